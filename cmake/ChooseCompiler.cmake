@@ -1,0 +1,13 @@
+# Runs before project(): picks clang 22 unless the user chose a compiler.
+if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  find_program(EINSUM_CLANGXX NAMES clang++-22 clang++)
+  if(EINSUM_CLANGXX)
+    set(CMAKE_CXX_COMPILER "${EINSUM_CLANGXX}")
+  endif()
+endif()
+if(NOT DEFINED CMAKE_C_COMPILER AND NOT DEFINED ENV{CC})
+  find_program(EINSUM_CLANG NAMES clang-22 clang)
+  if(EINSUM_CLANG)
+    set(CMAKE_C_COMPILER "${EINSUM_CLANG}")
+  endif()
+endif()
