@@ -1,0 +1,155 @@
+// The compiler's one entry point. It includes nothing of LLVM or MLIR. Link
+// EinsumCompiler.
+
+#ifndef EINSUM_COMPILER_COMPILER_H
+#define EINSUM_COMPILER_COMPILER_H
+
+#include "einsum/Compiler/Outcome.h"
+#include "einsum/Plan/Plan.h"
+
+#include <variant>
+
+namespace einsum {
+
+//===----------------------------------------------------------------------===//
+// What to compile
+//===----------------------------------------------------------------------===//
+
+/// An extent that is known when compiling, or one that each call gives.
+struct ExtentSpec {
+  ExtentSpec() = default;
+  ExtentSpec(int64_t size) : size(size) {}
+
+  /// Nothing for a run-time extent.
+  std::optional<int64_t> size;
+  /// Hints on a run-time extent. `typical` steers the order and the schedule.
+  /// The others are promises, and a call that breaks one is refused.
+  std::optional<int64_t> typical, min, max, multipleOf;
+
+  bool operator==(const ExtentSpec &) const = default;
+};
+using ShapeSpec = std::vector<ExtentSpec>;
+
+/// Where a tensor's elements lie.
+struct LayoutSpec {
+  /// In elements, one for each axis, or empty for row-major order. They may be
+  /// zero or negative. Nothing stands for a run-time stride.
+  std::vector<std::optional<int64_t>> strides;
+  /// The bytes to which callers promise to align element (0, ..., 0). Zero
+  /// means one element.
+  int64_t alignment = 0;
+};
+
+struct OperandSpec {
+  plan::ElementType type = plan::ElementType::F32;
+  ShapeSpec shape;
+  LayoutSpec layout;
+  bool conjugate = false;
+};
+
+enum class Precision : uint8_t { IEEE, TF32, TF32x3 };
+
+/// The run-time scalars of a contraction. They have the type in which it
+/// accumulates: f32 for halves, otherwise that of the result.
+enum class Scaling : uint8_t {
+  None,      ///< result = einsum(...)
+  Alpha,     ///< result = alpha * einsum(...)
+  AlphaBeta, ///< result = alpha * einsum(...) + beta * result
+};
+
+/// One einsum. It becomes a function whose tensors are the operands and then
+/// the result, and whose scalars are alpha and then beta. With beta = 0, what
+/// the result held has no effect, even if it was NaN or never written.
+struct EinsumSpec {
+  std::string name = "einsum";
+  /// NumPy's grammar, in UTF-8.
+  std::string subscripts;
+  std::vector<OperandSpec> operands;
+  /// What the operands are converted to as they are loaded. The default is
+  /// NumPy's promotion of their types.
+  std::optional<plan::ElementType> computeType;
+  /// The default is the compute type.
+  std::optional<plan::ElementType> resultType;
+  LayoutSpec resultLayout;
+  Scaling scaling = Scaling::None;
+  Precision precision = Precision::IEEE;
+  /// How to search for the order: "auto", "optimal" or "greedy".
+  std::string optimize = "auto";
+  /// An order in opt_einsum's form, in place of the search.
+  std::optional<std::vector<std::vector<int64_t>>> path;
+};
+
+/// A module, each of whose public functions is compiled.
+struct MLIRText {
+  std::string text;
+  /// Names the text in messages.
+  std::string fileName = "<input>";
+};
+
+using Source = std::variant<MLIRText, EinsumSpec>;
+
+//===----------------------------------------------------------------------===//
+// How to compile it
+//===----------------------------------------------------------------------===//
+
+enum class CubinPolicy : uint8_t { Never, IfPtxasFound, Always };
+
+struct CompileOptions {
+  /// In any spelling that parseTargets accepts.
+  std::vector<std::string> targets = {"sm_90a"};
+  /// Adds code that needs at most 99 KB of shared memory and runs on every
+  /// chip from the oldest target on, unless a target's code does so already.
+  bool portable = false;
+  CubinPolicy cubins = CubinPolicy::Never;
+  /// Records in each launch what it computes, for sampled checks.
+  bool keepSteps = false;
+  /// Each target normally gets a "fast" variant, which counts on 16-byte
+  /// aligned pointers and rows, and a "general" one for all other calls. This
+  /// leaves out the general one, so those calls are refused. To make a single
+  /// variant for pointers of known alignment, use `exactAlignment`.
+  bool fastOnly = false;
+  /// The alignments in the source are all that is known to hold: pointers are
+  /// not guessed to be better aligned. With static extents and strides there is
+  /// then one variant, with no guards.
+  bool exactAlignment = false;
+  /// Optional stages to leave out: "pad-shared-memory", "pipeline", "split-k",
+  /// "fusion" and "hopper".
+  std::vector<std::string> disabled;
+  /// Overrides the schedule of every kernel, as the `schedule` option of
+  /// --einsum-select-schedule does.
+  std::string schedule;
+  /// The most bytes of workspace that a function may use.
+  std::optional<int64_t> memoryLimit;
+  /// Fills in Compilation::explanation.
+  bool explain = false;
+  /// Stops after the pass of this name, such as "einsum-tile-for-gpu", and
+  /// fills in Compilation::ir alone, for the first target's first variant.
+  /// "input" gives the module before any pass.
+  std::string stopAfter;
+  /// The most threads to use. Zero means one for each core.
+  unsigned threads = 0;
+};
+
+struct Compilation {
+  /// A function's variants are in the order of the targets, the fast one
+  /// first, and the portable ones last.
+  plan::Package package;
+  /// All kernels of the first target's first variants, as one module.
+  std::string ptx;
+  /// Warnings, and which faster paths were declined and why.
+  std::vector<std::string> remarks;
+  std::string explanation;
+  std::string ir;
+};
+
+/// Several threads may compile at once. The same source and options give the
+/// same bytes.
+Outcome<Compilation> compile(const Source &source,
+                             const CompileOptions &options = {});
+
+/// Changes whenever the generated code may change: a key for caches.
+const char *getCompilerVersion();
+
+} // namespace einsum
+
+#endif // EINSUM_COMPILER_COMPILER_H

@@ -1,0 +1,7 @@
+einsum_add_library(EinsumTargetPTX IR
+  SOURCES CodeGen.cpp Requirements.cpp Toolkit.cpp TranslateToPTX.cpp
+  LINK MLIRBuiltinToLLVMIRTranslation MLIRGPUToLLVMIRTranslation
+       MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation
+       MLIRTargetLLVMIRExport MLIRTranslateLib
+       LLVMBitReader LLVMFrontendOpenMP LLVMLinker LLVMNVPTXCodeGen
+       LLVMNVPTXDesc LLVMNVPTXInfo LLVMPasses)

@@ -1,0 +1,109 @@
+#include "Requirements.h"
+
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Module.h"
+
+using namespace llvm;
+
+namespace {
+struct Chip {
+  StringLiteral name;
+  unsigned sm;
+  /// The first PTX version that names the chip.
+  unsigned ptx;
+};
+
+/// Applies to each intrinsic and inline assembly that contains both strings.
+struct Requirement {
+  StringLiteral name;
+  StringLiteral detail;
+  unsigned sm;
+  unsigned ptx;
+  /// Only the "a" variant of that one chip has the instruction.
+  bool archSpecific = false;
+};
+} // namespace
+
+constexpr Chip kChips[] = {{"sm_75", 75, 63},   {"sm_80", 80, 70},
+                           {"sm_86", 86, 71},   {"sm_89", 89, 78},
+                           {"sm_90", 90, 78},   {"sm_90a", 90, 80},
+                           {"sm_100", 100, 86}, {"sm_120", 120, 87}};
+
+// From the "PTX ISA Notes" and "Target ISA Notes" of each instruction.
+constexpr Requirement kRequirements[] = {
+    {"ldmatrix", "", 75, 65},
+    {"mma.", "", 75, 65},
+    {"movmatrix", "", 75, 78},
+    {"mma.", "bf16", 80, 70},
+    {"mma.", "f64", 80, 70},
+    {"mma.", "m16n8k16", 80, 70},
+    {"mma.", "m16n8k32", 80, 70},
+    {"", "tf32", 80, 70},
+    {"cp.async", "", 80, 70},
+    {"mbarrier", "", 80, 70},
+    {"redux.sync", "", 80, 70},
+    {"", "L2::", 75, 74},
+    {"m16n8k", "f64", 90, 78},
+    {"stmatrix", "", 90, 78},
+    {"cluster", "", 90, 78},
+    {"mapa", "", 90, 78},
+    {"griddepcontrol", "", 90, 78},
+    {"mbarrier", "try", 90, 78},
+    {"mbarrier", "expect", 90, 80},
+    {"cp.async.bulk", "", 90, 80},
+    {"elect.sync", "", 90, 80},
+    {"fence.proxy.async", "", 90, 80},
+    {"fence.mbarrier", "", 90, 80},
+    {"tensormap", "", 90, 80},
+    {"fence.proxy.tensormap", "", 90, 83},
+    {"cp.async.bulk", "g2s.cta", 90, 86},
+    {"cp.async.bulk", "shared::cta.global", 90, 86},
+    {"wgmma", "", 90, 80, true},
+    {"setmaxnreg", "", 90, 80, true},
+    {"tcgen05", "", 100, 86, true},
+};
+
+/// Returns the intrinsic's name or the assembly text, if it is either.
+static StringRef getInstructionText(const Instruction &instruction) {
+  const auto *call = dyn_cast<CallInst>(&instruction);
+  if (!call)
+    return {};
+  if (const auto *assembly = dyn_cast<InlineAsm>(call->getCalledOperand()))
+    return assembly->getAsmString();
+  StringRef name = call->getCalledOperand()->getName();
+  return name.consume_front("llvm.nvvm.") ? name : StringRef();
+}
+
+Expected<unsigned> einsum::getRequiredPTXVersion(const Module &module,
+                                                 StringRef chipName) {
+  const Chip *chip =
+      find_if(kChips, [&](const Chip &c) { return c.name == chipName; });
+  if (chip == std::end(kChips))
+    return createStringError("unknown chip '" + chipName + "'");
+
+  unsigned version = chip->ptx;
+  DenseSet<const char *> seen;
+  for (const Function &function : module) {
+    for (const Instruction &instruction : instructions(function)) {
+      StringRef text = getInstructionText(instruction);
+      if (text.empty() || !seen.insert(text.data()).second)
+        continue;
+      for (const Requirement &need : kRequirements) {
+        if (!text.contains(need.name) || !text.contains(need.detail))
+          continue;
+        bool present = need.archSpecific
+                           ? chip->sm == need.sm && chipName.ends_with("a")
+                           : chip->sm >= need.sm;
+        if (!present)
+          return createStringError(
+              "kernel '" + function.getName() + "' uses '" + text.trim() +
+              "', which " + chipName + " lacks: it needs sm_" + Twine(need.sm) +
+              (need.archSpecific ? "a" : " or later"));
+        version = std::max(version, need.ptx);
+      }
+    }
+  }
+  return version;
+}
