@@ -79,6 +79,9 @@ struct EinsumSpec {
   std::optional<std::vector<std::vector<int64_t>>> path;
 };
 
+/// Longer MLIR text is refused.
+inline constexpr size_t maxSourceBytes = size_t{64} << 20;
+
 /// A module, each of whose public functions is compiled.
 struct MLIRText {
   std::string text;
@@ -126,6 +129,8 @@ struct CompileOptions {
   /// fills in Compilation::ir alone, for the first target's first variant.
   /// "input" gives the module before any pass.
   std::string stopAfter;
+  /// Fills in Compilation::ptx and makes no package, which is quicker.
+  bool ptxOnly = false;
   /// The most threads to use. Zero means one for each core.
   unsigned threads = 0;
 };
@@ -134,7 +139,8 @@ struct Compilation {
   /// A function's variants are in the order of the targets, the fast one
   /// first, and the portable ones last.
   plan::Package package;
-  /// All kernels of the first target's first variants, as one module.
+  /// The first target's first variant, as one module: of every function with
+  /// `ptxOnly`, and otherwise of the first.
   std::string ptx;
   /// Warnings, and which faster paths were declined and why.
   std::vector<std::string> remarks;
