@@ -24,3 +24,9 @@ if(LLVM_ENABLE_ZSTD)
   list(APPEND support_links "${EINSUM_ZSTD}")
 endif()
 set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${support_links}")
+
+# The parts of LLVM that these libraries reached through libLLVM.so.
+set_property(TARGET MLIRLLVMDialect APPEND PROPERTY INTERFACE_LINK_LIBRARIES
+             LLVMAsmParser LLVMBinaryFormat LLVMCore)
+set_property(TARGET MLIRRemarkStreamer APPEND PROPERTY INTERFACE_LINK_LIBRARIES
+             LLVMRemarks)

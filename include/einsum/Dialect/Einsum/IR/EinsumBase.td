@@ -1,0 +1,58 @@
+#ifndef EINSUM_DIALECT_EINSUM_IR_EINSUMBASE_TD
+#define EINSUM_DIALECT_EINSUM_IR_EINSUMBASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def Einsum_Dialect : Dialect {
+  let name = "einsum";
+  let cppNamespace = "::einsum";
+  let summary = "Tensor contractions with the meaning of NumPy's einsum";
+  let description = [{
+    The compiler's input language. Its ops take tensors of `f16`, `bf16`,
+    `f32`, `f64`, `complex<f32>`, `complex<f64>`, `i1`, and integers of 8 to 64
+    bits. A signless integer counts as signed.
+
+    The dialect also owns the `einsum.*` attributes on a function's arguments
+    and results, which describe the memory behind them.
+  }];
+  let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
+}
+
+def Einsum_Precision : I32Enum<"Precision", "how f32 values are multiplied", [
+    I32EnumCase<"IEEE", 0, "ieee">,
+    I32EnumCase<"TF32", 1, "tf32">,
+    I32EnumCase<"TF32x3", 2, "3xtf32">]> {
+  let cppNamespace = "::einsum";
+}
+
+def Einsum_HintAttr : AttrDef<Einsum_Dialect, "Hint"> {
+  let mnemonic = "hint";
+  let summary = "What is known about a run-time extent";
+  let description = [{
+    `typical` steers the order and the schedule, and promises nothing. `min`,
+    `max` and `multiple_of` are promises, which each call checks. Every field
+    is optional.
+
+    ```mlir
+    #einsum.hint<typical = 256, min = 1, max = 4096, multiple_of = 8>
+    ```
+  }];
+  let parameters = (ins
+    OptionalParameter<"std::optional<int64_t>">:$typical,
+    OptionalParameter<"std::optional<int64_t>">:$min,
+    OptionalParameter<"std::optional<int64_t>">:$max,
+    OptionalParameter<"std::optional<int64_t>">:$multiple_of);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Einsum_Scalar : Type<CPred<"::einsum::isSupportedElementType($_self)">,
+    "f16, bf16, f32, f64, complex<f32>, complex<f64>, i1 or 8- to 64-bit integer">;
+def Einsum_Tensor : RankedTensorOf<[Einsum_Scalar]>;
+
+#endif // EINSUM_DIALECT_EINSUM_IR_EINSUMBASE_TD

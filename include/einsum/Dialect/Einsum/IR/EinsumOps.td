@@ -1,0 +1,135 @@
+#ifndef EINSUM_DIALECT_EINSUM_IR_EINSUMOPS_TD
+#define EINSUM_DIALECT_EINSUM_IR_EINSUMOPS_TD
+
+include "einsum/Dialect/Einsum/IR/EinsumBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Einsum_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Einsum_Dialect, mnemonic, !listconcat([Pure], traits)>;
+
+def Einsum_ContractOp : Einsum_Op<"contract"> {
+  let summary = "Multiplies tensors and sums over indices";
+  let description = [{
+    Computes NumPy's `einsum` of one or more operands.
+
+    ```mlir
+    %c = einsum.contract "ij,jk->ik" (%a, %b)
+        : (tensor<64x?xbf16>, tensor<?x16xbf16>) -> tensor<64x16xf32>
+    %n = einsum.contract "i,i" (%v, %v) {conjugate = [0]}
+        : (tensor<8xcomplex<f32>>, tensor<8xcomplex<f32>>) -> tensor<complex<f32>>
+    ```
+
+    Operands are converted to the result's element type, in which the
+    arithmetic is done; `f16` and `bf16` results accumulate in `f32`. Integers
+    wrap. For `i1`, the product is "and" and the sum is "or".
+
+    `conjugate` lists the operands to conjugate. `precision` is `"ieee"`,
+    `"tf32"` or `"3xtf32"`, and matters only where the arithmetic is in `f32` or
+    `complex<f32>`. `path` fixes the order of the steps, in opt_einsum's form:
+    each step removes the listed positions from the list of operands, and
+    appends their contraction.
+
+    Constraints:
+
+    - (C1) The subscripts follow the grammar.
+    - (C2) There is one input term per operand, with a label for each axis
+      outside its ellipsis.
+    - (C3) The static extents of a label are equal, except that an extent of 1
+      broadcasts between operands. A `?` never broadcasts.
+    - (C4) The result has the shape of the output term, where either side may
+      have `?`.
+    - (C5) Each operand's element type converts safely, in NumPy's sense, to
+      the result's.
+    - (C6) `conjugate` lists operand numbers in increasing order.
+    - (C7) `precision` names a precision.
+    - (C8) Each step of `path` lists distinct positions that exist, and one
+      tensor is left at the end.
+    - (C9) There are at most 10,000 operands, and each tensor has at most 64
+      axes and 2^58 elements.
+  }];
+  let arguments = (ins
+    StrAttr:$subscripts,
+    Variadic<Einsum_Tensor>:$inputs,
+    OptionalAttr<I64ArrayAttr>:$conjugate,
+    OptionalAttr<StrAttr>:$precision,
+    OptionalAttr<TypedArrayAttrBase<I64ArrayAttr, "list of steps">>:$path);
+  let results = (outs Einsum_Tensor:$result);
+  let assemblyFormat = [{
+    custom<Utf8String>($subscripts) ` ` `(` $inputs `)` attr-dict
+    `:` functional-type($inputs, $result)
+  }];
+  let builders = [
+    OpBuilder<(ins "::mlir::Type":$type,
+                   "const ::einsum::Subscripts &":$subscripts,
+                   "::mlir::ValueRange":$inputs,
+                   CArg<"::llvm::ArrayRef<bool>", "{}">:$conjugated,
+                   CArg<"::einsum::Precision",
+                        "::einsum::Precision::IEEE">:$precision)>];
+  let extraClassDeclaration = [{
+    /// Parses the subscripts of this verified op. It takes time linear in
+    /// their length, so keep the result.
+    ::einsum::Contraction getContraction();
+    /// Returns, per operand, whether it is complex and conjugated.
+    ::llvm::SmallVector<bool> getConjugated();
+    /// Returns the precision, which is IEEE for types that have no other.
+    ::einsum::Precision getEffectivePrecision();
+    /// Returns the steps of `path`, or none when it is absent.
+    ::std::vector<::llvm::SmallVector<unsigned, 2>> getPathSteps();
+  }];
+  let hasVerifier = 1;
+  let hasFolder = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def Einsum_CastOp : Einsum_Op<"cast"> {
+  let summary = "Converts each element to another type";
+  let description = [{
+    NumPy's `astype`. Floats round to nearest, and truncate towards zero when
+    they become integers. Integers wrap. A complex number loses its imaginary
+    part when it becomes real, and anything but zero becomes a true `i1`.
+
+    ```mlir
+    %y = einsum.cast %x : tensor<8xui8> to tensor<8xf16>
+    ```
+
+    Constraints:
+
+    - (C1) The operand and the result have the same shape.
+  }];
+  let arguments = (ins Einsum_Tensor:$input);
+  let results = (outs Einsum_Tensor:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `to` type($result)";
+  let hasVerifier = 1;
+  let hasFolder = 1;
+}
+
+def Einsum_ScaleOp : Einsum_Op<"scale", [SameVariadicOperandSize]> {
+  let summary = "Computes alpha * input + beta * addend";
+  let description = [{
+    The scaling and accumulation of BLAS, for every element type. Where `beta`
+    is zero the addend's values are ignored, even NaN.
+
+    ```mlir
+    %s = einsum.scale %alpha * %x : (f32, tensor<8xf32>) -> tensor<8xf32>
+    %t = einsum.scale %alpha * %x + %beta * %y
+        : (f32, tensor<8xf32>, f32, tensor<8xf16>) -> tensor<8xf16>
+    ```
+
+    The arithmetic is done in the type that NumPy promotes the operands to, or
+    in `f32` if that is a half. The sum is then converted as by `einsum.cast`.
+
+    Constraints:
+
+    - (C1) The input, the addend and the result have the same shape, where any
+      may have `?`.
+    - (C2) `beta` and the addend are both present or both absent.
+  }];
+  let arguments = (ins Einsum_Scalar:$alpha, Einsum_Tensor:$input,
+                       Optional<Einsum_Scalar>:$beta,
+                       Optional<Einsum_Tensor>:$addend);
+  let results = (outs Einsum_Tensor:$result);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+}
+
+#endif // EINSUM_DIALECT_EINSUM_IR_EINSUMOPS_TD

@@ -1,0 +1,71 @@
+// Finds which run-time extents of a function are equal, and numbers them.
+
+#ifndef EINSUM_DIALECT_EINSUM_IR_EXTENTANALYSIS_H
+#define EINSUM_DIALECT_EINSUM_IR_EXTENTANALYSIS_H
+
+#include "einsum/Dialect/Einsum/IR/Boundary.h"
+
+namespace einsum {
+
+/// The extent of an axis: a constant, or one of the function's symbols.
+struct Extent {
+  /// The constant, or `kDynamicExtent`.
+  int64_t value = kDynamicExtent;
+  /// The symbol's number, when there is no constant.
+  unsigned symbol = 0;
+
+  bool isStatic() const { return value != kDynamicExtent; }
+  bool operator==(const Extent &) const = default;
+};
+
+/// An independent run-time extent, with the hints of all its axes merged.
+struct ExtentSymbol {
+  /// Where it first appears.
+  unsigned argument = 0;
+  unsigned axis = 0;
+  /// The value to plan for. It keeps the promises below.
+  int64_t typical = 0;
+  int64_t min = 0;
+  int64_t max = kMaxElements;
+  int64_t multipleOf = 1;
+};
+
+/// Unifies the `?` extents of a function through einsum ops, linalg ops,
+/// element-wise ops, and tensor.{empty,dim,cast,splat}.
+///
+/// Symbols are numbered in order of first appearance among the arguments. A
+/// `?` that must equal a static extent is that constant, not a symbol. The
+/// analysis knows the values that existed when it ran.
+class ExtentAnalysis {
+public:
+  /// Reports an error and fails if extents or hints contradict each other, or
+  /// if a `?` does not follow from the arguments' extents.
+  static mlir::FailureOr<ExtentAnalysis>
+  run(mlir::FunctionOpInterface function);
+
+  /// Writes the numbering on the arguments as `einsum.extents`. Later runs
+  /// start from it, so removing an op cannot change the function's parameters.
+  void record(mlir::FunctionOpInterface function) const;
+
+  llvm::ArrayRef<ExtentSymbol> getSymbols() const { return symbols; }
+
+  /// The extent of an axis of a ranked tensor.
+  Extent getExtent(mlir::Value tensor, unsigned axis) const;
+
+  /// The constant, or the symbol's typical value.
+  int64_t getTypical(Extent extent) const {
+    return extent.isStatic() ? extent.value : symbols[extent.symbol].typical;
+  }
+
+private:
+  friend class ExtentSolver;
+
+  llvm::SmallVector<ExtentSymbol> symbols;
+  /// For each tensor with a `?`, where its axes start in `extents`.
+  llvm::DenseMap<mlir::Value, unsigned> firstAxis;
+  std::vector<Extent> extents;
+};
+
+} // namespace einsum
+
+#endif // EINSUM_DIALECT_EINSUM_IR_EXTENTANALYSIS_H

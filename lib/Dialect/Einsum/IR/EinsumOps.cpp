@@ -1,0 +1,291 @@
+// The dialect's ops: syntax, verifiers and folders.
+
+#include "einsum/Dialect/Einsum/IR/Boundary.h"
+#include "einsum/Dialect/Einsum/IR/Einsum.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace einsum;
+
+static_assert(kDynamicExtent == ShapedType::kDynamic);
+
+static ParseResult parseUtf8String(OpAsmParser &parser, StringAttr &text) {
+  std::string value;
+  if (parser.parseString(&value))
+    return failure();
+  text = parser.getBuilder().getStringAttr(value);
+  return success();
+}
+
+/// Unlike MLIR's printer, this leaves non-ASCII labels readable.
+static void printUtf8String(OpAsmPrinter &printer, Operation *,
+                            StringAttr text) {
+  raw_ostream &os = printer.getStream();
+  os << '"';
+  for (const char &c : text.getValue()) {
+    if (llvm::isASCII(c))
+      llvm::printEscapedString(StringRef(&c, 1), os);
+    else
+      os << c;
+  }
+  os << '"';
+}
+
+#include "einsum/Dialect/Einsum/IR/EinsumDialect.cpp.inc"
+#include "einsum/Dialect/Einsum/IR/EinsumEnums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "einsum/Dialect/Einsum/IR/EinsumAttrs.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "einsum/Dialect/Einsum/IR/EinsumOps.cpp.inc"
+
+void EinsumDialect::initialize() {
+  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): inside MLIR.
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "einsum/Dialect/Einsum/IR/EinsumAttrs.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "einsum/Dialect/Einsum/IR/EinsumOps.cpp.inc"
+      >();
+}
+
+//===----------------------------------------------------------------------===//
+// ContractOp
+//===----------------------------------------------------------------------===//
+
+/// Returns the `conjugate` attribute for these flags, or null for none.
+static ArrayAttr getConjugateList(Builder &builder, ArrayRef<bool> conjugated) {
+  SmallVector<int64_t> numbers;
+  for (auto [number, flag] : llvm::enumerate(conjugated))
+    if (flag)
+      numbers.push_back(static_cast<int64_t>(number));
+  return numbers.empty() ? ArrayAttr() : builder.getI64ArrayAttr(numbers);
+}
+
+static StringAttr getPrecisionName(Builder &builder, Precision precision) {
+  return precision == Precision::IEEE
+             ? StringAttr()
+             : builder.getStringAttr(stringifyPrecision(precision));
+}
+
+void ContractOp::build(OpBuilder &builder, OperationState &state, Type type,
+                       const Subscripts &subscripts, ValueRange inputs,
+                       ArrayRef<bool> conjugated, Precision precision) {
+  build(builder, state, type, builder.getStringAttr(subscripts.str()), inputs,
+        getConjugateList(builder, conjugated),
+        getPrecisionName(builder, precision), /*path=*/nullptr);
+}
+
+static llvm::Expected<Contraction> bindOperands(ContractOp op) {
+  std::vector<Shape> shapes;
+  for (Type type : op.getInputs().getTypes())
+    shapes.emplace_back(cast<RankedTensorType>(type).getShape());
+  return parseContraction(op.getSubscripts(), shapes);
+}
+
+Contraction ContractOp::getContraction() {
+  return llvm::cantFail(bindOperands(*this));
+}
+
+SmallVector<bool> ContractOp::getConjugated() {
+  SmallVector<bool> flags(getInputs().size(), false);
+  if (ArrayAttr numbers = getConjugateAttr())
+    for (auto number : numbers.getAsRange<IntegerAttr>())
+      flags[number.getInt()] =
+          isa<ComplexType>(getElementTypeOrSelf(getInputs()[number.getInt()]));
+  return flags;
+}
+
+Precision ContractOp::getEffectivePrecision() {
+  if (!getRealType(getType().getElementType()).isF32())
+    return Precision::IEEE;
+  return symbolizePrecision(getPrecision().value_or(""))
+      .value_or(Precision::IEEE);
+}
+
+std::vector<SmallVector<unsigned, 2>> ContractOp::getPathSteps() {
+  std::vector<SmallVector<unsigned, 2>> steps;
+  if (ArrayAttr path = getPathAttr()) {
+    for (auto step : path.getAsRange<ArrayAttr>()) {
+      steps.emplace_back();
+      for (auto position : step.getAsRange<IntegerAttr>())
+        steps.back().push_back(position.getInt());
+    }
+  }
+  return steps;
+}
+
+static LogicalResult verifyElementTypes(ContractOp op) {
+  Type result = op.getType().getElementType();
+  SmallVector<Type> types;
+  for (Value input : op.getInputs())
+    types.push_back(getElementTypeOrSelf(input));
+  for (auto [number, type] : llvm::enumerate(types))
+    if (!canConvertSafely(type, result))
+      return op.emitOpError("operand ")
+             << number << " has the element type " << type
+             << ", which the result's " << result
+             << " cannot hold; make the result " << promoteTypes(types)
+             << " or wider, and narrow it with einsum.cast";
+  return success();
+}
+
+static LogicalResult verifyConjugate(ContractOp op, ArrayAttr numbers) {
+  int64_t previous = -1;
+  for (auto attribute : numbers.getAsRange<IntegerAttr>()) {
+    int64_t number = attribute.getInt();
+    if (number <= previous ||
+        std::cmp_greater_equal(number, op.getNumOperands()))
+      return op.emitOpError("'conjugate' must list operand numbers from 0 to ")
+             << op.getNumOperands() - 1 << " in increasing order, but has "
+             << number;
+    previous = number;
+  }
+  return success();
+}
+
+static LogicalResult verifyPath(ContractOp op, ArrayAttr path) {
+  int64_t left = op.getNumOperands();
+  for (auto [number, step] : llvm::enumerate(path.getAsRange<ArrayAttr>())) {
+    if (step.empty())
+      return op.emitOpError("step ") << number << " of the path is empty";
+    llvm::SmallDenseSet<int64_t> seen;
+    for (auto attribute : step.getAsRange<IntegerAttr>()) {
+      int64_t position = attribute.getInt();
+      if (position < 0 || position >= left)
+        return op.emitOpError("step ")
+               << number << " of the path has position " << position
+               << ", but the positions then are 0 to " << left - 1;
+      if (!seen.insert(position).second)
+        return op.emitOpError("step ") << number << " of the path has position "
+                                       << position << " twice";
+    }
+    left -= static_cast<int64_t>(step.size()) - 1;
+  }
+  if (left != 1)
+    return op.emitOpError("the path leaves ") << left << " tensors, not one";
+  return success();
+}
+
+LogicalResult ContractOp::verify() {
+  llvm::Expected<Contraction> contraction = bindOperands(*this);
+  if (!contraction)
+    return emitOpError(llvm::toString(contraction.takeError()));
+  if (llvm::Error error = checkShape(getType().getShape(), "the result"))
+    return emitOpError(llvm::toString(std::move(error)));
+  Shape shape = contraction->getResultShape();
+  if (failed(verifyCompatibleShape(shape, getType().getShape())))
+    return emitOpError("the output '")
+           << formatTerm(contraction->output) << "' has the type "
+           << getType().clone(shape) << ", but the result has " << getType();
+  if (failed(verifyElementTypes(*this)))
+    return failure();
+  if (getConjugateAttr() && failed(verifyConjugate(*this, getConjugateAttr())))
+    return failure();
+  if (StringAttr name = getPrecisionAttr(); name && !symbolizePrecision(name))
+    return emitOpError(
+               R"('precision' must be "ieee", "tf32" or "3xtf32", not )")
+           << name;
+  return getPathAttr() ? verifyPath(*this, getPathAttr()) : success();
+}
+
+/// "ij->ij" is its operand, unless it was put there to change the strides.
+OpFoldResult ContractOp::fold(FoldAdaptor) {
+  if (getNumOperands() != 1 || getOperand(0).getType() != getType() ||
+      getConjugated().front() || getResultStrides(*this))
+    return {};
+  Contraction contraction = getContraction();
+  if (contraction.inputs.front() != contraction.output)
+    return {};
+  return getOperand(0);
+}
+
+/// Spells out the output and the ellipses, and drops settings with no effect.
+LogicalResult ContractOp::canonicalize(ContractOp op,
+                                       PatternRewriter &rewriter) {
+  Properties canonical = op.getProperties();
+  canonical.subscripts = rewriter.getStringAttr(op.getContraction().str());
+  canonical.conjugate = getConjugateList(rewriter, op.getConjugated());
+  canonical.precision = getPrecisionName(rewriter, op.getEffectivePrecision());
+  if (canonical == op.getProperties())
+    return failure();
+  rewriter.modifyOpInPlace(op, [&] { op.getProperties() = canonical; });
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// CastOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult CastOp::verify() {
+  if (getInput().getType().getShape() != getType().getShape())
+    return emitOpError("cannot change the shape, from ")
+           << getInput().getType() << " to " << getType();
+  return success();
+}
+
+OpFoldResult CastOp::fold(FoldAdaptor) {
+  if (getResultStrides(*this))
+    return {};
+  if (getInput().getType() == getType())
+    return getInput();
+  // A round trip through a type that holds every value changes nothing. f64 is
+  // "safe" for 64-bit integers, but does not hold them.
+  auto first = getInput().getDefiningOp<CastOp>();
+  Type type = getType().getElementType();
+  if (first && first.getInput().getType() == getType() && !type.isInteger(64) &&
+      canConvertSafely(type, first.getType().getElementType()))
+    return first.getInput();
+  return {};
+}
+
+//===----------------------------------------------------------------------===//
+// ScaleOp
+//===----------------------------------------------------------------------===//
+
+ParseResult ScaleOp::parse(OpAsmParser &parser, OperationState &result) {
+  SmallVector<OpAsmParser::UnresolvedOperand, 4> operands;
+  auto parseProduct = [&] {
+    return failure(parser.parseOperand(operands.emplace_back()) ||
+                   parser.parseStar() ||
+                   parser.parseOperand(operands.emplace_back()));
+  };
+  SMLoc location = parser.getCurrentLocation();
+  FunctionType type;
+  if (failed(parseProduct()) ||
+      (succeeded(parser.parseOptionalPlus()) && failed(parseProduct())) ||
+      parser.parseOptionalAttrDict(result.attributes) ||
+      parser.parseColonType(type))
+    return failure();
+  result.addTypes(type.getResults());
+  return parser.resolveOperands(operands, type.getInputs(), location,
+                                result.operands);
+}
+
+void ScaleOp::print(OpAsmPrinter &printer) {
+  printer << ' ' << getAlpha() << " * " << getInput();
+  if (getAddend())
+    printer << " + " << getBeta() << " * " << getAddend();
+  printer.printOptionalAttrDict((*this)->getAttrs());
+  printer << " : ";
+  printer.printFunctionalType(*this);
+}
+
+LogicalResult ScaleOp::verify() {
+  if (getNumOperands() != 2 && getNumOperands() != 4)
+    return emitOpError("needs both beta and the addend, or neither");
+  SmallVector<Type, 3> types{getInput().getType(), getType()};
+  if (getAddend())
+    types.push_back(getAddend().getType());
+  if (failed(verifyCompatibleShapes(types)))
+    return emitOpError("needs tensors of one shape, but has ") << types;
+  return success();
+}

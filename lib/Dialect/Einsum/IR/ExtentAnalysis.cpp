@@ -1,0 +1,323 @@
+// Union-find over the axes of a function's tensors and its `index` values.
+
+#include "einsum/Dialect/Einsum/IR/ExtentAnalysis.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace einsum;
+
+/// An extent with no hint is planned for as this: large enough for full tiles.
+static constexpr int64_t kDefaultTypicalExtent = 256;
+
+static bool hasDynamicExtent(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && !tensor.hasStaticShape();
+}
+
+static int64_t getRank(Value tensor) {
+  return cast<RankedTensorType>(tensor.getType()).getRank();
+}
+
+namespace einsum {
+class ExtentSolver {
+public:
+  explicit ExtentSolver(FunctionOpInterface function) : function(function) {}
+
+  FailureOr<ExtentAnalysis> solve() {
+    if (function.isExternal())
+      return std::move(result);
+    visitArguments();
+    function->walk([&](Operation *op) { visit(op); });
+    if (hasFailed || failed(numberSymbols()) || failed(mergeHints()))
+      return failure();
+    return std::move(result);
+  }
+
+private:
+  /// A set of extents that are equal.
+  using Node = unsigned;
+
+  Node makeNode(int64_t constant = kDynamicExtent) {
+    parents.push_back(parents.size());
+    constants.push_back(constant);
+    return parents.back();
+  }
+
+  Node find(Node node) {
+    while (parents[node] != node)
+      node = parents[node] = parents[parents[node]];
+    return node;
+  }
+
+  Node getAxis(Value tensor, unsigned axis) {
+    auto type = cast<RankedTensorType>(tensor.getType());
+    if (type.hasStaticShape())
+      return makeNode(type.getDimSize(axis));
+    auto [entry, isNew] = result.firstAxis.try_emplace(tensor, parents.size());
+    if (isNew) {
+      tensors.push_back(tensor);
+      for (int64_t extent : type.getShape())
+        makeNode(extent);
+    }
+    return entry->second + axis;
+  }
+
+  Node getIndex(OpFoldResult index) {
+    if (std::optional<int64_t> constant = getConstantIntValue(index))
+      return makeNode(*constant);
+    auto dim = cast<Value>(index).getDefiningOp<tensor::DimOp>();
+    if (!dim || !isa<RankedTensorType>(dim.getSource().getType()))
+      return makeNode();
+    std::optional<int64_t> axis = dim.getConstantIndex();
+    if (!axis || *axis < 0 || *axis >= getRank(dim.getSource()))
+      return makeNode();
+    return getAxis(dim.getSource(), *axis);
+  }
+
+  void unify(Operation *op, Node first, Node second) {
+    first = find(first);
+    second = find(second);
+    if (constants[first] == kDynamicExtent) {
+      parents[first] = second;
+    } else if (constants[second] == kDynamicExtent) {
+      parents[second] = first;
+    } else if (constants[first] != constants[second] && !hasFailed) {
+      op->emitOpError("needs a run-time extent to be both ")
+          << constants[first] << " and " << constants[second]
+          << "; a '?' never broadcasts";
+      hasFailed = true;
+    }
+  }
+
+  /// Unifies `node` with the others that have the same `key` in `nodes`.
+  void unify(Operation *op, DenseMap<int64_t, Node> &nodes, int64_t key,
+             Node node) {
+    unify(op, nodes.try_emplace(key, node).first->second, node);
+  }
+
+  void unifyShapes(Operation *op, Value first, Value second) {
+    if (!isa<RankedTensorType>(first.getType()) ||
+        !isa<RankedTensorType>(second.getType()))
+      return;
+    for (unsigned axis = 0; axis < getRank(first); ++axis)
+      unify(op, getAxis(first, axis), getAxis(second, axis));
+  }
+
+  void visitArguments() {
+    DenseMap<int64_t, Node> recorded;
+    for (BlockArgument argument : function.getArguments()) {
+      if (!hasDynamicExtent(argument.getType()))
+        continue;
+      getAxis(argument, 0);
+      AffineMap map =
+          Port::argument(function, argument.getArgNumber()).getExtents();
+      if (!map)
+        continue;
+      for (auto [axis, extent] : llvm::enumerate(map.getResults())) {
+        Node node = getAxis(argument, axis);
+        if (auto symbol = dyn_cast<AffineSymbolExpr>(extent))
+          unify(function, recorded, symbol.getPosition(), node);
+        else
+          unify(function, node,
+                makeNode(cast<AffineConstantExpr>(extent).getValue()));
+      }
+    }
+  }
+
+  void visit(Operation *op) {
+    if (llvm::none_of(op->getOperandTypes(), hasDynamicExtent) &&
+        llvm::none_of(op->getResultTypes(), hasDynamicExtent))
+      return;
+    for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
+      if (hasDynamicExtent(value.getType()))
+        getAxis(value, 0);
+
+    if (auto contract = dyn_cast<ContractOp>(op))
+      return visitContraction(contract);
+    if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+      return visitLinalg(structured);
+    if (auto empty = dyn_cast<tensor::EmptyOp>(op))
+      return visitSizes(op, empty.getDynamicSizes());
+    if (auto splat = dyn_cast<tensor::SplatOp>(op))
+      return visitSizes(op, splat.getDynamicSizes());
+    if (op->hasTrait<OpTrait::ReturnLike>() && op->getParentOp() == function)
+      return visitReturn(op);
+    if (isa<CastOp, ScaleOp, tensor::CastOp>(op) ||
+        op->hasTrait<OpTrait::Elementwise>())
+      for (Value operand : op->getOperands())
+        for (Value value : op->getResults())
+          unifyShapes(op, operand, value);
+  }
+
+  void visitContraction(ContractOp op) {
+    Contraction contraction = op.getContraction();
+    DenseMap<int64_t, Node> labels;
+    for (auto [operand, term] : llvm::enumerate(contraction.inputs)) {
+      for (auto [axis, label] : llvm::enumerate(term)) {
+        Node node = getAxis(op.getOperand(operand), axis);
+        if (contraction.isBroadcast(operand, axis))
+          unify(op, node, makeNode(1));
+        else
+          unify(op, labels, label, node);
+      }
+    }
+    for (auto [axis, label] : llvm::enumerate(contraction.output))
+      unify(op, labels, label, getAxis(op.getResult(), axis));
+  }
+
+  void visitLinalg(linalg::LinalgOp op) {
+    DenseMap<int64_t, Node> loops;
+    for (auto [operand, map] :
+         llvm::zip(op->getOperands(), op.getIndexingMapsArray())) {
+      if (!isa<RankedTensorType>(operand.getType()))
+        continue;
+      for (auto [axis, expression] : llvm::enumerate(map.getResults()))
+        if (auto loop = dyn_cast<AffineDimExpr>(expression))
+          unify(op, loops, loop.getPosition(), getAxis(operand, axis));
+    }
+    for (auto [init, value] : llvm::zip(op.getDpsInits(), op->getResults()))
+      unifyShapes(op, init, value);
+  }
+
+  void visitSizes(Operation *op, ValueRange sizes) {
+    Value tensor = op->getResult(0);
+    auto type = cast<RankedTensorType>(tensor.getType());
+    for (unsigned axis = 0; axis < type.getRank(); ++axis)
+      if (type.isDynamicDim(axis))
+        unify(op, getAxis(tensor, axis),
+              getIndex(sizes[type.getDynamicDimIndex(axis)]));
+  }
+
+  void visitReturn(Operation *op) {
+    returned = op->getOperands();
+    for (auto [number, value] : llvm::enumerate(returned))
+      if (std::optional<unsigned> into =
+              Port::result(function, number).getInto())
+        unifyShapes(op, value, function.getArgument(*into));
+  }
+
+  /// The arguments come first in `tensors`, in order, so they name the symbols.
+  LogicalResult numberSymbols() {
+    DenseMap<Node, unsigned> numbers;
+    result.extents.resize(parents.size());
+    for (Value tensor : tensors) {
+      auto argument = dyn_cast<BlockArgument>(tensor);
+      bool isParameter = argument && argument.getOwner() == &function.front();
+      for (unsigned axis = 0; axis < getRank(tensor); ++axis) {
+        Node node = getAxis(tensor, axis);
+        Node root = find(node);
+        if (constants[root] != kDynamicExtent) {
+          result.extents[node] = {constants[root]};
+          continue;
+        }
+        auto [entry, isNew] = numbers.try_emplace(root, result.symbols.size());
+        if (isNew && !isParameter)
+          return emitError(tensor.getLoc())
+                 << "axis " << axis << " of " << tensor.getType()
+                 << " has a run-time extent that is not an extent of an "
+                    "argument";
+        if (isNew)
+          result.symbols.push_back({argument.getArgNumber(), axis});
+        result.extents[node] = {kDynamicExtent, entry->second};
+      }
+    }
+    return success();
+  }
+
+  LogicalResult mergeHints(Value tensor, const Port &port, const Twine &what) {
+    if (!hasDynamicExtent(tensor.getType()))
+      return success();
+    for (unsigned axis = 0; axis < getRank(tensor); ++axis) {
+      HintAttr hint = port.getHint(axis);
+      if (!hint)
+        continue;
+      Extent extent = result.getExtent(tensor, axis);
+      ExtentSymbol constant{.min = extent.value, .max = extent.value};
+      ExtentSymbol &symbol =
+          extent.isStatic() ? constant : result.symbols[extent.symbol];
+      symbol.typical = std::max(symbol.typical, hint.getTypical().value_or(0));
+      symbol.min = std::max(symbol.min, hint.getMin().value_or(0));
+      symbol.max = std::min(symbol.max, hint.getMax().value_or(kMaxElements));
+      int64_t step = hint.getMultipleOf().value_or(1);
+      if (llvm::MulOverflow(symbol.multipleOf /
+                                std::gcd(symbol.multipleOf, step),
+                            step, symbol.multipleOf) ||
+          symbol.max / symbol.multipleOf * symbol.multipleOf < symbol.min)
+        return emitError(function.getLoc())
+               << "the hint for axis " << axis << " of " << what
+               << " contradicts what is known of an equal extent";
+    }
+    return success();
+  }
+
+  LogicalResult mergeHints() {
+    for (auto [number, value] : llvm::enumerate(function.getArguments()))
+      if (failed(mergeHints(value, Port::argument(function, number),
+                            "argument " + Twine(number))))
+        return failure();
+    for (auto [number, value] : llvm::enumerate(returned))
+      if (failed(mergeHints(value, Port::result(function, number),
+                            "result " + Twine(number))))
+        return failure();
+    for (ExtentSymbol &symbol : result.symbols) {
+      int64_t wish = symbol.typical ? symbol.typical : kDefaultTypicalExtent;
+      int64_t step = symbol.multipleOf;
+      int64_t steps = llvm::divideCeilSigned(std::max(wish, symbol.min), step);
+      symbol.typical = std::min(steps, symbol.max / step) * step;
+    }
+    return success();
+  }
+
+  FunctionOpInterface function;
+  ExtentAnalysis result;
+  std::vector<Node> parents;
+  std::vector<int64_t> constants;
+  /// The keys of `result.firstAxis`, in order of appearance.
+  std::vector<Value> tensors;
+  SmallVector<Value> returned;
+  bool hasFailed = false;
+};
+} // namespace einsum
+
+FailureOr<ExtentAnalysis> ExtentAnalysis::run(FunctionOpInterface function) {
+  return ExtentSolver(function).solve();
+}
+
+Extent ExtentAnalysis::getExtent(Value tensor, unsigned axis) const {
+  int64_t value = cast<RankedTensorType>(tensor.getType()).getDimSize(axis);
+  if (ShapedType::isStatic(value))
+    return {value};
+  return extents[firstAxis.at(tensor) + axis];
+}
+
+void ExtentAnalysis::record(FunctionOpInterface function) const {
+  if (firstAxis.empty())
+    return;
+  Builder b(function.getContext());
+  // Setting the attributes one at a time would be quadratic.
+  SmallVector<DictionaryAttr> dictionaries;
+  function.getAllArgAttrs(dictionaries);
+  for (auto [argument, dictionary] :
+       llvm::zip_equal(function.getArguments(), dictionaries)) {
+    if (!hasDynamicExtent(argument.getType()))
+      continue;
+    SmallVector<AffineExpr> axes;
+    for (unsigned axis = 0; axis < getRank(argument); ++axis) {
+      Extent extent = getExtent(argument, axis);
+      axes.push_back(extent.isStatic() ? b.getAffineConstantExpr(extent.value)
+                                       : b.getAffineSymbolExpr(extent.symbol));
+    }
+    NamedAttrList attributes(dictionary);
+    attributes.set(kExtentsAttrName,
+                   AffineMapAttr::get(AffineMap::get(0, symbols.size(), axes,
+                                                     b.getContext())));
+    dictionary = attributes.getDictionary(b.getContext());
+  }
+  function.setAllArgAttrs(dictionaries);
+}

@@ -1,0 +1,24 @@
+einsum_add_library(EinsumDialects IR
+  SOURCES Dialects.cpp
+  LINK
+    EinsumDialect
+    MLIRAffineDialect
+    MLIRArithDialect
+    MLIRComplexDialect
+    MLIRFuncDialect
+    MLIRGPUDialect
+    MLIRLinalgDialect
+    MLIRLLVMDialect
+    MLIRMathDialect
+    MLIRNVVMDialect
+    MLIRSCFDialect
+    MLIRTensorDialect
+)
+
+einsum_add_library(EinsumRegistration IR
+  SOURCES OptMain.cpp Passes.cpp
+  LINK
+    EinsumDialects
+    MLIROptLib
+    MLIRTransforms
+)

@@ -1,0 +1,1 @@
+einsum_add_library(EinsumSubscripts LLVM SOURCES Bind.cpp Parse.cpp)

@@ -1,0 +1,1 @@
+einsum_add_tool(einsum-opt SOURCES einsum-opt.cpp LINK EinsumRegistration)
