@@ -18,7 +18,7 @@ import lit.formats
 config.name = "einsumc-unit"
 config.test_source_root = config.test_exec_root = os.path.dirname(__file__)
 config.test_format = lit.formats.GoogleTest(".", "")
-config.test_format.test_suffixes = set("@unit_tests@".split(";"))
+config.test_format.test_suffixes = set("@unit_tests@".split(";")) - {""}
 config.environment["EINSUM_SIM_STRICT"] = "1"
 ]])
 

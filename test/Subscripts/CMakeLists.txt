@@ -1,0 +1,1 @@
+einsum_add_unit_test(SubscriptsTests SOURCES SubscriptsTest.cpp LINK EinsumSubscripts)
