@@ -1,0 +1,239 @@
+// The launch plan: what the compiler produces and the runtime executes. It is
+// plain data. Link EinsumPlan.
+
+#ifndef EINSUM_PLAN_PLAN_H
+#define EINSUM_PLAN_PLAN_H
+
+#include "einsum/Plan/Expr.h"
+#include "einsum/Plan/Status.h"
+
+#include <array>
+#include <string_view>
+#include <vector>
+
+namespace einsum::plan {
+
+// The numbers of this file's enumerators are stored in packages: add at the
+// end.
+
+/// A Bool is one byte, 0 or 1.
+enum class ElementType : uint8_t {
+  Bool,
+  I8,
+  I16,
+  I32,
+  I64,
+  U8,
+  U16,
+  U32,
+  U64,
+  F16,
+  BF16,
+  F32,
+  F64,
+  C64,
+  C128,
+};
+
+/// In bytes.
+unsigned elementSize(ElementType type);
+/// "bool", "i8", "u8", "bf16", "c128" and so on.
+const char *elementName(ElementType type);
+inline bool isComplex(ElementType type) {
+  return type == ElementType::C64 || type == ElementType::C128;
+}
+
+//===----------------------------------------------------------------------===//
+// Signature
+//===----------------------------------------------------------------------===//
+
+enum class Role : uint8_t { Input, Output, InOut };
+
+/// A tensor is passed as the address of its element (0, ..., 0).
+struct Tensor {
+  std::string name;
+  ElementType type = ElementType::F32;
+  Role role = Role::Input;
+  std::vector<Expr> shape;
+  /// In elements, one for each axis. They may be zero or negative.
+  std::vector<Expr> strides;
+  /// The bytes that callers promise to align to. Zero means one element.
+  int64_t alignment = 0;
+  /// Its place among the arguments and the results of the function as written,
+  /// or -1. An InOut tensor has both.
+  int argument = -1;
+  int result = -1;
+};
+
+/// A value such as alpha or beta, passed from the host.
+struct Scalar {
+  std::string name;
+  ElementType type = ElementType::F32;
+  /// Its place among the arguments of the function as written.
+  int argument = -1;
+};
+
+/// A run-time extent or stride. Calls that break `min`, `max` or `multipleOf`
+/// are refused, as is a negative extent.
+struct Symbol {
+  enum class Kind : uint8_t { Extent, Stride };
+  std::string name;
+  Kind kind = Kind::Extent;
+  std::optional<int64_t> typical, min, max;
+  int64_t multipleOf = 1;
+};
+
+struct Signature {
+  /// Operands in the order written, then the results that are not InOut.
+  std::vector<Tensor> tensors;
+  std::vector<Scalar> scalars;
+  std::vector<Symbol> symbols;
+};
+
+//===----------------------------------------------------------------------===//
+// Launches
+//===----------------------------------------------------------------------===//
+
+/// `offset` bytes past a tensor's address, or past the workspace's.
+struct Address {
+  /// An index into the signature's tensors. Nothing means the workspace.
+  std::optional<unsigned> tensor;
+  Expr offset;
+};
+
+/// The arguments of cuTensorMapEncodeTiled. Axes run from the fastest to the
+/// slowest, and the last five fields hold the driver's own enumerators.
+struct TensorMap {
+  Address address;
+  std::vector<Expr> extents;
+  /// In bytes, for all axes but the first.
+  std::vector<Expr> strides;
+  std::vector<Expr> box;
+  /// Empty means all ones.
+  std::vector<Expr> elementStrides;
+  uint32_t dataType = 0;
+  uint32_t interleave = 0;
+  uint32_t swizzle = 0;
+  uint32_t l2Promotion = 0;
+  uint32_t outOfBoundsFill = 0;
+};
+
+/// One parameter of a kernel.
+struct Argument {
+  enum class Kind : uint8_t { Pointer, I32, I64, Scalar, TensorMap };
+
+  static Argument pointer(Address address) {
+    return {.kind = Kind::Pointer, .address = std::move(address)};
+  }
+  /// The value must lie in [-2^31, 2^32).
+  static Argument i32(Expr value) {
+    return {.kind = Kind::I32, .value = std::move(value)};
+  }
+  static Argument i64(Expr value) {
+    return {.kind = Kind::I64, .value = std::move(value)};
+  }
+  /// A complex scalar is two parameters: part 0 is real and 1 imaginary.
+  static Argument scalar(unsigned index, unsigned part = 0) {
+    return {.kind = Kind::Scalar, .index = index, .part = part};
+  }
+  /// `index` is into the launch's tensor maps.
+  static Argument tensorMap(unsigned index) {
+    return {.kind = Kind::TensorMap, .index = index};
+  }
+
+  Kind kind = Kind::Pointer;
+  Address address;
+  Expr value;
+  unsigned index = 0;
+  unsigned part = 0;
+};
+
+struct Launch {
+  /// The name of an entry in the variant's PTX.
+  std::string kernel;
+  /// In blocks. A launch whose grid is empty is skipped.
+  std::array<Expr, 3> grid = {1, 1, 1};
+  std::array<uint32_t, 3> block = {1, 1, 1};
+  std::array<uint32_t, 3> cluster = {1, 1, 1};
+  /// Dynamic shared memory, in bytes.
+  uint32_t sharedBytes = 0;
+  std::vector<Argument> arguments;
+  std::vector<TensorMap> tensorMaps;
+  /// What the launch computes, as Step.h encodes it, or empty. The runtime
+  /// never reads it.
+  std::string step;
+};
+
+/// Holds when a tensor's address is a multiple of `bytes`, a power of two.
+struct AlignmentGuard {
+  unsigned tensor = 0;
+  int64_t bytes = 16;
+};
+
+/// One way to compute a function.
+struct Variant {
+  /// Such as "fast" or "general", for messages.
+  std::string name;
+  /// "sm_80" runs on that chip and later ones, "sm_90a" on that chip alone.
+  std::string target;
+  /// The most shared memory, static and dynamic, that one block needs.
+  uint32_t sharedBytes = 0;
+  /// The variant applies if each of these is neither zero nor poison.
+  std::vector<Expr> guards;
+  std::vector<AlignmentGuard> alignmentGuards;
+  std::string ptx;
+  /// The assembled PTX, or empty.
+  std::string cubin;
+  /// Depends on the symbols alone, so that callers can ask without a GPU.
+  Expr workspaceBytes;
+  std::vector<Launch> launches;
+  /// The launches [loopBegin, loopEnd) run once for each slice.
+  unsigned loopBegin = 0, loopEnd = 0;
+};
+
+struct Function {
+  std::string name;
+  Signature signature;
+  /// A call takes the first variant that fits the device and whose guards
+  /// hold, among those of the newest target that has one.
+  std::vector<Variant> variants;
+  /// How many slices the loops of its variants run over.
+  int64_t sliceCount = 1;
+};
+
+struct Package {
+  std::vector<Function> functions;
+  /// Keys and text that a producer wants back. The runtime never reads them.
+  std::vector<std::pair<std::string, std::string>> notes;
+};
+
+/// A compute capability, such as 90 for sm_90.
+struct Architecture {
+  int number = 0;
+  /// The code uses features that no other chip has, as sm_90a does.
+  bool exact = false;
+
+  static std::optional<Architecture> parse(std::string_view target);
+  bool runsOn(int device) const {
+    return exact ? device == number : device >= number;
+  }
+};
+
+/// Checks all that the runtime relies on: every index is in range, and every
+/// launch passes its kernel the number and sizes of parameters that the PTX
+/// declares.
+Status verify(const Package &package);
+
+/// A package as bytes, with a format version and a checksum. Equal packages
+/// give equal bytes. `keepDescriptions` keeps the steps and the notes.
+std::string serialize(const Package &package, bool keepDescriptions = true);
+
+/// Reads and verifies a package. Damaged or newer data gets the reason.
+Result<Package> deserialize(std::string_view bytes);
+
+/// The newest format that deserialize reads, and the one serialize writes.
+inline constexpr uint32_t formatVersion = 1;
+
+} // namespace einsum::plan
+
+#endif // EINSUM_PLAN_PLAN_H
