@@ -71,6 +71,7 @@ public:
 
   Op op() const { return opcode; }
   std::span<const Expr> operands() const;
+  bool isConstant() const { return opcode == Op::Constant; }
   std::optional<int64_t> asConstant() const;
   std::optional<unsigned> asSymbol() const;
 

@@ -104,6 +104,10 @@ struct Address {
 /// The arguments of cuTensorMapEncodeTiled. Axes run from the fastest to the
 /// slowest, and the last five fields hold the driver's own enumerators.
 struct TensorMap {
+  static constexpr unsigned maxRank = 5;
+  /// The size of the kernel parameter that it becomes.
+  static constexpr unsigned encodedBytes = 128;
+
   Address address;
   std::vector<Expr> extents;
   /// In bytes, for all axes but the first.
@@ -223,6 +227,7 @@ struct Architecture {
 /// launch passes its kernel the number and sizes of parameters that the PTX
 /// declares.
 Status verify(const Package &package);
+Status verify(const Function &function);
 
 /// A package as bytes, with a format version and a checksum. Equal packages
 /// give equal bytes. `keepDescriptions` keeps the steps and the notes.

@@ -51,6 +51,9 @@ public:
   /// The workspace that a call needs, whichever variant it takes.
   Result<size_t> workspaceBytes(std::span<const int64_t> symbols) const;
 
+  /// The checks of `launch` that need no device.
+  Status check(const Call &call) const;
+
   /// Checks the call and queues its launches. A call that is refused queues
   /// nothing. Once the code is loaded it neither allocates nor waits, so it can
   /// be captured in a graph.

@@ -1,0 +1,260 @@
+// The stored form of a package.
+//
+//   bytes  0-7   "\x89EINSUM\n"
+//          8-11  the format version
+//         12-15  the CRC-32 of the body, as zlib computes it
+//         16-23  the size of the body
+//
+// These numbers are little-endian. In the body, integers are zigzag LEB128 and
+// lists start with their length. An expression is the nodes that no earlier one
+// has, operands first, and then the number of its root.
+
+#include "einsum/Plan/Encoding.h"
+#include "einsum/Plan/Plan.h"
+
+using namespace einsum::plan;
+
+void Writer::writeInteger(int64_t value) {
+  uint64_t bits = (uint64_t(value) << 1) ^ uint64_t(value >> 63);
+  for (; bits >= 0x80; bits >>= 7)
+    bytes += char(bits | 0x80);
+  bytes += char(bits);
+}
+
+void Writer::field(const std::string &text) {
+  field(text.size());
+  bytes += text;
+}
+
+void Writer::field(const Expr &expr) {
+  size_t known = expressions.size();
+  Program::Slot root = expressions.add(expr);
+  field(expressions.size() - known);
+  for (const auto &node : expressions.instructions().subspan(known)) {
+    choice(node.op, Op::Select);
+    if (node.op == Op::Constant || node.op == Op::Symbol)
+      field(node.immediate);
+    for (unsigned i = 0; i < arity(node.op); ++i)
+      field(node.operands[i]);
+  }
+  field(root);
+}
+
+int64_t Reader::readInteger() {
+  uint64_t bits = 0;
+  for (unsigned shift = 0; shift < 64 && !rest.empty() && !failed; shift += 7) {
+    auto byte = uint8_t(rest.front());
+    rest.remove_prefix(1);
+    bits |= uint64_t(byte & 0x7f) << shift;
+    if (byte < 0x80)
+      return int64_t((bits >> 1) ^ -(bits & 1));
+  }
+  fail();
+  return 0;
+}
+
+uint64_t Reader::readBelow(uint64_t limit) {
+  auto value = uint64_t(readInteger());
+  if (value < limit)
+    return value;
+  fail();
+  return 0;
+}
+
+void Reader::field(std::string &text) {
+  auto size = uint64_t(readInteger());
+  if (size > rest.size())
+    return fail();
+  text = rest.substr(0, size);
+  rest.remove_prefix(size);
+}
+
+void Reader::field(Expr &expr) {
+  auto readReference = [&] {
+    size_t index = readBelow(expressions.size());
+    return failed ? Expr() : expressions[index];
+  };
+  auto readNode = [&]() -> Expr {
+    Op op = Op::Constant;
+    choice(op, Op::Select);
+    switch (op) {
+    case Op::Constant:
+      return readInteger();
+    case Op::Symbol:
+      return Expr::symbol(readBelow(UINT32_MAX));
+    case Op::Multiprocessors:
+      return Expr::multiprocessors();
+    case Op::Slice:
+      return Expr::slice();
+    case Op::FirstSlice:
+      return Expr::firstSlice();
+    default:
+      std::array<Expr, 3> operands;
+      for (unsigned i = 0; i < arity(op); ++i)
+        operands[i] = readReference();
+      return Expr::apply(op, operands[0], operands[1], operands[2]);
+    }
+  };
+  for (size_t count = readBelow(rest.size()); count && !failed; --count)
+    expressions.push_back(readNode());
+  expr = readReference();
+}
+
+namespace {
+/// The fields of a package in their stored order, for a Writer or a Reader.
+template <typename IO>
+struct Transfer {
+  template <typename T>
+  using Ref = std::conditional_t<std::is_same_v<IO, Writer>, const T &, T &>;
+
+  void fields(auto &...values) { (io.field(values), ...); }
+  void items(auto &list) {
+    io.list(list, [&](auto &each) { item(each); });
+  }
+
+  void item(Ref<Tensor> t) {
+    io.choice(t.type, ElementType::C128);
+    io.choice(t.role, Role::InOut);
+    fields(t.name, t.shape, t.strides, t.alignment, t.argument, t.result);
+  }
+  void item(Ref<Scalar> s) {
+    io.choice(s.type, ElementType::C128);
+    fields(s.name, s.argument);
+  }
+  void item(Ref<Symbol> s) {
+    io.choice(s.kind, Symbol::Kind::Stride);
+    fields(s.name, s.typical, s.min, s.max, s.multipleOf);
+  }
+  void item(Ref<TensorMap> m) {
+    fields(m.address.tensor, m.address.offset, m.extents, m.strides, m.box,
+           m.elementStrides, m.dataType, m.interleave, m.swizzle, m.l2Promotion,
+           m.outOfBoundsFill);
+  }
+  void item(Ref<Argument> a) {
+    io.choice(a.kind, Argument::Kind::TensorMap);
+    if (a.kind == Argument::Kind::Pointer)
+      fields(a.address.tensor, a.address.offset);
+    else if (a.kind == Argument::Kind::I32 || a.kind == Argument::Kind::I64)
+      fields(a.value);
+    else
+      fields(a.index, a.part);
+  }
+  void item(Ref<Launch> l) {
+    fields(l.kernel, l.sharedBytes);
+    for (size_t axis = 0; axis < 3; ++axis)
+      fields(l.grid[axis], l.block[axis], l.cluster[axis]);
+    items(l.arguments);
+    items(l.tensorMaps);
+    std::string none;
+    fields(keepDescriptions ? l.step : none);
+  }
+  void item(Ref<AlignmentGuard> g) { fields(g.tensor, g.bytes); }
+  void item(Ref<Variant> v) {
+    fields(v.name, v.target, v.sharedBytes, v.guards);
+    items(v.alignmentGuards);
+    fields(v.ptx, v.cubin, v.workspaceBytes, v.loopBegin, v.loopEnd);
+    items(v.launches);
+  }
+  void item(Ref<Function> f) {
+    fields(f.name, f.sliceCount);
+    items(f.signature.tensors);
+    items(f.signature.scalars);
+    items(f.signature.symbols);
+    items(f.variants);
+  }
+  void item(Ref<std::pair<std::string, std::string>> note) {
+    fields(note.first, note.second);
+  }
+  void item(Ref<Package> p) {
+    items(p.functions);
+    decltype(Package::notes) none;
+    items(keepDescriptions ? p.notes : none);
+  }
+
+  IO &io;
+  bool keepDescriptions = true;
+};
+} // namespace
+
+static constexpr std::string_view magic = "\x89"
+                                          "EINSUM\n";
+static constexpr size_t headerBytes = 24;
+
+static uint32_t checksum(std::string_view bytes) {
+  static constexpr auto table = [] {
+    std::array<uint32_t, 256> entries = {};
+    for (uint32_t byte = 0; byte < entries.size(); ++byte) {
+      uint32_t crc = byte;
+      for (int bit = 0; bit < 8; ++bit)
+        crc = (crc >> 1) ^ (crc & 1 ? 0xedb88320 : 0);
+      entries[byte] = crc;
+    }
+    return entries;
+  }();
+  uint32_t crc = UINT32_MAX;
+  for (char byte : bytes)
+    crc = (crc >> 8) ^ table[uint8_t(crc ^ uint8_t(byte))];
+  return ~crc;
+}
+
+static void appendLittleEndian(std::string &bytes, uint64_t value, int size) {
+  for (int i = 0; i < size; ++i)
+    bytes += char(value >> (8 * i));
+}
+
+static uint64_t readLittleEndian(std::string_view bytes) {
+  uint64_t value = 0;
+  for (size_t i = 0; i < bytes.size(); ++i)
+    value |= uint64_t(uint8_t(bytes[i])) << (8 * i);
+  return value;
+}
+
+std::string einsum::plan::serialize(const Package &package,
+                                    bool keepDescriptions) {
+  Writer writer;
+  Transfer<Writer>{writer, keepDescriptions}.item(package);
+  std::string body = writer.take();
+
+  std::string bytes(magic);
+  appendLittleEndian(bytes, formatVersion, 4);
+  appendLittleEndian(bytes, checksum(body), 4);
+  appendLittleEndian(bytes, body.size(), 8);
+  return bytes + body;
+}
+
+Result<Package> einsum::plan::deserialize(std::string_view bytes) {
+  constexpr einsum_status invalid = EINSUM_ERROR_INVALID_PACKAGE;
+  if (!bytes.starts_with(magic))
+    return makeError(invalid, "not an einsumc package: %s",
+                     bytes.empty() ? "it is empty" : "it starts differently");
+  if (bytes.size() < headerBytes)
+    return makeError(invalid, "the package is damaged: it is truncated");
+
+  auto version = uint32_t(readLittleEndian(bytes.substr(8, 4)));
+  if (version > formatVersion)
+    return makeError(invalid,
+                     "the package has format version %u, which is newer than "
+                     "this einsumc's %u; update einsumc or compile it again",
+                     version, formatVersion);
+  if (version == 0)
+    return makeError(invalid, "the package is damaged: its version is 0");
+
+  std::string_view body = bytes.substr(headerBytes);
+  size_t expected = readLittleEndian(bytes.substr(16, 8));
+  if (body.size() != expected)
+    return makeError(invalid,
+                     "the package is damaged: it is %s (%zu bytes follow its "
+                     "header, not %zu)",
+                     body.size() < expected ? "truncated" : "too long",
+                     body.size(), expected);
+  if (checksum(body) != readLittleEndian(bytes.substr(12, 4)))
+    return makeError(invalid, "the package is damaged: its checksum is wrong");
+
+  Package package;
+  Reader reader(body);
+  Transfer<Reader>{reader}.item(package);
+  if (!reader.finished())
+    return makeError(invalid, "the package is damaged: its plan is malformed");
+  EINSUM_TRY(verify(package));
+  return package;
+}

@@ -1,0 +1,252 @@
+#include "CallChecker.h"
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdlib>
+
+using namespace einsum;
+using namespace einsum::runtime;
+using plan::Expr;
+using plan::makeError;
+using plan::poison;
+
+static constexpr einsum_status invalid = EINSUM_ERROR_INVALID_ARGUMENT;
+
+CallChecker::CallChecker(const plan::Function &function)
+    : signature(function.signature), sliceCount(function.sliceCount) {
+  bool hasRunTimeStrides =
+      std::ranges::any_of(signature.symbols, [](const plan::Symbol &symbol) {
+        return symbol.kind == plan::Symbol::Kind::Stride;
+      });
+  for (const plan::Tensor &tensor : signature.tensors) {
+    TensorSlots &slots = tensors.emplace_back();
+    Expr smallest = 1, count = 1, lowest = 0, highest = 0;
+    for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+      const Expr &extent = tensor.shape[axis], &stride = tensor.strides[axis];
+      slots.shape.push_back(program.add(extent));
+      slots.strides.push_back(program.add(stride));
+      smallest = min(smallest, extent);
+      count = count * extent;
+      lowest = lowest + min((extent - 1) * stride, 0);
+      highest = highest + max((extent - 1) * stride, 0);
+    }
+    slots.elementBytes = plan::elementSize(tensor.type);
+    slots.alignment = tensor.alignment ? tensor.alignment : slots.elementBytes;
+    slots.mayOverlapItself =
+        hasRunTimeStrides && tensor.role != plan::Role::Input;
+    Expr begin = lowest * slots.elementBytes;
+    Expr end = (highest + 1) * slots.elementBytes;
+    slots.smallest = program.add(smallest);
+    slots.begin = program.add(begin);
+    // The end is poison too if the element count or the whole span overflows.
+    slots.end = program.add(select(min(count, end - begin), end, end));
+  }
+
+  Expr largest = 0;
+  for (const plan::Variant &variant : function.variants)
+    largest = max(largest, variant.workspaceBytes);
+  workspace = program.add(largest);
+}
+
+static Status checkSymbol(const plan::Symbol &symbol, int64_t value) {
+  auto broken = [&](const char *relation, int64_t bound) {
+    bool isExtent = symbol.kind == plan::Symbol::Kind::Extent;
+    return makeError(invalid, "%s '%s' is %" PRId64 ", but must be %s %" PRId64,
+                     isExtent ? "extent" : "stride", symbol.name.c_str(), value,
+                     relation, bound);
+  };
+  if (symbol.min && value < *symbol.min)
+    return broken("at least", *symbol.min);
+  if (symbol.kind == plan::Symbol::Kind::Extent && value < 0)
+    return broken("at least", 0);
+  if (symbol.max && value > *symbol.max)
+    return broken("at most", *symbol.max);
+  if (symbol.multipleOf > 1 && value % symbol.multipleOf != 0)
+    return broken("a multiple of", symbol.multipleOf);
+  return {};
+}
+
+static Status checkCount(const char *what, size_t given, size_t expected) {
+  if (given == expected)
+    return {};
+  return makeError(invalid, "it takes %zu %s, but was given %zu", expected,
+                   what, given);
+}
+
+Result<const int64_t *>
+CallChecker::evaluate(std::span<const int64_t> symbols) const {
+  EINSUM_TRY(checkCount("run-time extents and strides", symbols.size(),
+                        signature.symbols.size()));
+  for (size_t i = 0; i < symbols.size(); ++i)
+    EINSUM_TRY(checkSymbol(signature.symbols[i], symbols[i]));
+
+  int64_t *values = threadScratch<int64_t>(program.size());
+  program.run({symbols}, values, 0, program.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    int64_t smallest = values[tensors[i].smallest];
+    if (smallest < 0 || (smallest > 0 && values[tensors[i].end] == poison))
+      return makeError(EINSUM_ERROR_OVERFLOW,
+                       "the size of tensor '%s' overflows 64 bits",
+                       signature.tensors[i].name.c_str());
+  }
+  if (values[workspace] == poison)
+    return makeError(EINSUM_ERROR_OVERFLOW,
+                     "the size of the workspace overflows 64 bits");
+  return values;
+}
+
+Result<size_t>
+CallChecker::workspaceBytes(std::span<const int64_t> symbols) const {
+  Result<const int64_t *> values = evaluate(symbols);
+  EINSUM_TRY(values.status());
+  return size_t((*values)[workspace]);
+}
+
+Status CallChecker::checkTensors(const Call &call,
+                                 const int64_t *values) const {
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (values[tensors[i].smallest] == 0)
+      continue;
+    const char *name = signature.tensors[i].name.c_str();
+    if (!call.tensors[i])
+      return makeError(invalid, "tensor '%s' is a null pointer", name);
+    if (call.tensors[i] & (tensors[i].alignment - 1))
+      return makeError(invalid,
+                       "tensor '%s' at 0x%" PRIx64 " is not aligned to %" PRId64
+                       " bytes",
+                       name, call.tensors[i], tensors[i].alignment);
+  }
+  return {};
+}
+
+Status CallChecker::checkWorkspace(const Call &call,
+                                   const int64_t *values) const {
+  auto needed = size_t(values[workspace]);
+  if (needed == 0)
+    return {};
+  if (call.workspaceBytes < needed)
+    return makeError(EINSUM_ERROR_WORKSPACE_TOO_SMALL,
+                     "the workspace has %zu bytes, but %zu are needed",
+                     call.workspaceBytes, needed);
+  if (!call.workspace)
+    return makeError(invalid, "the workspace is a null pointer");
+  if (call.workspace % EINSUM_WORKSPACE_ALIGNMENT)
+    return makeError(
+        invalid, "the workspace at 0x%" PRIx64 " is not aligned to %d bytes",
+        call.workspace, EINSUM_WORKSPACE_ALIGNMENT);
+  return {};
+}
+
+/// Where one tensor of a call lies. Its overlap tests are exact for slices of
+/// one array, and otherwise err towards reporting an overlap.
+class CallChecker::View {
+public:
+  View(const TensorSlots &slots, const int64_t *values, DeviceAddress address)
+      : slots(slots), values(values), begin(address + values[slots.begin]),
+        end(address + values[slots.end]) {}
+
+  bool isEmpty() const { return values[slots.smallest] == 0; }
+  bool spanMeets(DeviceAddress from, DeviceAddress to) const {
+    return begin < to && from < end;
+  }
+
+  bool overlaps(const View &other) const {
+    if (!spanMeets(other.begin, other.end))
+      return false;
+    // Column blocks and interleaved slices take turns within a common stride.
+    for (size_t axis = 0; axis < rank(); ++axis) {
+      uint64_t period = step(axis);
+      if (period == 0)
+        continue;
+      uint64_t gap = (other.begin % period + period - begin % period) % period;
+      if (spanWithin(period) <= gap && other.spanWithin(period) <= period - gap)
+        return false;
+    }
+    return true;
+  }
+
+  /// Whether some axis steps into the span of those with smaller steps.
+  bool overlapsItself() const {
+    for (size_t axis = 0; axis < rank(); ++axis) {
+      if (extent(axis) == 1)
+        continue;
+      uint64_t inner = slots.elementBytes;
+      for (size_t other = 0; other < rank(); ++other)
+        if (other != axis && step(other) <= step(axis))
+          inner += (extent(other) - 1) * step(other);
+      if (inner > step(axis))
+        return true;
+    }
+    return false;
+  }
+
+private:
+  size_t rank() const { return slots.shape.size(); }
+  uint64_t extent(size_t axis) const { return values[slots.shape[axis]]; }
+  /// The bytes between neighbours along an axis; zero if it has none.
+  uint64_t step(size_t axis) const {
+    if (extent(axis) == 1)
+      return 0;
+    return std::abs(values[slots.strides[axis]]) * slots.elementBytes;
+  }
+  /// The span of the axes whose steps are not multiples of `period`.
+  uint64_t spanWithin(uint64_t period) const {
+    uint64_t span = slots.elementBytes;
+    for (size_t axis = 0; axis < rank(); ++axis)
+      if (step(axis) % period != 0)
+        span += (extent(axis) - 1) * step(axis);
+    return span;
+  }
+
+  const TensorSlots &slots;
+  const int64_t *values;
+  DeviceAddress begin, end;
+};
+
+Status CallChecker::checkOverlaps(const Call &call,
+                                  const int64_t *values) const {
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    View view(tensors[i], values, call.tensors[i]);
+    if (view.isEmpty())
+      continue;
+    const char *name = signature.tensors[i].name.c_str();
+    if (values[workspace] > 0 &&
+        view.spanMeets(call.workspace, call.workspace + values[workspace]))
+      return makeError(invalid, "tensor '%s' overlaps the workspace", name);
+    if (signature.tensors[i].role == plan::Role::Input)
+      continue;
+    if (tensors[i].mayOverlapItself && view.overlapsItself())
+      return makeError(invalid, "the strides of output '%s' overlap", name);
+    for (size_t j = 0; j < tensors.size(); ++j) {
+      View other(tensors[j], values, call.tensors[j]);
+      if (j != i && !other.isEmpty() && view.overlaps(other))
+        return makeError(invalid, "output '%s' overlaps tensor '%s'", name,
+                         signature.tensors[j].name.c_str());
+    }
+  }
+  return {};
+}
+
+Status CallChecker::check(const Call &call) const {
+  EINSUM_TRY(checkCount("tensors", call.tensors.size(), tensors.size()));
+  EINSUM_TRY(
+      checkCount("scalars", call.scalars.size(), signature.scalars.size()));
+  for (size_t i = 0; i < call.scalars.size(); ++i)
+    if (!call.scalars[i])
+      return makeError(invalid, "scalar '%s' is a null pointer",
+                       signature.scalars[i].name.c_str());
+  if ((call.sliceBegin || call.sliceEnd) &&
+      (call.sliceBegin < 0 || call.sliceBegin >= call.sliceEnd ||
+       call.sliceEnd > sliceCount))
+    return makeError(invalid,
+                     "[%" PRId64 ", %" PRId64
+                     ") is not a range of one or more of its %" PRId64
+                     " slices",
+                     call.sliceBegin, call.sliceEnd, sliceCount);
+
+  Result<const int64_t *> values = evaluate(call.symbols);
+  EINSUM_TRY(values.status());
+  EINSUM_TRY(checkTensors(call, *values));
+  EINSUM_TRY(checkWorkspace(call, *values));
+  return checkOverlaps(call, *values);
+}

@@ -1,0 +1,57 @@
+// Checks a call's arguments against its function's signature.
+
+#ifndef EINSUM_LIB_RUNTIME_CALLCHECKER_H
+#define EINSUM_LIB_RUNTIME_CALLCHECKER_H
+
+#include "einsum/Plan/Program.h"
+#include "einsum/Runtime/Executable.h"
+
+namespace einsum::runtime {
+
+/// Room for a call's `count` temporaries. It grows on a thread's first calls,
+/// so that later ones allocate nothing. One user of each T at a time.
+template <typename T>
+T *threadScratch(size_t count) {
+  thread_local std::vector<T> storage;
+  if (storage.size() < count)
+    storage.resize(count);
+  return storage.data();
+}
+
+/// Needs no device. The function must be verified, and outlive the checker.
+class CallChecker {
+public:
+  explicit CallChecker(const plan::Function &function);
+
+  Result<size_t> workspaceBytes(std::span<const int64_t> symbols) const;
+  Status check(const Call &call) const;
+
+private:
+  using Slot = plan::Program::Slot;
+  struct TensorSlots {
+    /// Its smallest extent, or 1 if that is larger.
+    Slot smallest;
+    /// The bytes that it spans, relative to its address.
+    Slot begin, end;
+    std::vector<Slot> shape, strides;
+    int64_t elementBytes, alignment;
+    /// An output whose strides the caller chooses.
+    bool mayOverlapItself;
+  };
+  class View;
+
+  Result<const int64_t *> evaluate(std::span<const int64_t> symbols) const;
+  Status checkTensors(const Call &call, const int64_t *values) const;
+  Status checkWorkspace(const Call &call, const int64_t *values) const;
+  Status checkOverlaps(const Call &call, const int64_t *values) const;
+
+  const plan::Signature &signature;
+  int64_t sliceCount;
+  plan::Program program;
+  std::vector<TensorSlots> tensors;
+  Slot workspace = 0;
+};
+
+} // namespace einsum::runtime
+
+#endif // EINSUM_LIB_RUNTIME_CALLCHECKER_H

@@ -1,0 +1,379 @@
+// Finds a call's context, chooses its variant and loads that variant's code.
+
+#include "Launcher.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <mutex>
+
+using namespace einsum;
+using namespace einsum::runtime;
+using plan::makeError;
+
+namespace {
+/// A variant's code in one context.
+struct Code {
+  std::atomic<bool> loaded = false;
+  cuda::Module module = nullptr;
+  /// One for each launch.
+  std::vector<cuda::Kernel> kernels;
+};
+
+/// What a function keeps for one context.
+struct Residence {
+  const Driver *driver = nullptr;
+  cuda::Context context = nullptr;
+  /// The address of a destroyed or reset context is used again. Its id is not.
+  unsigned long long contextId = 0;
+  DeviceProperties device;
+  /// The variants that fit the device, best first.
+  std::vector<size_t> candidates;
+  /// One for each variant.
+  std::vector<Code> code;
+  std::unique_ptr<Residence> next;
+};
+} // namespace
+
+static plan::Architecture architectureOf(const plan::Variant &variant) {
+  return plan::Architecture::parse(variant.target)
+      .value_or(plan::Architecture());
+}
+
+static int64_t sharedBytesOf(const plan::Variant &variant) {
+  uint32_t bytes = variant.sharedBytes;
+  for (const plan::Launch &launch : variant.launches)
+    bytes = std::max(bytes, launch.sharedBytes);
+  return bytes;
+}
+
+static Result<cuda::Context> findContext(const Queue &queue) {
+  cuda::Context context = queue.context;
+  if (context)
+    return context;
+  // 0, 1 and 2 are the default streams, which belong to the current context.
+  if (std::bit_cast<uintptr_t>(queue.stream) > 2) {
+    EINSUM_TRY(
+        EINSUM_CUDA(*queue.driver, cuStreamGetCtx, queue.stream, &context));
+    return context;
+  }
+  EINSUM_TRY(EINSUM_CUDA(*queue.driver, cuCtxGetCurrent, &context));
+  if (context)
+    return context;
+  // The CUDA runtime API does the same for a thread that has chosen no device.
+  Result<Device *> device = Device::open(*queue.driver, 0);
+  EINSUM_TRY(device.status());
+  return (*device)->context();
+}
+
+//===----------------------------------------------------------------------===//
+// Loading code into the current context
+//===----------------------------------------------------------------------===//
+
+static Result<cuda::Module> loadModule(const Residence &residence,
+                                       const plan::Variant &variant) {
+  const Driver &driver = *residence.driver;
+  cuda::Module module = nullptr;
+
+  // A cubin runs within one major architecture, on drivers as new as its
+  // assembler. Anywhere else the driver assembles the same PTX itself.
+  if (!variant.cubin.empty() &&
+      architectureOf(variant).number / 10 ==
+          residence.device.architecture / 10 &&
+      driver.api().cuModuleLoadDataEx(&module, variant.cubin.data(), 0, nullptr,
+                                      nullptr) == 0)
+    return module;
+
+  char log[2048] = {};
+  int options[] = {cuda::jitErrorLogBuffer, cuda::jitErrorLogBufferSize};
+  void *values[] = {log, std::bit_cast<void *>(sizeof log - 1)};
+  Status status = EINSUM_CUDA(driver, cuModuleLoadDataEx, &module,
+                              variant.ptx.c_str(), 2, options, values);
+  if (status.ok())
+    return module;
+  return makeError(
+      status.code(), "a driver for CUDA %d.%d cannot load its %s code: %s%s%s",
+      driver.version() / 1000, driver.version() % 1000 / 10,
+      variant.target.c_str(), status.message().c_str(), *log ? "\n" : "", log);
+}
+
+static Status loadCode(const Residence &residence, const plan::Variant &variant,
+                       Code &code) {
+  if (variant.launches.empty())
+    return {};
+  if (!code.module) {
+    Result<cuda::Module> module = loadModule(residence, variant);
+    EINSUM_TRY(module.status());
+    code.module = *module;
+  }
+
+  const Driver &driver = *residence.driver;
+  std::map<cuda::Kernel, uint32_t> allowedBytes;
+  code.kernels.clear();
+  for (const plan::Launch &launch : variant.launches) {
+    cuda::Kernel &kernel = code.kernels.emplace_back();
+    EINSUM_TRY(EINSUM_CUDA(driver, cuModuleGetFunction, &kernel, code.module,
+                           launch.kernel.c_str()));
+    if (launch.sharedBytes <= allowedBytes[kernel])
+      continue;
+    allowedBytes[kernel] = launch.sharedBytes;
+    EINSUM_TRY(EINSUM_CUDA(driver, cuFuncSetAttribute, kernel,
+                           cuda::maxDynamicSharedSize,
+                           int(launch.sharedBytes)));
+  }
+  return {};
+}
+
+/// Unloads all code, unless the context is gone already.
+static Status unload(const Residence &residence) {
+  const Driver &driver = *residence.driver;
+  unsigned long long id = 0;
+  EINSUM_TRY(EINSUM_CUDA(driver, cuCtxGetId, residence.context, &id));
+  if (id != residence.contextId)
+    return {};
+  ContextScope scope(driver);
+  EINSUM_TRY(scope.enter(residence.context));
+  for (const Code &code : residence.code) {
+    if (!code.module)
+      continue;
+    EINSUM_TRY(EINSUM_CUDA(driver, cuCtxSynchronize, ));
+    EINSUM_TRY(EINSUM_CUDA(driver, cuModuleUnload, code.module));
+  }
+  return {};
+}
+
+//===----------------------------------------------------------------------===//
+// Executable
+//===----------------------------------------------------------------------===//
+
+class Executable::Impl {
+public:
+  explicit Impl(plan::Function verified)
+      : function(std::move(verified)), checker(function) {
+    launchers.reserve(function.variants.size());
+    for (const plan::Variant &variant : function.variants)
+      launchers.emplace_back(function, variant);
+  }
+
+  ~Impl() {
+    // A context that cannot unload has failed or is gone, and its code with it.
+    for (; residences; residences = std::move(residences->next))
+      (void)unload(*residences);
+  }
+
+  /// Runs `action` on the queue's residence, with its context current, and puts
+  /// the function's name before any failure. Checks `call` first, if given.
+  template <typename Action>
+  Status enter(const Queue &queue, const Call *call, Action action) {
+    return named([&]() -> Status {
+      if (call)
+        EINSUM_TRY(checker.check(*call));
+      Result<cuda::Context> context = findContext(queue);
+      EINSUM_TRY(context.status());
+      ContextScope scope(*queue.driver);
+      EINSUM_TRY(scope.enter(*context));
+      Result<Residence *> residence = findResidence(*queue.driver, *context);
+      EINSUM_TRY(residence.status());
+      if ((*residence)->candidates.empty())
+        return describeUnsupported((*residence)->device);
+      return action(**residence);
+    }());
+  }
+
+  Status named(Status status) const {
+    if (status.ok())
+      return status;
+    return {status.code(), function.name + ": " + status.message()};
+  }
+
+  Result<size_t> choose(const Residence &residence, const Call &call) const;
+  Status ensureLoaded(Residence &residence, size_t variant);
+
+  const plan::Function function;
+  const CallChecker checker;
+  std::vector<Launcher> launchers;
+
+private:
+  Result<Residence *> findResidence(const Driver &driver,
+                                    cuda::Context context);
+  std::vector<size_t> rankVariants(const DeviceProperties &device) const;
+  Status describeUnsupported(const DeviceProperties &device) const;
+
+  /// Held to add a residence or to load code. Calls that need neither read the
+  /// list through `newest` and take no lock.
+  std::mutex mutex;
+  std::unique_ptr<Residence> residences;
+  std::atomic<Residence *> newest = nullptr;
+};
+
+std::vector<size_t>
+Executable::Impl::rankVariants(const DeviceProperties &device) const {
+  std::multimap<int, size_t> byAge;
+  for (size_t index = 0; index < function.variants.size(); ++index) {
+    const plan::Variant &variant = function.variants[index];
+    plan::Architecture architecture = architectureOf(variant);
+    if (architecture.runsOn(device.architecture) &&
+        sharedBytesOf(variant) <= device.sharedBytesPerBlock)
+      byAge.emplace(-architecture.number, index);
+  }
+  std::vector<size_t> ranked;
+  ranked.reserve(byAge.size());
+  for (auto [age, index] : byAge)
+    ranked.push_back(index);
+  return ranked;
+}
+
+Status
+Executable::Impl::describeUnsupported(const DeviceProperties &device) const {
+  std::string present;
+  for (const plan::Variant &variant : function.variants) {
+    std::string entry = variant.target + " (" +
+                        std::to_string(sharedBytesOf(variant)) + " bytes)";
+    if (present.find(entry) == std::string::npos)
+      present += (present.empty() ? "" : ", ") + entry;
+  }
+  return makeError(EINSUM_ERROR_UNSUPPORTED_DEVICE,
+                   "no code fits %s, which is sm_%d with %d bytes of shared "
+                   "memory for a block; it was compiled for %s",
+                   device.name.c_str(), device.architecture,
+                   device.sharedBytesPerBlock, present.c_str());
+}
+
+Result<Residence *> Executable::Impl::findResidence(const Driver &driver,
+                                                    cuda::Context context) {
+  unsigned long long id = 0;
+  EINSUM_TRY(EINSUM_CUDA(driver, cuCtxGetId, context, &id));
+  auto search = [&] {
+    Residence *found = newest.load(std::memory_order_acquire);
+    while (found && (found->contextId != id || found->driver != &driver))
+      found = found->next.get();
+    return found;
+  };
+  if (Residence *found = search())
+    return found;
+  std::lock_guard lock(mutex);
+  if (Residence *found = search())
+    return found;
+
+  int handle = 0;
+  EINSUM_TRY(EINSUM_CUDA(driver, cuCtxGetDevice, &handle));
+  Result<DeviceProperties> device = describeDevice(driver, handle);
+  EINSUM_TRY(device.status());
+  residences = std::make_unique<Residence>(Residence{
+      &driver, context, id, *device, rankVariants(*device),
+      std::vector<Code>(function.variants.size()), std::move(residences)});
+  newest.store(residences.get(), std::memory_order_release);
+  return residences.get();
+}
+
+Result<size_t> Executable::Impl::choose(const Residence &residence,
+                                        const Call &call) const {
+  int multiprocessors = residence.device.multiprocessors;
+  for (size_t index : residence.candidates)
+    if (launchers[index].guardsHold(call, multiprocessors))
+      return index;
+  const Launcher &last = launchers[residence.candidates.back()];
+  return makeError(
+      EINSUM_ERROR_INVALID_ARGUMENT,
+      "no variant takes these arguments; the most general needs %s",
+      last.describeFailedGuard(call, multiprocessors).c_str());
+}
+
+Status Executable::Impl::ensureLoaded(Residence &residence, size_t variant) {
+  Code &code = residence.code[variant];
+  if (code.loaded.load(std::memory_order_acquire))
+    return {};
+  std::lock_guard lock(mutex);
+  if (code.loaded.load(std::memory_order_relaxed))
+    return {};
+
+  // Loading allocates, which a capture in progress may forbid to this thread.
+  // It is safe here, because a graph does not need it to be replayed.
+  const Driver &driver = *residence.driver;
+  int mode = cuda::captureModeRelaxed;
+  EINSUM_TRY(EINSUM_CUDA(driver, cuThreadExchangeStreamCaptureMode, &mode));
+  Status loaded = loadCode(residence, function.variants[variant], code);
+  Status restored =
+      EINSUM_CUDA(driver, cuThreadExchangeStreamCaptureMode, &mode);
+  code.loaded.store(loaded.ok(), std::memory_order_release);
+  return loaded.ok() ? restored : loaded;
+}
+
+Executable::Executable(std::unique_ptr<Impl> impl) : impl(std::move(impl)) {}
+Executable::~Executable() = default;
+
+Result<std::unique_ptr<Executable>>
+Executable::create(plan::Function function) {
+  EINSUM_TRY(plan::verify(function));
+  return std::unique_ptr<Executable>(
+      new Executable(std::make_unique<Impl>(std::move(function))));
+}
+
+const plan::Function &Executable::function() const { return impl->function; }
+
+Result<size_t>
+Executable::workspaceBytes(std::span<const int64_t> symbols) const {
+  Result<size_t> bytes = impl->checker.workspaceBytes(symbols);
+  EINSUM_TRY(impl->named(bytes.status()));
+  return bytes;
+}
+
+Status Executable::check(const Call &call) const {
+  return impl->named(impl->checker.check(call));
+}
+
+static Invocation invoke(const Queue &queue, const Call &call,
+                         const Residence &residence, size_t variant) {
+  return {*queue.driver, queue.stream, call, residence.device.multiprocessors,
+          residence.code[variant].kernels.data()};
+}
+
+Status Executable::launch(const Queue &queue, const Call &call) const {
+  return impl->enter(queue, &call, [&](Residence &residence) {
+    Result<size_t> variant = impl->choose(residence, call);
+    EINSUM_TRY(variant.status());
+    EINSUM_TRY(impl->ensureLoaded(residence, *variant));
+    return impl->launchers[*variant].launchAll(
+        invoke(queue, call, residence, *variant));
+  });
+}
+
+Status Executable::prepare(const Queue &queue) const {
+  return impl->enter(queue, nullptr, [&](Residence &residence) {
+    for (size_t index : residence.candidates) {
+      EINSUM_TRY(impl->ensureLoaded(residence, index));
+      const plan::Variant &variant = function().variants[index];
+      if (variant.guards.empty() && variant.alignmentGuards.empty())
+        break;
+    }
+    return Status();
+  });
+}
+
+Result<size_t> Executable::chooseVariant(const Queue &queue,
+                                         const Call &call) const {
+  Result<size_t> variant = 0;
+  EINSUM_TRY(impl->enter(queue, &call, [&](Residence &residence) {
+    variant = impl->choose(residence, call);
+    return variant.status();
+  }));
+  return variant;
+}
+
+Status Executable::launchOne(const Queue &queue, const Call &call,
+                             size_t variant, size_t launch) const {
+  return impl->enter(queue, &call, [&](Residence &residence) {
+    if (!std::ranges::count(residence.candidates, variant) ||
+        !impl->launchers[variant].guardsHold(call,
+                                             residence.device.multiprocessors))
+      return makeError(EINSUM_ERROR_INVALID_ARGUMENT,
+                       "variant %zu does not fit this device and call",
+                       variant);
+    if (launch >= function().variants[variant].launches.size())
+      return makeError(EINSUM_ERROR_INVALID_ARGUMENT,
+                       "variant %zu has no launch %zu", variant, launch);
+    EINSUM_TRY(impl->ensureLoaded(residence, variant));
+    return impl->launchers[variant].launchOne(
+        invoke(queue, call, residence, variant), launch);
+  });
+}
