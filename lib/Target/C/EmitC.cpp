@@ -1,0 +1,361 @@
+// Writes a package as C. The only user text that reaches the output is
+// identifiers that Names.h has accepted, and escaped bytes.
+
+#include "einsum/Target/C/EmitC.h"
+
+#include "Names.h"
+
+#include <algorithm>
+#include <map>
+
+using namespace einsum;
+using namespace einsum::plan;
+
+using Words = std::vector<std::string>;
+
+static constexpr size_t lineWidth = 80;
+
+static const char *cType(ElementType type) {
+  static constexpr const char *names[] = {
+      "bool",        "int8_t",   "int16_t",  "int32_t",    "int64_t",
+      "uint8_t",     "uint16_t", "uint32_t", "uint64_t",   "einsum_f16",
+      "einsum_bf16", "float",    "double",   "einsum_c64", "einsum_c128"};
+  static_assert(std::size(names) == size_t(ElementType::C128) + 1);
+  return names[size_t(type)];
+}
+
+static std::string join(const Words &words, const char *separator) {
+  std::string text;
+  for (const std::string &word : words)
+    text.append(&word == words.data() ? "" : separator).append(word);
+  return text;
+}
+
+/// `head(parameters)`, broken into lines that align after the parenthesis.
+static std::string prototype(const std::string &head, const Words &parameters) {
+  std::string text, line = head + "(";
+  size_t indent = line.size();
+  for (const std::string &parameter : parameters) {
+    if (line.size() > indent &&
+        line.size() + parameter.size() + 4 > lineWidth) {
+      text += line + ",\n";
+      line.assign(indent, ' ');
+    }
+    line.append(line.size() > indent ? ", " : "").append(parameter);
+  }
+  return text + line + (parameters.empty() ? "void)" : ")");
+}
+
+namespace {
+/// The three C functions of one function of a package.
+class Binding {
+public:
+  explicit Binding(const Function &function);
+
+  Words declaredNames() const {
+    return {name, name + "_workspace_size", name + "_prepare"};
+  }
+  std::string declare() const;
+  std::string define(size_t index) const;
+
+private:
+  std::string describe(const Tensor &tensor) const;
+  static std::string describe(const Symbol &symbol);
+  std::string describeTargets() const;
+
+  const Function &function;
+  const std::string &name;
+  /// The C names of the signature's parts.
+  Words tensors, scalars, symbols;
+  std::string launchHead, sizeHead, prepareHead;
+  std::string parameterDocs;
+};
+} // namespace
+
+Binding::Binding(const Function &function)
+    : function(function), name(function.name) {
+  const Signature &signature = function.signature;
+  CParameterNames names;
+  for (const Tensor &tensor : signature.tensors)
+    tensors.push_back(
+        names.take(tensor.name, "tensor" + std::to_string(tensors.size())));
+  for (const Scalar &scalar : signature.scalars)
+    scalars.push_back(
+        names.take(scalar.name, "scalar" + std::to_string(scalars.size())));
+  for (const Symbol &symbol : signature.symbols)
+    symbols.push_back(
+        names.take(symbol.name,
+                   (symbol.kind == Symbol::Kind::Extent ? "extent" : "stride") +
+                       std::to_string(symbols.size())));
+
+  // Arguments as they were written, then results, then symbols. A place of -1
+  // becomes the largest key, and equal keys keep their order.
+  struct Parameter {
+    std::string type, name, meaning;
+  };
+  std::multimap<unsigned, Parameter> ordered;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Tensor &tensor = signature.tensors[i];
+    std::string type = tensor.role == Role::Input ? "const " : "";
+    ordered.insert(
+        {tensor.argument,
+         {type + cType(tensor.type) + " *", tensors[i], describe(tensor)}});
+  }
+  for (size_t i = 0; i < scalars.size(); ++i) {
+    const Scalar &scalar = signature.scalars[i];
+    ordered.insert(
+        {scalar.argument,
+         {std::string(cType(scalar.type)) + " ", scalars[i], "Scalar."}});
+  }
+  Words symbolParameters;
+  for (size_t i = 0; i < symbols.size(); ++i) {
+    ordered.insert(
+        {-1U, {"int64_t ", symbols[i], describe(signature.symbols[i])}});
+    symbolParameters.push_back("int64_t " + symbols[i]);
+  }
+
+  Words parameters;
+  for (const auto &[place, parameter] : ordered) {
+    parameters.push_back(parameter.type + parameter.name);
+    parameterDocs += " * @param " + parameter.name + "  " + parameter.meaning;
+    parameterDocs += '\n';
+  }
+  for (const char *last :
+       {"void *workspace", "size_t workspace_size", "void *stream"})
+    parameters.emplace_back(last);
+  launchHead = prototype("einsum_status " + name, parameters);
+  sizeHead = prototype("size_t " + name + "_workspace_size", symbolParameters);
+  prepareHead = "einsum_status " + name + "_prepare(void *stream)";
+}
+
+/// Whether the strides are dense and row-major for symbols that are all
+/// different primes, and so for all.
+static bool isRowMajor(const Tensor &tensor, size_t symbolCount) {
+  std::vector<int64_t> primes;
+  for (int64_t n = 2; primes.size() < symbolCount; ++n)
+    if (std::ranges::none_of(primes, [&](int64_t p) { return n % p == 0; }))
+      primes.push_back(n);
+  Expr dense = 1;
+  for (size_t axis = tensor.shape.size(); axis-- > 0;) {
+    if (equal(dense, tensor.strides[axis]).evaluate({primes}) != 1)
+      return false;
+    dense = dense * tensor.shape[axis];
+  }
+  return true;
+}
+
+std::string Binding::describe(const Tensor &tensor) const {
+  auto list = [&](const std::vector<Expr> &expressions) {
+    Words words;
+    for (const Expr &expr : expressions)
+      words.push_back(expr.str(symbols));
+    return "[" + join(words, ", ") + "]";
+  };
+  std::string text = tensor.role == Role::Input    ? "Input"
+                     : tensor.role == Role::Output ? "Output"
+                                                   : "Input and output";
+  if (tensor.shape.empty())
+    text += " of one element";
+  else if (isRowMajor(tensor, symbols.size()))
+    text += " of shape " + list(tensor.shape) + ", row-major";
+  else
+    text += " of shape " + list(tensor.shape) + ", with element strides " +
+            list(tensor.strides);
+  if (tensor.alignment > elementSize(tensor.type))
+    text += ", aligned to " + std::to_string(tensor.alignment) + " bytes";
+  return text + ".";
+}
+
+std::string Binding::describe(const Symbol &symbol) {
+  Words words = {symbol.kind == Symbol::Kind::Extent ? "Extent"
+                                                     : "Stride in elements"};
+  if (symbol.min)
+    words.push_back("at least " + std::to_string(*symbol.min));
+  if (symbol.max)
+    words.push_back("at most " + std::to_string(*symbol.max));
+  if (symbol.multipleOf > 1)
+    words.push_back("a multiple of " + std::to_string(symbol.multipleOf));
+  if (symbol.typical)
+    words.push_back("tuned for " + std::to_string(*symbol.typical));
+  return join(words, ", ") + ".";
+}
+
+std::string Binding::describeTargets() const {
+  Words targets;
+  for (const Variant &variant : function.variants)
+    if (std::ranges::count(targets, variant.target) == 0)
+      targets.push_back(variant.target);
+  return join(targets, ", ");
+}
+
+std::string Binding::declare() const {
+  return "\n/** Queues " + name + " on `stream`. It has code for " +
+         describeTargets() + ".\n *\n" + parameterDocs +
+         " * @param workspace  Device memory aligned to 256 bytes, or null if "
+         "none is needed.\n"
+         " * @param workspace_size  At least " +
+         name + "_workspace_size(" + join(symbols, ", ") +
+         ").\n"
+         " * @param stream  A cudaStream_t or CUstream. Null is the legacy "
+         "default stream.\n */\n" +
+         launchHead + ";\n\n/** The bytes of workspace that " + name +
+         " needs, on any GPU." +
+         (symbols.empty() ? ""
+                          : "\n * Zero for arguments that it would refuse.") +
+         " */\n" + sizeHead + ";\n\n/** Optional: loads the code of " + name +
+         " into the context of `stream`,\n"
+         " * which its first call there would otherwise do. */\n" +
+         prepareHead + ";\n";
+}
+
+std::string Binding::define(size_t index) const {
+  // C has no empty arrays: an empty list is passed as null.
+  auto array = [](const std::string &type, const std::string &array,
+                  const Words &items) {
+    return items.empty() ? ""
+                         : "  const " + type + array + "[] = {" +
+                               join(items, ", ") + "};\n";
+  };
+  auto pass = [](const std::string &array, const Words &items) {
+    return (items.empty() ? "NULL" : array) + ", " +
+           std::to_string(items.size());
+  };
+  Words scalarAddresses = scalars;
+  for (std::string &scalar : scalarAddresses)
+    scalar.insert(0, "&");
+  std::string symbolArray = array("int64_t ", "einsum_symbols", symbols);
+  std::string number = std::to_string(index);
+
+  return "\n" + launchHead + " {\n" +
+         array("void *const ", "einsum_tensors", tensors) +
+         array("void *const ", "einsum_scalars", scalarAddresses) +
+         symbolArray + "  const einsum_call einsum_arguments = {\n      " +
+         pass("einsum_tensors", tensors) + ", " +
+         pass("einsum_scalars", scalars) + ", " +
+         pass("einsum_symbols", symbols) +
+         ",\n      workspace, workspace_size, stream, 0, 0};\n"
+         "  return einsum_package_own_launch(" +
+         number + ", &einsum_arguments);\n}\n\n" + sizeHead + " {\n" +
+         symbolArray + "  return einsum_package_own_size(" + number + ", " +
+         pass("einsum_symbols", symbols) + ");\n}\n\n" + prepareHead +
+         " {\n  return einsum_package_own_prepare(" + number +
+         ", stream);\n}\n";
+}
+
+/// A string literal, which compilers read far faster than a list of numbers.
+static std::string quote(std::string_view bytes) {
+  std::string text = "    \"";
+  size_t lineStart = 0;
+  for (unsigned char byte : bytes) {
+    // A question mark could start a trigraph.
+    if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' &&
+        byte != '?')
+      text += char(byte);
+    else if (byte == '\n' || byte == '\t')
+      text += byte == '\n' ? "\\n" : "\\t";
+    else
+      text += {'\\', char('0' + byte / 64), char('0' + byte / 8 % 8),
+               char('0' + byte % 8)};
+    if (text.size() - lineStart >= lineWidth - 5) {
+      lineStart = text.size() + 2;
+      text += "\"\n    \"";
+    }
+  }
+  return text + "\"";
+}
+
+static constexpr const char *headerComment =
+    R"(/* Generated by einsum-compile. Do not edit.
+ *
+ * Compile the .c file of the same name, and link einsum_runtime.
+ *
+ * A tensor is the device address of its element (0, ..., 0), aligned to one
+ * element. Outputs may overlap neither the other tensors nor the workspace.
+ * Calls do not wait for the GPU, are thread-safe, and can be captured in a CUDA
+ * graph. Calls that may run at the same time need separate workspaces.
+ *
+ * A call returns EINSUM_SUCCESS, or else einsum_last_error() says why not. A
+ * call that is refused writes nothing. */
+)";
+
+static constexpr const char *includes = R"(#include <einsum-c/Runtime.h>
+
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+)";
+
+static constexpr const char *closing = "\n#ifdef __cplusplus\n}\n#endif\n";
+
+static constexpr const char *helpers = R"(
+static einsum_status einsum_package_own(einsum_package **package) {
+  static einsum_package *loaded;
+  return einsum_package_load_once(einsum_package_bytes,
+                                  sizeof einsum_package_bytes - 1, &loaded,
+                                  package);
+}
+
+static einsum_status einsum_package_own_launch(size_t function,
+                                               const einsum_call *call) {
+  einsum_package *package;
+  einsum_status status = einsum_package_own(&package);
+  return status ? status : einsum_package_launch(package, function, call);
+}
+
+static size_t einsum_package_own_size(size_t function, const int64_t *symbols,
+                                      size_t count) {
+  einsum_package *package;
+  size_t size = 0;
+  if (einsum_package_own(&package) == EINSUM_SUCCESS)
+    einsum_package_workspace_size(package, function, symbols, count, &size);
+  return size;
+}
+
+static einsum_status einsum_package_own_prepare(size_t function, void *stream) {
+  einsum_package *package;
+  einsum_status status = einsum_package_own(&package);
+  return status ? status : einsum_package_prepare(package, function, stream);
+}
+)";
+
+Result<CSources> einsum::emitC(const Package &package) {
+  if (package.functions.empty())
+    return makeError(EINSUM_ERROR_COMPILE, "there is no function to write");
+  EINSUM_TRY(verify(package));
+
+  std::string declarations, definitions;
+  std::map<std::string, const Function *> owners;
+  for (size_t index = 0; index < package.functions.size(); ++index) {
+    const Function &function = package.functions[index];
+    Binding binding(function);
+    for (const std::string &name : binding.declaredNames()) {
+      EINSUM_TRY(checkCFunctionName(name));
+      auto [owner, isNew] = owners.try_emplace(name, &function);
+      if (!isNew)
+        return makeError(EINSUM_ERROR_COMPILE,
+                         "functions '%s' and '%s' both need the C name '%s'",
+                         owner->second->name.c_str(), function.name.c_str(),
+                         name.c_str());
+    }
+    declarations += binding.declare();
+    definitions += binding.define(index);
+  }
+
+  // No two files of one program have a function in common.
+  std::string guard = "EINSUM_GENERATED_" + package.functions[0].name;
+  CSources sources;
+  sources.header = headerComment + ("\n#ifndef " + guard) + "\n#define " +
+                   guard + "\n\n" + includes + declarations + closing +
+                   "\n#endif /* " + guard + " */\n";
+  sources.source =
+      "/* Generated by einsum-compile. Do not edit. */\n\n" +
+      (includes + declarations) +
+      "\n#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n\n"
+      "/* The launch plans and the GPU code. */\n"
+      "static const char einsum_package_bytes[] =\n" +
+      quote(serialize(package, /*keepDescriptions=*/false)) + ";\n" + helpers +
+      definitions + closing;
+  return sources;
+}
