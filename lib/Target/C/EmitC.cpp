@@ -98,13 +98,13 @@ Binding::Binding(const Function &function)
     const Tensor &tensor = signature.tensors[i];
     std::string type = tensor.role == Role::Input ? "const " : "";
     ordered.insert(
-        {tensor.argument,
+        {unsigned(tensor.argument),
          {type + cType(tensor.type) + " *", tensors[i], describe(tensor)}});
   }
   for (size_t i = 0; i < scalars.size(); ++i) {
     const Scalar &scalar = signature.scalars[i];
     ordered.insert(
-        {scalar.argument,
+        {unsigned(scalar.argument),
          {std::string(cType(scalar.type)) + " ", scalars[i], "Scalar."}});
   }
   Words symbolParameters;
