@@ -79,6 +79,9 @@ struct Options {
   std::optional<uint64_t> steps;
   /// The budget in wall-clock time. It excludes `steps`.
   std::optional<double> seconds;
+  /// Replaces the wall clock, for instance by CPU time. It returns seconds and
+  /// is called from every thread.
+  std::function<double()> clock;
   uint64_t seed = 0;
   /// The most threads to use; 0 for one on each core.
   unsigned threads = 0;

@@ -1,0 +1,21 @@
+einsum_add_library(EinsumOrder
+  SOURCES
+    Anneal.cpp
+    BigCount.cpp
+    Bisect.cpp
+    Budget.cpp
+    Cuts.cpp
+    Drawing.cpp
+    Exact.cpp
+    Greedy.cpp
+    Order.cpp
+    Pieces.cpp
+    Problem.cpp
+    Score.cpp
+    Search.cpp
+    Slicing.cpp
+  LINK Threads::Threads)
+
+# A fused multiply-add rounds differently, and the order would then depend on
+# the machine.
+target_compile_options(EinsumOrder PRIVATE -ffp-contract=off)

@@ -1,0 +1,132 @@
+// Dynamic programming over the subsets of the leaves. Every split of every
+// subset is tried, so outer products need no special case.
+
+#include "Methods.h"
+
+#include <limits>
+
+using namespace einsum::order;
+
+namespace {
+
+/// A set of leaves, one bit for each.
+using Subset = uint32_t;
+
+/// The sizes that go with each subset, whatever tree contracts it.
+struct SubsetTable {
+  explicit SubsetTable(const Problem &problem);
+
+  double size(Subset set) const { return touched[set] - summed[set]; }
+  double cost(Subset left, Subset right) const {
+    return touched[left | right] - summed[left] - summed[right];
+  }
+  /// The tree that follows `splits` down from the set of all leaves.
+  Tree buildTree() const {
+    Tree tree;
+    addSteps(all, tree);
+    return tree;
+  }
+
+  Subset all;
+  /// The weight of the labels on the subset, and of those summed inside it.
+  std::vector<double> touched, summed;
+  /// One side of the best split.
+  std::vector<Subset> splits;
+
+private:
+  Node addSteps(Subset set, Tree &tree) const {
+    if (std::has_single_bit(set))
+      return std::countr_zero(set);
+    Node left = addSteps(splits[set], tree);
+    Node right = addSteps(set ^ splits[set], tree);
+    tree.push_back({left, right});
+    return std::popcount(all) + tree.size() - 1;
+  }
+};
+
+} // namespace
+
+SubsetTable::SubsetTable(const Problem &problem)
+    : all((1u << problem.leaves.size()) - 1), touched(all + 1), summed(all + 1),
+      splits(all + 1) {
+  std::vector<Subset> holders(problem.weights.size());
+  for (Node leaf = 0; leaf < problem.leaves.size(); ++leaf)
+    for (Label label : problem.leaves[leaf])
+      holders[label] |= 1u << leaf;
+  std::vector<double> inside(all + 1);
+  for (Label label = 0; label < holders.size(); ++label) {
+    if (!holders[label])
+      continue;
+    inside[holders[label]] += problem.weights[label];
+    if (!problem.open[label])
+      summed[holders[label]] += problem.weights[label];
+  }
+  for (Subset bit = 1; bit <= all; bit <<= 1)
+    for (Subset set = bit; set <= all; set = (set + 1) | bit) {
+      inside[set] += inside[set ^ bit];
+      summed[set] += summed[set ^ bit];
+    }
+  for (Subset set = 0; set <= all; ++set)
+    touched[set] = inside[all] - inside[all ^ set];
+  // A leaf brings all its labels to its step.
+  for (Subset bit = 1; bit <= all; bit <<= 1)
+    summed[bit] = 0;
+}
+
+/// Calls `visit` with the two sides of each split of `set`, once for each.
+template <typename Visit>
+static void forEachSplit(Subset set, Visit visit) {
+  Subset rest = set & (set - 1);
+  for (Subset side = rest; side; side = (side - 1) & rest)
+    visit(set ^ side, side);
+}
+
+Tree einsum::order::findBestTree(const Problem &problem, const CostModel &model,
+                                 double guess, Worker &worker) {
+  SubsetTable table(problem);
+  std::vector<double> best(table.all + 1), traffic(table.all + 1);
+  for (Subset set = 1; set <= table.all; ++set) {
+    if (model.countsTraffic())
+      traffic[set] = portableExp2(table.size(set) + model.element - guess);
+    if (std::has_single_bit(set))
+      continue;
+    double least = std::numeric_limits<double>::infinity();
+    forEachSplit(set, [&](Subset left, Subset right) {
+      double below = best[left] + best[right];
+      if (below >= least)
+        return;
+      double price =
+          below + std::max(portableExp2(table.cost(left, right) - guess),
+                           traffic[left] + traffic[right] + traffic[set]);
+      if (price < least) {
+        least = price;
+        table.splits[set] = left;
+      }
+    });
+    best[set] = least;
+    worker.spend(2 + (size_t{1} << std::popcount(set)) / 16);
+  }
+  return table.buildTree();
+}
+
+Tree einsum::order::findLeanestTree(
+    const Problem &problem, const std::function<double(double)> &bytes) {
+  SubsetTable table(problem);
+  std::vector<double> held(table.all + 1), peak(table.all + 1);
+  for (Subset set = 1; set <= table.all; ++set) {
+    if (std::has_single_bit(set))
+      continue;
+    held[set] = set == table.all ? 0 : bytes(table.size(set));
+    peak[set] = std::numeric_limits<double>::infinity();
+    forEachSplit(set, [&](Subset a, Subset b) {
+      double needed = std::max(held[a] + held[b] + held[set],
+                               std::min(std::max(peak[a], held[a] + peak[b]),
+                                        std::max(peak[b], held[b] + peak[a])));
+      if (needed < peak[set] || !table.splits[set]) {
+        peak[set] = needed;
+        table.splits[set] = a;
+      }
+    });
+  }
+  return table.buildTree();
+}

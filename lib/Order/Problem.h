@@ -1,0 +1,129 @@
+// Networks and trees as the search sees them. Every size and cost here is a
+// logarithm to base two, so nothing overflows.
+
+#ifndef EINSUM_LIB_ORDER_PROBLEM_H
+#define EINSUM_LIB_ORDER_PROBLEM_H
+
+#include "Budget.h"
+
+namespace einsum::order {
+
+/// A tensor: leaves come first, then the result of each step.
+using Node = uint32_t;
+inline constexpr uint32_t none = ~0u;
+
+/// Distinct labels in ascending order.
+using Labels = std::vector<Label>;
+using Pair = std::array<Node, 2>;
+
+/// The operands of each step, which are leaves or earlier steps. There is one
+/// more leaf than there are steps, and the last step is the root.
+using Tree = std::vector<Pair>;
+
+struct Problem {
+  std::vector<Labels> leaves;
+  /// For each label, the logarithm of its extent.
+  std::vector<double> weights;
+  /// For each label, whether the root keeps it.
+  std::vector<bool> open;
+
+  double weigh(const Labels &labels) const {
+    double sum = 0;
+    for (Label label : labels)
+      sum += weights[label];
+    return sum;
+  }
+  /// For each label, the leaves that have it, in ascending order.
+  std::vector<std::vector<Node>> findHolders() const;
+  /// The same problem with `labels` on no leaf.
+  Problem without(const std::vector<Label> &labels) const;
+};
+
+/// The objective, in units of one multiply-add.
+struct CostModel {
+  /// The price of moving one element, and of one launch.
+  double element = logOfZero, launch = logOfZero;
+  /// The most elements that the workspace may hold.
+  std::optional<double> limit;
+
+  bool countsTraffic() const { return element != logOfZero; }
+  /// The price of a step, less its launch, which every tree pays alike.
+  double price(double cost, double left, double right, double result) const {
+    if (!countsTraffic() ||
+        cost > element + std::max({left, right, result}) + 2)
+      return cost;
+    return std::max(cost, element + logSum(logSum(left, right), result));
+  }
+};
+
+/// Contracts tensors one pair at a time and tracks the labels that survive.
+class TreeBuilder {
+public:
+  explicit TreeBuilder(const Problem &problem);
+
+  /// Adds a step over two live tensors and returns its result.
+  Node join(Node left, Node right);
+  /// Joins `nodes`, smallest first, and returns the result.
+  Node joinAll(const std::vector<Node> &nodes);
+  std::vector<Node> findLive() const;
+  /// Whether only `count` live tensors, and not the root, need `label`.
+  bool endsWith(Label label, unsigned count) const {
+    return uses[label] == count;
+  }
+
+  const Problem &problem;
+  Tree tree;
+  /// For each node. A leaf keeps even the labels that no other leaf has.
+  std::vector<Labels> labels;
+  std::vector<double> sizes;
+  std::vector<bool> live;
+  /// For each step.
+  std::vector<double> costs;
+
+private:
+  std::vector<uint32_t> uses;
+  Labels merged;
+};
+
+/// A tree with the labels and size of every node, and the cost of every step.
+struct Contraction : TreeBuilder {
+  Contraction(const Problem &problem, const Tree &steps, Worker &worker);
+
+  double priceOfStep(size_t step, const CostModel &model) const;
+  /// The price of all steps, less their launches.
+  double price(const CostModel &model) const;
+};
+
+/// The peak workspace of `tree` when the better operand of each step is made
+/// first, given the size of each node. Leaves and the root take none.
+double findPeak(const Tree &tree, const std::vector<double> &sizes);
+
+/// Renumbers `steps`, which are in any order and may include unused ones, into
+/// the tree below `root`. The left operand of each step is made first.
+Tree sortTree(const std::vector<Pair> &steps, size_t leaves, Node root);
+
+/// The parent of each node, or `none`.
+std::vector<Node> findParents(const Tree &tree);
+
+/// Makes problems out of some of the tensors of a larger one.
+class ProblemCutter {
+public:
+  explicit ProblemCutter(const Problem &whole)
+      : whole(whole), renamed(whole.weights.size(), none) {}
+
+  /// The problem of contracting `nodes`, which index `labels`, into a tensor
+  /// that keeps `kept`. Its labels are numbered afresh.
+  Problem cut(const std::vector<Labels> &labels, const std::vector<Node> &nodes,
+              const Labels &kept);
+
+  /// For each label of the last problem that was cut, its number in the whole.
+  Labels seen;
+
+private:
+  const Problem &whole;
+  std::vector<Label> renamed;
+};
+
+} // namespace einsum::order
+
+#endif // EINSUM_LIB_ORDER_PROBLEM_H

@@ -1,0 +1,233 @@
+// Fits a tree into a memory limit by slicing labels. Slicing a label of extent
+// d shrinks the steps that have it d times, and repeats all the others d times.
+
+#include "Methods.h"
+
+using namespace einsum::order;
+
+/// Rounding in the logarithms is smaller than this.
+static constexpr double tolerance = 1e-9;
+
+namespace {
+
+/// A fixed tree whose sliced labels change.
+class Slicer {
+public:
+  Slicer(const Problem &problem, const Tree &tree,
+         const std::vector<Label> &initial, const CostModel &model,
+         Worker &worker);
+
+  void slice(Label label) {
+    sliced.push_back(label);
+    shift(label, -problem.weights[label]);
+  }
+  void restore(Label label) {
+    std::erase(sliced, label);
+    shift(label, problem.weights[label]);
+  }
+  /// Slices until the workspace is within `limit`. Each label's merit is off by
+  /// a factor of up to `1 + noise`.
+  void fit(double limit, double noise);
+  /// Restores the labels that `limit` does not call for.
+  void prune(double limit);
+  double getPeak() const {
+    worker.spend(1 + whole.tree.size());
+    return findPeak(whole.tree, whole.sizes);
+  }
+  /// The price of all slices.
+  double getPrice() const;
+  Candidate getCandidate() const;
+
+  std::vector<Label> sliced;
+
+private:
+  void shift(Label label, double weight);
+  Label pickLabel(double limit, double noise);
+
+  const Problem &problem;
+  const CostModel &model;
+  Worker &worker;
+  /// Its sizes and costs are those of one slice, but its labels are complete.
+  Contraction whole;
+  Node leaves;
+  /// For each label, the nodes and the steps that have it.
+  std::vector<std::vector<uint32_t>> nodesOf, stepsOf;
+};
+
+} // namespace
+
+Slicer::Slicer(const Problem &problem, const Tree &tree,
+               const std::vector<Label> &initial, const CostModel &model,
+               Worker &worker)
+    : problem(problem), model(model), worker(worker),
+      whole(problem, tree, worker), leaves(problem.leaves.size()),
+      nodesOf(problem.weights.size()), stepsOf(problem.weights.size()) {
+  for (Node node = 0; node < whole.labels.size(); ++node) {
+    for (Label label : whole.labels[node])
+      nodesOf[label].push_back(node);
+    worker.spend(4 + whole.labels[node].size() / 2);
+  }
+  for (uint32_t step = 0; step < tree.size(); ++step)
+    for (Node child : tree[step])
+      for (Label label : whole.labels[child])
+        if (stepsOf[label].empty() || stepsOf[label].back() != step)
+          stepsOf[label].push_back(step);
+  for (Label label : initial)
+    slice(label);
+}
+
+void Slicer::shift(Label label, double weight) {
+  for (Node node : nodesOf[label])
+    whole.sizes[node] += weight;
+  for (uint32_t step : stepsOf[label])
+    whole.costs[step] += weight;
+}
+
+double Slicer::getPrice() const {
+  worker.spend(1 + whole.tree.size());
+  double launches =
+      model.launch + portableLog2(static_cast<double>(whole.tree.size()));
+  // Every tree takes the same launches once, so only the repeats count.
+  double slices = problem.weigh(sliced);
+  return slices + logSum(whole.price(model),
+                         launches + portableLog2(1 - portableExp2(-slices)));
+}
+
+Candidate Slicer::getCandidate() const {
+  double excess = model.limit ? getPeak() - *model.limit : 0;
+  return {whole.tree, sliced, getPrice(),
+          problem.weigh(sliced) + logSum(whole.costs),
+          excess > tolerance ? excess : 0};
+}
+
+/// The label that removes the most excess for each bit of cost that it adds.
+Label Slicer::pickLabel(double limit, double noise) {
+  // A tensor presses on the limit from a few bits below it, since several are
+  // live at once.
+  constexpr double margin = 2;
+  size_t root = whole.sizes.size() - 1;
+  double largest = 0;
+  for (Node node = leaves; node < root; ++node)
+    largest = std::max(largest, whole.sizes[node]);
+  std::vector<double> pressure(root + 1), share(whole.costs.size());
+  double floor = std::min(limit, largest) - margin;
+  for (Node node = leaves; node < root; ++node)
+    if (double over = whole.sizes[node] - floor; over > 0)
+      pressure[node] = portableExp2(whole.sizes[node] - largest) * over;
+  double total = logSum(whole.costs);
+  for (size_t step = 0; step < share.size(); ++step)
+    share[step] = portableExp2(whole.costs[step] - total);
+  std::vector<bool> taken(nodesOf.size());
+  for (Label label : sliced)
+    taken[label] = true;
+
+  std::pair<double, Label> best(0, none);
+  for (Label label = 0; label < nodesOf.size(); ++label) {
+    double relief = 0, covered = 0, weight = problem.weights[label];
+    for (Node node : nodesOf[label])
+      relief += pressure[node];
+    worker.spend(1 + nodesOf[label].size() / 12);
+    if (taken[label] || relief == 0)
+      continue;
+    for (uint32_t step : stepsOf[label])
+      covered += share[step];
+    covered = std::min(covered, 1.0);
+    double added =
+        logSum(portableLog2(covered), weight + portableLog2(1 - covered));
+    double useful = std::min(weight, largest - floor);
+    double merit = relief * useful / (added + 0.01 * weight) *
+                   (1 + worker.random.between(0, noise));
+    best = std::max(best, {merit, label});
+  }
+  return best.second;
+}
+
+void Slicer::fit(double limit, double noise) {
+  while (getPeak() > limit + tolerance) {
+    Label label = pickLabel(limit, noise);
+    if (label == none) {
+      // The largest tensors are scalars, and so then are all the others.
+      return;
+    }
+    slice(label);
+  }
+}
+
+void Slicer::prune(double limit) {
+  limit = std::max(limit, getPeak());
+  for (Label label : std::vector<Label>(sliced)) {
+    restore(label);
+    if (getPeak() > limit + tolerance)
+      slice(label);
+  }
+}
+
+Candidate einsum::order::assess(const Problem &problem, const Tree &tree,
+                                const CostModel &model, Worker &worker) {
+  Contraction whole(problem, tree, worker);
+  double excess = model.limit ? findPeak(tree, whole.sizes) - *model.limit : 0;
+  return {tree,
+          {},
+          whole.price(model),
+          logSum(whole.costs),
+          excess > tolerance ? excess : 0};
+}
+
+Candidate einsum::order::sliceToFit(const Problem &problem, const Tree &tree,
+                                    const std::vector<Label> &sliced,
+                                    const CostModel &model, Worker &worker) {
+  double limit = model.limit.value_or(-logOfZero);
+  Slicer slicer(problem, tree, sliced, model, worker);
+  slicer.fit(limit, 0);
+  slicer.prune(limit);
+  return slicer.getCandidate();
+}
+
+Candidate einsum::order::annealSliced(const Problem &problem,
+                                      const Candidate &start,
+                                      const CostModel &model, Cooling cooling,
+                                      Worker &worker) {
+  constexpr unsigned sweepsPerTurn = 200, swapsPerTurn = 2;
+  // An unsliced start is squeezed to the limit over this part of the course,
+  // so that the tree adapts to each label before the next is chosen.
+  constexpr double squeeze = 0.5;
+  double limit = model.limit.value_or(-logOfZero);
+  Candidate best = sliceToFit(problem, start.tree, start.sliced, model, worker);
+  Tree tree = start.tree;
+  std::vector<Label> sliced = start.sliced;
+  CostModel current = model;
+  double begin = worker.used();
+  while (worker.used() < cooling.until) {
+    double done = (worker.used() - begin) / (cooling.until - begin);
+    double target = limit + start.excess * std::max(0.0, 1 - done / squeeze);
+    Slicer slicer(problem, tree, sliced, model, worker);
+    slicer.fit(target, 0.2);
+    slicer.prune(target);
+    for (unsigned swap = 0; swap < swapsPerTurn && !slicer.sliced.empty();
+         ++swap) {
+      std::vector<Label> before = slicer.sliced;
+      double price = slicer.getPrice();
+      slicer.restore(before[worker.random.below(before.size())]);
+      slicer.fit(target, 2);
+      if (slicer.getPrice() <
+          price + worker.random.between(0, 0.2 * (1 - done)))
+        continue;
+      for (Label label : std::vector<Label>(slicer.sliced))
+        slicer.restore(label);
+      for (Label label : before)
+        slicer.slice(label);
+    }
+    if (Candidate next = slicer.getCandidate(); next.isBetterThan(best))
+      best = std::move(next);
+    sliced = slicer.sliced;
+    double beta =
+        cooling.firstBeta + (cooling.lastBeta - cooling.firstBeta) * done;
+    current.limit = target;
+    tree = anneal(problem.without(sliced), tree, current,
+                  {beta, beta, 1, sweepsPerTurn}, worker);
+  }
+  if (worker.mustStop())
+    return best;
+  Candidate last = sliceToFit(problem, tree, sliced, model, worker);
+  return last.isBetterThan(best) ? last : best;
+}

@@ -1,0 +1,1 @@
+einsum_add_unit_test(OrderTests SOURCES OrderTest.cpp LINK EinsumOrder)
