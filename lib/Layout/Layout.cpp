@@ -44,6 +44,25 @@ llvm::SmallVector<unsigned> Layout::registerNumbers() const {
   return numbers;
 }
 
+int64_t Layout::registerCount() const {
+  int64_t count = 1;
+  for (auto [axis, tile] : llvm::enumerate(shape)) {
+    auto own = static_cast<unsigned>(
+        positionOf(registers, registerRange() - 1, static_cast<int>(axis)));
+    // Full bits are free. The others count where they stay below the odd part.
+    int full = fullBitCount(tile);
+    unsigned top = own >> full;
+    int64_t tops = 0;
+    for (unsigned part = top;; part = (part - 1) & top) {
+      tops += part < static_cast<unsigned>(tile >> full);
+      if (part == 0)
+        break;
+    }
+    count *= tops << llvm::popcount(own - (top << full));
+  }
+  return count;
+}
+
 unsigned Layout::matchRegister(const Layout &other, unsigned number) const {
   unsigned match = 0;
   for (auto [place, bit] : llvm::enumerate(other.registers)) {

@@ -81,6 +81,8 @@ struct Layout {
   bool hasRegister(unsigned number) const;
   /// The numbers for which `hasRegister` holds, in order.
   llvm::SmallVector<unsigned> registerNumbers() const;
+  /// How many there are.
+  int64_t registerCount() const;
   /// The register that holds what register `number` of `other` holds, with
   /// bits that this layout lacks ignored.
   unsigned matchRegister(const Layout &other, unsigned number) const;

@@ -1,0 +1,65 @@
+// The tile dialect. TileBase.td describes it.
+
+#ifndef EINSUM_DIALECT_TILE_IR_TILE_H
+#define EINSUM_DIALECT_TILE_IR_TILE_H
+
+#include "einsum/Layout/SharedLayout.h"
+#include "einsum/Layout/View.h"
+#include "einsum/Schedule/Schedule.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "einsum/Dialect/Tile/IR/TileDialect.h.inc"
+#include "einsum/Dialect/Tile/IR/TileEnums.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "einsum/Dialect/Tile/IR/TileAttrs.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "einsum/Dialect/Tile/IR/TileTypes.h.inc"
+#define GET_OP_CLASSES
+#include "einsum/Dialect/Tile/IR/TileOps.h.inc"
+
+namespace einsum::tile {
+
+/// The facts on a host function and its arguments. Those with a value are
+/// integer attributes.
+constexpr llvm::StringLiteral alignAttrName = "tile.align";
+constexpr llvm::StringLiteral multipleOfAttrName = "tile.multiple_of";
+constexpr llvm::StringLiteral typicalAttrName = "tile.typical";
+constexpr llvm::StringLiteral narrowAttrName = "tile.narrow";
+
+/// On a launch: its kernel's name, and the text of its schedule.
+constexpr llvm::StringLiteral kernelNameAttrName = "tile.kernel_name";
+constexpr llvm::StringLiteral scheduleAttrName = "tile.schedule";
+
+constexpr int scratchAlignment = 256;
+
+/// Whether buffers may hold `type`.
+bool isElementType(mlir::Type type);
+
+/// The bytes that one element takes in memory.
+int byteWidth(mlir::Type type);
+
+/// What divides the address of `buffer`.
+int alignmentOf(mlir::Value buffer);
+
+/// The facts on each of `symbols`.
+llvm::SmallVector<SymbolFacts> factsOf(mlir::ValueRange symbols);
+
+/// Nothing if `expr` is not made of sums, products, constants and symbols.
+std::optional<Size> toSize(mlir::AffineExpr expr);
+/// The results of a map that an op's verifier has accepted.
+llvm::SmallVector<Size> toSizes(mlir::AffineMap map);
+
+mlir::AffineExpr toExpr(const Size &size, mlir::MLIRContext *context);
+mlir::AffineMap toMap(llvm::ArrayRef<Size> sizes, unsigned symbolCount,
+                      mlir::MLIRContext *context);
+
+} // namespace einsum::tile
+
+#endif // EINSUM_DIALECT_TILE_IR_TILE_H

@@ -1,0 +1,282 @@
+// The types and ops of a tiled kernel's body. All threads of a block run each
+// op together.
+
+#ifndef EINSUM_TILE_BODY_OPS_TD
+#define EINSUM_TILE_BODY_OPS_TD
+
+include "einsum/Dialect/Tile/IR/TileOps.td"
+
+def Tile_LayoutAttr : AttrDef<Tile_Dialect, "Layout"> {
+  let mnemonic = "layout";
+  let summary = "which thread holds which element of a tile";
+  let parameters = (ins Tile_Notation<"::einsum::Layout">:$value);
+  let assemblyFormat = "`<` $value `>`";
+  let genVerifyDecl = 1;
+}
+
+def Tile_SharedLayoutAttr : AttrDef<Tile_Dialect, "SharedLayout"> {
+  let mnemonic = "shared_layout";
+  let summary = "where a tile's elements lie in shared memory";
+  let parameters = (ins Tile_Notation<"::einsum::SharedLayout">:$value);
+  let assemblyFormat = "`<` $value `>`";
+  let genVerifyDecl = 1;
+}
+
+def Tile_ViewType : TypeDef<Tile_Dialect, "View"> {
+  let mnemonic = "view";
+  let summary = "a buffer seen along the axes of a tile";
+  let parameters = (ins "::mlir::Type":$elementType);
+  let assemblyFormat = "`<` $elementType `>`";
+}
+
+def Tile_SharedType : TypeDef<Tile_Dialect, "Shared"> {
+  let mnemonic = "shared";
+  let summary = "one or more stages of a tile in shared memory";
+  let parameters = (ins "::mlir::Type":$elementType);
+  let assemblyFormat = "`<` $elementType `>`";
+}
+
+def Tile_RegistersType : TypeDef<Tile_Dialect, "Registers"> {
+  let mnemonic = "registers";
+  let summary = "a tile spread over the registers of a block";
+  let parameters = (ins "::mlir::Type":$elementType, "LayoutAttr":$layoutAttr);
+  let assemblyFormat = "`<` $elementType `,` qualified($layoutAttr) `>`";
+  let builders = [
+    TypeBuilderWithInferredContext<(ins "::mlir::Type":$elementType,
+                                        "const ::einsum::Layout &":$layout), [{
+      ::mlir::MLIRContext *context = elementType.getContext();
+      return $_get(context, elementType, LayoutAttr::get(context, layout));
+    }]>
+  ];
+  let extraClassDeclaration = [{
+    const ::einsum::Layout &getLayout() const {
+      return getLayoutAttr().getValue();
+    }
+  }];
+}
+
+// A kernel computes with integers of one width, which tiling chooses.
+def Tile_Int : AnyTypeOf<[I32, I64]>;
+
+def Tile_ViewOp : Tile_Op<"view", [Pure]> {
+  let summary = "Presents a buffer along the axes of a tile";
+  let description = [{
+    `ranks` gives the number of modes on each axis, and `extents` and `strides`
+    list the modes of all axes in turn, each axis's fastest first. The buffer is
+    constant along an axis that has none.
+  }];
+  let arguments = (ins Tile_BufferType:$buffer, Variadic<Index>:$symbols,
+                       DenseI32ArrayAttr:$ranks, AffineMapAttr:$extents,
+                       AffineMapAttr:$strides);
+  let results = (outs Tile_ViewType:$view);
+  let assemblyFormat = [{
+    $buffer `[` $symbols `]` `ranks` $ranks `extents` $extents `strides`
+    $strides attr-dict `:` qualified(type($buffer)) `->` qualified(type($view))
+  }];
+  let extraClassDeclaration = [{ ::einsum::View describe(); }];
+  let hasVerifier = 1;
+}
+
+def Tile_DivideOp : Tile_Op<"divide",
+    [Pure, AllTypesMatch<["dividend", "quotient", "remainder"]>]> {
+  let summary = "Divides by a value that the host knows";
+  let description = [{
+    The dividend is not negative. The divisor is a constant or is computed
+    outside the kernel, so a multiplication does the work.
+  }];
+  let arguments = (ins Tile_Int:$dividend, Index:$divisor);
+  let results = (outs Tile_Int:$quotient, Tile_Int:$remainder);
+  let assemblyFormat = "$dividend `by` $divisor attr-dict `:` type($dividend)";
+}
+
+def Tile_AllocOp : Tile_Op<"alloc"> {
+  let summary = "Reserves shared memory";
+  let description = [{
+    Without a `layout`, elements lie in the order of their first writer. Buffers
+    that are not in use at the same time share memory.
+  }];
+  let arguments = (ins DenseI32ArrayAttr:$shape,
+                       DefaultValuedAttr<I32Attr, "1">:$stages,
+                       OptionalAttr<Tile_SharedLayoutAttr>:$layout);
+  let results = (outs Res<Tile_SharedType, "", [MemAlloc]>:$shared);
+  let assemblyFormat = [{
+    $shape `of` qualified(type($shared)) (`stages` $stages^)?
+    (`layout` qualified($layout)^)? attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
+  let summary = "Reads a tile from global memory";
+  let description = [{
+    `tiles` has the tile's number on each axis. Elements out of bounds are zero.
+    If `condition` is false nothing is read, and all are zero.
+  }];
+  let arguments = (ins Arg<Tile_ViewType, "", [MemRead]>:$view,
+                       Variadic<Tile_Int>:$tiles, Optional<I1>:$condition);
+  let results = (outs Tile_RegistersType:$result);
+  let assemblyFormat = [{
+    $view `[` $tiles `:` type($tiles) `]` (`if` $condition^)? attr-dict `:`
+    qualified(type($view)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_StoreOp : Tile_Op<"store"> {
+  let summary = "Writes the elements of a tile that are in bounds";
+  let description = [{ Of the threads that hold an element, one writes it. }];
+  let arguments = (ins Tile_RegistersType:$value,
+                       Arg<Tile_ViewType, "", [MemWrite]>:$view,
+                       Variadic<Tile_Int>:$tiles);
+  let assemblyFormat = [{
+    $value `,` $view `[` $tiles `:` type($tiles) `]` attr-dict `:`
+    qualified(type($value)) `,` qualified(type($view))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_CopyOp : Tile_Op<"copy", [AttrSizedOperandSegments]> {
+  let summary = "Starts copying a tile from global to shared memory";
+  let description = [{
+    `layout` says which thread copies what. Elements out of bounds become zero.
+    If `condition` is false nothing happens. The data may be read after a
+    `tile.commit`, a `tile.wait` that covers it, and a barrier.
+  }];
+  let arguments = (ins Arg<Tile_ViewType, "", [MemRead]>:$view,
+                       Variadic<Tile_Int>:$tiles,
+                       Arg<Tile_SharedType, "", [MemWrite]>:$shared,
+                       Optional<I32>:$stage, Optional<I1>:$condition,
+                       Tile_LayoutAttr:$layout);
+  let assemblyFormat = [{
+    $view `[` $tiles `:` type($tiles) `]` `to` $shared (`[` $stage^ `]`)?
+    `by` `(` qualified($layout) `)` (`if` $condition^)? attr-dict `:`
+    qualified(type($view)) `->` qualified(type($shared))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_CommitOp : Tile_Op<"commit"> {
+  let summary = "Closes a group of copies";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_WaitOp : Tile_Op<"wait"> {
+  let summary = "Waits for all but the latest `pending` groups of copies";
+  let arguments = (ins ConfinedAttr<I32Attr, [IntNonNegative]>:$pending);
+  let assemblyFormat = "$pending attr-dict";
+}
+
+def Tile_WriteOp : Tile_Op<"write"> {
+  let summary = "Writes registers to shared memory";
+  let arguments = (ins Tile_RegistersType:$value,
+                       Arg<Tile_SharedType, "", [MemWrite]>:$shared,
+                       Optional<I32>:$stage);
+  let assemblyFormat = [{
+    $value `,` $shared (`[` $stage^ `]`)? attr-dict `:` qualified(type($value))
+    `,` qualified(type($shared))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ReadOp : Tile_Op<"read"> {
+  let summary = "Reads shared memory into registers";
+  let arguments = (ins Arg<Tile_SharedType, "", [MemRead]>:$shared,
+                       Optional<I32>:$stage);
+  let results = (outs Tile_RegistersType:$result);
+  let assemblyFormat = [{
+    $shared (`[` $stage^ `]`)? attr-dict `:` qualified(type($shared)) `->`
+    qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_MaskOp : Tile_Op<"mask", [Pure, AttrSizedOperandSegments]> {
+  let summary = "Tells which elements of a tile are in bounds";
+  let description = [{ `extents` has one result for each axis. }];
+  let arguments = (ins Variadic<Index>:$symbols, AffineMapAttr:$extents,
+                       Variadic<Tile_Int>:$tiles);
+  let results = (outs Tile_RegistersType:$result);
+  let assemblyFormat = [{
+    `[` $symbols `]` $extents `[` $tiles `:` type($tiles) `]` attr-dict `:`
+    qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_MapOp : Tile_Op<"map", [Pure]> {
+  let summary = "Applies a scalar function to each element";
+  let description = [{
+    An input is broadcast along the bits that its layout lacks.
+  }];
+  let arguments = (ins Variadic<Tile_RegistersType>:$inputs);
+  let results = (outs Variadic<Tile_RegistersType>:$results);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    `(` $inputs `)` attr-dict-with-keyword $body `:`
+    functional-type($inputs, $results)
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Tile_ReduceOp : Tile_Op<"reduce",
+    [Pure, AllTypesMatch<["total", "result"]>]> {
+  let summary = "Folds elements into a total, within each thread";
+  let description = [{
+    `layout` covers the total's bits and those that are summed away. For each of
+    its registers, `body` takes the total's element and the inputs' elements,
+    and yields the total's new element.
+  }];
+  let arguments = (ins Tile_RegistersType:$total,
+                       Variadic<Tile_RegistersType>:$inputs,
+                       Tile_LayoutAttr:$layout);
+  let results = (outs Tile_RegistersType:$result);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    $total `,` `(` $inputs `)` `over` qualified($layout) attr-dict-with-keyword
+    $body `:` qualified(type($total)) `,` `(` type($inputs) `)`
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Tile_ShuffleOp : Tile_Op<"shuffle",
+    [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Swaps registers between lanes that differ in one bit";
+  let arguments = (ins Tile_RegistersType:$input,
+                       ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<4>]>:$lane_bit);
+  let results = (outs Tile_RegistersType:$result);
+  let assemblyFormat = [{
+    $input `across` $lane_bit attr-dict `:` qualified(type($input))
+  }];
+}
+
+def Tile_RelabelOp : Tile_Op<"relabel", [Pure]> {
+  let summary = "Gives the same registers another layout, and moves nothing";
+  let arguments = (ins Tile_RegistersType:$input);
+  let results = (outs Tile_RegistersType:$result);
+  let assemblyFormat = [{
+    $input attr-dict `:` qualified(type($input)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_MmaOp : Tile_Op<"mma", [Pure, AllTypesMatch<["total", "result"]>]> {
+  let summary = "Adds a product of tiles to a total, on tensor cores";
+  let description = [{
+    Each layout starts with the fragment of `instruction`, and its further
+    register bits repeat the instruction. Complex tiles take four real products,
+    or two if one side is real. With `compensated`, each f32 is split in two
+    tf32 numbers, and three of their four products are added.
+  }];
+  let arguments = (ins Tile_RegistersType:$lhs, Tile_RegistersType:$rhs,
+                       Tile_RegistersType:$total, StrAttr:$instruction,
+                       UnitAttr:$lhs_unsigned, UnitAttr:$rhs_unsigned,
+                       UnitAttr:$compensated);
+  let results = (outs Tile_RegistersType:$result);
+  let assemblyFormat = [{
+    $instruction $lhs `,` $rhs `,` $total attr-dict `:` qualified(type($lhs))
+    `,` qualified(type($rhs)) `,` qualified(type($total))
+  }];
+  let hasVerifier = 1;
+}
+
+#endif // EINSUM_TILE_BODY_OPS_TD

@@ -1,0 +1,56 @@
+// The matrix instructions, as data: shape, types and fragment layouts.
+
+#ifndef EINSUM_SCHEDULE_INSTRUCTION_H
+#define EINSUM_SCHEDULE_INSTRUCTION_H
+
+#include "einsum/Layout/Layout.h"
+#include "einsum/Schedule/Target.h"
+
+namespace einsum {
+
+/// What a matrix instruction multiplies. `I8` is signed or unsigned.
+enum class Multiplicand : uint8_t { F16, BF16, TF32, F64, I8 };
+
+int byteWidth(Multiplicand type);
+
+/// Multiply-adds per clock and multiprocessor.
+double matrixRate(const Target &target, Multiplicand type);
+
+/// The tile bits that stand for an instruction's M, N and K indices, lowest
+/// first. Any bits will do, so long as the operands agree.
+struct InstructionBits {
+  Bits m, n, k;
+  bool operator==(const InstructionBits &) const = default;
+};
+
+/// The part of a layout that an instruction fixes.
+struct Fragment {
+  /// In the order of the instruction's operands.
+  Bits registers;
+  Bits lanes;
+};
+
+struct Instruction {
+  llvm::StringRef name;
+  Multiplicand type;
+  int m, n, k;
+  /// The compute capabilities on which it exists.
+  int since, until = 1000;
+
+  bool runsOn(const Target &target) const {
+    return since <= target.capability && target.capability <= until;
+  }
+  Fragment lhs(const InstructionBits &bits) const;
+  Fragment rhs(const InstructionBits &bits) const;
+  Fragment accumulator(const InstructionBits &bits) const;
+};
+
+/// For each type, the largest first.
+llvm::ArrayRef<Instruction> allInstructions();
+
+/// The instruction with this name, or null.
+const Instruction *findInstruction(llvm::StringRef name);
+
+} // namespace einsum
+
+#endif // EINSUM_SCHEDULE_INSTRUCTION_H

@@ -1,0 +1,64 @@
+// Every decision about one kernel, as a value that prints on one line:
+//
+//     mma.m16n8k16.f16 axes=n128:1,m128:0,k32:2 m=b0,b1,b2,b3 n=a0,a1,a2
+//         k=c0,c1,c2,c3 warps=a3,b4 staged=0,1,2 stages=3 split=1
+//
+// docs/schedules.md explains the fields.
+
+#ifndef EINSUM_SCHEDULE_SCHEDULE_H
+#define EINSUM_SCHEDULE_SCHEDULE_H
+
+#include "einsum/Schedule/Instruction.h"
+
+namespace einsum {
+
+/// M and N axes belong to one side of a product, and K axes are summed. Any
+/// other is `Parallel`.
+enum class Role : uint8_t { Parallel, M, N, K };
+
+/// A group of a kernel's loops that is tiled as one long loop.
+struct Axis {
+  Role role = Role::Parallel;
+  /// The first runs fastest.
+  llvm::SmallVector<int, 6> loops;
+  int tile = 1;
+  bool operator==(const Axis &) const = default;
+};
+
+struct Schedule {
+  /// Null for scalar arithmetic.
+  const Instruction *instruction = nullptr;
+  /// Neighbouring blocks, and successive steps of the sum, differ first in the
+  /// earlier axes.
+  llvm::SmallVector<Axis, 6> axes;
+  /// With an instruction: the tile bits that it covers.
+  InstructionBits bits;
+  /// Without one: the tile bits that lanes select.
+  Bits lanes;
+  /// The tile bits that warps select. All remaining bits are in registers.
+  Bits warps;
+  /// The operands that pass through shared memory.
+  llvm::SmallVector<int, 4> staged;
+  /// How many steps of the sum are in shared memory at once.
+  int stages = 1;
+  /// How many blocks share each sum.
+  int split = 1;
+
+  Shape shape() const;
+  int threads() const { return warpSize << warps.size(); }
+  bool isStaged(int operand) const;
+  bool isSummed(int axis) const { return axes[axis].role == Role::K; }
+  /// Whether `lanes` or `bits` is filled in.
+  bool hasThreads() const { return !lanes.empty() || !bits.m.empty(); }
+
+  std::string str() const;
+  /// On failure, `error` says what was expected.
+  static std::optional<Schedule> parse(llvm::StringRef text,
+                                       std::string *error = nullptr);
+  bool operator==(const Schedule &) const = default;
+};
+llvm::hash_code hash_value(const Schedule &schedule); // NOLINT: LLVM's name
+
+} // namespace einsum
+
+#endif // EINSUM_SCHEDULE_SCHEDULE_H

@@ -1,0 +1,182 @@
+// The dialect, its types and attributes, and the facts on host functions.
+
+#include "einsum/Dialect/Tile/IR/Tile.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace einsum;
+using namespace einsum::tile;
+
+namespace einsum::tile {
+template <typename T>
+static FailureOr<T> parseNotation(AsmParser &parser) {
+  SMLoc place = parser.getCurrentLocation();
+  std::string text, error = "malformed layout";
+  if (parser.parseString(&text))
+    return failure();
+  std::optional<T> value;
+  if constexpr (std::is_same_v<T, Schedule>)
+    value = T::parse(text, &error);
+  else
+    value = T::parse(text);
+  if (!value)
+    return parser.emitError(place, error);
+  return *value;
+}
+} // namespace einsum::tile
+
+#include "einsum/Dialect/Tile/IR/TileDialect.cpp.inc"
+#include "einsum/Dialect/Tile/IR/TileEnums.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "einsum/Dialect/Tile/IR/TileAttrs.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "einsum/Dialect/Tile/IR/TileTypes.cpp.inc"
+
+namespace {
+/// Prints each layout once, at the top of the file.
+struct LayoutAliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+  AliasResult getAlias(Attribute attribute, raw_ostream &os) const override {
+    if (!isa<LayoutAttr, SharedLayoutAttr>(attribute))
+      return AliasResult::NoAlias;
+    os << (isa<LayoutAttr>(attribute) ? "layout" : "shared");
+    return AliasResult::FinalAlias;
+  }
+};
+} // namespace
+
+void TileDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "einsum/Dialect/Tile/IR/TileAttrs.cpp.inc"
+      >();
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "einsum/Dialect/Tile/IR/TileTypes.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "einsum/Dialect/Tile/IR/TileOps.cpp.inc"
+      >();
+  addInterfaces<LayoutAliases>();
+}
+
+LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 Type elementType) {
+  if (!isElementType(elementType))
+    return emitError() << "a buffer cannot hold " << elementType;
+  return success();
+}
+
+static LogicalResult report(function_ref<InFlightDiagnostic()> emitError,
+                            const std::string &fault) {
+  return fault.empty() ? success() : emitError() << fault;
+}
+
+LogicalResult LayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 Layout value) {
+  return report(emitError, value.check());
+}
+
+LogicalResult
+SharedLayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                         SharedLayout value) {
+  return report(emitError, value.check());
+}
+
+bool tile::isElementType(Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return isa<Float32Type, Float64Type>(complex.getElementType());
+  if (type.isSignlessInteger())
+    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                              type.getIntOrFloatBitWidth());
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+}
+
+int tile::byteWidth(Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return 2 * byteWidth(complex.getElementType());
+  return static_cast<int>(llvm::divideCeil(type.getIntOrFloatBitWidth(), 8));
+}
+
+/// The fact `name` on `value`, if that is an argument of a function.
+static std::optional<int64_t> factOn(Value value, StringRef name) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (!argument)
+    return std::nullopt;
+  auto function =
+      dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
+  if (!function)
+    return std::nullopt;
+  auto fact =
+      function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), name);
+  if (!fact)
+    return std::nullopt;
+  return fact.getValue().trySExtValue();
+}
+
+int tile::alignmentOf(Value buffer) {
+  if (buffer.getDefiningOp<ScratchOp>())
+    return scratchAlignment;
+  Type type = cast<BufferType>(buffer.getType()).getElementType();
+  if (auto complex = dyn_cast<ComplexType>(type))
+    type = complex.getElementType();
+  int64_t promised = factOn(buffer, alignAttrName).value_or(1);
+  return std::max(byteWidth(type),
+                  static_cast<int>(llvm::MinAlign(promised, scratchAlignment)));
+}
+
+SmallVector<SymbolFacts> tile::factsOf(ValueRange symbols) {
+  SmallVector<SymbolFacts> facts(symbols.size());
+  for (auto [symbol, fact] : llvm::zip_equal(symbols, facts)) {
+    fact.typical = factOn(symbol, typicalAttrName).value_or(fact.typical);
+    fact.multipleOf =
+        std::max<int64_t>(1, factOn(symbol, multipleOfAttrName).value_or(1));
+  }
+  return facts;
+}
+
+std::optional<Size> tile::toSize(AffineExpr expr) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return Size(constant.getValue());
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+    return Size::symbol(symbol.getPosition());
+  bool isSum = expr.getKind() == AffineExprKind::Add;
+  if (!isSum && expr.getKind() != AffineExprKind::Mul)
+    return std::nullopt;
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  std::optional<Size> lhs = toSize(binary.getLHS()),
+                      rhs = toSize(binary.getRHS());
+  if (!lhs || !rhs)
+    return std::nullopt;
+  return isSum ? *lhs + *rhs : *lhs * *rhs;
+}
+
+SmallVector<Size> tile::toSizes(AffineMap map) {
+  return llvm::map_to_vector(map.getResults(), [](AffineExpr expr) {
+    return toSize(expr).value_or(0);
+  });
+}
+
+AffineExpr tile::toExpr(const Size &size, MLIRContext *context) {
+  AffineExpr sum = getAffineConstantExpr(0, context);
+  for (const Size::Term &term : size.symbolicTerms()) {
+    AffineExpr product = getAffineConstantExpr(1, context);
+    for (unsigned symbol : term.symbols)
+      product = product * getAffineSymbolExpr(symbol, context);
+    sum = sum + product * term.coefficient;
+  }
+  return sum + size.constantTerm();
+}
+
+AffineMap tile::toMap(ArrayRef<Size> sizes, unsigned symbolCount,
+                      MLIRContext *context) {
+  return AffineMap::get(
+      0, symbolCount,
+      llvm::map_to_vector(
+          sizes, [&](const Size &size) { return toExpr(size, context); }),
+      context);
+}

@@ -1,0 +1,88 @@
+#include "einsum/Schedule/Instruction.h"
+
+using namespace einsum;
+using llvm::ArrayRef;
+
+namespace {
+using enum Multiplicand;
+constexpr Instruction instructions[] = {
+    {"mma.m16n8k16.f16", F16, 16, 8, 16, 80},
+    {"mma.m16n8k8.f16", F16, 16, 8, 8, 75},
+    {"mma.m16n8k16.bf16", BF16, 16, 8, 16, 80},
+    {"mma.m16n8k8.bf16", BF16, 16, 8, 8, 80},
+    {"mma.m16n8k8.tf32", TF32, 16, 8, 8, 80},
+    {"mma.m16n8k16.f64", F64, 16, 8, 16, 90, 90},
+    {"mma.m16n8k8.f64", F64, 16, 8, 8, 90, 90},
+    {"mma.m16n8k4.f64", F64, 16, 8, 4, 90, 90},
+    {"mma.m8n8k4.f64", F64, 8, 8, 4, 80},
+    {"mma.m16n8k32.i8", I8, 16, 8, 32, 80},
+    {"mma.m8n8k16.i8", I8, 8, 8, 16, 75},
+};
+} // namespace
+
+int einsum::byteWidth(Multiplicand type) {
+  switch (type) {
+  case I8:
+    return 1;
+  case F16:
+  case BF16:
+    return 2;
+  case TF32:
+    return 4;
+  case F64:
+    return 8;
+  }
+  llvm_unreachable("unknown multiplicand");
+}
+
+double einsum::matrixRate(const Target &target, Multiplicand type) {
+  switch (type) {
+  case I8:
+    return target.matrixI8Rate;
+  case F16:
+  case BF16:
+    return target.matrixF16Rate;
+  case TF32:
+    return target.matrixTF32Rate;
+  case F64:
+    return target.matrixF64Rate;
+  }
+  llvm_unreachable("unknown multiplicand");
+}
+
+/// Every shape lays out a multiplicand alike. Along K, a register holds a word,
+/// and four lanes hold neighbouring words. Eight such groups of lanes hold
+/// eight rows. Further rows, then further columns, take more registers.
+static Fragment multiplicandFragment(Multiplicand type, ArrayRef<Bit> rows,
+                                     ArrayRef<Bit> k) {
+  int wordBits = bitCount(std::max(1, 4 / byteWidth(type)));
+  Fragment fragment{Bits(k.take_front(wordBits)), Bits(k.slice(wordBits, 2))};
+  llvm::append_range(fragment.lanes, rows.take_front(3));
+  llvm::append_range(fragment.registers, rows.drop_front(3));
+  llvm::append_range(fragment.registers, k.drop_front(wordBits + 2));
+  return fragment;
+}
+
+Fragment Instruction::lhs(const InstructionBits &bits) const {
+  return multiplicandFragment(type, bits.m, bits.k);
+}
+
+Fragment Instruction::rhs(const InstructionBits &bits) const {
+  return multiplicandFragment(type, bits.n, bits.k);
+}
+
+Fragment Instruction::accumulator(const InstructionBits &bits) const {
+  Fragment fragment{{bits.n[0]},
+                    {bits.n[1], bits.n[2], bits.m[0], bits.m[1], bits.m[2]}};
+  llvm::append_range(fragment.registers, ArrayRef(bits.m).drop_front(3));
+  return fragment;
+}
+
+ArrayRef<Instruction> einsum::allInstructions() { return instructions; }
+
+const Instruction *einsum::findInstruction(llvm::StringRef name) {
+  for (const Instruction &instruction : instructions)
+    if (instruction.name == name)
+      return &instruction;
+  return nullptr;
+}

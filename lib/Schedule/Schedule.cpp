@@ -1,0 +1,147 @@
+#include "einsum/Schedule/Schedule.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace einsum;
+using llvm::ArrayRef;
+using llvm::StringRef;
+
+static constexpr llvm::StringLiteral roleLetters = "pmnk";
+static constexpr llvm::StringLiteral scalarName = "scalar";
+
+Shape Schedule::shape() const {
+  Shape shape;
+  for (const Axis &axis : axes)
+    shape.push_back(axis.tile);
+  return shape;
+}
+
+bool Schedule::isStaged(int operand) const {
+  return llvm::is_contained(staged, operand);
+}
+
+static std::string printNumbers(ArrayRef<int> numbers, StringRef separator) {
+  return llvm::join(
+      llvm::map_range(numbers,
+                      [](int number) { return std::to_string(number); }),
+      separator);
+}
+
+static bool parseNumbers(StringRef text, StringRef separator,
+                         llvm::SmallVectorImpl<int> &numbers) {
+  if (text.empty())
+    return true;
+  for (StringRef word : llvm::split(text, separator))
+    if (word.getAsInteger(10, numbers.emplace_back()) || numbers.back() < 0)
+      return false;
+  return true;
+}
+
+std::string Schedule::str() const {
+  auto printAxis = [](const Axis &axis) {
+    return roleLetters[static_cast<int>(axis.role)] +
+           std::to_string(axis.tile) + ":" + printNumbers(axis.loops, ".");
+  };
+  std::string text =
+      (instruction ? instruction->name : scalarName).str() +
+      " axes=" + llvm::join(llvm::map_range(axes, printAxis), ",");
+  if (hasThreads()) {
+    if (instruction)
+      text += " m=" + printBits(bits.m) + " n=" + printBits(bits.n) +
+              " k=" + printBits(bits.k);
+    else
+      text += " lanes=" + printBits(lanes);
+    text += " warps=" + printBits(warps);
+  }
+  if (!staged.empty())
+    text += " staged=" + printNumbers(staged, ",");
+  if (stages != 1)
+    text += " stages=" + std::to_string(stages);
+  if (split != 1)
+    text += " split=" + std::to_string(split);
+  return text;
+}
+
+static bool parseAxes(StringRef text, llvm::SmallVectorImpl<Axis> &axes) {
+  for (StringRef word : llvm::split(text, ',')) {
+    auto [head, loops] = word.split(':');
+    size_t role = head.empty() ? StringRef::npos : roleLetters.find(head[0]);
+    Axis &axis = axes.emplace_back();
+    if (role == StringRef::npos ||
+        head.drop_front().getAsInteger(10, axis.tile) || axis.tile < 1 ||
+        axis.tile > maxTile || !parseNumbers(loops, ".", axis.loops))
+      return false;
+    axis.role = static_cast<Role>(role);
+  }
+  return axes.size() <= maxAxes;
+}
+
+/// Returns what was expected, or nothing if the field is good.
+static StringRef parseField(StringRef key, StringRef value,
+                            Schedule &schedule) {
+  if (key == "axes")
+    return parseAxes(value, schedule.axes)
+               ? ""
+               : "a role, a tile size and loops for each axis, as in "
+                 "n128:1,m64:0.2,k32:3";
+  if (key == "staged")
+    return parseNumbers(value, ",", schedule.staged)
+               ? ""
+               : "operand numbers, as in 0,1";
+  if (key == "stages" || key == "split") {
+    int &count = key == "stages" ? schedule.stages : schedule.split;
+    return value.getAsInteger(10, count) || count < 1 ? "a positive number"
+                                                      : "";
+  }
+  Bits *field = llvm::StringSwitch<Bits *>(key)
+                    .Case("m", &schedule.bits.m)
+                    .Case("n", &schedule.bits.n)
+                    .Case("k", &schedule.bits.k)
+                    .Case("lanes", &schedule.lanes)
+                    .Case("warps", &schedule.warps)
+                    .Default(nullptr);
+  if (!field)
+    return "one of axes, m, n, k, lanes, warps, staged, stages and split";
+  std::optional<Bits> bits = parseBits(value);
+  if (!bits)
+    return "tile bits, as in a0,a1,b0";
+  *field = *bits;
+  return "";
+}
+
+std::optional<Schedule> Schedule::parse(StringRef text, std::string *error) {
+  auto fail = [&](StringRef word, const llvm::Twine &expected) {
+    if (error)
+      *error =
+          ("at '" + word + "' in the schedule: expected " + expected).str();
+    return std::nullopt;
+  };
+  auto [name, rest] = llvm::getToken(text);
+  Schedule schedule;
+  schedule.instruction = findInstruction(name);
+  if (!schedule.instruction && name != scalarName)
+    return fail(name,
+                scalarName + " or one of " +
+                    llvm::join(llvm::map_range(allInstructions(),
+                                               [](const Instruction &each) {
+                                                 return each.name;
+                                               }),
+                               ", "));
+  llvm::SmallVector<StringRef> words;
+  llvm::SplitString(rest, words);
+  for (StringRef word : words) {
+    auto [key, value] = word.split('=');
+    StringRef expected = parseField(key, value, schedule);
+    if (!expected.empty())
+      return fail(word, expected);
+  }
+  if (schedule.axes.empty())
+    return fail(text, "axes=");
+  return schedule;
+}
+
+llvm::hash_code einsum::hash_value(const Schedule &schedule) {
+  return llvm::hash_value(schedule.str());
+}
