@@ -19,6 +19,8 @@ einsum_add_library(EinsumRegistration IR
   SOURCES OptMain.cpp Passes.cpp
   LINK
     EinsumDialects
+    EinsumToLinalg
+    EinsumTransforms
     MLIROptLib
     MLIRTransforms
 )

@@ -1,5 +1,8 @@
 #include "einsum/Registration/Passes.h"
 
+#include "einsum/Conversion/EinsumToLinalg/Passes.h"
+#include "einsum/Dialect/Einsum/Transforms/Passes.h"
+
 #include "mlir/Transforms/Passes.h"
 
 #include <mutex>
@@ -7,6 +10,9 @@
 void einsum::registerPasses() {
   static std::once_flag once;
   std::call_once(once, [] {
+    registerEinsumDialectPasses();
+    registerEinsumToLinalgPasses();
+
     mlir::registerCanonicalizerPass();
     mlir::registerCSEPass();
     mlir::registerSymbolDCEPass();

@@ -80,6 +80,16 @@ std::optional<ArrayRef<int64_t>> einsum::getResultStrides(Operation *op) {
   return std::nullopt;
 }
 
+bool einsum::hasStorageAttributes(Operation *op) {
+  return op->hasAttr(kStridesAttrName) || op->hasAttr(kMaterializeAttrName);
+}
+
+void einsum::copyStorageAttributes(Operation *from, Operation *to) {
+  for (StringRef name : {kStridesAttrName, kMaterializeAttrName})
+    if (Attribute value = from->getAttr(name))
+      to->setAttr(name, value);
+}
+
 Precision einsum::getPrecision(Operation *op) {
   auto name = op->getAttrOfType<StringAttr>(kPrecisionAttrName);
   return symbolizePrecision(name ? name.getValue() : "")
@@ -318,6 +328,11 @@ EinsumDialect::verifyOperationAttribute(Operation *op,
     if (!text || !symbolizePrecision(text))
       return op->emitOpError(
           R"('einsum.precision' must be "ieee", "tf32" or "3xtf32")");
+    return success();
+  }
+  if (name == kMaterializeAttrName) {
+    if (!isa<UnitAttr>(attribute.getValue()))
+      return op->emitOpError("'einsum.materialize' takes no value");
     return success();
   }
   if (name == kStridesAttrName) {

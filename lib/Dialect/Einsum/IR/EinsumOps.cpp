@@ -197,10 +197,10 @@ LogicalResult ContractOp::verify() {
   return getPathAttr() ? verifyPath(*this, getPathAttr()) : success();
 }
 
-/// "ij->ij" is its operand, unless it was put there to change the strides.
+/// "ij->ij" is its operand, unless it was put there to make a copy.
 OpFoldResult ContractOp::fold(FoldAdaptor) {
   if (getNumOperands() != 1 || getOperand(0).getType() != getType() ||
-      getConjugated().front() || getResultStrides(*this))
+      getConjugated().front() || hasStorageAttributes(*this))
     return {};
   Contraction contraction = getContraction();
   if (contraction.inputs.front() != contraction.output)
@@ -233,7 +233,7 @@ LogicalResult CastOp::verify() {
 }
 
 OpFoldResult CastOp::fold(FoldAdaptor) {
-  if (getResultStrides(*this))
+  if (hasStorageAttributes(*this))
     return {};
   if (getInput().getType() == getType())
     return getInput();

@@ -289,11 +289,28 @@ FailureOr<ExtentAnalysis> ExtentAnalysis::run(FunctionOpInterface function) {
   return ExtentSolver(function).solve();
 }
 
+FailureOr<ExtentAnalysis>
+ExtentAnalysis::runAndRecord(FunctionOpInterface function) {
+  FailureOr<ExtentAnalysis> analysis = run(function);
+  if (succeeded(analysis))
+    analysis->record(function);
+  return analysis;
+}
+
 Extent ExtentAnalysis::getExtent(Value tensor, unsigned axis) const {
   int64_t value = cast<RankedTensorType>(tensor.getType()).getDimSize(axis);
   if (ShapedType::isStatic(value))
     return {value};
   return extents[firstAxis.at(tensor) + axis];
+}
+
+void ExtentAnalysis::permuteAxes(Value tensor, ArrayRef<unsigned> sources) {
+  if (!hasDynamicExtent(tensor.getType()))
+    return;
+  MutableArrayRef<Extent> axes(&extents[firstAxis.at(tensor)], sources.size());
+  SmallVector<Extent> before(axes);
+  for (auto [axis, source] : llvm::zip_equal(axes, sources))
+    axis = before[source];
 }
 
 void ExtentAnalysis::record(FunctionOpInterface function) const {

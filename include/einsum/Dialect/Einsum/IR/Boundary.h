@@ -37,6 +37,8 @@ constexpr llvm::StringLiteral kElementTypeAttrName = "einsum.element_type";
 constexpr llvm::StringLiteral kExtentsAttrName = "einsum.extents";
 /// On a linalg op: "tf32" or "3xtf32".
 constexpr llvm::StringLiteral kPrecisionAttrName = "einsum.precision";
+/// On an op: its result is stored, not fused into its users.
+constexpr llvm::StringLiteral kMaterializeAttrName = "einsum.materialize";
 
 /// An argument or a result of a verified function, with its attributes.
 class Port {
@@ -75,6 +77,12 @@ private:
 
 /// The strides that `op` asks for its result. None means dense row-major.
 std::optional<llvm::ArrayRef<int64_t>> getResultStrides(mlir::Operation *op);
+
+/// Whether `op` says how its result is stored, so that it must stay.
+bool hasStorageAttributes(mlir::Operation *op);
+
+/// Gives `to` what `from` says about how its result is stored.
+void copyStorageAttributes(mlir::Operation *from, mlir::Operation *to);
 
 /// The `einsum.precision` of a verified linalg op.
 Precision getPrecision(mlir::Operation *op);

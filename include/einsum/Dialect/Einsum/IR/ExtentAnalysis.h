@@ -43,9 +43,11 @@ public:
   static mlir::FailureOr<ExtentAnalysis>
   run(mlir::FunctionOpInterface function);
 
-  /// Writes the numbering on the arguments as `einsum.extents`. Later runs
-  /// start from it, so removing an op cannot change the function's parameters.
-  void record(mlir::FunctionOpInterface function) const;
+  /// Like `run`, and writes the numbering on the arguments as `einsum.extents`.
+  /// Later runs start from it, so removing an op cannot change the function's
+  /// parameters. A pass that rewrites ops calls this first.
+  static mlir::FailureOr<ExtentAnalysis>
+  runAndRecord(mlir::FunctionOpInterface function);
 
   llvm::ArrayRef<ExtentSymbol> getSymbols() const { return symbols; }
 
@@ -57,8 +59,13 @@ public:
     return extent.isStatic() ? extent.value : symbols[extent.symbol].typical;
   }
 
+  /// Follows a change to the type of `tensor`: its axis `i` was `sources[i]`.
+  void permuteAxes(mlir::Value tensor, llvm::ArrayRef<unsigned> sources);
+
 private:
   friend class ExtentSolver;
+
+  void record(mlir::FunctionOpInterface function) const;
 
   llvm::SmallVector<ExtentSymbol> symbols;
   /// For each tensor with a `?`, where its axes start in `extents`.

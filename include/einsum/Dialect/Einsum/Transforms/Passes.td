@@ -1,0 +1,75 @@
+#ifndef EINSUM_DIALECT_EINSUM_TRANSFORMS_PASSES_TD
+#define EINSUM_DIALECT_EINSUM_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def EinsumSimplify : Pass<"einsum-simplify", "::mlir::ModuleOp"> {
+  let summary = "Merge and share contractions before they are ordered";
+  let description = [{
+    Inlines calls, removes private functions, and records the module's format
+    version and each function's run-time extents. Then, in each function, it:
+
+    - spells out implicit outputs and ellipses, and detaches the axes of extent
+      1 that broadcast;
+    - folds permutations, diagonals and widening casts into the contractions
+      that read them;
+    - computes equal contractions once, whatever their labels and the order of
+      their operands and axes;
+    - merges a contraction into its only user, so that both are ordered
+      together, up to the 12 operands for which the search is exact.
+
+    A contraction with a `path` keeps its operands.
+  }];
+  let dependentDialects = ["::einsum::EinsumDialect"];
+}
+
+def EinsumOrderPairwise : Pass<"einsum-order-pairwise", "::mlir::func::FuncOp"> {
+  let summary = "Split contractions into steps of one or two operands";
+  let description = [{
+    Follows each contraction's `path`, or searches for an order. A run-time
+    extent counts as its typical value. Indices that one operand alone has are
+    summed first, unless the step is too small to repay another launch. Equal
+    steps are computed once.
+
+    Intermediates have the result's element type, but stay real until a complex
+    operand joins them. If the result is `f16` or `bf16`, they are `f32`, except
+    where they feed a step large enough to need tensor cores.
+  }];
+  let options = [
+    Option<"objective", "objective", "std::string", [{"time"}],
+           "What to minimise: time (arithmetic, bytes and launches) or arithmetic">,
+    Option<"effort", "effort", "std::string", [{"auto"}],
+           "auto, greedy, or optimal, which remarks on an order not proved best">,
+    Option<"seconds", "seconds", "double", "0",
+           "Search for this long instead; the order may then vary between runs">,
+    Option<"seed", "seed", "uint64_t", "0", "The seed of the search">,
+    Option<"threads", "threads", "unsigned", "0",
+           "The most threads to search with; 0 for one on each core">,
+    Option<"memoryLimit", "memory-limit", "int64_t", "-1",
+           "The most bytes of live intermediates; negative for no limit">,
+    Option<"flopsPerSecond", "flops-per-second", "double", "5e13",
+           "The modelled rate of f32 arithmetic">,
+    Option<"bytesPerSecond", "bytes-per-second", "double", "2e12",
+           "The modelled memory bandwidth">,
+  ];
+}
+
+def EinsumPermuteIndices : Pass<"einsum-permute-indices", "::mlir::func::FuncOp"> {
+  let summary = "Choose the index order and strides of each intermediate";
+  let description = [{
+    Reorders the axes of each tensor that only contractions read, so that its
+    producer and its readers both move long contiguous runs. The permutation
+    becomes part of their subscripts, and costs no kernel. Rows are padded to
+    32 or 16 bytes where that wastes little.
+
+    An explicit transposition is added only around a step with much arithmetic
+    whose batch index is the fastest in a large operand or result.
+  }];
+  let options = [
+    Option<"pad", "pad", "bool", "true", "Pad the rows of intermediates">,
+    Option<"transpose", "transpose", "bool", "true",
+           "Add explicit transpositions where they pay">,
+  ];
+}
+
+#endif // EINSUM_DIALECT_EINSUM_TRANSFORMS_PASSES_TD

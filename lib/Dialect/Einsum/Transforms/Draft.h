@@ -1,0 +1,57 @@
+// A contraction in a form that passes can edit, and the rewrites they share.
+
+#ifndef EINSUM_LIB_DIALECT_EINSUM_TRANSFORMS_DRAFT_H
+#define EINSUM_LIB_DIALECT_EINSUM_TRANSFORMS_DRAFT_H
+
+#include "einsum/Dialect/Einsum/IR/ExtentAnalysis.h"
+
+namespace einsum {
+
+/// An operand of a contraction.
+struct Factor {
+  mlir::Value value;
+  Term term;
+  bool isConjugated = false;
+};
+
+struct Draft {
+  /// Reads `op`. Axes of extent 1 that are summed or broadcast all get one
+  /// label of their own, so that no label broadcasts.
+  static Draft read(ContractOp op);
+
+  Subscripts getSubscripts() const;
+
+  /// Whether the result is one operand's elements, permuted or on a diagonal.
+  bool isView() const;
+
+  ContractOp create(mlir::OpBuilder &builder, mlir::Location location,
+                    mlir::Type type) const;
+
+  /// Gives `op` these factors and this output.
+  void update(ContractOp op) const;
+
+  /// The extent of every label. `analysis` must know every factor.
+  llvm::DenseMap<Label, Extent>
+  getExtents(const ExtentAnalysis &analysis) const;
+
+  llvm::SmallVector<Factor, 2> factors;
+  Term output;
+  Precision precision = Precision::IEEE;
+  /// The label of the axes of extent 1 that `read` detached.
+  Label unitLabel = kEllipsis;
+};
+
+/// The contractions in `root`, producers first.
+llvm::SmallVector<ContractOp> getContractions(mlir::Operation *root);
+
+/// Folds views and widening casts into the contractions that read them, and
+/// merges a contraction into its only user while that has at most
+/// `maxOperands`.
+void absorbProducers(mlir::Operation *root, unsigned maxOperands);
+
+/// Computes equal values once, and removes those that nothing uses.
+void shareCommonSteps(mlir::Operation *root);
+
+} // namespace einsum
+
+#endif // EINSUM_LIB_DIALECT_EINSUM_TRANSFORMS_DRAFT_H

@@ -1,0 +1,382 @@
+#include "Draft.h"
+#include "IndexOrder.h"
+#include "einsum/Dialect/Einsum/Transforms/Passes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace einsum {
+#define GEN_PASS_DEF_EINSUMPERMUTEINDICES
+#include "einsum/Dialect/Einsum/Transforms/Passes.h.inc"
+} // namespace einsum
+
+using namespace mlir;
+using namespace einsum;
+
+/// From this many multiply-adds per element moved, a step wants matrix tiles.
+static constexpr double kMatrixIntensity = 2;
+/// A transposition moves its tensor twice more and takes a launch. It pays from
+/// this intensity, on a tensor of this size.
+static constexpr double kTransposeIntensity = 8;
+static constexpr double kTransposeBytes = 1 << 20;
+/// Readers past this many do not influence a layout, and element-wise ops past
+/// this many hide one. Both keep the pass linear.
+static constexpr unsigned kMaxReaders = 4;
+static constexpr unsigned kMaxElementwiseChain = 16;
+
+using Strides = std::optional<ArrayRef<int64_t>>;
+
+static bool isElementwise(Operation *op) {
+  return op && op->getNumResults() == 1 &&
+         (isa<CastOp, ScaleOp>(op) || op->hasTrait<OpTrait::Elementwise>());
+}
+
+/// The strides of the memory that a step reads for `value`.
+static Strides getLoadStrides(Value value) {
+  for (unsigned i = 0; i < kMaxElementwiseChain; ++i) {
+    if (auto argument = dyn_cast<BlockArgument>(value)) {
+      Block *block = argument.getOwner();
+      auto function = dyn_cast<func::FuncOp>(block->getParentOp());
+      if (!function || !block->isEntryBlock())
+        break;
+      return Port::argument(function, argument.getArgNumber()).getStrides();
+    }
+    Operation *producer = value.getDefiningOp();
+    if (hasStorageAttributes(producer) || !isElementwise(producer))
+      return getResultStrides(producer);
+    auto source = llvm::find_if(producer->getOperands(), [](Value operand) {
+      return isa<RankedTensorType>(operand.getType());
+    });
+    if (source == producer->operand_end())
+      break;
+    value = *source;
+  }
+  return std::nullopt;
+}
+
+/// The strides of the memory that `value` ends up in.
+static Strides getStoreStrides(Value value) {
+  for (unsigned i = 0; i < kMaxElementwiseChain; ++i) {
+    if (hasStorageAttributes(value.getDefiningOp()) || !value.hasOneUse())
+      return getResultStrides(value.getDefiningOp());
+    OpOperand &use = *value.use_begin();
+    if (auto exit = dyn_cast<func::ReturnOp>(use.getOwner()))
+      return Port::result(exit.getParentOp(), use.getOperandNumber())
+          .getStrides();
+    if (!isElementwise(use.getOwner()))
+      break;
+    value = use.getOwner()->getResult(0);
+  }
+  return std::nullopt;
+}
+
+/// Returns the op that stores the result of `op`: a narrowing cast, or itself.
+static Operation *getStoringOp(ContractOp op) {
+  if (op->hasOneUse() && isa<CastOp>(*op->user_begin()) &&
+      !hasStorageAttributes(op))
+    return *op->user_begin();
+  return op;
+}
+
+/// Whether nothing but pairwise steps sees the layout of the result of `op`.
+static bool hasFreeLayout(ContractOp op) {
+  Operation *storing = getStoringOp(op);
+  return op.getNumOperands() <= 2 && !getResultStrides(storing) &&
+         !storing->use_empty() &&
+         llvm::all_of(storing->getUsers(), [](Operation *user) {
+           return isa<ContractOp>(user) && user->getNumOperands() <= 2;
+         });
+}
+
+template <typename List>
+static List permute(const List &list, ArrayRef<unsigned> fastestFirst) {
+  List permuted;
+  for (unsigned axis : llvm::reverse(fastestFirst))
+    permuted.push_back(list[axis]);
+  return permuted;
+}
+
+namespace {
+/// A contraction of one or two operands, and the layouts of its tensors.
+class Step {
+public:
+  Step(ContractOp op, const ExtentAnalysis &analysis)
+      : op(op), draft(Draft::read(op)) {
+    for (auto [label, extent] : draft.getExtents(analysis))
+      extents[label] = analysis.getTypical(extent);
+  }
+
+  /// Tensors are numbered as the operands, then the result.
+  unsigned getResultNumber() const { return draft.factors.size(); }
+
+  const Term &getTerm(unsigned tensor) const {
+    return tensor == getResultNumber() ? draft.output
+                                       : draft.factors[tensor].term;
+  }
+
+  Shape getTypicalShape(unsigned tensor) const {
+    Shape shape;
+    for (Label label : getTerm(tensor))
+      shape.push_back(extents.at(label));
+    return shape;
+  }
+
+  double getElements(unsigned tensor) const {
+    double elements = 1;
+    for (auto [label, extent] : getSortedExtents())
+      if (llvm::is_contained(getTerm(tensor), label))
+        elements *= static_cast<double>(extent);
+    return elements;
+  }
+
+  /// The multiply-adds per element moved.
+  double getIntensity() const {
+    double volume = 1;
+    for (auto [label, extent] : getSortedExtents())
+      volume *= static_cast<double>(extent);
+    double moved = 0;
+    for (unsigned tensor = 0; tensor <= getResultNumber(); ++tensor)
+      moved += getElements(tensor);
+    return volume / std::max(moved, 1.0);
+  }
+
+  /// The labels that step through a tensor's memory, the fastest first.
+  Term getMemoryOrder(unsigned tensor) {
+    const Term &term = getTerm(tensor);
+    Strides strides = tensor == getResultNumber()
+                          ? getStoreStrides(op)
+                          : getLoadStrides(op.getOperand(tensor));
+    // A run-time stride is taken to be larger than any static one.
+    auto getStride = [&](unsigned axis) -> int64_t {
+      if (!strides || ShapedType::isDynamic((*strides)[axis]))
+        return std::numeric_limits<int64_t>::max();
+      return std::abs((*strides)[axis]);
+    };
+    auto axes = llvm::to_vector(llvm::seq<unsigned>(term.size()));
+    llvm::sort(axes, [&](unsigned a, unsigned b) { return std::pair(getStride(b), a) < std::pair(getStride(a), b); });
+    Term order;
+    for (unsigned axis : axes)
+      if (getStride(axis) != 0 && extents.at(term[axis]) != 1 &&
+          !llvm::is_contained(order, term[axis]))
+        order.push_back(term[axis]);
+    std::ranges::reverse(order);
+    return order;
+  }
+
+  bool hasBatchFastest(unsigned tensor) {
+    Term order = getMemoryOrder(tensor);
+    return !order.empty() &&
+           llvm::all_of(llvm::seq(getResultNumber() + 1), [&](unsigned other) {
+             return llvm::is_contained(getTerm(other), order.front());
+           });
+  }
+
+  /// Describes how this step touches one of its tensors.
+  Access getAccess(unsigned tensor, const DenseSet<Value> &undecided) {
+    const Term &term = getTerm(tensor);
+    Access access{.isMatrixProduct = getIntensity() >= kMatrixIntensity};
+    for (unsigned other = 0; other <= getResultNumber(); ++other) {
+      if (other == tensor)
+        continue;
+      Peer &peer = access.peers.emplace_back();
+      for (auto [axis, label] : llvm::enumerate(term))
+        if (llvm::is_contained(getTerm(other), label))
+          peer.sharedAxes |= uint64_t{1} << axis;
+      if (other != getResultNumber() &&
+          undecided.contains(op.getOperand(other)))
+        continue;
+      Term order = getMemoryOrder(other);
+      for (Label label : order)
+        if (const Label *found = llvm::find(term, label); found != term.end())
+          peer.order.push_back(found - term.begin());
+      peer.isFastest =
+          !order.empty() && llvm::is_contained(term, order.front());
+    }
+    return access;
+  }
+
+private:
+  /// In a fixed order, so that rounding is the same on every run.
+  SmallVector<std::pair<Label, int64_t>> getSortedExtents() const {
+    SmallVector<std::pair<Label, int64_t>> sorted(extents.begin(),
+                                                  extents.end());
+    llvm::sort(sorted);
+    return sorted;
+  }
+
+  ContractOp op;
+  Draft draft;
+  DenseMap<Label, int64_t> extents;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Explicit transpositions
+//===----------------------------------------------------------------------===//
+
+/// Returns a copy of `value`, whose layout is then chosen like any other.
+static ContractOp createCopy(OpBuilder &builder, Location location,
+                             Value value) {
+  Term term;
+  for (unsigned axis : llvm::seq(cast<ShapedType>(value.getType()).getRank()))
+    term.push_back(getNthLabel(axis));
+  return Draft{{{value, term}}, term}.create(builder, location,
+                                             value.getType());
+}
+
+/// Returns the operands and results that are worth transposing.
+static SmallVector<std::pair<ContractOp, unsigned>>
+findTranspositions(func::FuncOp function, const ExtentAnalysis &analysis,
+                   const DenseSet<Value> &free) {
+  SmallVector<std::pair<ContractOp, unsigned>> tensors;
+  for (ContractOp op : getContractions(function)) {
+    if (op.getNumOperands() != 2)
+      continue;
+    Step step(op, analysis);
+    if (step.getIntensity() < kTransposeIntensity)
+      continue;
+    Value values[] = {op.getOperand(0), op.getOperand(1),
+                      getStoringOp(op)->getResult(0)};
+    for (auto [tensor, value] : llvm::enumerate(values)) {
+      auto type = cast<RankedTensorType>(value.getType());
+      double bytes =
+          step.getElements(tensor) *
+          static_cast<double>(getElementBytes(type.getElementType()));
+      // A copy of a diagonal would move the whole tensor.
+      bool hasDiagonal = std::cmp_less(
+          DenseSet<Label>(llvm::from_range, step.getTerm(tensor)).size() +
+              llvm::count(type.getShape(), 1),
+          type.getRank());
+      if (!free.contains(value) && bytes >= kTransposeBytes && !hasDiagonal &&
+          step.hasBatchFastest(tensor))
+        tensors.emplace_back(op, tensor);
+    }
+  }
+  return tensors;
+}
+
+static void insertCopy(ContractOp op, unsigned tensor) {
+  OpBuilder builder(op);
+  if (tensor < op.getNumOperands()) {
+    ContractOp copy = createCopy(builder, op.getLoc(), op.getOperand(tensor));
+    copy->setAttr(kMaterializeAttrName, builder.getUnitAttr());
+    op.setOperand(tensor, copy);
+    return;
+  }
+  Operation *storing = getStoringOp(op);
+  builder.setInsertionPointAfter(storing);
+  ContractOp copy = createCopy(builder, op.getLoc(), storing->getResult(0));
+  storing->getResult(0).replaceAllUsesExcept(copy, copy);
+  copyStorageAttributes(storing, copy);
+  storing->removeAttr(kStridesAttrName);
+  storing->setAttr(kMaterializeAttrName, builder.getUnitAttr());
+}
+
+//===----------------------------------------------------------------------===//
+// Layouts of intermediates
+//===----------------------------------------------------------------------===//
+
+/// Returns the strides of `type` with its last `rowAxes` axes padded, or null
+/// if they need no padding or cannot have any.
+static Attribute getPaddedStrides(RankedTensorType type, unsigned rowAxes) {
+  ArrayRef<int64_t> shape = type.getShape();
+  auto isUnit = [](int64_t extent) { return extent == 1; };
+  if (llvm::all_of(shape.drop_back(rowAxes), isUnit) ||
+      llvm::is_contained(shape, 0) ||
+      ShapedType::isDynamicShape(shape.drop_front()))
+    return {};
+  int64_t length = ShapedType::getNumElements(shape.take_back(rowAxes));
+  int64_t padded =
+      getPaddedLength(length, getElementBytes(type.getElementType()));
+  Shape strides(shape.size());
+  int64_t stride = 1;
+  for (size_t axis : llvm::reverse(llvm::seq(shape.size()))) {
+    strides[axis] = stride =
+        axis + rowAxes + 1 == shape.size() ? padded : stride;
+    stride *= std::max<int64_t>(shape[axis], 1);
+  }
+  if (padded == length || stride > kMaxElements / 2)
+    return {};
+  return StridedLayoutAttr::get(type.getContext(), 0, strides);
+}
+
+/// Reorders the axes of the result of `op`, and the terms that name them.
+static void permuteResult(ContractOp op, ArrayRef<unsigned> order) {
+  Operation *storing = getStoringOp(op);
+  // Drafts are read while the types still match the subscripts.
+  llvm::MapVector<Operation *, Draft> drafts;
+  Draft &writer = drafts[op] = Draft::read(op);
+  writer.output = permute(writer.output, order);
+  for (OpOperand &use : storing->getUses()) {
+    auto [entry, isNew] = drafts.try_emplace(use.getOwner());
+    if (isNew)
+      entry->second = Draft::read(cast<ContractOp>(use.getOwner()));
+    Term &term = entry->second.factors[use.getOperandNumber()].term;
+    term = permute(term, order);
+  }
+  for (auto &[step, draft] : drafts)
+    draft.update(cast<ContractOp>(step));
+  Shape shape = permute(Shape(op.getType().getShape()), order);
+  for (Value value : {Value(op), Value(storing->getResult(0))})
+    value.setType(RankedTensorType::get(shape, getElementTypeOrSelf(value)));
+}
+
+static DenseSet<Value> findFreeLayouts(func::FuncOp function) {
+  DenseSet<Value> free;
+  for (ContractOp op : getContractions(function))
+    if (hasFreeLayout(op))
+      free.insert(getStoringOp(op)->getResult(0));
+  return free;
+}
+
+namespace {
+struct PermuteIndicesPass
+    : einsum::impl::EinsumPermuteIndicesBase<PermuteIndicesPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    FailureOr<ExtentAnalysis> analysis = ExtentAnalysis::runAndRecord(function);
+    if (succeeded(analysis) && transpose) {
+      for (auto [op, tensor] :
+           findTranspositions(function, *analysis, findFreeLayouts(function)))
+        insertCopy(op, tensor);
+      analysis = ExtentAnalysis::run(function);
+    }
+    if (failed(analysis))
+      return signalPassFailure();
+
+    // The results' layouts are given, so decide backwards from them.
+    DenseSet<Value> undecided = findFreeLayouts(function);
+    SmallVector<ContractOp> contractions = getContractions(function);
+    for (ContractOp op : llvm::reverse(contractions))
+      if (undecided.contains(getStoringOp(op)->getResult(0)))
+        layOut(op, *analysis, undecided);
+  }
+
+  void layOut(ContractOp op, ExtentAnalysis &analysis,
+              DenseSet<Value> &undecided) {
+    Operation *storing = getStoringOp(op);
+    Value value = storing->getResult(0);
+    SmallVector<Access> readers;
+    for (OpOperand &use : value.getUses())
+      if (readers.size() < kMaxReaders)
+        readers.push_back(Step(cast<ContractOp>(use.getOwner()), analysis)
+                              .getAccess(use.getOperandNumber(), undecided));
+    Step writer(op, analysis);
+    IndexOrder order = chooseIndexOrder(
+        writer.getTypicalShape(writer.getResultNumber()),
+        getElementBytes(getElementTypeOrSelf(value)),
+        writer.getAccess(writer.getResultNumber(), undecided), readers);
+    undecided.erase(value);
+
+    permuteResult(op, order.axes);
+    analysis.permuteAxes(value, llvm::to_vector(llvm::reverse(order.axes)));
+    if (!pad)
+      return;
+    if (Attribute strides = getPaddedStrides(
+            cast<RankedTensorType>(value.getType()), order.rowAxes))
+      storing->setAttr(kStridesAttrName, strides);
+  }
+};
+} // namespace
