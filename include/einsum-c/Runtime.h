@@ -36,6 +36,10 @@ typedef enum einsum_status {
   EINSUM_ERROR_COMPILE = 9
 } einsum_status;
 
+/* A shared library that holds the runtime exports it, so that the program sees
+ * the errors of the library's calls. */
+#pragma GCC visibility push(default)
+
 /** The text of this thread's latest failure, or "" if it has had none. It
  * stays valid until the thread's next failure. */
 const char *einsum_last_error(void);
@@ -116,6 +120,8 @@ einsum_status einsum_package_launch(const einsum_package *package,
 einsum_status einsum_package_load_once(const void *data, size_t size,
                                        einsum_package **slot,
                                        einsum_package **package);
+
+#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,3 @@
+einsum_add_unit_test(PlanTest SOURCES PlanTest.cpp LINK EinsumPlan EinsumTargetC)
+target_compile_definitions(PlanTest PRIVATE
+  "INPUTS=\"${CMAKE_CURRENT_SOURCE_DIR}/Inputs\"")

@@ -1,0 +1,313 @@
+// Expressions, verification, the stored form and the C form of packages.
+
+#include "einsum/Plan/Plan.h"
+#include "einsum/Plan/Encoding.h"
+#include "einsum/Target/C/EmitC.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <fstream>
+#include <random>
+
+using namespace einsum;
+using namespace einsum::plan;
+
+namespace {
+
+const Expr x = Expr::symbol(0), y = Expr::symbol(1);
+
+std::optional<int64_t> at(const Expr &expr, int64_t a, int64_t b = 0) {
+  int64_t symbols[] = {a, b};
+  return expr.evaluate({symbols});
+}
+
+testing::AssertionResult has(const std::string &text, const char *part) {
+  if (text.find(part) != std::string::npos)
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "no \"" << part << "\" in:\n" << text;
+}
+
+TEST(Expr, RoundsAsNamed) {
+  for (int64_t a = -9; a <= 9; ++a) {
+    for (int64_t b : {-4, -3, -1, 1, 2, 3}) {
+      auto low = int64_t(std::floor(double(a) / double(b)));
+      EXPECT_EQ(at(floorDiv(x, y), a, b), low);
+      EXPECT_EQ(at(ceilDiv(x, y), a, b), std::ceil(double(a) / double(b)));
+      EXPECT_EQ(at(mod(x, y), a, b), a - b * low);
+      EXPECT_EQ(floorDiv(a, b).asConstant(), low);
+      EXPECT_EQ(at(select(less(x, y), x, y), a, b), at(min(x, y), a, b));
+      EXPECT_EQ(at(select(lessEqual(x, y), y, x), a, b), at(max(x, y), a, b));
+      EXPECT_EQ(at(equal(x, y) + 2 * notEqual(x, y), a, b), a == b ? 1 : 2);
+    }
+  }
+}
+
+TEST(Expr, OverflowSpreadsUnlessItIsUnused) {
+  int64_t big = int64_t(1) << 62;
+  EXPECT_EQ(at(x + (x - 1), big), INT64_MAX);
+  for (const Expr &expr :
+       {x + x, x * x, 0 - x - x - x, min(x * x, 1), floorDiv(x, y),
+        ceilDiv(x, y), mod(x, y), select(x * x, 1, 2), Expr::symbol(2)})
+    EXPECT_EQ(at(expr, big, 0), std::nullopt) << expr.str();
+  EXPECT_EQ(at(select(y, x * x, 7), big, 0), 7);
+  EXPECT_EQ(at(x * x * y, big, 0), 0);
+}
+
+TEST(Expr, DivisorsDivideExactly) {
+  std::mt19937_64 random(1);
+  for (unsigned width : {32, 64}) {
+    Op op = width == 32 ? Op::DivisorMultiplier32 : Op::DivisorMultiplier64;
+    uint64_t top = (uint64_t(1) << (width - 1)) - 1;
+    std::vector<int64_t> divisors = {
+        -5, 0, 1, 3, 7, 641, int64_t(top), int64_t(top / 3 * 2 + 1)};
+    for (unsigned bits = 1; bits < width - 1; ++bits)
+      for (int64_t near :
+           {-1, 0, 1, int(random() % (1 << std::min(bits, 30U)))})
+        divisors.push_back((int64_t(1) << bits) + near);
+    for (int64_t given : divisors) {
+      uint64_t multiplier = at(Expr::apply(op, x), given).value();
+      int64_t shift = at(Expr::apply(Op::DivisorShift, x), given).value();
+      ASSERT_EQ(__uint128_t(multiplier) >> width, 0);
+      uint64_t d = std::max<int64_t>(given, 1);
+      for (uint64_t n : {uint64_t(0), d - 1, d, top, top / d * d,
+                         top / d * d - 1, random() & top}) {
+        auto high = uint64_t(__uint128_t(n) * multiplier >> width);
+        ASSERT_EQ((high + n) >> shift, n / d) << n << " / " << d;
+      }
+    }
+  }
+}
+
+TEST(Expr, Prints) {
+  std::string names[] = {"m"};
+  EXPECT_EQ((ceilDiv(x, 8) * (y + 1) * 4).str(names),
+            "ceildiv(m, 8) * (s1 + 1) * 4");
+  EXPECT_EQ((x - (y - 1)).str(), "s0 - (s1 - 1)");
+  EXPECT_EQ((x * 1 + 0).asSymbol(), 0U);
+}
+
+TEST(Expr, DeepSharedChainsStayLinear) {
+  // Written as a tree, this has 2^100000 nodes.
+  Expr chain = x;
+  for (int i = 0; i < 100000; ++i)
+    chain = max(chain, chain + 1);
+  Writer writer;
+  writer.field(chain);
+  std::string bytes = writer.take();
+  Reader reader(bytes);
+  Expr copy;
+  reader.field(copy);
+  EXPECT_TRUE(reader.finished());
+  EXPECT_EQ(at(copy, 5), 100005);
+  EXPECT_LT(copy.str().size(), 500U);
+}
+
+/// Uses every field and every op. Inputs/package-v1.bin is this package.
+Package samplePackage() {
+  Launch launch = {
+      .kernel = "k",
+      .grid = {ceilDiv(x, 64), min(y, Expr::multiprocessors()), 2},
+      .block = {32, 4, 2},
+      .cluster = {1, 1, 2},
+      .sharedBytes = 65536,
+      .arguments = {Argument::pointer({1, (Expr::slice() - Expr::firstSlice()) *
+                                              floorDiv(x, 2)}),
+                    Argument::pointer({std::nullopt, 256}),
+                    Argument::i32(Expr::apply(Op::DivisorMultiplier32, x)),
+                    Argument::i32(Expr::apply(Op::DivisorShift, x)),
+                    Argument::i64(Expr::apply(Op::DivisorMultiplier64, y)),
+                    Argument::scalar(0, 1), Argument::tensorMap(0)},
+      .tensorMaps =
+          {{{0, 16}, {8, x}, {y * 2}, {8, 64}, {1, 1}, 9, 1, 3, 2, 4}},
+      .step = "a step"};
+  Variant variant = {
+      .name = "fast",
+      .target = "sm_90a",
+      .sharedBytes = 66000,
+      .guards = {equal(mod(x, 8), 0),
+                 select(less(x, y), notEqual(x, 3), lessEqual(y, 1 << 30))},
+      .alignmentGuards = {{0, 16}},
+      .ptx = "// .entry k()\n.visible .entry k(\n"
+             ".param .u64 .ptr .global .align 16 p0, .param .b64 p1,\n"
+             ".param .u32 p2, /* .param .u8 no, */ .param .s32 p3,\n"
+             ".param .u64 p4, .param .f32 p5, .param .align 64 .b8 p6[128]\n"
+             ") .reqntid 32, 4, 2 { ret; }\n",
+      .cubin = std::string("\x7f"
+                           "ELF\0?\?/",
+                           8),
+      .workspaceBytes = max(x * 4, 512) + 256,
+      .launches = {launch},
+      .loopBegin = 0,
+      .loopEnd = 1};
+  Signature signature = {
+      .tensors =
+          {{"a", ElementType::BF16, Role::Input, {x, 8}, {y, -1}, 16, 0},
+           {"c", ElementType::C64, Role::InOut, {x, 3}, {3, 1}, 0, 2, 0}},
+      .scalars = {{"alpha", ElementType::C64, 1}},
+      .symbols = {{"m", Symbol::Kind::Extent, 64, 2, 4096, 2},
+                  {"lda", Symbol::Kind::Stride}}};
+  return {{{"sample", signature, {variant}, 5}}, {{"key", "a note"}}};
+}
+
+std::string frozenBytes() {
+  std::ifstream file(INPUTS "/package-v1.bin", std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+TEST(Package, ReadsAndWritesVersionOne) {
+  EXPECT_EQ(serialize(samplePackage()), frozenBytes());
+  Result<Package> read = deserialize(frozenBytes());
+  ASSERT_TRUE(read.ok()) << read.status().message();
+  EXPECT_EQ(serialize(*read), frozenBytes());
+  const Variant &variant = read->functions.at(0).variants.at(0);
+  EXPECT_EQ(variant.workspaceBytes.str(), "max(s0 * 4, 512) + 256");
+  EXPECT_EQ(variant.launches.at(0).step, "a step");
+  EXPECT_EQ(read->notes.at(0).second, "a note");
+}
+
+TEST(Package, DropsDescriptionsOnRequest) {
+  Result<Package> read = deserialize(serialize(samplePackage(), false));
+  ASSERT_TRUE(read.ok());
+  EXPECT_TRUE(read->notes.empty());
+  EXPECT_EQ(read->functions[0].variants[0].launches[0].step, "");
+}
+
+TEST(Package, RefusesDamageWithTheReason) {
+  std::string good = frozenBytes();
+  for (size_t place = 0; place < good.size(); ++place) {
+    EXPECT_FALSE(deserialize(good.substr(0, place)).ok());
+    std::string bad = good;
+    bad[place] = char(bad[place] ^ (1 << place % 8));
+    EXPECT_EQ(deserialize(bad).status().code(), EINSUM_ERROR_INVALID_PACKAGE);
+  }
+  auto reason = [](const std::string &bytes) {
+    return deserialize(bytes).status().message();
+  };
+  EXPECT_TRUE(has(reason("func.func"), "not an einsumc package"));
+  EXPECT_TRUE(has(reason(good.substr(0, 100)), "truncated"));
+  EXPECT_TRUE(has(reason(good + "\n"), "too long"));
+  EXPECT_TRUE(has(reason(std::string(good).replace(30, 1, "~")), "checksum"));
+  EXPECT_TRUE(
+      has(reason(good.replace(8, 1, "\2")), "version 2, which is newer"));
+}
+
+/// CRC-32, a bit at a time.
+void mendChecksum(std::string &bytes) {
+  uint32_t crc = ~0U;
+  for (char byte : bytes.substr(24)) {
+    crc ^= uint8_t(byte);
+    for (int bit = 0; bit < 8; ++bit)
+      crc = crc >> 1 ^ (crc & 1) * 0xedb88320;
+  }
+  for (int i = 0; i < 4; ++i)
+    bytes[12 + i] = char(~crc >> 8 * i);
+}
+
+TEST(Package, SurvivesAWrongPlanWithARightChecksum) {
+  std::mt19937 random(2);
+  const std::string good = frozenBytes();
+  int accepted = 0, refused = 0;
+  for (int round = 0; round < 3000; ++round) {
+    std::string bytes = good;
+    bytes[24 + random() % (bytes.size() - 24)] =
+        char(random() >> random() % 32);
+    mendChecksum(bytes);
+    Result<Package> read = deserialize(bytes);
+    ++(read.ok() ? accepted : refused);
+    ASSERT_FALSE(has(read.status().message(), "checksum"));
+    if (read.ok())
+      ASSERT_TRUE(deserialize(serialize(*read)).ok());
+  }
+  EXPECT_GT(accepted, 300);
+  EXPECT_GT(refused, 300);
+}
+
+/// The sample, with its parts at hand for a test to change.
+struct Sample {
+  Package package = samplePackage();
+  Function &function = package.functions[0];
+  Signature &signature = function.signature;
+  Variant &variant = function.variants[0];
+  Launch &launch = variant.launches[0];
+};
+
+#define EXPECT_INVALID(change, reason)                                         \
+  do {                                                                         \
+    Sample s;                                                                  \
+    change;                                                                    \
+    EXPECT_TRUE(has(verify(s.package).message(), reason));                     \
+  } while (false)
+
+TEST(Verify, ComparesArgumentsWithThePTX) {
+  EXPECT_INVALID(s.launch.arguments[2] = Argument::i64(1),
+                 "kernel 'k': argument 2 has 8 bytes in the plan, but 4 in");
+  EXPECT_INVALID(s.signature.scalars[0].type = ElementType::C128, "argument 5");
+  EXPECT_INVALID(s.launch.arguments[6] = Argument::i64(1), "128 in the PTX");
+  EXPECT_INVALID(s.launch.arguments.pop_back(), "passes 6 arguments");
+  EXPECT_INVALID(s.launch.kernel = "other", "no kernel 'other'");
+}
+
+TEST(Verify, ChecksIndicesAndLimits) {
+  EXPECT_INVALID(s.launch.grid[0] = Expr::symbol(2), "no symbol 2");
+  EXPECT_INVALID(s.launch.arguments[0].address.tensor = 2, "no tensor 2");
+  EXPECT_INVALID(s.launch.arguments[5].index = 1, "no scalar 1");
+  EXPECT_INVALID(s.launch.arguments[5].part = 2, "no part 2");
+  EXPECT_INVALID(s.launch.tensorMaps.clear(), "no tensor map 0");
+  EXPECT_INVALID(s.launch.tensorMaps[0].box.pop_back(), "differ in rank");
+  EXPECT_INVALID(s.launch.block[2] = 9, "1152 threads");
+  EXPECT_INVALID(s.launch.cluster[0] = 0, "0 blocks");
+  EXPECT_INVALID(s.variant.loopEnd = 2, "loop");
+  EXPECT_INVALID(s.variant.target = "sm_9x", "not a target");
+  EXPECT_INVALID(s.variant.alignmentGuards[0].bytes = 24, "alignment guard");
+  EXPECT_INVALID(s.variant.workspaceBytes = Expr::multiprocessors(), "device");
+  EXPECT_INVALID(s.signature.tensors[0].strides.pop_back(), "1 strides");
+  EXPECT_INVALID(s.package.functions.push_back(s.function), "two functions");
+}
+
+TEST(EmitC, DeclaresParametersAsWritten) {
+  Result<CSources> c = emitC(samplePackage());
+  ASSERT_TRUE(c.ok()) << c.status().message();
+  for (const char *part :
+       {"einsum_status sample(const einsum_bf16 *a, einsum_c64 alpha, "
+        "einsum_c64 *c,\n",
+        "size_t sample_workspace_size(int64_t m, int64_t lda);",
+        "[m, 8], with element strides [lda, -1], aligned to 16 bytes.",
+        "Input and output of shape [m, 3], row-major.",
+        "at least 2, at most 4096, a multiple of 2, tuned for 64."})
+    EXPECT_TRUE(has(c->header, part));
+  for (const char *part : {"a step", "a note", "?\?"})
+    EXPECT_FALSE(has(c->source, part));
+}
+
+TEST(EmitC, ReplacesUnusableParameterNames) {
+  Sample s;
+  s.signature.tensors[0].name = "x */ evil(); /*";
+  s.signature.tensors[1].name = "stream";
+  s.signature.scalars[0].name = "class";
+  s.signature.symbols[0].name = s.signature.symbols[1].name = "N";
+  Result<CSources> c = emitC(s.package);
+  ASSERT_TRUE(c.ok());
+  EXPECT_FALSE(has(c->header, "evil"));
+  for (const char *part :
+       {"*tensor0,", " class_,", "*stream_2,", "(int64_t N_, int64_t N_2)"})
+    EXPECT_TRUE(has(c->header, part));
+}
+
+TEST(EmitC, RefusesUnusableFunctionNames) {
+  Sample s;
+  for (const char *name : {"", "a.b", "2x", "λ", "_start", "int", "new", "main",
+                           "free", "exp", "einsum_last_error"}) {
+    s.function.name = name;
+    EXPECT_TRUE(has(emitC(s.package).status().message(), "cannot be the name"));
+  }
+  for (const char *name : {"einsum", "step", "transpose", "matmul", "Ring2"}) {
+    s.function.name = name;
+    EXPECT_TRUE(emitC(s.package).ok()) << name;
+  }
+  s.package.functions.push_back(s.function);
+  s.package.functions[1].name = "Ring2_prepare";
+  EXPECT_TRUE(has(emitC(s.package).status().message(), "both need the C name"));
+}
+
+} // namespace
