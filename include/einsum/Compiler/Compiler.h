@@ -47,7 +47,7 @@ struct OperandSpec {
   bool conjugate = false;
 };
 
-enum class Precision : uint8_t { IEEE, TF32, TF32x3 };
+enum class PrecisionSpec : uint8_t { IEEE, TF32, TF32x3 };
 
 /// The run-time scalars of a contraction. They have the type in which it
 /// accumulates: f32 for halves, otherwise that of the result.
@@ -72,7 +72,7 @@ struct EinsumSpec {
   std::optional<plan::ElementType> resultType;
   LayoutSpec resultLayout;
   Scaling scaling = Scaling::None;
-  Precision precision = Precision::IEEE;
+  PrecisionSpec precision = PrecisionSpec::IEEE;
   /// How to search for the order: "auto", "optimal" or "greedy".
   std::string optimize = "auto";
   /// An order in opt_einsum's form, in place of the search.

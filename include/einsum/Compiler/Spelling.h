@@ -21,7 +21,7 @@ Outcome<plan::ElementType> parseElementType(std::string_view text);
 Outcome<std::vector<std::string>> parseTargets(std::string_view text);
 
 /// "ieee", "tf32" or "3xtf32".
-Outcome<Precision> parsePrecision(std::string_view text);
+Outcome<PrecisionSpec> parsePrecision(std::string_view text);
 
 /// Bytes, such as "1000000", "512MB" or "1.5 GiB".
 Outcome<int64_t> parseByteCount(std::string_view text);

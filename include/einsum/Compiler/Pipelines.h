@@ -1,0 +1,51 @@
+// The compiler's passes in their order, for programs that use MLIR themselves.
+
+#ifndef EINSUM_COMPILER_PIPELINES_H
+#define EINSUM_COMPILER_PIPELINES_H
+
+#include "einsum/Compiler/Compiler.h"
+
+namespace mlir {
+class OpPassManager;
+} // namespace mlir
+
+namespace einsum {
+
+struct Target;
+
+/// One way to compile a host function.
+struct VariantOptions {
+  const Target *target = nullptr;
+  /// Assume what --einsum-speculate does.
+  bool fast = true;
+  /// Keep to the shared memory that every later chip has.
+  bool portable = false;
+};
+
+/// Checks the options that name things, and finds the targets.
+Outcome<std::vector<const Target *>> checkOptions(const CompileOptions &options);
+
+// The three stages of the pipeline. Each runs on a module, and takes options
+// that `checkOptions` accepts.
+
+/// From the einsum dialect to host functions. Every variant starts from this.
+/// `effort` is as in `EinsumSpec::optimize`.
+void addFormingPasses(mlir::OpPassManager &manager,
+                      const CompileOptions &options, const Target &target,
+                      const std::string &effort = "auto");
+
+/// Decides each kernel's schedule, and each buffer's place.
+void addPlanningPasses(mlir::OpPassManager &manager,
+                       const CompileOptions &options,
+                       const VariantOptions &variant);
+
+/// Makes the kernels' code, in one gpu.module.
+void addCodePasses(mlir::OpPassManager &manager, const CompileOptions &options,
+                   const VariantOptions &variant);
+
+/// Registers --einsum-to-nvvm, which runs all three.
+void registerPipelines();
+
+} // namespace einsum
+
+#endif // EINSUM_COMPILER_PIPELINES_H
