@@ -2,6 +2,7 @@ einsum_add_library(EinsumDialects IR
   SOURCES Dialects.cpp
   LINK
     EinsumDialect
+    EinsumTile
     MLIRAffineDialect
     MLIRArithDialect
     MLIRComplexDialect
@@ -19,6 +20,7 @@ einsum_add_library(EinsumRegistration IR
   SOURCES OptMain.cpp Passes.cpp
   LINK
     EinsumDialects
+    EinsumHostTransforms
     EinsumToLinalg
     EinsumTransforms
     MLIROptLib

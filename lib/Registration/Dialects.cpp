@@ -1,6 +1,9 @@
 #include "einsum/Registration/Dialects.h"
 
+#define Shape TensorShape // Layout.h has a Shape of its own.
 #include "einsum/Dialect/Einsum/IR/Einsum.h"
+#undef Shape
+#include "einsum/Dialect/Tile/IR/Tile.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -18,7 +21,7 @@
 using namespace mlir;
 
 void einsum::registerDialects(DialectRegistry &registry) {
-  registry.insert<EinsumDialect>();
+  registry.insert<EinsumDialect, tile::TileDialect>();
   registry.insert<affine::AffineDialect, arith::ArithDialect,
                   complex::ComplexDialect, func::FuncDialect, gpu::GPUDialect,
                   linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,

@@ -2,6 +2,7 @@
 
 #include "einsum/Conversion/EinsumToLinalg/Passes.h"
 #include "einsum/Dialect/Einsum/Transforms/Passes.h"
+#include "einsum/Transforms/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -12,6 +13,7 @@ void einsum::registerPasses() {
   std::call_once(once, [] {
     registerEinsumDialectPasses();
     registerEinsumToLinalgPasses();
+    registerHostPasses();
 
     mlir::registerCanonicalizerPass();
     mlir::registerCSEPass();

@@ -1,0 +1,72 @@
+#ifndef EINSUM_TRANSFORMS_PASSES_TD
+#define EINSUM_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def FormKernelsPass : Pass<"einsum-form-kernels", "::mlir::ModuleOp"> {
+  let summary = "Groups linalg on tensors into kernels over buffers";
+  let description = [{
+    Turns each public function into a host function of `tile.kernel` and
+    `tile.scratch` ops, and drops the private ones.
+
+    Each reduction is the root of a kernel. An element-wise op joins the
+    epilogue of the last kernel that it depends on, if it reads that kernel's
+    values one to one. Any other is computed where it is used, unless storing it
+    is cheaper. A remark tells each fusion that is declined. Only values that
+    cross from one kernel to another get a buffer, and results are written
+    straight into the caller's.
+  }];
+  let options = [
+    Option<"fuse", "fuse", "bool", "true",
+           "Fuse element-wise ops into other kernels">
+  ];
+  let dependentDialects = [
+    "::einsum::tile::TileDialect", "::mlir::arith::ArithDialect",
+    "::mlir::complex::ComplexDialect"
+  ];
+}
+
+def SpeculatePass : Pass<"einsum-speculate", "::mlir::func::FuncOp"> {
+  let summary = "Makes the fast variant of a host function";
+  let description = [{
+    Strengthens the facts on a host function's arguments to what most calls
+    satisfy: buffers aligned to 16 bytes, run-time extents and strides that make
+    each row a multiple of 16 bytes, and offsets that fit 32 bits. It assumes
+    nothing that the symbols' typical values break. The launch plan guards each
+    fact that goes beyond a promise.
+  }];
+  let options = [
+    Option<"alignPointers", "align-pointers", "bool", "true",
+           "Assume that buffers are aligned to 16 bytes">
+  ];
+}
+
+def PlanWorkspacePass : Pass<"einsum-plan-workspace", "::mlir::func::FuncOp"> {
+  let summary = "Places every scratch buffer in one workspace";
+  let description = [{
+    Gives each `tile.scratch` an offset, a multiple of 256 bytes. Buffers that
+    are never live together may share memory. With run-time sizes, the buffers
+    are stacked in the order that suits the typical sizes, and each starts where
+    the highest of those below it ends.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect"
+  ];
+}
+
+def FinishKernelsPass : Pass<"einsum-finish-kernels", "::mlir::ModuleOp"> {
+  let summary = "Shares equal kernels, and records the chip";
+  let description = [{
+    Launches of kernels with equal code get one kernel between them. The
+    `gpu.module`, which is made empty if there is none, gets the `#nvvm.target`
+    that `einsum-translate` reads.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", [{"sm_90a"}], "The chip">
+  ];
+  let dependentDialects = [
+    "::mlir::gpu::GPUDialect", "::mlir::NVVM::NVVMDialect"
+  ];
+}
+
+#endif // EINSUM_TRANSFORMS_PASSES_TD

@@ -1,0 +1,275 @@
+// Kernels are built from the last to the first. By the time one is built, it is
+// known which of its values later kernels read, and which arguments they still
+// need.
+
+#include "BuildKernels.h"
+
+#include "einsum/Transforms/HostFunction.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace einsum;
+using Kind = TensorNode::Kind;
+
+/// Spells any name as a PTX identifier, and different names differently.
+static std::string getIdentifier(StringRef name) {
+  std::string identifier;
+  for (char c : name) {
+    bool isPlain = llvm::isAlpha(c) || c == '_' ||
+                   (llvm::isDigit(c) && !identifier.empty());
+    identifier +=
+        isPlain ? std::string(1, c) : "$" + llvm::toHex(StringRef(&c, 1));
+  }
+  return identifier;
+}
+
+/// The strides, for each loop of `map`, of a read of `storage` through it.
+static Storage applyMap(const Storage &storage, AffineMap map) {
+  AffineExpr zero = getAffineConstantExpr(0, map.getContext());
+  Storage result{storage.buffer};
+  SmallVector<AffineExpr> step(map.getNumDims(), zero);
+  for (AffineExpr &loop : step) {
+    loop = zero + 1;
+    AffineExpr stride = zero;
+    for (auto [index, axisStride] :
+         llvm::zip_equal(map.getResults(), storage.strides))
+      stride = stride + axisStride * index.replaceDims(step);
+    result.strides.push_back(stride);
+    loop = zero;
+  }
+  return result;
+}
+
+namespace {
+/// A region in the making, and the operand behind each of its arguments.
+struct ScalarRegion {
+  std::unique_ptr<Block> block = std::make_unique<Block>();
+  SmallVector<Storage> inputs;
+  DenseMap<std::pair<TensorNode *, AffineMap>, Value> values;
+
+  Value load(Storage input, Type type, Location loc) {
+    inputs.push_back(std::move(input));
+    return block->addArgument(type, loc);
+  }
+};
+
+class KernelBuilder {
+public:
+  KernelBuilder(func::FuncOp function, const HostArguments &host)
+      : body(function.front()), host(host), context(function.getContext()) {
+    for (const Storage &argument : host.arguments)
+      sources.insert(argument.buffer);
+    OpBuilder b = OpBuilder::atBlockEnd(&body);
+    func::ReturnOp::create(b, function.getLoc());
+  }
+
+  void build(const KernelGroup &group) {
+    TensorNode &root = *group.front();
+    if (llvm::is_contained(root.getShape(), 0))
+      return;
+    kernel = root.kernel;
+    ScalarRegion term;
+    ScalarRegion epilogue;
+    if (root.kind == Kind::Reduction) {
+      AffineMap loops =
+          AffineMap::getMultiDimIdentityMap(root.loops.size(), context);
+      yield(term, compute(term, root, loops), root.loc);
+      epilogue.block->addArgument(root.elementType, root.loc);
+    }
+    SmallVector<std::pair<TensorNode *, Value>> stored;
+    for (TensorNode *node : group)
+      if (node->storage.buffer || !node->results.empty())
+        stored.emplace_back(node, evaluate(epilogue, *node, node->placement));
+    if (stored.empty())
+      return;
+
+    for (const Storage &input : term.inputs)
+      stillNeeded.insert(input.buffer);
+    SmallVector<Storage> outputs;
+    SmallVector<Value> values;
+    for (auto [node, value] : stored) {
+      for (const Storage &storage : getDestinations(*node, epilogue)) {
+        outputs.push_back(applyMap(storage, node->placement));
+        values.push_back(value);
+      }
+    }
+    for (const Storage &input : epilogue.inputs)
+      stillNeeded.insert(input.buffer);
+    yield(epilogue, values, root.loc);
+
+    OpBuilder b = OpBuilder::atBlockBegin(&body);
+    tile::KernelOp op =
+        create(b, root.loc, root.loops, root.rank, term, epilogue, outputs);
+    if (root.combiner != tile::Combiner::Add)
+      op.setCombiner(root.combiner);
+    if (root.precision != tile::Precision::IEEE)
+      op.setPrecision(root.precision);
+  }
+
+  /// Names the kernels, and puts each scratch buffer before its first user.
+  void finish(StringRef functionName) {
+    std::string prefix = getIdentifier(functionName) + "_";
+    DenseSet<Operation *> placed;
+    unsigned count = 0;
+    for (tile::KernelOp op : llvm::to_vector(body.getOps<tile::KernelOp>())) {
+      op.setKernelName(prefix + std::to_string(count++));
+      for (Value buffer : op.getBuffers())
+        if (Operation *scratch = buffer.getDefiningOp();
+            scratch && placed.insert(scratch).second)
+          scratch->moveBefore(op);
+    }
+  }
+
+private:
+  AffineMap getSizeMap(ArrayRef<AffineExpr> sizes) const {
+    return AffineMap::get(0, host.symbols.size(), sizes, context);
+  }
+
+  static void yield(ScalarRegion &region, ValueRange values, Location loc) {
+    OpBuilder b(loc.getContext());
+    b.setInsertionPointToEnd(region.block.get());
+    tile::YieldOp::create(b, loc, values);
+  }
+
+  Storage allocateScratch(const TensorNode &node) {
+    SmallVector<AffineExpr> strides =
+        node.layout.value_or(getDenseStrides(node.getShape(), context));
+    AffineExpr elements = getAffineConstantExpr(1, context);
+    for (auto [extent, stride] : llvm::zip_equal(node.getShape(), strides))
+      elements =
+          node.layout ? elements + (extent - 1) * stride : elements * extent;
+    OpBuilder b = OpBuilder::atBlockBegin(&body);
+    return {tile::ScratchOp::create(
+                b, node.loc, tile::BufferType::get(context, node.elementType),
+                host.symbols, getSizeMap(elements), Value()),
+            strides};
+  }
+
+  /// Where kernels read `node`. A result's buffer serves, unless it is also an
+  /// argument's: that one may turn out to be written late.
+  const Storage &getStorage(TensorNode &node) {
+    if (node.storage.buffer)
+      return node.storage;
+    if (node.kind == Kind::Reshape)
+      return node.storage = {getStorage(*node.inputs.front().source).buffer,
+                             getDenseStrides(node.getShape(), context)};
+    for (unsigned result : node.results)
+      if (!node.layout && !sources.contains(host.results[result].buffer))
+        return node.storage = host.results[result];
+    return node.storage = allocateScratch(node);
+  }
+
+  /// Copies the body of `node` into `region`. `map` takes the kernel's loops to
+  /// the node's.
+  Value compute(ScalarRegion &region, TensorNode &node, AffineMap map) {
+    IRMapping copies;
+    for (auto [input, argument] :
+         llvm::zip_equal(node.inputs, node.body->getArguments()))
+      copies.map(argument,
+                 evaluate(region, *input.source, input.map.compose(map)));
+    for (Operation &op : *node.body)
+      region.block->push_back(op.clone(copies));
+    return copies.lookupOrDefault(node.value);
+  }
+
+  /// The element of `node` that `map` picks for each point of the kernel.
+  Value evaluate(ScalarRegion &region, TensorNode &node, AffineMap map) {
+    if (node.kind == Kind::Reduction && node.kernel == kernel)
+      return region.block->getArgument(0);
+    if (Value known = region.values.lookup({&node, map}))
+      return known;
+    bool isInMemory =
+        node.kind != Kind::Map ||
+        (node.kernel != TensorNode::kNoKernel && node.kernel < kernel);
+    Value value = isInMemory ? region.load(applyMap(getStorage(node), map),
+                                           node.elementType, node.loc)
+                             : compute(region, node, map);
+    return region.values[{&node, map}] = value;
+  }
+
+  /// Whether the current kernel would overwrite elements of `result` that it or
+  /// a later kernel has yet to read.
+  bool wouldClobber(const Storage &result, const TensorNode &node,
+                    const ScalarRegion &epilogue) const {
+    if (!sources.contains(result.buffer))
+      return false;
+    Storage written = applyMap(result, node.placement);
+    return stillNeeded.contains(result.buffer) ||
+           llvm::any_of(epilogue.inputs, [&](const Storage &input) {
+             return input.buffer == written.buffer &&
+                    input.strides != written.strides;
+           });
+  }
+
+  SmallVector<Storage> getDestinations(TensorNode &node,
+                                       const ScalarRegion &epilogue) {
+    SmallVector<Storage> destinations;
+    for (unsigned number : node.results) {
+      const Storage &result = host.results[number];
+      if (wouldClobber(result, node, epilogue))
+        copyAtTheEnd(node, result);
+      else if (result.buffer != node.storage.buffer)
+        destinations.push_back(result);
+    }
+    if (node.storage.buffer)
+      destinations.push_back(node.storage);
+    return destinations;
+  }
+
+  void copyAtTheEnd(TensorNode &node, const Storage &result) {
+    emitRemark(node.loc) << "not written in place: the argument that it goes "
+                            "into is still being read, so a last kernel copies "
+                            "it there";
+    if (!node.storage.buffer)
+      node.storage = allocateScratch(node);
+    ScalarRegion term;
+    ScalarRegion epilogue;
+    yield(epilogue, epilogue.load(node.storage, node.elementType, node.loc),
+          node.loc);
+    OpBuilder b = OpBuilder::atBlockTerminator(&body);
+    create(b, node.loc, node.getShape(), node.rank, term, epilogue, result);
+  }
+
+  tile::KernelOp create(OpBuilder &b, Location loc, ArrayRef<AffineExpr> loops,
+                        unsigned parallelLoops, ScalarRegion &term,
+                        ScalarRegion &epilogue, ArrayRef<Storage> outputs) {
+    SmallVector<AffineMap> strides;
+    auto addOperands = [&](ArrayRef<Storage> operands) {
+      return llvm::map_to_vector(operands, [&](const Storage &operand) {
+        strides.push_back(getSizeMap(operand.strides));
+        return operand.buffer;
+      });
+    };
+    SmallVector<Value> termInputs = addOperands(term.inputs);
+    SmallVector<Value> epilogueInputs = addOperands(epilogue.inputs);
+    SmallVector<Value> outputBuffers = addOperands(outputs);
+    auto op = tile::KernelOp::create(
+        b, loc, "", host.symbols, getSizeMap(loops),
+        llvm::to_vector(llvm::seq<int64_t>(parallelLoops, loops.size())),
+        strides, termInputs, epilogueInputs, outputBuffers);
+    if (!term.block->empty())
+      op.getTerm().push_back(term.block.release());
+    op.getEpilogue().push_back(epilogue.block.release());
+    return op;
+  }
+
+  Block &body;
+  const HostArguments &host;
+  MLIRContext *context;
+  /// The buffers of the arguments as written.
+  DenseSet<Value> sources;
+  /// The buffers that are read after the current kernel starts to write.
+  DenseSet<Value> stillNeeded;
+  int kernel = TensorNode::kNoKernel;
+};
+} // namespace
+
+void einsum::buildKernels(func::FuncOp function, const HostArguments &host,
+                          ArrayRef<KernelGroup> groups) {
+  KernelBuilder builder(function, host);
+  for (const KernelGroup &group : llvm::reverse(groups))
+    builder.build(group);
+  builder.finish(function.getName());
+}

@@ -1,0 +1,268 @@
+// Nodes are visited with inputs first. A map joins the last kernel that it
+// depends on, so all else that it reads is ready by then and no cycle can form.
+// A map that cannot join "floats": each reader computes it anew, until one
+// finds it cheaper to have it stored.
+
+#include "Fusion.h"
+
+#include "einsum/Transforms/HostFunction.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace einsum;
+using Kind = TensorNode::Kind;
+
+/// Kernels unroll their scalar code for each element that a thread holds, so
+/// these bound code size and register use.
+constexpr int64_t kMaxFusedOps = 128;
+constexpr int64_t kMaxFusedLoads = 12;
+
+/// A prologue is computed again for each tile of the other operand, and keeps
+/// its operand from being copied asynchronously. Past this many uses of each
+/// element, a separate pass over memory costs less.
+constexpr double kMaxReuse = 1024;
+constexpr double kMaxReuseOfSlowOps = 128;
+
+/// A map with this many times the elements of its largest input is never worth
+/// storing.
+constexpr double kExpansion = 4;
+
+namespace {
+/// What it takes to compute one element from values in memory.
+struct Work {
+  int64_t ops = 0;
+  int64_t loads = 0;
+  /// The most elements of any tensor that is loaded.
+  double largestLoad = 0;
+  bool onlyConverts = true;
+  bool hasSlowOps = false;
+
+  Work &operator+=(const Work &other) {
+    ops += other.ops;
+    loads += other.loads;
+    largestLoad = std::max(largestLoad, other.largestLoad);
+    onlyConverts &= other.onlyConverts;
+    hasSlowOps |= other.hasSlowOps;
+    return *this;
+  }
+  bool fits() const { return ops <= kMaxFusedOps && loads <= kMaxFusedLoads; }
+};
+
+struct NodeState {
+  /// The last kernel that it depends on, its own included.
+  int lastKernel = TensorNode::kNoKernel;
+  /// For a floating map.
+  Work work;
+};
+
+class Fusion {
+public:
+  Fusion(ArrayRef<int64_t> typical, bool fuse) : typical(typical), fuse(fuse) {}
+
+  std::vector<KernelGroup> run(TensorGraph &graph) {
+    for (TensorNode &node : llvm::reverse(graph.nodes)) {
+      if (node.results.empty() && !states.contains(&node))
+        continue;
+      states.try_emplace(&node);
+      for (const Access &input : node.inputs)
+        states.try_emplace(input.source);
+    }
+    for (TensorNode &node : graph.nodes)
+      if (states.contains(&node))
+        visit(node);
+    return std::move(kernels);
+  }
+
+private:
+  static bool floats(const TensorNode &node) {
+    return node.kind == Kind::Map && node.kernel == TensorNode::kNoKernel;
+  }
+
+  static bool mustBeStored(const TensorNode &node) {
+    return node.isMaterialized || node.layout || !node.results.empty();
+  }
+
+  double countElements(const TensorNode &node) const {
+    return estimateProduct(node.getShape(), typical);
+  }
+
+  static Work getOwnWork(const TensorNode &node) {
+    // Counting the node too bounds the length of a chain of views.
+    Work work{.ops = 1};
+    for (Operation &op : *node.body) {
+      if (op.hasTrait<OpTrait::ConstantLike>())
+        continue;
+      ++work.ops;
+      work.onlyConverts &=
+          isa<CastOpInterface, complex::ConjOp, complex::CreateOp,
+              complex::ReOp, complex::ImOp>(op);
+      work.hasSlowOps |=
+          isa<arith::DivFOp, arith::RemFOp, complex::DivOp, complex::ExpOp>(
+              op) ||
+          (isa<math::MathDialect>(op.getDialect()) &&
+           !isa<math::AbsFOp, math::AbsIOp, math::FmaOp>(op));
+    }
+    return work;
+  }
+
+  Work getWorkToRead(const TensorNode &source) {
+    return floats(source)
+               ? states[&source].work
+               : Work{.loads = 1, .largestLoad = countElements(source)};
+  }
+
+  /// Values of the kernel `inside` are at hand and cost nothing.
+  Work getWork(const TensorNode &node, std::optional<int> inside = {}) {
+    Work work = getOwnWork(node);
+    for (const Access &input : node.inputs)
+      if (input.source->kernel != inside)
+        work += getWorkToRead(*input.source);
+    return work;
+  }
+
+  void startKernel(TensorNode &root) {
+    states[&root].lastKernel = root.kernel = static_cast<int>(kernels.size());
+    MLIRContext *context = root.loc.getContext();
+    SmallVector<AffineExpr> axes;
+    for (auto [axis, extent] : llvm::enumerate(root.getShape()))
+      axes.push_back(extent == 1 ? getAffineConstantExpr(0, context)
+                                 : getAffineDimExpr(axis, context));
+    root.placement = AffineMap::get(root.loops.size(), 0, axes, context);
+    kernels.push_back({&root});
+    epilogues.push_back(root.kind == Kind::Map ? getWork(root) : Work());
+  }
+
+  void storeBecause(TensorNode &node, const Twine &reason) {
+    emitRemark(node.loc) << "not fused into its reader: " << reason;
+    startKernel(node);
+  }
+
+  /// Gives a kernel to each floating input that `reader` should not compute.
+  void storeCostlyInputs(TensorNode &reader) {
+    double points = estimateProduct(reader.loops, typical);
+    for (const Access &input : reader.inputs) {
+      TensorNode &source = *input.source;
+      if (!floats(source))
+        continue;
+      Work work = states[&source].work;
+      double elements = countElements(source);
+      double limit = work.hasSlowOps ? kMaxReuseOfSlowOps : kMaxReuse;
+      bool isFree = work.loads == 0 || (work.onlyConverts && work.loads == 1);
+      if (reader.kind == Kind::Reduction && !isFree &&
+          elements < kExpansion * work.largestLoad && points > limit * elements)
+        storeBecause(source, "each element is used " +
+                                 Twine(std::llround(points / elements)) +
+                                 " times, so computing it once is cheaper");
+    }
+    while (!getWork(reader).fits()) {
+      TensorNode *largest = nullptr;
+      for (const Access &input : reader.inputs)
+        if (floats(*input.source) && states[input.source].work.ops > 1 &&
+            (!largest ||
+             states[input.source].work.ops > states[largest].work.ops))
+          largest = input.source;
+      if (!largest)
+        return;
+      storeBecause(*largest, "the kernel would grow too large");
+    }
+  }
+
+  /// Returns the placement of `node` in `kernel` if it reads that kernel's
+  /// values directly, one to one, and all at the same point.
+  AffineMap findPlacement(const TensorNode &node, int kernel) {
+    MLIRContext *context = node.loc.getContext();
+    AffineMap placement;
+    for (auto [source, map] : node.inputs) {
+      if (states[source].lastKernel != kernel)
+        continue;
+      if (source->kernel != kernel)
+        return {};
+      SmallVector<AffineExpr> axes(node.rank,
+                                   getAffineConstantExpr(0, context));
+      for (auto [index, extent, position] :
+           llvm::zip_equal(map.getResults(), source->getShape(),
+                           source->placement.getResults())) {
+        if (extent == 1)
+          continue;
+        auto loop = dyn_cast<AffineDimExpr>(index);
+        if (!loop || axes[loop.getPosition()] != 0)
+          return {};
+        axes[loop.getPosition()] = position;
+      }
+      for (auto [axis, extent] : llvm::zip_equal(axes, node.getShape()))
+        if (axis == 0 && extent != 1)
+          return {};
+      AffineMap found =
+          AffineMap::get(source->placement.getNumDims(), 0, axes, context);
+      if (placement && placement != found)
+        return {};
+      placement = found;
+    }
+    return placement;
+  }
+
+  bool joinEpilogue(TensorNode &node, int kernel) {
+    // Joining a map's kernel saves a launch only if the node needs one.
+    bool hasReduction = kernels[kernel].front()->kind == Kind::Reduction;
+    if (!hasReduction && !mustBeStored(node))
+      return false;
+    auto decline = [&](StringRef reason) {
+      if (hasReduction && mustBeStored(node))
+        emitRemark(node.loc) << "not fused into the epilogue of the reduction "
+                                "that it reads: "
+                             << reason;
+      return false;
+    };
+    if (llvm::any_of(node.inputs, [&](const Access &input) {
+          return input.source->isMaterialized && input.source->kernel == kernel;
+        }))
+      return false;
+    AffineMap placement = findPlacement(node, kernel);
+    if (!placement)
+      return decline("its elements do not match that result's one to one");
+    Work work = epilogues[kernel];
+    work += getWork(node, kernel);
+    if (!work.fits())
+      return decline("the kernel would grow too large");
+    epilogues[kernel] = work;
+    node.kernel = kernel;
+    node.placement = placement;
+    kernels[kernel].push_back(&node);
+    return true;
+  }
+
+  void visit(TensorNode &node) {
+    if (node.kind != Kind::Reshape)
+      storeCostlyInputs(node);
+    int last = TensorNode::kNoKernel;
+    for (const Access &input : node.inputs)
+      last = std::max(last, states[input.source].lastKernel);
+    states[&node].lastKernel = last;
+
+    if (node.kind == Kind::Reduction)
+      return startKernel(node);
+    if (node.kind != Kind::Map ||
+        (fuse && last != TensorNode::kNoKernel && joinEpilogue(node, last)))
+      return;
+    Work work = states[&node].work = getWork(node);
+    if (mustBeStored(node) || (!fuse && work.loads != 0 && !node.body->empty()))
+      startKernel(node);
+  }
+
+  ArrayRef<int64_t> typical;
+  bool fuse;
+  /// Has an entry for each node that a result depends on.
+  DenseMap<const TensorNode *, NodeState> states;
+  std::vector<KernelGroup> kernels;
+  std::vector<Work> epilogues;
+};
+} // namespace
+
+std::vector<KernelGroup> einsum::assignKernels(TensorGraph &graph,
+                                               ArrayRef<int64_t> typicalSymbols,
+                                               bool fuse) {
+  return Fusion(typicalSymbols, fuse).run(graph);
+}

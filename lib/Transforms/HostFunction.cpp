@@ -1,0 +1,141 @@
+#include "einsum/Transforms/HostFunction.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace einsum;
+
+constexpr StringLiteral kParameterAttrName = "tile.parameter";
+
+static Attribute getArgumentAttribute(Value value, StringRef name) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  auto function =
+      argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
+               : nullptr;
+  return function ? function.getArgAttr(argument.getArgNumber(), name)
+                  : nullptr;
+}
+
+std::optional<Parameter> Parameter::read(BlockArgument argument) {
+  auto fields = dyn_cast_if_present<DictionaryAttr>(
+      getArgumentAttribute(argument, kParameterAttrName));
+  if (!fields)
+    return std::nullopt;
+  auto getInteger = [&](StringRef key) -> std::optional<int64_t> {
+    auto integer = fields.getAs<IntegerAttr>(key);
+    return integer ? integer.getValue().trySExtValue() : std::nullopt;
+  };
+  auto getMap = [&](StringRef key) {
+    auto map = fields.getAs<AffineMapAttr>(key);
+    return map ? map.getValue() : AffineMap();
+  };
+  auto name = fields.getAs<StringAttr>("name");
+  return Parameter{.name = name ? name.str() : "",
+                   .argument = getInteger("argument").value_or(-1),
+                   .result = getInteger("result").value_or(-1),
+                   .isUnsigned = fields.contains("unsigned"),
+                   .shape = getMap("shape"),
+                   .strides = getMap("strides"),
+                   .alignment = getInteger("align").value_or(0),
+                   .isStride = fields.contains("stride"),
+                   .min = getInteger("min"),
+                   .max = getInteger("max"),
+                   .multipleOf = getInteger("multiple_of").value_or(1)};
+}
+
+NamedAttribute Parameter::toAttribute(Builder &builder) const {
+  NamedAttrList fields;
+  auto addInteger = [&](StringRef key, std::optional<int64_t> value,
+                        std::optional<int64_t> byDefault) {
+    if (value && value != byDefault)
+      fields.set(key, builder.getI64IntegerAttr(*value));
+  };
+  fields.set("name", builder.getStringAttr(name));
+  addInteger("argument", argument, -1);
+  addInteger("result", result, -1);
+  addInteger("align", alignment, 0);
+  addInteger("min", min, std::nullopt);
+  addInteger("max", max, std::nullopt);
+  addInteger("multiple_of", multipleOf, 1);
+  if (isUnsigned)
+    fields.set("unsigned", builder.getUnitAttr());
+  if (isStride)
+    fields.set("stride", builder.getUnitAttr());
+  if (shape) {
+    fields.set("shape", AffineMapAttr::get(shape));
+    fields.set("strides", AffineMapAttr::get(strides));
+  }
+  return {kParameterAttrName, fields.getDictionary(builder.getContext())};
+}
+
+SmallVector<Value> einsum::getSymbols(func::FuncOp function) {
+  SmallVector<Value> symbols;
+  for (Value argument : function.getArguments())
+    if (argument.getType().isIndex())
+      symbols.push_back(argument);
+  return symbols;
+}
+
+int64_t einsum::getFact(Value argument, StringRef fact, int64_t fallback) {
+  auto integer =
+      dyn_cast_if_present<IntegerAttr>(getArgumentAttribute(argument, fact));
+  return integer ? integer.getValue().trySExtValue().value_or(fallback)
+                 : fallback;
+}
+
+SmallVector<int64_t> einsum::getTypicalValues(ValueRange symbols) {
+  return llvm::map_to_vector(tile::factsOf(symbols),
+                             [](SymbolFacts facts) { return facts.typical; });
+}
+
+double einsum::estimate(AffineExpr size, ArrayRef<int64_t> symbols) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(size))
+    return static_cast<double>(constant.getValue());
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(size))
+    return static_cast<double>(symbols[symbol.getPosition()]);
+  auto binary = cast<AffineBinaryOpExpr>(size);
+  double lhs = estimate(binary.getLHS(), symbols);
+  double rhs = estimate(binary.getRHS(), symbols);
+  switch (size.getKind()) {
+  case AffineExprKind::Add:
+    return lhs + rhs;
+  case AffineExprKind::Mul:
+    return lhs * rhs;
+  case AffineExprKind::FloorDiv:
+    return std::floor(lhs / rhs);
+  case AffineExprKind::CeilDiv:
+    return std::ceil(lhs / rhs);
+  default:
+    return lhs - rhs * std::floor(lhs / rhs);
+  }
+}
+
+double einsum::estimateProduct(ArrayRef<AffineExpr> sizes,
+                               ArrayRef<int64_t> symbols) {
+  double product = 1;
+  for (AffineExpr size : sizes)
+    product *= estimate(size, symbols);
+  return product;
+}
+
+SmallVector<AffineExpr> einsum::getDenseStrides(ArrayRef<AffineExpr> shape,
+                                                MLIRContext *context) {
+  SmallVector<AffineExpr> strides(shape.size());
+  AffineExpr stride = getAffineConstantExpr(1, context);
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride = stride * shape[axis];
+  }
+  return strides;
+}
+
+int64_t einsum::getBufferElementBytes(Value buffer) {
+  return tile::byteWidth(
+      cast<tile::BufferType>(buffer.getType()).getElementType());
+}
+
+bool einsum::hasRunTimeSizes(tile::KernelOp kernel) {
+  return !kernel.getExtents().isConstant() ||
+         llvm::any_of(kernel.getStrides().getAsValueRange<AffineMapAttr>(),
+                      [](AffineMap strides) { return !strides.isConstant(); });
+}

@@ -1,0 +1,137 @@
+#include "einsum/Transforms/HostFunction.h"
+#include "einsum/Transforms/Passes.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace einsum {
+#define GEN_PASS_DEF_PLANWORKSPACEPASS
+#include "einsum/Transforms/Passes.h.inc"
+} // namespace einsum
+
+using namespace mlir;
+using namespace einsum;
+
+/// No GPU comes near this many bytes, and sums below it cannot overflow.
+constexpr double kMaxWorkspaceBytes = 0x1p53;
+
+namespace {
+struct Buffer {
+  tile::ScratchOp op;
+  /// The positions of its first and last users.
+  unsigned first = 0, last = 0;
+  /// At the symbols' typical values.
+  double bytes = 0, offset = 0;
+  /// The run-time offset of the byte after it.
+  Value end;
+
+  bool isLiveWith(const Buffer &other) const {
+    return first <= other.last && other.first <= last;
+  }
+};
+} // namespace
+
+/// Rounded up, so that the next buffer is aligned.
+static AffineExpr getBytes(tile::ScratchOp op) {
+  AffineExpr bytes = op.getElements().getResult(0) * getBufferElementBytes(op);
+  return bytes.ceilDiv(tile::scratchAlignment) * tile::scratchAlignment;
+}
+
+static std::vector<Buffer> findBuffers(Block &body) {
+  DenseMap<Operation *, unsigned> positions;
+  for (auto [position, op] : llvm::enumerate(body))
+    positions[&op] = position;
+  std::vector<Buffer> buffers;
+  for (tile::ScratchOp op : body.getOps<tile::ScratchOp>()) {
+    Buffer buffer{.op = op, .first = positions.size()};
+    for (Operation *user : op->getUsers()) {
+      unsigned position = positions.at(body.findAncestorOpInBlock(*user));
+      buffer.first = std::min(buffer.first, position);
+      buffer.last = std::max(buffer.last, position);
+    }
+    buffer.bytes = std::max(
+        0.0, estimate(getBytes(op), getTypicalValues(op.getSymbols())));
+    buffers.push_back(buffer);
+  }
+  return buffers;
+}
+
+/// Puts each buffer, from the largest down, in the lowest gap that holds it.
+/// Returns them by offset.
+static std::vector<Buffer> place(std::vector<Buffer> buffers) {
+  llvm::sort(buffers, [](const Buffer &a, const Buffer &b) {
+    return a.bytes != b.bytes ? a.bytes > b.bytes : a.op->isBeforeInBlock(b.op);
+  });
+  std::vector<Buffer> placed;
+  for (Buffer buffer : buffers) {
+    for (const Buffer &other : placed) {
+      if (other.offset >= buffer.offset + buffer.bytes)
+        break;
+      if (buffer.isLiveWith(other))
+        buffer.offset = std::max(buffer.offset, other.offset + other.bytes);
+    }
+    placed.insert(llvm::upper_bound(placed, buffer,
+                                    [](const Buffer &a, const Buffer &b) {
+                                      return a.offset < b.offset;
+                                    }),
+                  buffer);
+  }
+  return placed;
+}
+
+namespace {
+struct PlanWorkspace : einsum::impl::PlanWorkspacePassBase<PlanWorkspace> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (function.isExternal())
+      return;
+    std::vector<Buffer> buffers = place(findBuffers(function.front()));
+    for (Buffer &buffer : buffers) {
+      if (buffer.offset + buffer.bytes < kMaxWorkspaceBytes)
+        continue;
+      emitError(buffer.op.getLoc(),
+                "the workspace would need more than 2^53 bytes");
+      return signalPassFailure();
+    }
+
+    OpBuilder b = OpBuilder::atBlockBegin(&function.front());
+    if (llvm::all_of(buffers, [](Buffer &buffer) {
+          return buffer.op.getElements().isConstant();
+        })) {
+      for (Buffer &buffer : buffers) {
+        b.setInsertionPoint(buffer.op);
+        buffer.op.getOffsetMutable().assign(arith::ConstantIndexOp::create(
+            b, buffer.op.getLoc(), static_cast<int64_t>(buffer.offset)));
+      }
+      return;
+    }
+    stackAtRunTime(b, buffers);
+  }
+
+  static void stackAtRunTime(OpBuilder &b, MutableArrayRef<Buffer> buffers) {
+    Value zero = arith::ConstantIndexOp::create(b, buffers[0].op.getLoc(), 0);
+    for (auto [index, buffer] : llvm::enumerate(buffers)) {
+      Location loc = buffer.op.getLoc();
+      Value offset = zero;
+      for (const Buffer &below : buffers.take_front(index))
+        if (buffer.isLiveWith(below))
+          offset = offset == zero
+                       ? below.end
+                       : arith::MaxSIOp::create(b, loc, offset, below.end);
+      buffer.op.getOffsetMutable().assign(offset);
+      if (llvm::none_of(
+              buffers.drop_front(index + 1),
+              [&](const Buffer &above) { return buffer.isLiveWith(above); }))
+        continue;
+      // The length of an empty buffer with padded strides can be negative.
+      Value bytes = affine::AffineMaxOp::create(
+          b, loc,
+          AffineMap::get(0, buffer.op.getSymbols().size(),
+                         {getBytes(buffer.op), b.getAffineConstantExpr(0)},
+                         b.getContext()),
+          buffer.op.getSymbols());
+      buffer.end = b.createOrFold<arith::AddIOp>(loc, bytes, offset);
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,551 @@
+#include "TensorGraph.h"
+
+#include "Combiners.h"
+#include "einsum/Transforms/HostFunction.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace einsum;
+using Kind = TensorNode::Kind;
+
+SmallVector<AffineExpr> einsum::getShape(const ExtentAnalysis &extents,
+                                         Value tensor) {
+  SmallVector<AffineExpr> shape;
+  MLIRContext *context = tensor.getContext();
+  int64_t rank = cast<RankedTensorType>(tensor.getType()).getRank();
+  for (unsigned axis = 0; axis < rank; ++axis) {
+    Extent extent = extents.getExtent(tensor, axis);
+    shape.push_back(extent.isStatic()
+                        ? getAffineConstantExpr(extent.value, context)
+                        : getAffineSymbolExpr(extent.symbol, context));
+  }
+  return shape;
+}
+
+static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
+
+static bool isScalarDialect(Operation *op) {
+  return isa_and_present<arith::ArithDialect, math::MathDialect,
+                         complex::ComplexDialect>(op->getDialect());
+}
+
+static InFlightDiagnostic emitUnsupported(Operation *op) {
+  return emitError(op->getLoc())
+         << "'" << op->getName() << "' is not supported";
+}
+
+/// Whether `index` is a sum of loops times positive constants, or is 0.
+static bool isLinear(AffineExpr index) {
+  auto binary = dyn_cast<AffineBinaryOpExpr>(index);
+  if (!binary)
+    return isa<AffineDimExpr>(index) || index == 0;
+  if (index.getKind() == AffineExprKind::Add)
+    return isLinear(binary.getLHS()) && isLinear(binary.getRHS());
+  auto factor = dyn_cast<AffineConstantExpr>(binary.getRHS());
+  return index.getKind() == AffineExprKind::Mul && factor &&
+         factor.getValue() > 0 && isLinear(binary.getLHS());
+}
+
+static bool isStatic(AffineExpr size) { return isa<AffineConstantExpr>(size); }
+
+namespace {
+class GraphReader {
+public:
+  GraphReader(func::FuncOp function, const ExtentAnalysis &extents,
+              const HostArguments &host, TensorGraph &graph)
+      : function(function), extents(extents), host(host), graph(graph),
+        b(function.getContext()) {}
+
+  LogicalResult run() {
+    for (auto [argument, storage] :
+         llvm::zip_equal(function.getArguments(), host.arguments))
+      if (isTensor(argument))
+        begin(Kind::Argument, argument).storage = storage;
+    for (Operation &op : function.front())
+      if (failed(readOp(&op)))
+        return failure();
+    return success();
+  }
+
+private:
+  /// Adds a node. Until the next one, `b` and `read` add to its body.
+  TensorNode &begin(Kind kind, Location loc, Type type,
+                    ArrayRef<AffineExpr> shape) {
+    current = &graph.nodes.emplace_back(
+        TensorNode{kind, loc, getSignlessType(type), llvm::to_vector(shape),
+                   static_cast<unsigned>(shape.size())});
+    current->body = &graph.bodies.emplaceBlock();
+    b.setInsertionPointToEnd(current->body);
+    copies.clear();
+    pending.clear();
+    return *current;
+  }
+
+  /// Adds the node of `tensor`.
+  TensorNode &begin(Kind kind, Value tensor) {
+    TensorNode &node =
+        begin(kind, tensor.getLoc(), getElementTypeOrSelf(tensor.getType()),
+              getShape(extents, tensor));
+    nodes[tensor] = &node;
+    return node;
+  }
+
+  /// The element of `source` at `indices`, which are over the current loops.
+  Value read(TensorNode *source, ArrayRef<AffineExpr> indices) {
+    AffineExpr zero = b.getAffineConstantExpr(0);
+    SmallVector<AffineExpr> loops;
+    for (auto [loop, extent] : llvm::enumerate(current->loops))
+      loops.push_back(extent == 1 ? zero : b.getAffineDimExpr(loop));
+    SmallVector<AffineExpr> axes;
+    for (auto [index, extent] : llvm::zip_equal(indices, source->getShape()))
+      axes.push_back(extent == 1 ? zero : index.replaceDims(loops));
+    Access access{source,
+                  AffineMap::get(loops.size(), 0, axes, b.getContext())};
+    if (auto *known = llvm::find(current->inputs, access);
+        known != current->inputs.end())
+      return current->body->getArgument(known - current->inputs.begin());
+    current->inputs.push_back(access);
+    return current->body->addArgument(source->elementType, current->loc);
+  }
+
+  Value readInPlace(TensorNode *source) {
+    return read(source, b.getMultiDimIdentityMap(source->rank).getResults());
+  }
+
+  TensorNode &addCopy(TensorNode *source, Location loc) {
+    TensorNode &copy = begin(Kind::Map, loc, source->elementType,
+                             llvm::to_vector(source->getShape()));
+    copy.value = readInPlace(source);
+    return copy;
+  }
+
+  /// The copy of a scalar that no scalar op computes, or null after an error.
+  Value importLeaf(Value scalar) {
+    if (auto argument = dyn_cast<BlockArgument>(scalar)) {
+      if (argument.getOwner() == &function.front())
+        return host.arguments[argument.getArgNumber()].buffer;
+      if (auto it = pending.find(scalar); it != pending.end())
+        return read(it->second.source, it->second.map.getResults());
+      emitError(scalar.getLoc(),
+                "a result that depends on the running value of another "
+                "reduction, as argmax does, is not supported");
+      return {};
+    }
+    Operation *op = scalar.getDefiningOp();
+    if (auto dim = dyn_cast<tensor::DimOp>(op)) {
+      std::optional<int64_t> axis = dim.getConstantIndex();
+      TensorNode *source = nodes.at(dim.getSource());
+      if (axis && *axis >= 0 && *axis < source->rank) {
+        AffineExpr size = source->loops[*axis];
+        if (auto symbol = dyn_cast<AffineSymbolExpr>(size))
+          return host.symbols[symbol.getPosition()];
+        return arith::ConstantIndexOp::create(
+            b, op->getLoc(), cast<AffineConstantExpr>(size).getValue());
+      }
+    }
+    if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
+      if (extract.getIndices().empty())
+        return read(nodes.at(extract.getTensor()), {});
+      emitUnsupported(op) << " except on a tensor of rank 0";
+      return {};
+    }
+    emitUnsupported(op) << " in a kernel, whose scalar ops must come from the "
+                           "arith, math and complex dialects";
+    return {};
+  }
+
+  /// Copies the ops that compute `root` into the current body. Returns null
+  /// after an error.
+  Value import(Value root) {
+    SmallVector<Value> stack = {root};
+    while (!stack.empty()) {
+      Value scalar = stack.back();
+      Operation *op = scalar.getDefiningOp();
+      if (copies.contains(scalar)) {
+        stack.pop_back();
+      } else if (!op || !isScalarDialect(op)) {
+        Value leaf = importLeaf(scalar);
+        if (!leaf)
+          return {};
+        copies.map(scalar, leaf);
+      } else if (failed(checkScalarTypes(op))) {
+        return {};
+      } else {
+        size_t depth = stack.size();
+        for (Value operand : llvm::reverse(op->getOperands()))
+          if (!copies.contains(operand))
+            stack.push_back(operand);
+        if (stack.size() == depth)
+          b.clone(*op, copies);
+      }
+    }
+    return copies.lookup(root);
+  }
+
+  static LogicalResult checkScalarTypes(Operation *op) {
+    for (Type type : op->getResultTypes())
+      if (!type.isIndex() && !isSupportedElementType(type))
+        return emitUnsupported(op) << " on " << type;
+    return success();
+  }
+
+  LogicalResult setValue(Value scalar) {
+    current->value = import(scalar);
+    return success(current->value != nullptr);
+  }
+
+  Value createConstant(Attribute value) {
+    Type type = current->elementType;
+    if (auto parts = dyn_cast<ArrayAttr>(value))
+      return complex::ConstantOp::create(b, current->loc, type, parts);
+    if (auto integer = dyn_cast<IntegerAttr>(value))
+      value = b.getIntegerAttr(type, integer.getValue());
+    return arith::ConstantOp::create(b, current->loc, cast<TypedAttr>(value));
+  }
+
+  LogicalResult readOp(Operation *op) {
+    for (Value result : op->getResults()) {
+      auto type = dyn_cast<RankedTensorType>(result.getType());
+      if (!isa<ShapedType>(result.getType()))
+        continue;
+      if (!type || !isSupportedElementType(type.getElementType()))
+        return emitUnsupported(op) << " on " << result.getType();
+      if (llvm::Error error = checkShape(type.getShape(), "the result"))
+        return emitError(op->getLoc(), llvm::toString(std::move(error)));
+    }
+    if (failed(readByKind(op)))
+      return failure();
+    if (op->hasAttr(kMaterializeAttrName))
+      for (Value tensor : llvm::make_filter_range(op->getResults(), isTensor))
+        nodes.at(tensor)->isMaterialized = true;
+    std::optional<ArrayRef<int64_t>> strides = getResultStrides(op);
+    if (strides && llvm::all_of(*strides, [](int64_t s) { return s >= 0; }))
+      nodes.at(op->getResult(0))->layout = llvm::map_to_vector(
+          *strides, [&](int64_t s) { return b.getAffineConstantExpr(s); });
+    return success();
+  }
+
+  LogicalResult readByKind(Operation *op) {
+    // Scalars are copied into each body that uses them.
+    if (isa<tensor::DimOp, tensor::ExtractOp>(op) ||
+        (isScalarDialect(op) && llvm::none_of(op->getResults(), isTensor)))
+      return success();
+    return TypeSwitch<Operation *, LogicalResult>(op)
+        .Case<linalg::LinalgOp, arith::ConstantOp, tensor::EmptyOp,
+              tensor::CastOp, tensor::ExpandShapeOp, tensor::CollapseShapeOp,
+              func::ReturnOp>([&](auto known) { return readKnown(known); })
+        .Case<tensor::SplatOp, tensor::FromElementsOp>(
+            [&](Operation *) -> LogicalResult {
+              if (isa<tensor::FromElementsOp>(op) && op->getNumOperands() != 1)
+                return emitUnsupported(op) << " except with one element";
+              begin(Kind::Map, op->getResult(0));
+              return setValue(op->getOperand(0));
+            })
+        .Default([&](Operation *) -> LogicalResult {
+          if (isScalarDialect(op) && op->hasTrait<OpTrait::Elementwise>())
+            return readElementwise(op);
+          if (isa_and_present<EinsumDialect>(op->getDialect()))
+            return op->emitOpError("must be converted to linalg first");
+          return emitUnsupported(op)
+                 << ": a function may hold einsum ops, structured linalg ops, "
+                    "element-wise arith and math ops, and reshapes";
+        });
+  }
+
+  LogicalResult readElementwise(Operation *op) {
+    for (OpResult result : op->getResults()) {
+      TensorNode &node = begin(Kind::Map, result);
+      OperationState scalar(op->getLoc(), op->getName());
+      for (Value operand : op->getOperands())
+        scalar.addOperands(isTensor(operand) ? readInPlace(nodes.at(operand))
+                                             : import(operand));
+      if (llvm::is_contained(scalar.operands, Value()))
+        return failure();
+      for (Type type : op->getResultTypes())
+        scalar.addTypes(getElementTypeOrSelf(type));
+      scalar.propertiesAttr = op->getPropertiesAsAttribute();
+      node.value = b.create(scalar)->getResult(result.getResultNumber());
+    }
+    return success();
+  }
+
+  LogicalResult readKnown(arith::ConstantOp op) {
+    auto splat = dyn_cast<SplatElementsAttr>(op.getValue());
+    if (!splat)
+      return emitUnsupported(op) << " for a tensor whose elements differ: pass "
+                                    "the tensor as an argument";
+    TensorNode &node = begin(Kind::Map, op);
+    node.value = createConstant(splat.getSplatValue<Attribute>());
+    return success();
+  }
+
+  /// Undefined elements read as zero.
+  LogicalResult readKnown(tensor::EmptyOp op) {
+    TensorNode &node = begin(Kind::Map, op);
+    Attribute zero = b.getZeroAttr(getRealType(node.elementType));
+    node.value = createConstant(isa<ComplexType>(node.elementType)
+                                    ? b.getArrayAttr({zero, zero})
+                                    : zero);
+    return success();
+  }
+
+  LogicalResult readKnown(tensor::CastOp op) {
+    TensorNode *source = nodes.at(op.getSource());
+    nodes[op] = source;
+    return success();
+  }
+
+  /// Whether only axes of extent 1 come and go between the two shapes.
+  static bool addsOnlyUnitAxes(ArrayRef<ReassociationIndices> groups,
+                               ArrayRef<AffineExpr> expanded) {
+    return llvm::all_of(groups, [&](ArrayRef<int64_t> group) {
+      return llvm::count_if(
+                 group, [&](int64_t axis) { return expanded[axis] != 1; }) <= 1;
+    });
+  }
+
+  LogicalResult readKnown(tensor::ExpandShapeOp op) {
+    TensorNode *source = nodes.at(op.getSrc());
+    TensorNode &node = begin(Kind::Map, op);
+    SmallVector<AffineExpr> indices;
+    for (const ReassociationIndices &group : op.getReassociationIndices()) {
+      AffineExpr index = b.getAffineConstantExpr(0);
+      for (int64_t axis : group)
+        index = index * node.loops[axis] + b.getAffineDimExpr(axis);
+      indices.push_back(index);
+    }
+    if (!llvm::all_of(indices, isLinear))
+      return emitUnsupported(op) << " where it splits a run-time extent";
+    node.value = read(source, indices);
+    return success();
+  }
+
+  LogicalResult readKnown(tensor::CollapseShapeOp op) {
+    TensorNode *source = nodes.at(op.getSrc());
+    SmallVector<ReassociationIndices, 4> groups = op.getReassociationIndices();
+    if (addsOnlyUnitAxes(groups, source->getShape())) {
+      SmallVector<AffineExpr> indices(source->rank, b.getAffineConstantExpr(0));
+      for (auto [loop, group] : llvm::enumerate(groups))
+        for (int64_t axis : group)
+          indices[axis] = b.getAffineDimExpr(loop);
+      TensorNode &node = begin(Kind::Map, op);
+      node.value = read(source, indices);
+      return success();
+    }
+    SmallVector<AffineExpr> dense =
+        getDenseStrides(source->getShape(), b.getContext());
+    if (source->kind != Kind::Argument || source->storage.strides != dense) {
+      source = &addCopy(source, op.getLoc());
+      source->layout = dense;
+    }
+    begin(Kind::Reshape, op).inputs.push_back({source, AffineMap()});
+    return success();
+  }
+
+  LogicalResult readKnown(func::ReturnOp op) {
+    for (auto [number, tensor] : llvm::enumerate(op.getOperands())) {
+      TensorNode *node = nodes.at(tensor);
+      if (node->storage.buffer == host.results[number].buffer)
+        continue;
+      if (node->kind == Kind::Argument || node->kind == Kind::Reshape)
+        node = &addCopy(node, op.getLoc());
+      node->results.push_back(number);
+    }
+    return success();
+  }
+
+  LogicalResult readKnown(linalg::LinalgOp op) {
+    if (!op.hasPureTensorSemantics())
+      return emitUnsupported(op) << " except on tensors";
+    SmallVector<AffineExpr> loops(op.getNumLoops());
+    for (OpOperand &operand : op->getOpOperands()) {
+      if (!isTensor(operand.get()))
+        continue;
+      for (auto [index, extent] :
+           llvm::zip_equal(op.getMatchingIndexingMap(&operand).getResults(),
+                           nodes.at(operand.get())->getShape()))
+        if (auto loop = dyn_cast<AffineDimExpr>(index))
+          loops[loop.getPosition()] = extent;
+    }
+    if (failed(checkIndexing(op, loops)))
+      return failure();
+    for (OpResult result : op->getResults())
+      if (failed(readLinalgResult(op, result, loops)))
+        return failure();
+    return success();
+  }
+
+  /// Linalg's verifier proves reads in bounds only where extents are static.
+  LogicalResult checkIndexing(linalg::LinalgOp op, ArrayRef<AffineExpr> loops) {
+    for (OpOperand &operand : op->getOpOperands()) {
+      if (!isTensor(operand.get()))
+        continue;
+      AffineMap map = op.getMatchingIndexingMap(&operand);
+      for (auto [index, extent] : llvm::zip_equal(
+               map.getResults(), nodes.at(operand.get())->getShape())) {
+        if (!isLinear(index))
+          return emitUnsupported(op)
+                 << " with the indexing map " << AffineMapAttr::get(map)
+                 << ": an index must be a sum of loops times positive numbers";
+        if (isa<AffineDimExpr>(index))
+          continue;
+        if (!isInBounds(index, extent, loops))
+          return emitUnsupported(op)
+                 << " with the indexing map " << AffineMapAttr::get(map)
+                 << ", which may reach past the end of operand "
+                 << operand.getOperandNumber();
+      }
+    }
+    return success();
+  }
+
+  static bool isInBounds(AffineExpr index, AffineExpr extent,
+                         ArrayRef<AffineExpr> loops) {
+    SmallVector<AffineExpr> last =
+        llvm::map_to_vector(loops, [](AffineExpr loop) { return loop - 1; });
+    AffineExpr room = extent - index.replaceDims(last);
+    return llvm::is_contained(loops, 0) ||
+           (isStatic(room) && cast<AffineConstantExpr>(room).getValue() > 0);
+  }
+
+  /// Makes the block arguments of `op` readable in the current body. `renamed`
+  /// holds each of its loops as one of the current node's.
+  LogicalResult bindOperands(linalg::LinalgOp op,
+                             ArrayRef<AffineExpr> renamed) {
+    for (OpOperand &operand : op->getOpOperands()) {
+      // The body of linalg.map may have no argument for its result.
+      if (operand.getOperandNumber() >= op.getBlock()->getNumArguments())
+        break;
+      Value argument = op.getBlock()->getArgument(operand.getOperandNumber());
+      if (!isTensor(operand.get())) {
+        if (!import(operand.get()))
+          return failure();
+        copies.map(argument, copies.lookup(operand.get()));
+      } else if (current->kind == Kind::Map || op.isDpsInput(&operand)) {
+        pending[argument] = {
+            nodes.at(operand.get()),
+            op.getMatchingIndexingMap(&operand).replaceDimsAndSymbols(
+                renamed, {}, current->loops.size(), 0)};
+      }
+    }
+    return success();
+  }
+
+  LogicalResult readLinalgResult(linalg::LinalgOp op, OpResult result,
+                                 ArrayRef<AffineExpr> loops) {
+    OpOperand *init = op.getDpsInitOperand(result.getResultNumber());
+    TensorNode &node = begin(Kind::Map, result);
+    SmallVector<AffineExpr> renamed(loops.size());
+    for (auto [axis, index] :
+         llvm::enumerate(op.getMatchingIndexingMap(init).getResults())) {
+      auto loop = dyn_cast<AffineDimExpr>(index);
+      if (loop && !renamed[loop.getPosition()])
+        renamed[loop.getPosition()] = b.getAffineDimExpr(axis);
+      else if (node.loops[axis] != 1)
+        return emitUnsupported(op) << " where it writes only part of a result";
+    }
+    for (auto [name, extent] : llvm::zip_equal(renamed, loops)) {
+      if (name)
+        continue;
+      name = b.getAffineDimExpr(node.loops.size());
+      node.loops.push_back(extent);
+    }
+
+    // Nothing is written by a loop that runs no times.
+    if (llvm::is_contained(ArrayRef(node.loops).drop_front(node.rank), 0)) {
+      node.loops.truncate(node.rank);
+      node.value = readInPlace(nodes.at(init->get()));
+      return success();
+    }
+    if (node.loops.size() > node.rank)
+      node.kind = Kind::Reduction;
+    if (failed(bindOperands(op, renamed)))
+      return failure();
+    Value yielded = op.getMatchingYieldValue(init)->get();
+    return node.kind == Kind::Map ? setValue(yielded)
+                                  : readReduction(op, result, yielded);
+  }
+
+  LogicalResult readReduction(linalg::LinalgOp op, OpResult result,
+                              Value yielded) {
+    OpOperand *init = op.getDpsInitOperand(result.getResultNumber());
+    std::optional<Accumulation> sum =
+        matchAccumulation(yielded, op.getMatchingBlockArgument(init));
+    if (!sum)
+      return emitUnsupported(op)
+             << " with this body: a reduction must combine its running value "
+                "with one term, by add, mul, and, or, max or min";
+
+    TensorNode &total = *current;
+    Type resultType = total.elementType;
+    if (sum->combiner == tile::Combiner::Add)
+      total.elementType = getAccumulatorType(resultType);
+    total.combiner = sum->combiner;
+    total.precision =
+        tile::symbolizePrecision(stringifyPrecision(einsum::getPrecision(op)))
+            .value_or(tile::Precision::IEEE);
+    Location loc = total.loc;
+    auto widen = [&](Value value) -> Value {
+      if (value.getType() == total.elementType)
+        return value;
+      return arith::ExtFOp::create(b, loc, total.elementType, value);
+    };
+    for (Value factor : sum->factors) {
+      Value value = import(factor);
+      if (!value)
+        return failure();
+      value = widen(value);
+      total.value = total.value
+                        ? arith::MulFOp::create(b, loc, total.value, value)
+                        : value;
+    }
+
+    // The initial value, the sign and the narrowing are left to an epilogue.
+    TensorNode *initial = nodes.at(init->get());
+    bool startsAtIdentity = init->get().getDefiningOp<tensor::EmptyOp>() ||
+                            (initial->kind == Kind::Map &&
+                             isIdentity(initial->value, sum->combiner));
+    if (startsAtIdentity && !sum->subtracts && resultType == total.elementType)
+      return success();
+    TensorNode &node = begin(Kind::Map, result);
+    Value value = readInPlace(&total);
+    if (sum->subtracts)
+      value = arith::NegFOp::create(b, loc, value);
+    if (!startsAtIdentity)
+      value = b.create(loc, b.getStringAttr(sum->opName),
+                       {widen(readInPlace(initial)), value}, total.elementType)
+                  ->getResult(0);
+    node.value = resultType == total.elementType
+                     ? value
+                     : arith::TruncFOp::create(b, loc, resultType, value);
+    return success();
+  }
+
+  func::FuncOp function;
+  const ExtentAnalysis &extents;
+  const HostArguments &host;
+  TensorGraph &graph;
+  OpBuilder b;
+  DenseMap<Value, TensorNode *> nodes;
+
+  TensorNode *current = nullptr;
+  /// The scalars that the current body has a copy of.
+  IRMapping copies;
+  /// Block arguments of a linalg op, which become inputs once they are used.
+  DenseMap<Value, Access> pending;
+};
+} // namespace
+
+LogicalResult einsum::readTensorGraph(func::FuncOp function,
+                                      const ExtentAnalysis &extents,
+                                      const HostArguments &host,
+                                      TensorGraph &graph) {
+  return GraphReader(function, extents, host, graph).run();
+}

@@ -1,0 +1,114 @@
+// A function on tensors, with its many kinds of op reduced to two: maps and
+// reductions. Fusion decides on this graph, and kernels are built from it.
+
+#ifndef EINSUM_LIB_TRANSFORMS_TENSORGRAPH_H
+#define EINSUM_LIB_TRANSFORMS_TENSORGRAPH_H
+
+#define Shape TensorShape // Layout.h has a Shape of its own.
+#include "einsum/Dialect/Einsum/IR/ExtentAnalysis.h"
+#undef Shape
+#include "einsum/Dialect/Tile/IR/Tile.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <deque>
+
+namespace einsum {
+
+/// Where a tensor lies: a `!tile.buffer` value, and a size for each stride.
+struct Storage {
+  mlir::Value buffer;
+  llvm::SmallVector<mlir::AffineExpr> strides;
+};
+
+struct TensorNode;
+
+/// A read of `source`. `map` takes the reader's loops to the source's axes. Its
+/// results are linear with no constant term, so any read is a set of strides.
+/// A loop or an axis of extent 1 always appears as the constant 0.
+struct Access {
+  TensorNode *source;
+  mlir::AffineMap map;
+
+  bool operator==(const Access &) const = default;
+};
+
+/// One tensor. Its loops are its axes, followed by those that it reduces.
+struct TensorNode {
+  enum class Kind : uint8_t {
+    /// Lies in `storage` from the start.
+    Argument,
+    /// The dense memory of its one input, under another shape.
+    Reshape,
+    /// `value` at each point.
+    Map,
+    /// `value`, combined over the reduced loops.
+    Reduction,
+  };
+  static constexpr int kNoKernel = -1;
+
+  Kind kind;
+  mlir::Location loc;
+  mlir::Type elementType;
+  llvm::SmallVector<mlir::AffineExpr> loops;
+  unsigned rank = 0;
+
+  llvm::SmallVector<Access, 2> inputs;
+  /// Scalar ops, with an argument for each input and no terminator. They may
+  /// use the host function's scalars and symbols.
+  mlir::Block *body = nullptr;
+  mlir::Value value;
+  tile::Combiner combiner = tile::Combiner::Add;
+  tile::Precision precision = tile::Precision::IEEE;
+
+  /// The strides that it should have in the workspace. None means row-major. A
+  /// map that has them is stored even where it could be fused.
+  std::optional<llvm::SmallVector<mlir::AffineExpr>> layout;
+  /// Its readers must load it from memory.
+  bool isMaterialized = false;
+  /// The function's results that it is.
+  llvm::SmallVector<unsigned, 1> results;
+
+  /// The kernel that computes it once, or none if each reader computes it.
+  int kernel = kNoKernel;
+  /// Takes that kernel's loops to its axes.
+  mlir::AffineMap placement;
+  /// Where other kernels read it, once one does.
+  Storage storage;
+
+  llvm::ArrayRef<mlir::AffineExpr> getShape() const {
+    return llvm::ArrayRef(loops).take_front(rank);
+  }
+};
+
+/// The arguments of the host function that stand for those of the source.
+struct HostArguments {
+  /// One for each argument as written. A scalar has no strides.
+  llvm::SmallVector<Storage> arguments;
+  llvm::SmallVector<Storage> results;
+  /// The extents first, in the order of the extent analysis.
+  llvm::SmallVector<mlir::Value> symbols;
+};
+
+struct TensorGraph {
+  /// Inputs come before their readers.
+  std::deque<TensorNode> nodes;
+  /// Owns the nodes' bodies.
+  mlir::Region bodies;
+};
+
+/// The extents of a tensor of the source function, as sizes.
+llvm::SmallVector<mlir::AffineExpr> getShape(const ExtentAnalysis &extents,
+                                             mlir::Value tensor);
+
+/// Reads `function` into `graph`, or emits an error at the first op that has no
+/// place in it. Each result that is not written over itself is a map or a
+/// reduction.
+mlir::LogicalResult readTensorGraph(mlir::func::FuncOp function,
+                                    const ExtentAnalysis &extents,
+                                    const HostArguments &host,
+                                    TensorGraph &graph);
+
+} // namespace einsum
+
+#endif // EINSUM_LIB_TRANSFORMS_TENSORGRAPH_H

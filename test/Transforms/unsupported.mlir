@@ -1,0 +1,99 @@
+// RUN: einsum-opt %s --split-input-file --einsum-form-kernels --verify-diagnostics
+
+// expected-error @+1 {{argument 0 has the type 'memref<4xf32>', which is not supported}}
+func.func @buffer(%x: memref<4xf32>) {
+  return
+}
+
+// -----
+
+// expected-error @+1 {{result 0 is the scalar 'f32', but results stay on the GPU}}
+func.func @scalar(%x: f32) -> f32 {
+  return %x : f32
+}
+
+// -----
+
+func.func @table() -> tensor<2xf32> {
+  // expected-error @+1 {{pass the tensor as an argument}}
+  %c = arith.constant dense<[1.0, 2.0]> : tensor<2xf32>
+  return %c : tensor<2xf32>
+}
+
+// -----
+
+func.func @branch(%x: tensor<4xf32>, %c: i1) -> tensor<4xf32> {
+  // expected-error @+1 {{'scf.if' is not supported}}
+  %y = scf.if %c -> tensor<4xf32> {
+    scf.yield %x : tensor<4xf32>
+  } else {
+    scf.yield %x : tensor<4xf32>
+  }
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @early(%x: tensor<4xf32>) -> tensor<f32> {
+  // expected-error @+1 {{must be converted to linalg first}}
+  %y = einsum.contract "i->" (%x) : (tensor<4xf32>) -> tensor<f32>
+  return %y : tensor<f32>
+}
+
+// -----
+
+func.func @horner(%x: tensor<4xf32>, %start: tensor<f32>) -> tensor<f32> {
+  // expected-error @+1 {{a reduction must combine its running value with one term}}
+  %y = linalg.reduce ins(%x : tensor<4xf32>) outs(%start : tensor<f32>) dimensions = [0]
+    (%in: f32, %sum: f32) {
+      %twice = arith.addf %sum, %sum : f32
+      %next = arith.addf %twice, %in : f32
+      linalg.yield %next : f32
+    }
+  return %y : tensor<f32>
+}
+
+// -----
+
+func.func @halved_index(%x: tensor<4xf32>, %y: tensor<8xf32>) -> tensor<8xf32> {
+  // expected-error @+1 {{an index must be a sum of loops times positive numbers}}
+  %z = linalg.generic {indexing_maps = [affine_map<(i) -> (i floordiv 2)>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+      ins(%x : tensor<4xf32>) outs(%y : tensor<8xf32>) {
+  ^bb0(%in: f32, %out: f32):
+    linalg.yield %in : f32
+  } -> tensor<8xf32>
+  return %z : tensor<8xf32>
+}
+
+// -----
+
+func.func @unbounded_window(%x: tensor<?xf32>, %w: tensor<3xf32>, %y: tensor<8xf32>) -> tensor<8xf32> {
+  // expected-error @+1 {{may reach past the end of operand 0}}
+  %z = linalg.conv_1d ins(%x, %w : tensor<?xf32>, tensor<3xf32>) outs(%y : tensor<8xf32>) -> tensor<8xf32>
+  return %z : tensor<8xf32>
+}
+
+// -----
+
+func.func @diagonal(%x: tensor<4xf32>, %y: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  // expected-error @+1 {{where it writes only part of a result}}
+  %z = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i, i)>], iterator_types = ["parallel"]}
+      ins(%x : tensor<4xf32>) outs(%y : tensor<4x4xf32>) {
+  ^bb0(%in: f32, %out: f32):
+    linalg.yield %in : f32
+  } -> tensor<4x4xf32>
+  return %z : tensor<4x4xf32>
+}
+
+// -----
+
+func.func @iota(%y: tensor<4xi32>) -> tensor<4xi32> {
+  %z = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]} outs(%y : tensor<4xi32>) {
+  ^bb0(%out: i32):
+    // expected-error @+1 {{'linalg.index' is not supported in a kernel}}
+    %i = linalg.index 0 : index
+    %n = arith.index_cast %i : index to i32
+    linalg.yield %n : i32
+  } -> tensor<4xi32>
+  return %z : tensor<4xi32>
+}
