@@ -1,0 +1,36 @@
+// Reads the parts of a launch plan from a host function, as it goes through the
+// pipeline. Each function emits an error when it fails. Link EinsumTargetPlan.
+
+#ifndef EINSUM_TARGET_PLAN_TRANSLATETOPLAN_H
+#define EINSUM_TARGET_PLAN_TRANSLATETOPLAN_H
+
+#include "einsum/Plan/Step.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace einsum {
+
+/// The type of the IR that stands for `type`.
+mlir::Type getIRType(plan::ElementType type, mlir::MLIRContext *context);
+
+/// At any stage after --einsum-form-kernels.
+mlir::FailureOr<plan::Signature>
+translateSignature(mlir::func::FuncOp function);
+
+/// Between workspace planning and tiling: sets the workspace's size, and adds a
+/// guard for each fact that `signature` does not promise.
+mlir::LogicalResult translateRequirements(mlir::func::FuncOp function,
+                                          const plan::Signature &signature,
+                                          plan::Variant &variant);
+
+/// At the same stage: what each kernel computes, in launch order.
+mlir::FailureOr<std::vector<plan::Step>>
+translateSteps(mlir::func::FuncOp function);
+
+/// After --convert-tile-to-nvvm: sets the launches and the shared memory.
+mlir::LogicalResult translateLaunches(mlir::func::FuncOp function,
+                                      plan::Variant &variant);
+
+} // namespace einsum
+
+#endif // EINSUM_TARGET_PLAN_TRANSLATETOPLAN_H

@@ -1,0 +1,3 @@
+einsum_add_library(EinsumTargetPlan IR
+  SOURCES HostValues.cpp TranslateSteps.cpp TranslateToPlan.cpp
+  LINK EinsumHostTransforms EinsumPlan MLIRGPUDialect)

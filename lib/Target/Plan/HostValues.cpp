@@ -1,0 +1,200 @@
+#include "HostValues.h"
+
+#include "einsum/Dialect/Tile/IR/Tile.h"
+#include "einsum/Target/Plan/TranslateToPlan.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace einsum;
+using plan::ElementType;
+using plan::Expr;
+
+Type einsum::getIRType(ElementType type, MLIRContext *context) {
+  Builder b(context);
+  unsigned bits = 8 * plan::elementSize(type);
+  switch (type) {
+  case ElementType::Bool:
+    return b.getI1Type();
+  case ElementType::I8:
+  case ElementType::I16:
+  case ElementType::I32:
+  case ElementType::I64:
+    return b.getIntegerType(bits);
+  case ElementType::U8:
+  case ElementType::U16:
+  case ElementType::U32:
+  case ElementType::U64:
+    return b.getIntegerType(bits, /*isSigned=*/false);
+  case ElementType::F16:
+    return b.getF16Type();
+  case ElementType::BF16:
+    return b.getBF16Type();
+  case ElementType::F32:
+    return b.getF32Type();
+  case ElementType::F64:
+    return b.getF64Type();
+  case ElementType::C64:
+    return ComplexType::get(b.getF32Type());
+  case ElementType::C128:
+    return ComplexType::get(b.getF64Type());
+  }
+  llvm_unreachable("not an element type");
+}
+
+ElementType einsum::getPlanType(Type type, bool isUnsigned) {
+  if (type.isIndex())
+    return ElementType::I64;
+  if (isUnsigned)
+    type = Builder(type.getContext())
+               .getIntegerType(type.getIntOrFloatBitWidth(), false);
+  for (ElementType candidate :
+       llvm::enum_seq_inclusive(ElementType::Bool, ElementType::C128,
+                                llvm::force_iteration_on_noniterable_enum))
+    if (getIRType(candidate, type.getContext()) == type)
+      return candidate;
+  llvm_unreachable("not a supported element type");
+}
+
+static Expr translateAffine(AffineExpr expr, ArrayRef<Expr> dims,
+                            ArrayRef<Expr> symbols) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return constant.getValue();
+  if (auto dim = dyn_cast<AffineDimExpr>(expr))
+    return dims[dim.getPosition()];
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+    return symbols[symbol.getPosition()];
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  Expr lhs = translateAffine(binary.getLHS(), dims, symbols);
+  Expr rhs = translateAffine(binary.getRHS(), dims, symbols);
+  switch (expr.getKind()) {
+  case AffineExprKind::Add:
+    return lhs + rhs;
+  case AffineExprKind::Mul:
+    return lhs * rhs;
+  case AffineExprKind::FloorDiv:
+    return plan::floorDiv(lhs, rhs);
+  case AffineExprKind::CeilDiv:
+    return plan::ceilDiv(lhs, rhs);
+  default:
+    return plan::mod(lhs, rhs);
+  }
+}
+
+static std::vector<Expr> translateMap(AffineMap map, ArrayRef<Expr> operands) {
+  std::vector<Expr> results;
+  for (AffineExpr result : map.getResults())
+    results.push_back(translateAffine(result,
+                                      operands.take_front(map.getNumDims()),
+                                      operands.drop_front(map.getNumDims())));
+  return results;
+}
+
+static std::optional<plan::Op> getBinaryOp(Operation *op) {
+  auto is = [](plan::Op code) { return [=](auto) { return code; }; };
+  return TypeSwitch<Operation *, std::optional<plan::Op>>(op)
+      .Case<arith::AddIOp>(is(plan::Op::Add))
+      .Case<arith::SubIOp>(is(plan::Op::Sub))
+      .Case<arith::MulIOp>(is(plan::Op::Mul))
+      .Case<arith::FloorDivSIOp>(is(plan::Op::FloorDiv))
+      .Case<arith::CeilDivSIOp>(is(plan::Op::CeilDiv))
+      .Case<arith::MinSIOp, affine::AffineMinOp>(is(plan::Op::Min))
+      .Case<arith::MaxSIOp, affine::AffineMaxOp>(is(plan::Op::Max))
+      .Default(std::nullopt);
+}
+
+HostValues::HostValues(func::FuncOp function) {
+  for (Value argument : function.getArguments()) {
+    if (argument.getType().isIndex())
+      integers.try_emplace(argument, Expr::symbol(integers.size()));
+    else if (isa<tile::BufferType>(argument.getType()))
+      tensors.try_emplace(argument, tensors.size());
+    else
+      scalars.try_emplace(argument, scalars.size());
+  }
+  for (Operation &op : function.front())
+    if (op.getNumResults() != 0 && op.getResult(0).getType().isIntOrIndex())
+      translate(&op);
+}
+
+void HostValues::translate(Operation *op) {
+  std::vector<Expr> operands;
+  for (Value operand : op->getOperands()) {
+    std::optional<Expr> known = findInteger(operand);
+    if (!known)
+      return;
+    operands.push_back(*known);
+  }
+  if (auto map = op->getAttrOfType<AffineMapAttr>("map"))
+    operands = translateMap(map.getValue(), operands);
+
+  Value result = op->getResult(0);
+  APInt constant;
+  if (matchPattern(result, m_ConstantInt(&constant))) {
+    integers[result] = constant.getSExtValue();
+  } else if (isa<affine::AffineApplyOp>(op)) {
+    integers[result] = operands.front();
+  } else if (isa<arith::IndexCastOp>(op)) {
+    // A narrow kernel's offsets wrap at 32 bits, and so may their parts.
+    integers[result] = result.getType().isInteger(32)
+                           ? plan::mod(operands.front(), int64_t{1} << 32)
+                           : operands.front();
+  } else if (auto divisor = dyn_cast<tile::DivisorOp>(op)) {
+    integers[divisor.getMultiplier()] = Expr::apply(
+        result.getType().isInteger(32) ? plan::Op::DivisorMultiplier32
+                                       : plan::Op::DivisorMultiplier64,
+        operands.front());
+    integers[divisor.getShift()] =
+        Expr::apply(plan::Op::DivisorShift, operands.front());
+  } else if (std::optional<plan::Op> code = getBinaryOp(op)) {
+    Expr value = operands.front();
+    for (const Expr &operand : llvm::drop_begin(operands))
+      value = Expr::apply(*code, value, operand);
+    integers[result] = value;
+  }
+}
+
+std::optional<unsigned> HostValues::findScalar(Value value) const {
+  auto it = scalars.find(value);
+  return it == scalars.end() ? std::nullopt : std::optional(it->second);
+}
+
+std::optional<Expr> HostValues::findInteger(Value value) const {
+  auto it = integers.find(value);
+  return it == integers.end() ? std::nullopt : std::optional(it->second);
+}
+
+FailureOr<Expr> HostValues::getInteger(Value value) const {
+  if (std::optional<Expr> known = findInteger(value))
+    return *known;
+  return emitError(value.getLoc()) << "a launch plan cannot compute " << value;
+}
+
+FailureOr<plan::Address> HostValues::getAddress(Value buffer) const {
+  if (auto it = tensors.find(buffer); it != tensors.end())
+    return plan::Address{.tensor = it->second};
+  auto scratch = buffer.getDefiningOp<tile::ScratchOp>();
+  if (!scratch || !scratch.getOffset())
+    return emitError(buffer.getLoc(),
+                     "the buffer has no place in the workspace; run "
+                     "--einsum-plan-workspace first");
+  FailureOr<Expr> offset = getInteger(scratch.getOffset());
+  if (failed(offset))
+    return failure();
+  return plan::Address{.offset = *offset};
+}
+
+FailureOr<std::vector<Expr>> HostValues::apply(AffineMap map,
+                                               ValueRange operands) const {
+  SmallVector<Expr> known;
+  for (Value operand : operands) {
+    FailureOr<Expr> integer = getInteger(operand);
+    if (failed(integer))
+      return failure();
+    known.push_back(*integer);
+  }
+  return translateMap(map, known);
+}

@@ -1,0 +1,208 @@
+#include "einsum/Target/Plan/TranslateToPlan.h"
+
+#include "HostValues.h"
+#include "einsum/Transforms/HostFunction.h"
+
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+using namespace mlir;
+using namespace einsum;
+using plan::Expr;
+
+FailureOr<plan::Signature> einsum::translateSignature(func::FuncOp function) {
+  HostValues values(function);
+  SmallVector<Value> symbols = getSymbols(function);
+  plan::Signature signature;
+  for (BlockArgument argument : function.getArguments()) {
+    std::optional<Parameter> parameter = Parameter::read(argument);
+    auto buffer = dyn_cast<tile::BufferType>(argument.getType());
+    if (!parameter || (buffer && !(parameter->shape && parameter->strides)))
+      return emitError(function.getLoc())
+             << "argument " << argument.getArgNumber()
+             << " lacks the description that --einsum-form-kernels gives it";
+
+    if (argument.getType().isIndex()) {
+      signature.symbols.push_back(
+          {.name = parameter->name,
+           .kind = parameter->isStride ? plan::Symbol::Kind::Stride
+                                       : plan::Symbol::Kind::Extent,
+           .typical = getTypicalValues(argument).front(),
+           .min = parameter->min,
+           .max = parameter->max,
+           .multipleOf = parameter->multipleOf});
+      continue;
+    }
+    if (!buffer) {
+      signature.scalars.push_back(
+          {.name = parameter->name,
+           .type = getPlanType(argument.getType(), parameter->isUnsigned),
+           .argument = static_cast<int>(parameter->argument)});
+      continue;
+    }
+    plan::Role role = plan::Role::Input;
+    if (parameter->result >= 0)
+      role = parameter->argument >= 0 ? plan::Role::InOut : plan::Role::Output;
+    signature.tensors.push_back(
+        {.name = parameter->name,
+         .type = getPlanType(buffer.getElementType(), parameter->isUnsigned),
+         .role = role,
+         .shape = *values.apply(parameter->shape, symbols),
+         .strides = *values.apply(parameter->strides, symbols),
+         .alignment = parameter->alignment,
+         .argument = static_cast<int>(parameter->argument),
+         .result = static_cast<int>(parameter->result)});
+  }
+  return signature;
+}
+
+/// The largest of the spans and products that `tile.narrow` bounds.
+static FailureOr<Expr> getLargestCount(tile::KernelOp kernel,
+                                       const HostValues &values) {
+  auto extents = values.apply(kernel.getExtents(), kernel.getSymbols());
+  if (failed(extents))
+    return failure();
+  std::array<Expr, 2> points = {1, 1};
+  for (auto [loop, extent] : llvm::enumerate(*extents)) {
+    Expr &product = points[llvm::is_contained(kernel.getReductions(), loop)];
+    product = product * extent;
+  }
+  Expr largest = plan::max(points[0], points[1]);
+  for (AffineMap map : kernel.getStrides().getAsValueRange<AffineMapAttr>()) {
+    std::vector<Expr> strides = *values.apply(map, kernel.getSymbols());
+    Expr span = 1;
+    for (auto [extent, stride] : llvm::zip_equal(*extents, strides))
+      span = span + plan::max(extent - 1, 0) * plan::max(stride, 0 - stride);
+    largest = plan::max(largest, span);
+  }
+  return largest;
+}
+
+static LogicalResult addNarrowGuard(func::FuncOp function,
+                                    const HostValues &values,
+                                    plan::Variant &variant) {
+  Expr largest;
+  for (tile::KernelOp kernel : function.front().getOps<tile::KernelOp>()) {
+    if (!hasRunTimeSizes(kernel))
+      continue;
+    FailureOr<Expr> count = getLargestCount(kernel, values);
+    if (failed(count))
+      return failure();
+    largest = plan::max(largest, *count);
+  }
+  variant.guards.push_back(plan::less(largest, kNarrowLimit));
+  return success();
+}
+
+LogicalResult einsum::translateRequirements(func::FuncOp function,
+                                            const plan::Signature &signature,
+                                            plan::Variant &variant) {
+  HostValues values(function);
+  for (tile::ScratchOp scratch : function.front().getOps<tile::ScratchOp>()) {
+    FailureOr<plan::Address> address = values.getAddress(scratch);
+    auto elements = values.apply(scratch.getElements(), scratch.getSymbols());
+    if (failed(address) || failed(elements))
+      return failure();
+    Expr end =
+        address->offset + elements->front() * getBufferElementBytes(scratch);
+    variant.workspaceBytes = plan::max(variant.workspaceBytes, end);
+  }
+  variant.workspaceBytes =
+      plan::ceilDiv(variant.workspaceBytes, tile::scratchAlignment) *
+      tile::scratchAlignment;
+
+  unsigned tensor = 0;
+  unsigned symbol = 0;
+  for (Value argument : function.getArguments()) {
+    if (argument.getType().isIndex()) {
+      int64_t divisor = getFact(argument, tile::multipleOfAttrName, 1);
+      if (divisor != signature.symbols[symbol].multipleOf)
+        variant.guards.push_back(
+            plan::equal(plan::mod(Expr::symbol(symbol), divisor), 0));
+      ++symbol;
+    } else if (isa<tile::BufferType>(argument.getType())) {
+      int64_t bytes = getFact(argument, tile::alignAttrName, 1);
+      if (bytes > signature.tensors[tensor].alignment)
+        variant.alignmentGuards.push_back({tensor, bytes});
+      ++tensor;
+    }
+  }
+  return function->hasAttr(tile::narrowAttrName)
+             ? addNarrowGuard(function, values, variant)
+             : success();
+}
+
+static FailureOr<plan::Argument> translateArgument(Value value,
+                                                   const HostValues &values) {
+  if (isa<tile::BufferType>(value.getType())) {
+    FailureOr<plan::Address> address = values.getAddress(value);
+    if (failed(address))
+      return failure();
+    return plan::Argument::pointer(*address);
+  }
+  Operation *op = value.getDefiningOp();
+  bool isPart = isa_and_present<complex::ReOp, complex::ImOp>(op);
+  if (std::optional<unsigned> scalar =
+          values.findScalar(isPart ? op->getOperand(0) : value))
+    return plan::Argument::scalar(*scalar, isPart && isa<complex::ImOp>(op));
+  FailureOr<Expr> integer = values.getInteger(value);
+  if (failed(integer))
+    return failure();
+  return value.getType().isInteger(32) ? plan::Argument::i32(*integer)
+                                       : plan::Argument::i64(*integer);
+}
+
+static LogicalResult translateConstant(Value value, const HostValues &values,
+                                       uint32_t &result) {
+  std::optional<Expr> integer = values.findInteger(value);
+  std::optional<int64_t> constant =
+      integer ? integer->asConstant() : std::nullopt;
+  if (!constant)
+    return emitError(value.getLoc(), "the sizes of a block, of a cluster and "
+                                     "of shared memory must be constants");
+  result = *constant;
+  return success();
+}
+
+static LogicalResult translateGeometry(gpu::LaunchFuncOp op,
+                                       const HostValues &values,
+                                       plan::Launch &launch) {
+  auto unpack = [](gpu::KernelDim3 size) {
+    return std::array{size.x, size.y, size.z};
+  };
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    FailureOr<Expr> blocks =
+        values.getInteger(unpack(op.getGridSizeOperandValues())[axis]);
+    if (failed(blocks) ||
+        failed(translateConstant(unpack(op.getBlockSizeOperandValues())[axis],
+                                 values, launch.block[axis])))
+      return failure();
+    launch.grid[axis] = *blocks;
+    if (op.hasClusterSize() &&
+        failed(translateConstant(unpack(op.getClusterSizeOperandValues())[axis],
+                                 values, launch.cluster[axis])))
+      return failure();
+  }
+  Value shared = op.getDynamicSharedMemorySize();
+  return shared ? translateConstant(shared, values, launch.sharedBytes)
+                : success();
+}
+
+LogicalResult einsum::translateLaunches(func::FuncOp function,
+                                        plan::Variant &variant) {
+  HostValues values(function);
+  for (gpu::LaunchFuncOp op : function.front().getOps<gpu::LaunchFuncOp>()) {
+    plan::Launch &launch = variant.launches.emplace_back();
+    launch.kernel = op.getKernelName().str();
+    if (failed(translateGeometry(op, values, launch)))
+      return failure();
+    for (Value operand : op.getKernelOperands()) {
+      FailureOr<plan::Argument> argument = translateArgument(operand, values);
+      if (failed(argument))
+        return failure();
+      launch.arguments.push_back(*argument);
+    }
+    variant.sharedBytes = std::max(variant.sharedBytes, launch.sharedBytes);
+  }
+  return success();
+}
