@@ -123,6 +123,7 @@ std::vector<SmallVector<unsigned, 2>> ContractOp::getPathSteps() {
   return steps;
 }
 
+/// C5.
 static LogicalResult verifyElementTypes(ContractOp op) {
   Type result = op.getType().getElementType();
   SmallVector<Type> types;
@@ -138,6 +139,7 @@ static LogicalResult verifyElementTypes(ContractOp op) {
   return success();
 }
 
+/// C6.
 static LogicalResult verifyConjugate(ContractOp op, ArrayAttr numbers) {
   int64_t previous = -1;
   for (auto attribute : numbers.getAsRange<IntegerAttr>()) {
@@ -152,6 +154,7 @@ static LogicalResult verifyConjugate(ContractOp op, ArrayAttr numbers) {
   return success();
 }
 
+/// C8.
 static LogicalResult verifyPath(ContractOp op, ArrayAttr path) {
   int64_t left = op.getNumOperands();
   for (auto [number, step] : llvm::enumerate(path.getAsRange<ArrayAttr>())) {
@@ -176,11 +179,13 @@ static LogicalResult verifyPath(ContractOp op, ArrayAttr path) {
 }
 
 LogicalResult ContractOp::verify() {
+  // C1, C2, C3 and C9.
   llvm::Expected<Contraction> contraction = bindOperands(*this);
   if (!contraction)
     return emitOpError(llvm::toString(contraction.takeError()));
   if (llvm::Error error = checkShape(getType().getShape(), "the result"))
     return emitOpError(llvm::toString(std::move(error)));
+  // C4.
   Shape shape = contraction->getResultShape();
   if (failed(verifyCompatibleShape(shape, getType().getShape())))
     return emitOpError("the output '")
@@ -190,6 +195,7 @@ LogicalResult ContractOp::verify() {
     return failure();
   if (getConjugateAttr() && failed(verifyConjugate(*this, getConjugateAttr())))
     return failure();
+  // C7.
   if (StringAttr name = getPrecisionAttr(); name && !symbolizePrecision(name))
     return emitOpError(
                R"('precision' must be "ieee", "tf32" or "3xtf32", not )")

@@ -109,9 +109,20 @@ private:
       unify(op, getAxis(first, axis), getAxis(second, axis));
   }
 
+  void checkLimits(Value value, const Twine &what) {
+    auto type = dyn_cast<RankedTensorType>(value.getType());
+    if (!type || hasFailed)
+      return;
+    if (llvm::Error error = checkShape(type.getShape(), what)) {
+      emitError(value.getLoc(), llvm::toString(std::move(error)));
+      hasFailed = true;
+    }
+  }
+
   void visitArguments() {
     DenseMap<int64_t, Node> recorded;
     for (BlockArgument argument : function.getArguments()) {
+      checkLimits(argument, "argument " + Twine(argument.getArgNumber()));
       if (!hasDynamicExtent(argument.getType()))
         continue;
       getAxis(argument, 0);
@@ -131,6 +142,8 @@ private:
   }
 
   void visit(Operation *op) {
+    for (Value value : op->getResults())
+      checkLimits(value, "the result");
     if (llvm::none_of(op->getOperandTypes(), hasDynamicExtent) &&
         llvm::none_of(op->getResultTypes(), hasDynamicExtent))
       return;
@@ -146,6 +159,14 @@ private:
       return visitSizes(op, empty.getDynamicSizes());
     if (auto splat = dyn_cast<tensor::SplatOp>(op))
       return visitSizes(op, splat.getDynamicSizes());
+    if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
+      visitSizes(op, expand.getOutputShape());
+      return visitReshape(op, expand.getSrc(), expand,
+                          expand.getReassociationIndices());
+    }
+    if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
+      return visitReshape(op, collapse, collapse.getSrc(),
+                          collapse.getReassociationIndices());
     if (op->hasTrait<OpTrait::ReturnLike>() && op->getParentOp() == function)
       return visitReturn(op);
     if (isa<CastOp, ScaleOp, tensor::CastOp>(op) ||
@@ -192,6 +213,18 @@ private:
       if (type.isDynamicDim(axis))
         unify(op, getAxis(tensor, axis),
               getIndex(sizes[type.getDynamicDimIndex(axis)]));
+  }
+
+  /// An axis keeps its extent if it gains or loses only axes of extent 1.
+  void visitReshape(Operation *op, Value collapsed, Value expanded,
+                    ArrayRef<ReassociationIndices> groups) {
+    ArrayRef<int64_t> shape = cast<ShapedType>(expanded.getType()).getShape();
+    for (auto [axis, group] : llvm::enumerate(groups)) {
+      auto parts = llvm::filter_to_vector(
+          group, [&](int64_t part) { return shape[part] != 1; });
+      if (parts.size() == 1)
+        unify(op, getAxis(collapsed, axis), getAxis(expanded, parts.front()));
+    }
   }
 
   void visitReturn(Operation *op) {

@@ -17,8 +17,14 @@ static constexpr double kLineBytes = 128;
 
 /// A run that differs from a peer's forces the kernel to interleave indices.
 static constexpr double kDisagreementCost = 0.5;
+/// A streaming step whose tensors disagree must transpose the smaller of them.
+static constexpr double kTransposeCost = 1.5;
+/// A streaming step gains from aligned rows only if they are this long.
+static constexpr double kStreamedRowBytes = 256;
 /// Each index that cannot merge with its neighbour costs address arithmetic.
 static constexpr double kSeparateIndexCost = 0.01;
+/// A batch index between a matrix's indices spreads a tile over more pages.
+static constexpr double kScatteredMatrixCost = 0.05;
 /// Rows that padding cannot align are moved in narrow accesses.
 static constexpr double kUnalignedCost = 0.25;
 /// A tensor is read once per tile of the other operand, but written only once.
@@ -36,6 +42,10 @@ static unsigned getGroup(const Access &access, unsigned axis) {
   for (auto [number, peer] : llvm::enumerate(access.peers))
     group |= has(peer, axis) ? 1U << number : 0;
   return group;
+}
+
+static bool isTiledBatch(const Access &access, unsigned axis) {
+  return access.isMatrixProduct && getGroup(access, axis) == kBatchGroup;
 }
 
 static size_t getPosition(ArrayRef<unsigned> order, unsigned axis) {
@@ -81,6 +91,9 @@ public:
       for (bool suitsWriter : {false, true})
         consider(startWith(preferred, fastest, suitsWriter));
     unsigned rowAxes = countRowAxes(readers.front(), best);
+    if (!readers.front().isMatrixProduct &&
+        getBytes(ArrayRef(best).take_front(rowAxes)) < kStreamedRowBytes)
+      rowAxes = 0;
     llvm::append_range(best, units);
     return {best, rowAxes};
   }
@@ -98,19 +111,23 @@ private:
       key.push_back(extents.size() - axis);
       return key;
     };
-    llvm::sort(
-        order, [&](unsigned a, unsigned b) { return getKey(a) < getKey(b); });
+    llvm::sort(order,
+               [&](unsigned a, unsigned b) { return getKey(a) < getKey(b); });
     return order;
   }
 
   /// Moves `fastest` to the front, and the rest of its group behind it: first,
   /// if `suitsWriter`, those that are in its group for the writer too.
+  /// Batch indices go last.
   AxisOrder startWith(ArrayRef<unsigned> order, unsigned fastest,
                       bool suitsWriter) const {
     const Access &reader = readers.front();
     auto getDistance = [&](unsigned axis) {
       if (axis == fastest)
         return 0;
+      if (isTiledBatch(reader, axis) ||
+          (suitsWriter && isTiledBatch(writer, axis)))
+        return 4;
       if (getGroup(reader, axis) != getGroup(reader, fastest))
         return 3;
       return suitsWriter && getGroup(writer, axis) != getGroup(writer, fastest)
@@ -118,7 +135,7 @@ private:
                  : 1;
     };
     AxisOrder moved;
-    for (int distance = 0; distance <= 3; ++distance)
+    for (int distance = 0; distance <= 4; ++distance)
       for (unsigned axis : order)
         if (getDistance(axis) == distance)
           moved.push_back(axis);
@@ -138,21 +155,55 @@ private:
            (1 - std::min(1.0, bytes / kLineBytes));
   }
 
-  double getCost(const Access &access, ArrayRef<unsigned> order) const {
-    unsigned group = getGroup(access, order.front());
-    ArrayRef<unsigned> run = order.take_while(
-        [&](unsigned axis) { return getGroup(access, axis) == group; });
-    if (access.isMatrixProduct && group == kBatchGroup)
-      run = {};
+  /// The share of a cache line, or of `run` if that is shorter, in which the
+  /// peer has another order.
+  double getDisagreement(ArrayRef<unsigned> run, const Peer &peer) const {
+    size_t agreed = llvm::mismatch(run, peer.order).first - run.begin();
+    double wanted = std::min(kLineBytes, getBytes(run));
+    return 1 - std::min(1.0, getBytes(run.take_front(agreed)) / wanted);
+  }
+
+  /// The leading axes that are in one group.
+  static ArrayRef<unsigned> getRun(const Access &access,
+                                   ArrayRef<unsigned> order) {
+    return order.take_while([&](unsigned axis) {
+      return getGroup(access, axis) == getGroup(access, order.front());
+    });
+  }
+
+  double getMatrixCost(const Access &access, ArrayRef<unsigned> order) const {
+    auto isBatch = [&](unsigned axis) { return isTiledBatch(access, axis); };
+    if (isBatch(order.front()))
+      return getRunCost(getBytes({}));
+    ArrayRef<unsigned> run = getRun(access, order);
     double cost = getRunCost(getBytes(run));
-    for (const Peer &peer : access.peers) {
-      if (!peer.isFastest || getGroup(access, peer.order.front()) != group)
-        continue;
-      size_t agreed = llvm::mismatch(run, peer.order).first - run.begin();
-      double wanted = std::min(kLineBytes, getBytes(run));
-      cost += kDisagreementCost *
-              (1 - std::min(1.0, getBytes(run.take_front(agreed)) / wanted));
-    }
+    for (const Peer &peer : access.peers)
+      if (peer.isFastest &&
+          getGroup(access, peer.order.front()) == getGroup(access, run.front()))
+        cost += kDisagreementCost * getDisagreement(run, peer);
+    if (!llvm::all_of(order.drop_until(isBatch), isBatch))
+      cost += kScatteredMatrixCost;
+    return cost;
+  }
+
+  double getStreamingCost(const Access &access,
+                          ArrayRef<unsigned> order) const {
+    double cost = getRunCost(getBytes(getRun(access, order)));
+    // A peer as large as this tensor, in the same order, streams with it.
+    for (const Peer &peer : access.peers)
+      if (peer.isFastest && peer.relativeSize >= 1 &&
+          getDisagreement(order, peer) == 0)
+        cost = getRunCost(getBytes(order));
+    for (const Peer &peer : access.peers)
+      if (peer.isFastest)
+        cost += kTransposeCost * std::min(1.0, peer.relativeSize) *
+                getDisagreement(order, peer);
+    return cost;
+  }
+
+  double getCost(const Access &access, ArrayRef<unsigned> order) const {
+    double cost = access.isMatrixProduct ? getMatrixCost(access, order)
+                                         : getStreamingCost(access, order);
     for (size_t i = 1; i < order.size(); ++i)
       cost += canMerge(access, order[i - 1], order[i]) ? 0 : kSeparateIndexCost;
     return cost;

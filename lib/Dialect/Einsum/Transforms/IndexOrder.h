@@ -26,20 +26,24 @@ struct Peer {
   AxisOrder order;
   /// Whether `order` starts with the peer's own fastest index.
   bool isFastest = false;
+  /// Its number of elements, relative to ours.
+  double relativeSize = 1;
 };
 
 /// A step that reads or writes the tensor being laid out.
 struct Access {
   /// At most two.
   llvm::SmallVector<Peer, 2> peers;
-  /// Whether the step is a matrix product, whose tiles do not span its batch.
+  /// Whether the step is tiled as a matrix product. Its tiles then do not span
+  /// the batch, and pass through shared memory. Any other step streams all its
+  /// tensors along one index.
   bool isMatrixProduct = false;
 };
 
 struct IndexOrder {
   AxisOrder axes;
   /// The number of leading axes that the first reader sees as one index.
-  /// Padding belongs after them.
+  /// Padding belongs after them. It is 0 where padding would not help.
   unsigned rowAxes = 0;
 };
 

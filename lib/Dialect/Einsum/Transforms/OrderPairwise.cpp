@@ -58,6 +58,8 @@ public:
       op.removePathAttr();
       return success();
     }
+    if (options.memoryLimit)
+      spareBytes = static_cast<double>(*options.memoryLimit);
     if (nodes.size() == 2)
       addStep(0, 1, draft.output);
     else if (failed(addSearchedSteps(std::move(options), wantsOptimal)))
@@ -104,9 +106,15 @@ private:
       return uses.at(label) == 1 && extent.value != 1 &&
              (!extent.isStatic() || stepVolume >= kLaunchVolume);
     });
-    if (!pays)
+    Term shared = getSharedLabels(node);
+    double bytes =
+        (getVolume(shared) *
+         static_cast<double>(getElementBytes(getAccumulatorType(resultType)))) +
+        kWorkspaceAlignment;
+    if (!pays || bytes > spareBytes)
       return node;
-    nodes.push_back({{{}, getSharedLabels(node)}, {node}});
+    spareBytes -= bytes;
+    nodes.push_back({{{}, shared}, {node}});
     return nodes.size() - 1;
   }
 
@@ -170,6 +178,8 @@ private:
                      : order::followPath(network, path, options, error);
     if (!found)
       return emitError(op.getLoc(), error.message);
+    if (options.memoryLimit)
+      spareBytes -= found->workspaceBytes.toDouble();
     if (wantsOptimal && path.empty() && !found->optimal)
       emitRemark(op.getLoc())
           << "the order of " << nodes.size()
@@ -243,6 +253,8 @@ private:
   DenseMap<Label, unsigned> uses;
   /// The operands, then the steps in order of execution.
   std::vector<Node> nodes;
+  /// What the memory limit leaves for sums that the search does not see.
+  double spareBytes = std::numeric_limits<double>::infinity();
 };
 
 struct OrderPairwisePass

@@ -5,6 +5,8 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <map>
+
 namespace einsum {
 #define GEN_PASS_DEF_EINSUMPERMUTEINDICES
 #include "einsum/Dialect/Einsum/Transforms/Passes.h.inc"
@@ -15,6 +17,9 @@ using namespace einsum;
 
 /// From this many multiply-adds per element moved, a step wants matrix tiles.
 static constexpr double kMatrixIntensity = 2;
+/// A peer of this relative size whose batch index is fastest makes the step
+/// stream along the batch.
+static constexpr double kDominantSize = 0.25;
 /// A transposition moves its tensor twice more and takes a launch. It pays from
 /// this intensity, on a tensor of this size.
 static constexpr double kTransposeIntensity = 8;
@@ -123,7 +128,7 @@ public:
 
   double getElements(unsigned tensor) const {
     double elements = 1;
-    for (auto [label, extent] : getSortedExtents())
+    for (auto [label, extent] : extents)
       if (llvm::is_contained(getTerm(tensor), label))
         elements *= static_cast<double>(extent);
     return elements;
@@ -132,7 +137,7 @@ public:
   /// The multiply-adds per element moved.
   double getIntensity() const {
     double volume = 1;
-    for (auto [label, extent] : getSortedExtents())
+    for (auto [label, extent] : extents)
       volume *= static_cast<double>(extent);
     double moved = 0;
     for (unsigned tensor = 0; tensor <= getResultNumber(); ++tensor)
@@ -153,7 +158,9 @@ public:
       return std::abs((*strides)[axis]);
     };
     auto axes = llvm::to_vector(llvm::seq<unsigned>(term.size()));
-    llvm::sort(axes, [&](unsigned a, unsigned b) { return std::pair(getStride(b), a) < std::pair(getStride(a), b); });
+    llvm::sort(axes, [&](unsigned a, unsigned b) {
+      return std::pair(getStride(b), a) < std::pair(getStride(a), b);
+    });
     Term order;
     for (unsigned axis : axes)
       if (getStride(axis) != 0 && extents.at(term[axis]) != 1 &&
@@ -161,6 +168,12 @@ public:
         order.push_back(term[axis]);
     std::ranges::reverse(order);
     return order;
+  }
+
+  bool hasDiagonal(unsigned tensor) const {
+    return llvm::any_of(getTerm(tensor), [&](Label label) {
+      return extents.at(label) != 1 && llvm::count(getTerm(tensor), label) > 1;
+    });
   }
 
   bool hasBatchFastest(unsigned tensor) {
@@ -182,9 +195,13 @@ public:
       for (auto [axis, label] : llvm::enumerate(term))
         if (llvm::is_contained(getTerm(other), label))
           peer.sharedAxes |= uint64_t{1} << axis;
+      peer.relativeSize =
+          getElements(other) / std::max(getElements(tensor), 1.0);
       if (other != getResultNumber() &&
           undecided.contains(op.getOperand(other)))
         continue;
+      if (peer.relativeSize >= kDominantSize && hasBatchFastest(other))
+        access.isMatrixProduct = false;
       Term order = getMemoryOrder(other);
       for (Label label : order)
         if (const Label *found = llvm::find(term, label); found != term.end())
@@ -196,17 +213,10 @@ public:
   }
 
 private:
-  /// In a fixed order, so that rounding is the same on every run.
-  SmallVector<std::pair<Label, int64_t>> getSortedExtents() const {
-    SmallVector<std::pair<Label, int64_t>> sorted(extents.begin(),
-                                                  extents.end());
-    llvm::sort(sorted);
-    return sorted;
-  }
-
   ContractOp op;
   Draft draft;
-  DenseMap<Label, int64_t> extents;
+  /// The typical extents. Their order is fixed, and so is rounding.
+  std::map<Label, int64_t> extents;
 };
 } // namespace
 
@@ -243,22 +253,23 @@ findTranspositions(func::FuncOp function, const ExtentAnalysis &analysis,
           step.getElements(tensor) *
           static_cast<double>(getElementBytes(type.getElementType()));
       // A copy of a diagonal would move the whole tensor.
-      bool hasDiagonal = std::cmp_less(
-          DenseSet<Label>(llvm::from_range, step.getTerm(tensor)).size() +
-              llvm::count(type.getShape(), 1),
-          type.getRank());
-      if (!free.contains(value) && bytes >= kTransposeBytes && !hasDiagonal &&
-          step.hasBatchFastest(tensor))
+      if (!free.contains(value) && bytes >= kTransposeBytes &&
+          !step.hasDiagonal(tensor) && step.hasBatchFastest(tensor))
         tensors.emplace_back(op, tensor);
     }
   }
   return tensors;
 }
 
-static void insertCopy(ContractOp op, unsigned tensor) {
+/// `copies` holds those made so far of operands, which later steps reuse.
+static void
+insertCopy(ContractOp op, unsigned tensor,
+           DenseMap<std::pair<Block *, Value>, ContractOp> &copies) {
   OpBuilder builder(op);
   if (tensor < op.getNumOperands()) {
-    ContractOp copy = createCopy(builder, op.getLoc(), op.getOperand(tensor));
+    ContractOp &copy = copies[{op->getBlock(), op.getOperand(tensor)}];
+    if (!copy)
+      copy = createCopy(builder, op.getLoc(), op.getOperand(tensor));
     copy->setAttr(kMaterializeAttrName, builder.getUnitAttr());
     op.setOperand(tensor, copy);
     return;
@@ -281,7 +292,7 @@ static void insertCopy(ContractOp op, unsigned tensor) {
 static Attribute getPaddedStrides(RankedTensorType type, unsigned rowAxes) {
   ArrayRef<int64_t> shape = type.getShape();
   auto isUnit = [](int64_t extent) { return extent == 1; };
-  if (llvm::all_of(shape.drop_back(rowAxes), isUnit) ||
+  if (rowAxes == 0 || llvm::all_of(shape.drop_back(rowAxes), isUnit) ||
       llvm::is_contained(shape, 0) ||
       ShapedType::isDynamicShape(shape.drop_front()))
     return {};
@@ -338,9 +349,10 @@ struct PermuteIndicesPass
     func::FuncOp function = getOperation();
     FailureOr<ExtentAnalysis> analysis = ExtentAnalysis::runAndRecord(function);
     if (succeeded(analysis) && transpose) {
+      DenseMap<std::pair<Block *, Value>, ContractOp> copies;
       for (auto [op, tensor] :
            findTranspositions(function, *analysis, findFreeLayouts(function)))
-        insertCopy(op, tensor);
+        insertCopy(op, tensor, copies);
       analysis = ExtentAnalysis::run(function);
     }
     if (failed(analysis))

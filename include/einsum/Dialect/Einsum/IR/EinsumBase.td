@@ -53,6 +53,8 @@ def Einsum_HintAttr : AttrDef<Einsum_Dialect, "Hint"> {
 
 def Einsum_Scalar : Type<CPred<"::einsum::isSupportedElementType($_self)">,
     "f16, bf16, f32, f64, complex<f32>, complex<f64>, i1 or 8- to 64-bit integer">;
-def Einsum_Tensor : RankedTensorOf<[Einsum_Scalar]>;
+def Einsum_Tensor : RankedTensorOf<[Einsum_Scalar],
+    [CPred<"!::llvm::cast<::mlir::RankedTensorType>($_self).getEncoding()">],
+    "dense ranked tensor">;
 
 #endif // EINSUM_DIALECT_EINSUM_IR_EINSUMBASE_TD

@@ -31,15 +31,17 @@ struct ExtentSymbol {
 };
 
 /// Unifies the `?` extents of a function through einsum ops, linalg ops,
-/// element-wise ops, and tensor.{empty,dim,cast,splat}.
+/// element-wise ops, tensor.{empty,dim,cast,splat}, and reshapes that only add
+/// or remove axes of extent 1.
 ///
 /// Symbols are numbered in order of first appearance among the arguments. A
 /// `?` that must equal a static extent is that constant, not a symbol. The
 /// analysis knows the values that existed when it ran.
 class ExtentAnalysis {
 public:
-  /// Reports an error and fails if extents or hints contradict each other, or
-  /// if a `?` does not follow from the arguments' extents.
+  /// Reports an error and fails if extents or hints contradict each other, if a
+  /// `?` does not follow from the arguments' extents, or if a tensor is past
+  /// the limits of `checkShape`.
   static mlir::FailureOr<ExtentAnalysis>
   run(mlir::FunctionOpInterface function);
 

@@ -1,0 +1,198 @@
+// RUN: einsum-opt %s --split-input-file --verify-diagnostics
+// The numbers are those of the constraints in EinsumOps.td.
+
+// contract C1
+func.func @f(%a: tensor<2x3xf32>) {
+  // expected-error @+1 {{is an arrow character; type '->' instead}}
+  einsum.contract "ij→ji" (%a) : (tensor<2x3xf32>) -> tensor<3x2xf32>
+  return
+}
+
+// -----
+
+// contract C1
+func.func @f(%a: tensor<2x3xf32>) {
+  // expected-error @+1 {{index 'q' appears more than once in the output}}
+  einsum.contract "pq->qpq" (%a) : (tensor<2x3xf32>) -> tensor<3x2x3xf32>
+  return
+}
+
+// -----
+
+// contract C2
+func.func @f(%a: tensor<2xf32>) {
+  // expected-error @+1 {{the subscripts have 2 input terms, but there is 1 operand}}
+  einsum.contract "i,i" (%a) : (tensor<2xf32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// contract C2
+func.func @f() {
+  // expected-error @+1 {{the subscripts have 1 input term, but there are 0 operands}}
+  einsum.contract "" () : () -> tensor<f32>
+  return
+}
+
+// -----
+
+// contract C2
+func.func @f(%a: tensor<5xf32>, %b: tensor<5x3xf32>) {
+  // expected-error @+1 {{operand 1 has 2 axes, but its term 'p' has 1 label}}
+  einsum.contract "p,p->p" (%a, %b) : (tensor<5xf32>, tensor<5x3xf32>) -> tensor<5xf32>
+  return
+}
+
+// -----
+
+// contract C3
+func.func @f(%a: tensor<2x3xf32>, %b: tensor<4x5xf32>) {
+  // expected-error @+1 {{index 'j' has extent 3 in operand 0 ('ij') but 4 in operand 1 ('jk')}}
+  einsum.contract "ij,jk" (%a, %b) : (tensor<2x3xf32>, tensor<4x5xf32>) -> tensor<2x5xf32>
+  return
+}
+
+// -----
+
+// contract C3
+func.func @f(%a: tensor<0x3xf32>) {
+  // expected-error @+1 {{a diagonal needs equal extents}}
+  einsum.contract "ii->i" (%a) : (tensor<0x3xf32>) -> tensor<0xf32>
+  return
+}
+
+// -----
+
+// contract C4
+func.func @f(%a: tensor<2x3xf32>) {
+  // expected-error @+1 {{the output 'ji' has the type 'tensor<3x2xf32>', but the result has 'tensor<2x3xf32>'}}
+  einsum.contract "ij->ji" (%a) : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return
+}
+
+// -----
+
+// contract C5
+func.func @f(%a: tensor<2xf16>, %b: tensor<2xbf16>) {
+  // expected-error @+1 {{operand 1 has the element type 'bf16', which the result's 'f16' cannot hold; make the result 'f32' or wider}}
+  einsum.contract "i,i" (%a, %b) : (tensor<2xf16>, tensor<2xbf16>) -> tensor<f16>
+  return
+}
+
+// -----
+
+// contract C6
+func.func @f(%a: tensor<2xf32>) {
+  // expected-error @+1 {{'conjugate' must list operand numbers from 0 to 0 in increasing order, but has 1}}
+  einsum.contract "i" (%a) {conjugate = [1]} : (tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+// contract C6
+func.func @f(%a: tensor<2xf32>, %b: tensor<2xf32>) {
+  // expected-error @+1 {{but has 0}}
+  einsum.contract "i,i" (%a, %b) {conjugate = [0, 0]} : (tensor<2xf32>, tensor<2xf32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// contract C7
+func.func @f(%a: tensor<2xf32>) {
+  // expected-error @+1 {{'precision' must be "ieee", "tf32" or "3xtf32", not "fast"}}
+  einsum.contract "i" (%a) {precision = "fast"} : (tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+// contract C8
+func.func @f(%a: tensor<2xf32>, %b: tensor<2xf32>, %c: tensor<2xf32>) {
+  // expected-error @+1 {{step 1 of the path has position 2, but the positions then are 0 to 1}}
+  einsum.contract "i,i,i" (%a, %b, %c) {path = [[0, 1], [0, 2]]} : (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// contract C8
+func.func @f(%a: tensor<2xf32>, %b: tensor<2xf32>, %c: tensor<2xf32>) {
+  // expected-error @+1 {{step 0 of the path has position 1 twice}}
+  einsum.contract "i,i,i" (%a, %b, %c) {path = [[1, 1]]} : (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// contract C8
+func.func @f(%a: tensor<2xf32>, %b: tensor<2xf32>, %c: tensor<2xf32>) {
+  // expected-error @+1 {{step 0 of the path is empty}}
+  einsum.contract "i,i,i" (%a, %b, %c) {path = [[]]} : (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// contract C8
+func.func @f(%a: tensor<2xf32>, %b: tensor<2xf32>, %c: tensor<2xf32>) {
+  // expected-error @+1 {{the path leaves 2 tensors, not one}}
+  einsum.contract "i,i,i" (%a, %b, %c) {path = [[0, 1]]} : (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// contract C9
+func.func @f(%a: tensor<1000000000xf32>, %b: tensor<1000000000xf32>) {
+  // expected-error @+1 {{the result has more than the limit of 2^58 elements}}
+  einsum.contract "i,j" (%a, %b) : (tensor<1000000000xf32>, tensor<1000000000xf32>) -> tensor<?x?xf32>
+  return
+}
+
+// -----
+
+// contract types
+func.func @f(%a: tensor<2xi4>) {
+  // expected-error @+1 {{operand #0 must be variadic of dense ranked tensor of}}
+  einsum.contract "i" (%a) : (tensor<2xi4>) -> tensor<2xi8>
+  return
+}
+
+// -----
+
+// contract types
+func.func @f(%a: tensor<2xf32, "sparse">) {
+  // expected-error @+1 {{operand #0 must be variadic of dense ranked tensor of}}
+  einsum.contract "i" (%a) : (tensor<2xf32, "sparse">) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+// cast C1
+func.func @f(%a: tensor<2xf32>) {
+  // expected-error @+1 {{cannot change the shape}}
+  einsum.cast %a : tensor<2xf32> to tensor<3xf16>
+  return
+}
+
+// -----
+
+// scale C1
+func.func @f(%s: f32, %a: tensor<2xf32>, %b: tensor<3xf32>) {
+  // expected-error @+1 {{needs tensors of one shape}}
+  einsum.scale %s * %a + %s * %b : (f32, tensor<2xf32>, f32, tensor<3xf32>) -> tensor<?xf32>
+  return
+}
+
+// -----
+
+// scale C2
+func.func @f(%s: f32, %a: tensor<2xf32>) {
+  // expected-error @+1 {{needs both beta and the addend, or neither}}
+  "einsum.scale"(%s, %a, %s) : (f32, tensor<2xf32>, f32) -> tensor<2xf32>
+  return
+}
