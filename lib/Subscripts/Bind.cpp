@@ -53,7 +53,7 @@ static Term expand(const Term &term, ArrayRef<Label> labels, size_t width) {
 namespace {
 class Binder {
 public:
-  Binder(const Subscripts &subscripts, ArrayRef<Shape> shapes)
+  Binder(const Subscripts &subscripts, ArrayRef<TensorShape> shapes)
       : subscripts(subscripts) {
     result.shapes.assign(shapes.begin(), shapes.end());
   }
@@ -114,7 +114,7 @@ private:
   /// Axes of one operand with one label are equal: they do not broadcast.
   Error bindDiagonals(unsigned operand) {
     const Term &term = result.inputs[operand];
-    Shape &shape = result.shapes[operand];
+    TensorShape &shape = result.shapes[operand];
     for (size_t i = 0; i < term.size(); ++i) {
       for (size_t j = 0; j < term.size(); ++j) {
         if (term[i] != term[j] || shape[i] == shape[j] ||
@@ -160,15 +160,15 @@ private:
 };
 } // namespace
 
-Shape Contraction::getShape(ArrayRef<Label> term) const {
-  Shape shape;
+TensorShape Contraction::getShape(ArrayRef<Label> term) const {
+  TensorShape shape;
   for (Label label : term)
     shape.push_back(getExtent(label));
   return shape;
 }
 
 Expected<Contraction> einsum::bindShapes(const Subscripts &subscripts,
-                                         ArrayRef<Shape> shapes) {
+                                         ArrayRef<TensorShape> shapes) {
   if (subscripts.inputs.size() != shapes.size())
     return createStringError(
         formatv("the subscripts have {0}, but there {1}",
@@ -179,7 +179,7 @@ Expected<Contraction> einsum::bindShapes(const Subscripts &subscripts,
 }
 
 Expected<Contraction> einsum::parseContraction(llvm::StringRef text,
-                                               ArrayRef<Shape> shapes) {
+                                               ArrayRef<TensorShape> shapes) {
   Expected<Subscripts> subscripts = parseSubscripts(text);
   if (!subscripts)
     return subscripts.takeError();

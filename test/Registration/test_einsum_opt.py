@@ -18,14 +18,25 @@ def opt(build_dir, tmp_path):
         path = tmp_path / "résumé 1.mlir"
         path.write_bytes(data)
         command = [build_dir / "bin" / "einsum-opt", path, *flags]
-        return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
+        return subprocess.run(
+            command,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
 
     return run
 
 
 @pytest.mark.parametrize(
     "text",
-    ["\ufeff" + SOURCE, SOURCE.replace("\n", "\r\n"), SOURCE.replace("\n", "\r"), SOURCE.rstrip()],
+    [
+        "\ufeff" + SOURCE,
+        SOURCE.replace("\n", "\r\n"),
+        SOURCE.replace("\n", "\r"),
+        SOURCE.rstrip(),
+    ],
 )
 def test_saved_forms_read_alike(opt, text):
     assert "iλ->λi" in opt(SOURCE.encode()).stdout

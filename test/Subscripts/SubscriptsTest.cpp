@@ -12,7 +12,8 @@ static std::string parse(llvm::StringRef text) {
 }
 
 /// The bound subscripts and the result's shape, or the error.
-static std::string infer(llvm::StringRef text, llvm::ArrayRef<Shape> shapes) {
+static std::string infer(llvm::StringRef text,
+                         llvm::ArrayRef<TensorShape> shapes) {
   llvm::Expected<Contraction> contraction = parseContraction(text, shapes);
   if (!contraction)
     return llvm::toString(contraction.takeError());
@@ -97,8 +98,8 @@ TEST(Subscripts, NamesTheIndexTheOperandsAndBothExtents) {
 }
 
 TEST(Subscripts, StatesItsLimits) {
-  EXPECT_EQ(infer("...->", {Shape(64, 1)}).back(), '>');
-  EXPECT_EQ(infer("...", {Shape(65, 1)}),
+  EXPECT_EQ(infer("...->", {TensorShape(64, 1)}).back(), '>');
+  EXPECT_EQ(infer("...", {TensorShape(65, 1)}),
             "operand 0 has 65 axes; the limit is 64");
   EXPECT_EQ(infer("i,j", {{1 << 30}, {1 << 30}}),
             "the result has more than the limit of 2^58 elements");

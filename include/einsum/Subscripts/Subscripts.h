@@ -27,7 +27,7 @@ namespace einsum {
 using Label = int32_t;
 /// The labels of one tensor's axes.
 using Term = llvm::SmallVector<Label, 8>;
-using Shape = llvm::SmallVector<int64_t, 6>;
+using TensorShape = llvm::SmallVector<int64_t, 6>;
 
 /// Stands for `...` in a term of `Subscripts`.
 constexpr Label kEllipsis = -1;
@@ -61,13 +61,13 @@ llvm::Expected<Subscripts> parseSubscripts(llvm::StringRef text);
 struct Contraction : Subscripts {
   /// The operands' shapes. A run-time extent on a diagonal with a static one
   /// has taken its value.
-  std::vector<Shape> shapes;
+  std::vector<TensorShape> shapes;
   /// The extent of every label, after broadcasting.
   llvm::DenseMap<Label, int64_t> extents;
 
   int64_t getExtent(Label label) const { return extents.at(label); }
-  Shape getShape(llvm::ArrayRef<Label> term) const;
-  Shape getResultShape() const { return getShape(output); }
+  TensorShape getShape(llvm::ArrayRef<Label> term) const;
+  TensorShape getResultShape() const { return getShape(output); }
 
   /// Whether this axis has extent 1 and is stretched to its label's extent.
   bool isBroadcast(unsigned operand, unsigned axis) const {
@@ -79,11 +79,11 @@ struct Contraction : Subscripts {
 /// between operands; `kDynamicExtent` never does, and is taken to equal the
 /// label's other extents. An ellipsis that the output leaves out is summed.
 llvm::Expected<Contraction> bindShapes(const Subscripts &subscripts,
-                                       llvm::ArrayRef<Shape> shapes);
+                                       llvm::ArrayRef<TensorShape> shapes);
 
 /// `parseSubscripts`, then `bindShapes`.
-llvm::Expected<Contraction> parseContraction(llvm::StringRef text,
-                                             llvm::ArrayRef<Shape> shapes);
+llvm::Expected<Contraction>
+parseContraction(llvm::StringRef text, llvm::ArrayRef<TensorShape> shapes);
 
 /// Checks a tensor against `kMaxRank` and `kMaxElements`. The message starts
 /// with `what`.

@@ -26,7 +26,7 @@ func.func @shared(%a: !m, %b: !m, %x: !v) -> (!m, !v) {
 }
 
 // CHECK-LABEL: @views_and_casts
-// CHECK-NEXT: einsum.contract "jj,Aj->j" (%arg0, %arg1) : (tensor<8x8xi8>, tensor<1x8xf32>)
+// CHECK-NEXT: einsum.contract "jj,ij->j" (%arg0, %arg1) : (tensor<8x8xi8>, tensor<1x8xf32>)
 // CHECK-NEXT: return
 func.func @views_and_casts(%a: tensor<8x8xi8>, %b: tensor<1x8xf32>) -> !v {
   %wide = einsum.cast %a : tensor<8x8xi8> to !m

@@ -85,7 +85,7 @@ void ContractOp::build(OpBuilder &builder, OperationState &state, Type type,
 }
 
 static llvm::Expected<Contraction> bindOperands(ContractOp op) {
-  std::vector<Shape> shapes;
+  std::vector<TensorShape> shapes;
   for (Type type : op.getInputs().getTypes())
     shapes.emplace_back(cast<RankedTensorType>(type).getShape());
   return parseContraction(op.getSubscripts(), shapes);
@@ -186,7 +186,7 @@ LogicalResult ContractOp::verify() {
   if (llvm::Error error = checkShape(getType().getShape(), "the result"))
     return emitOpError(llvm::toString(std::move(error)));
   // C4.
-  Shape shape = contraction->getResultShape();
+  TensorShape shape = contraction->getResultShape();
   if (failed(verifyCompatibleShape(shape, getType().getShape())))
     return emitOpError("the output '")
            << formatTerm(contraction->output) << "' has the type "

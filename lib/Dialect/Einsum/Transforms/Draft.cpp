@@ -11,6 +11,16 @@
 using namespace mlir;
 using namespace einsum;
 
+/// Returns a summed label of extent 1, or else an unused label.
+static Label findUnitLabel(const Contraction &contraction) {
+  for (const Term &term : contraction.inputs)
+    for (Label label : term)
+      if (contraction.getExtent(label) == 1 &&
+          !llvm::is_contained(contraction.output, label))
+        return label;
+  return FreshLabels(contraction).take();
+}
+
 Draft Draft::read(ContractOp op) {
   Contraction contraction = op.getContraction();
   SmallVector<bool> conjugated = op.getConjugated();
@@ -25,7 +35,7 @@ Draft Draft::read(ContractOp op) {
            llvm::is_contained(draft.output, label)))
         continue;
       if (draft.unitLabel == kEllipsis)
-        draft.unitLabel = FreshLabels(contraction).take();
+        draft.unitLabel = findUnitLabel(contraction);
       label = draft.unitLabel;
     }
     draft.factors.push_back(std::move(factor));

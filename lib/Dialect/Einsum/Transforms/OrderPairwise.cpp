@@ -208,7 +208,7 @@ private:
       step.factors.push_back(nodes[input].factor);
       types.push_back(getElementTypeOrSelf(nodes[input].factor.value));
     }
-    Shape shape;
+    TensorShape shape;
     for (Label label : step.output)
       shape.push_back(extents.at(label).value);
     if (llvm::Error error = checkShape(shape, "an intermediate of this order"))

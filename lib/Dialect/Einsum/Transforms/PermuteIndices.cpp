@@ -119,8 +119,8 @@ public:
                                        : draft.factors[tensor].term;
   }
 
-  Shape getTypicalShape(unsigned tensor) const {
-    Shape shape;
+  TensorShape getTypicalShape(unsigned tensor) const {
+    TensorShape shape;
     for (Label label : getTerm(tensor))
       shape.push_back(extents.at(label));
     return shape;
@@ -299,7 +299,7 @@ static Attribute getPaddedStrides(RankedTensorType type, unsigned rowAxes) {
   int64_t length = ShapedType::getNumElements(shape.take_back(rowAxes));
   int64_t padded =
       getPaddedLength(length, getElementBytes(type.getElementType()));
-  Shape strides(shape.size());
+  TensorShape strides(shape.size());
   int64_t stride = 1;
   for (size_t axis : llvm::reverse(llvm::seq(shape.size()))) {
     strides[axis] = stride =
@@ -327,7 +327,7 @@ static void permuteResult(ContractOp op, ArrayRef<unsigned> order) {
   }
   for (auto &[step, draft] : drafts)
     draft.update(cast<ContractOp>(step));
-  Shape shape = permute(Shape(op.getType().getShape()), order);
+  TensorShape shape = permute(TensorShape(op.getType().getShape()), order);
   for (Value value : {Value(op), Value(storing->getResult(0))})
     value.setType(RankedTensorType::get(shape, getElementTypeOrSelf(value)));
 }
