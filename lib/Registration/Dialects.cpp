@@ -1,8 +1,6 @@
 #include "einsum/Registration/Dialects.h"
 
-#define Shape TensorShape // Layout.h has a Shape of its own.
 #include "einsum/Dialect/Einsum/IR/Einsum.h"
-#undef Shape
 #include "einsum/Dialect/Tile/IR/Tile.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"

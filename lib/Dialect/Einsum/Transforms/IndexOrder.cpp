@@ -37,14 +37,14 @@ static bool has(const Peer &peer, unsigned axis) {
 }
 
 /// Returns which peers have `axis`, as a bit for each.
-static unsigned getGroup(const Access &access, unsigned axis) {
+static unsigned getGroup(const StepAccess &access, unsigned axis) {
   unsigned group = 0;
   for (auto [number, peer] : llvm::enumerate(access.peers))
     group |= has(peer, axis) ? 1U << number : 0;
   return group;
 }
 
-static bool isTiledBatch(const Access &access, unsigned axis) {
+static bool isTiledBatch(const StepAccess &access, unsigned axis) {
   return access.isMatrixProduct && getGroup(access, axis) == kBatchGroup;
 }
 
@@ -53,7 +53,7 @@ static size_t getPosition(ArrayRef<unsigned> order, unsigned axis) {
 }
 
 /// Whether the step can treat `inner` and the next axis `outer` as one index.
-static bool canMerge(const Access &access, unsigned inner, unsigned outer) {
+static bool canMerge(const StepAccess &access, unsigned inner, unsigned outer) {
   return getGroup(access, inner) == getGroup(access, outer) &&
          llvm::all_of(access.peers, [&](const Peer &peer) {
            return peer.order.empty() || !has(peer, inner) ||
@@ -62,7 +62,8 @@ static bool canMerge(const Access &access, unsigned inner, unsigned outer) {
          });
 }
 
-static unsigned countRowAxes(const Access &access, ArrayRef<unsigned> order) {
+static unsigned countRowAxes(const StepAccess &access,
+                             ArrayRef<unsigned> order) {
   unsigned count = 1;
   while (count < order.size() &&
          canMerge(access, order[count - 1], order[count]))
@@ -73,8 +74,8 @@ static unsigned countRowAxes(const Access &access, ArrayRef<unsigned> order) {
 namespace {
 class Chooser {
 public:
-  Chooser(ArrayRef<int64_t> extents, int64_t elementBytes, const Access &writer,
-          ArrayRef<Access> readers)
+  Chooser(ArrayRef<int64_t> extents, int64_t elementBytes,
+          const StepAccess &writer, ArrayRef<StepAccess> readers)
       : extents(extents), elementBytes(elementBytes), writer(writer),
         readers(readers) {}
 
@@ -103,7 +104,7 @@ private:
   AxisOrder sortLikePeers(AxisOrder order) const {
     auto getKey = [&](unsigned axis) {
       llvm::SmallVector<size_t, 8> key;
-      for (const Access *access : {&readers.front(), &writer}) {
+      for (const StepAccess *access : {&readers.front(), &writer}) {
         key.push_back(getGroup(*access, axis));
         for (const Peer &peer : access->peers)
           key.push_back(getPosition(peer.order, axis));
@@ -121,7 +122,7 @@ private:
   /// Batch indices go last.
   AxisOrder startWith(ArrayRef<unsigned> order, unsigned fastest,
                       bool suitsWriter) const {
-    const Access &reader = readers.front();
+    const StepAccess &reader = readers.front();
     auto getDistance = [&](unsigned axis) {
       if (axis == fastest)
         return 0;
@@ -164,14 +165,15 @@ private:
   }
 
   /// The leading axes that are in one group.
-  static ArrayRef<unsigned> getRun(const Access &access,
+  static ArrayRef<unsigned> getRun(const StepAccess &access,
                                    ArrayRef<unsigned> order) {
     return order.take_while([&](unsigned axis) {
       return getGroup(access, axis) == getGroup(access, order.front());
     });
   }
 
-  double getMatrixCost(const Access &access, ArrayRef<unsigned> order) const {
+  double getMatrixCost(const StepAccess &access,
+                       ArrayRef<unsigned> order) const {
     auto isBatch = [&](unsigned axis) { return isTiledBatch(access, axis); };
     if (isBatch(order.front()))
       return getRunCost(getBytes({}));
@@ -186,7 +188,7 @@ private:
     return cost;
   }
 
-  double getStreamingCost(const Access &access,
+  double getStreamingCost(const StepAccess &access,
                           ArrayRef<unsigned> order) const {
     double cost = getRunCost(getBytes(getRun(access, order)));
     // A peer as large as this tensor, in the same order, streams with it.
@@ -201,7 +203,7 @@ private:
     return cost;
   }
 
-  double getCost(const Access &access, ArrayRef<unsigned> order) const {
+  double getCost(const StepAccess &access, ArrayRef<unsigned> order) const {
     double cost = access.isMatrixProduct ? getMatrixCost(access, order)
                                          : getStreamingCost(access, order);
     for (size_t i = 1; i < order.size(); ++i)
@@ -224,7 +226,7 @@ private:
   void consider(AxisOrder order) {
     double cost =
         (kWriterWeight * getCost(writer, order)) + getAlignmentCost(order);
-    for (const Access &reader : readers)
+    for (const StepAccess &reader : readers)
       cost += getCost(reader, order);
     if (best.empty() || cost < bestCost) {
       bestCost = cost;
@@ -234,16 +236,17 @@ private:
 
   ArrayRef<int64_t> extents;
   int64_t elementBytes;
-  const Access &writer;
-  ArrayRef<Access> readers;
+  const StepAccess &writer;
+  ArrayRef<StepAccess> readers;
   AxisOrder best;
   double bestCost = 0;
 };
 } // namespace
 
 IndexOrder einsum::chooseIndexOrder(ArrayRef<int64_t> extents,
-                                    int64_t elementBytes, const Access &writer,
-                                    ArrayRef<Access> readers) {
+                                    int64_t elementBytes,
+                                    const StepAccess &writer,
+                                    ArrayRef<StepAccess> readers) {
   return Chooser(extents, elementBytes, writer, readers).choose();
 }
 

@@ -31,7 +31,7 @@ struct Peer {
 };
 
 /// A step that reads or writes the tensor being laid out.
-struct Access {
+struct StepAccess {
   /// At most two.
   llvm::SmallVector<Peer, 2> peers;
   /// Whether the step is tiled as a matrix product. Its tiles then do not span
@@ -50,8 +50,8 @@ struct IndexOrder {
 /// Returns the best order for a tensor with these typical extents. There is at
 /// least one reader.
 IndexOrder chooseIndexOrder(llvm::ArrayRef<int64_t> extents,
-                            int64_t elementBytes, const Access &writer,
-                            llvm::ArrayRef<Access> readers);
+                            int64_t elementBytes, const StepAccess &writer,
+                            llvm::ArrayRef<StepAccess> readers);
 
 /// Returns the stride of rows of `length` elements: a multiple of 32 bytes, or
 /// else of 16, unless that wastes too much.

@@ -185,9 +185,9 @@ public:
   }
 
   /// Describes how this step touches one of its tensors.
-  Access getAccess(unsigned tensor, const DenseSet<Value> &undecided) {
+  StepAccess getAccess(unsigned tensor, const DenseSet<Value> &undecided) {
     const Term &term = getTerm(tensor);
-    Access access{.isMatrixProduct = getIntensity() >= kMatrixIntensity};
+    StepAccess access{.isMatrixProduct = getIntensity() >= kMatrixIntensity};
     for (unsigned other = 0; other <= getResultNumber(); ++other) {
       if (other == tensor)
         continue;
@@ -370,7 +370,7 @@ struct PermuteIndicesPass
               DenseSet<Value> &undecided) {
     Operation *storing = getStoringOp(op);
     Value value = storing->getResult(0);
-    SmallVector<Access> readers;
+    SmallVector<StepAccess> readers;
     for (OpOperand &use : value.getUses())
       if (readers.size() < kMaxReaders)
         readers.push_back(Step(cast<ContractOp>(use.getOwner()), analysis)
