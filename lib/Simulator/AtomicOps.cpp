@@ -1,0 +1,145 @@
+//===- AtomicOps.cpp - atom and red ---------------------------------------===//
+//
+// Atomic operations do not race with each other, and order nothing else.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Decoder.h"
+#include "Machine.h"
+
+#include <algorithm>
+
+namespace einsum::sim {
+namespace {
+
+struct Atomic {
+  enum Operation : uint8_t {
+    Add,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+    Increment,
+    Decrement,
+    Exchange,
+    CompareAndSwap
+  };
+
+  Address address;
+  Space space;
+  Type type;
+  Operation operation;
+
+  uint64_t apply(uint64_t old, uint64_t b, uint64_t c) const {
+    if (type == f64)
+      return std::bit_cast<uint64_t>(std::bit_cast<double>(old) +
+                                     std::bit_cast<double>(b));
+    if (type == f32)
+      return std::bit_cast<uint32_t>(std::bit_cast<float>(uint32_t(old)) +
+                                     std::bit_cast<float>(uint32_t(b)));
+    uint64_t bias =
+        type.kind == Type::Signed ? uint64_t{1} << (type.bits - 1) : 0;
+    switch (operation) {
+    case Add:
+      return old + b;
+    case Min:
+      return std::min(old ^ bias, b ^ bias) ^ bias;
+    case Max:
+      return std::max(old ^ bias, b ^ bias) ^ bias;
+    case And:
+      return old & b;
+    case Or:
+      return old | b;
+    case Xor:
+      return old ^ b;
+    case Increment:
+      return old >= b ? 0 : old + 1;
+    case Decrement:
+      return old == 0 || old > b ? b : old - 1;
+    case Exchange:
+      return b;
+    case CompareAndSwap:
+      return old == b ? c : old;
+    }
+    return old;
+  }
+};
+
+} // namespace
+
+static uint64_t updateLane(Warp &warp, const Inst &inst, unsigned lane,
+                           const Atomic &atomic) {
+  unsigned bytes = atomic.type.bits / 8;
+  uint64_t address = warp.addressOf(atomic.address, lane);
+  auto source = [&](Slot slot) {
+    return bytes == 8 ? warp.wide(slot, lane) : warp.slots[slot][lane];
+  };
+  auto update = [&](uint64_t old, uint64_t undefined) {
+    if (undefined)
+      warp.failUndefined(inst, laneBit(lane), inst.line,
+                         "the atomic operation");
+    return atomic.apply(old, source(inst.sources.front()),
+                        source(inst.sources.back()));
+  };
+  uint64_t old = 0;
+  if (atomic.space == Space::Global ||
+      (atomic.space == Space::Generic && spaceOf(address) != Space::Shared)) {
+    requireAligned(warp, inst, lane, address, bytes, "global");
+    GlobalAccess &global = warp.cluster->global;
+    std::scoped_lock lock(warp.cluster->launch.mutex);
+    uint64_t undefined = global.load(warp, inst, lane, address,
+                                     reinterpret_cast<uint8_t *>(&old), bytes,
+                                     GlobalAccess::Strong);
+    uint64_t value = update(old, undefined);
+    global.store(warp, inst, lane, address, reinterpret_cast<uint8_t *>(&value),
+                 bytes, GlobalAccess::Strong);
+    return old;
+  }
+  auto [block, offset] =
+      locateShared(warp, inst, lane, atomic.space, address, bytes, bytes);
+  block->shared.noteRead(
+      {warp, inst, lane, warp.firstAgent, laneBit(lane), warp.now}, offset,
+      bytes);
+  std::memcpy(&old, block->shared.data(offset), bytes);
+  uint64_t value = update(old, block->shared.undefinedBytes(offset, bytes));
+  std::memcpy(block->shared.data(offset), &value, bytes);
+  return old;
+}
+
+bool decodeAtomic(Decoder &d) {
+  if (d.opcode != "atom" && d.opcode != "red")
+    return false;
+  d.takeOneOf({"relaxed", "acquire", "release", "acq_rel"});
+  d.takeOneOf({"cta", "cluster", "gpu", "sys"});
+  Atomic atomic{};
+  atomic.space = d.takeSpace();
+  atomic.operation = Atomic::Operation(d.expectOneOf(
+      {"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"}));
+  Type type = atomic.type = d.takeType();
+  d.check((type.bits == 32 || type.bits == 64) && !type.packed &&
+              type.kind <= Type::Float &&
+              (!type.isFloat() || atomic.operation == Atomic::Add) &&
+              atomic.space < Space::Local,
+          "the simulator does not know this atomic operation");
+  size_t first = d.opcode == "atom";
+  d.expectOperands(first + 2 + (atomic.operation == Atomic::CompareAndSwap));
+  if (first)
+    d.write(0, type);
+  atomic.address = d.address(first, atomic.space);
+  for (size_t index = first + 1; index < d.operands.size(); ++index)
+    d.read(index, type);
+  d.effect(windowOf(atomic.space) ? EINSUM_SIM_SHARED : EINSUM_SIM_GLOBAL,
+           [atomic](Warp &warp, const Inst &inst, Mask lanes) {
+             warp.requireOperandsDefined(inst, lanes);
+             for (unsigned lane : SetBits{lanes}) {
+               uint64_t old = updateLane(warp, inst, lane, atomic);
+               for (Slot slot : inst.writes)
+                 warp.setWord(slot, lane, std::exchange(old, old >> 32));
+             }
+             warp.cluster->global.finishRequest(warp.cluster->counters);
+           });
+  return true;
+}
+
+} // namespace einsum::sim

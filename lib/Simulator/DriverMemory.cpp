@@ -1,0 +1,348 @@
+//===- DriverMemory.cpp - Allocations, copies and tensor maps -------------===//
+
+#include "Driver.h"
+#include "TensorMap.h"
+
+#include <algorithm>
+
+namespace einsum::sim {
+
+std::pair<Device *, Allocation *> Driver::findAllocation(uint64_t address,
+                                                         uint64_t bytes) {
+  for (Device &device : devices)
+    if (Allocation *allocation = device.memory.find(address, bytes))
+      return {&device, allocation};
+  const std::vector<Context *> &stack = threadState().contexts;
+  const Device &likely = stack.empty() ? devices[0] : currentContext().device;
+  fail(InvalidValue, "not within an allocation: %s",
+       likely.memory.describe(address, bytes).c_str());
+}
+
+static uint64_t allocate(Driver &state, size_t bytes) {
+  Context &context = state.currentContext();
+  Device &device = context.device;
+  if (!bytes)
+    fail(InvalidValue, "the size is 0");
+  if (bytes > device.chip->memoryBytes - device.memory.bytesInUse())
+    fail(OutOfMemory, "%zu bytes do not fit the %lu GiB of the simulated %s",
+         bytes, device.chip->memoryBytes / gibibyte, device.chip->name);
+  Allocation &allocation = device.memory.allocate(bytes);
+  allocation.owner = &context;
+  return allocation.base;
+}
+
+static void release(Driver &state, uint64_t address) {
+  if (!address)
+    return;
+  auto [device, allocation] = state.findAllocation(address, 0);
+  if (allocation->base != address || !allocation->owner)
+    fail(InvalidValue, "0x%lx is not the start of an allocation", address);
+  device->memory.erase(address);
+}
+
+DRIVER_API cuMemAlloc_v2(uint64_t *address, size_t bytes) {
+  return call([&](Driver &state) {
+    state.forbidDuringCapture();
+    uint64_t &result = required(address);
+    result = allocate(state, bytes);
+  });
+}
+
+DRIVER_API cuMemFree_v2(uint64_t address) {
+  return call([&](Driver &state) {
+    state.forbidDuringCapture();
+    release(state, address);
+  });
+}
+
+static void requireNoCapture(Driver &state, Stream *handle) {
+  if (Stream *stream = state.findStream(handle); stream && stream->capture)
+    fail(NotSupported, "the simulator does not capture allocations");
+}
+
+DRIVER_API cuMemAllocAsync(uint64_t *address, size_t bytes, Stream *stream) {
+  return call([&](Driver &state) {
+    requireNoCapture(state, stream);
+    uint64_t &result = required(address);
+    result = bytes ? allocate(state, bytes) : 0;
+  });
+}
+
+DRIVER_API cuMemFreeAsync(uint64_t address, Stream *stream) {
+  return call([&](Driver &state) {
+    requireNoCapture(state, stream);
+    release(state, address);
+  });
+}
+
+DRIVER_API cuMemGetInfo_v2(size_t *available, size_t *total) {
+  return call([&](Driver &state) {
+    const Device &device = state.currentContext().device;
+    required(total) = device.chip->memoryBytes;
+    required(available) = *total - device.memory.bytesInUse();
+  });
+}
+
+DRIVER_API cuMemGetAddressRange_v2(uint64_t *base, size_t *size,
+                                   uint64_t address) {
+  return call(
+      [&](Driver &state) {
+        const Allocation &allocation = *state.findAllocation(address, 1).second;
+        if (base)
+          *base = allocation.base;
+        if (size)
+          *size = allocation.size;
+      },
+      CallKind::Probing);
+}
+
+DRIVER_API cuPointerGetAttribute(void *value, int attribute, uint64_t address) {
+  return call(
+      [&](Driver &state) {
+        auto [device, allocation] = state.findAllocation(address, 1);
+        auto give = [&]<typename T>(T result) {
+          required(static_cast<T *>(value)) = result;
+        };
+        enum : uint8_t {
+          Owner = 1,
+          MemoryType,
+          DevicePointer,
+          BufferId = 7,
+          IsManaged,
+          Ordinal,
+          RangeStart = 11,
+          RangeSize
+        };
+        switch (attribute) {
+        case Owner:
+          return give(allocation->owner);
+        case MemoryType:
+          return give(2U);
+        case DevicePointer:
+          return give(address);
+        case IsManaged:
+          return give(false);
+        case Ordinal:
+          return give(device->ordinal);
+        case BufferId:
+        case RangeStart:
+          return give(allocation->base);
+        case RangeSize:
+          return give(allocation->size);
+        default:
+          fail(InvalidValue,
+               "the simulator has no value for pointer attribute %d",
+               attribute);
+        }
+      },
+      CallKind::Probing);
+}
+
+/// Page-locked memory serves copies only: kernels cannot reach it.
+DRIVER_API cuMemAllocHost_v2(void **memory, size_t bytes) {
+  return call([&](Driver &) {
+    void *&result = required(memory);
+    result = allocateZeroed(std::max<size_t>(bytes, 1));
+  });
+}
+
+DRIVER_API cuMemFreeHost(void *memory) {
+  return call([&](Driver &) { std::free(memory); });
+}
+
+/// Enqueues `step(allocation, offset)` on a range, unless it is empty.
+template <typename F>
+static void onRange(Driver &state, Stream *stream, uint64_t address,
+                    size_t bytes, F step) {
+  state.currentContext();
+  state.enqueue(stream, [=, &state] {
+    if (!bytes)
+      return;
+    Allocation &allocation = *state.findAllocation(address, bytes).second;
+    step(allocation, address - allocation.base);
+  });
+}
+
+DRIVER_API cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t bytes,
+                                Stream *stream) {
+  return call(
+      [&](Driver &state) {
+        onRange(state, stream, to, bytes,
+                [=](Allocation &allocation, uint64_t offset) {
+                  allocation.write(offset,
+                                   &required(static_cast<const char *>(from)),
+                                   bytes);
+                });
+      },
+      CallKind::Normal, "cuMemcpyHtoD");
+}
+
+DRIVER_API cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t bytes,
+                                Stream *stream) {
+  return call(
+      [&](Driver &state) {
+        onRange(state, stream, from, bytes,
+                [=](Allocation &allocation, uint64_t offset) {
+                  allocation.read(offset, &required(static_cast<char *>(to)),
+                                  bytes);
+                });
+      },
+      CallKind::Normal, "cuMemcpyDtoH");
+}
+
+DRIVER_API cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t bytes,
+                                Stream *stream) {
+  return call(
+      [&](Driver &state) {
+        onRange(
+            state, stream, to, bytes,
+            [=](Allocation &allocation, uint64_t offset) {
+              Allocation &source = *driver().findAllocation(from, bytes).second;
+              if (to != from && (to - from < bytes || from - to < bytes))
+                fail(InvalidValue, "the source and the destination overlap");
+              if (to != from)
+                allocation.copyFrom(offset, source, from - source.base, bytes);
+            });
+      },
+      CallKind::Normal, "cuMemcpyDtoD");
+}
+
+DRIVER_API cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t bytes) {
+  return cuMemcpyHtoDAsync_v2(to, from, bytes, nullptr);
+}
+
+DRIVER_API cuMemcpyDtoH_v2(void *to, uint64_t from, size_t bytes) {
+  return cuMemcpyDtoHAsync_v2(to, from, bytes, nullptr);
+}
+
+DRIVER_API cuMemcpyDtoD_v2(uint64_t to, uint64_t from, size_t bytes) {
+  return cuMemcpyDtoDAsync_v2(to, from, bytes, nullptr);
+}
+
+DRIVER_API cuMemcpyPeerAsync(uint64_t to, Context *, uint64_t from, Context *,
+                             size_t bytes, Stream *stream) {
+  return cuMemcpyDtoDAsync_v2(to, from, bytes, stream);
+}
+
+template <typename T>
+static int setMemory(uint64_t address, T value, size_t count, Stream *stream) {
+  return call(
+      [&](Driver &state) {
+        if (address % sizeof(T) || count > SIZE_MAX / sizeof(T))
+          fail(InvalidValue,
+               "the address is misaligned, or the count too large");
+        size_t bytes = count * sizeof(T);
+        onRange(state, stream, address, bytes,
+                [=](Allocation &allocation, uint64_t offset) {
+                  std::array<T, 1024> pattern{};
+                  pattern.fill(value);
+                  for (size_t done = 0; done < bytes; done += sizeof(pattern))
+                    allocation.write(offset + done, pattern.data(),
+                                     std::min(sizeof(pattern), bytes - done));
+                });
+      },
+      CallKind::Normal, "cuMemset");
+}
+
+DRIVER_API cuMemsetD8Async(uint64_t to, uint8_t value, size_t count,
+                           Stream *stream) {
+  return setMemory(to, value, count, stream);
+}
+
+DRIVER_API cuMemsetD16Async(uint64_t to, uint16_t value, size_t count,
+                            Stream *stream) {
+  return setMemory(to, value, count, stream);
+}
+
+DRIVER_API cuMemsetD32Async(uint64_t to, uint32_t value, size_t count,
+                            Stream *stream) {
+  return setMemory(to, value, count, stream);
+}
+
+DRIVER_API cuMemsetD8_v2(uint64_t to, uint8_t value, size_t count) {
+  return setMemory(to, value, count, nullptr);
+}
+
+DRIVER_API cuMemsetD16_v2(uint64_t to, uint16_t value, size_t count) {
+  return setMemory(to, value, count, nullptr);
+}
+
+DRIVER_API cuMemsetD32_v2(uint64_t to, uint32_t value, size_t count) {
+  return setMemory(to, value, count, nullptr);
+}
+
+static void require(bool condition, const char *rule) {
+  if (!condition)
+    fail(InvalidValue, "%s", rule);
+}
+
+static void encodeAxes(TensorMap &map, const uint64_t *extents,
+                       const uint64_t *strides, const uint32_t *box,
+                       const uint32_t *steps) {
+  require(extents && box && steps && (strides || map.rank == 1),
+          "an array argument is null");
+  for (unsigned axis = 0; axis < map.rank; ++axis) {
+    require(extents[axis] && extents[axis] <= uint64_t{1} << 32,
+            "each extent must be from 1 to 2^32");
+    require(box[axis] && box[axis] <= 256,
+            "each box size must be from 1 to 256");
+    require(steps[axis] && steps[axis] <= 8,
+            "each element stride must be from 1 to 8");
+    require(!axis || (strides[axis - 1] % 16 == 0 &&
+                      strides[axis - 1] < uint64_t{1} << 40),
+            "each stride must be a multiple of 16 bytes and below 2^40");
+    map.extents[axis] = extents[axis];
+    map.strides[axis] = axis ? strides[axis - 1] : map.elementBytes;
+    map.box[axis] = box[axis];
+    map.steps[axis] = axis ? steps[axis] : 1;
+  }
+  unsigned rowBytes = box[0] * map.elementBytes;
+  require(rowBytes % 16 == 0, "the box's rows must be a multiple of 16 bytes");
+  require(!map.swizzle || rowBytes <= map.swizzle,
+          "the box's rows must not be wider than the swizzle");
+}
+
+DRIVER_API cuTensorMapEncodeTiled(void *result, unsigned type, uint32_t rank,
+                                  void *address, const uint64_t *extents,
+                                  const uint64_t *strides, const uint32_t *box,
+                                  const uint32_t *steps, unsigned interleave,
+                                  unsigned swizzle, unsigned promotion,
+                                  unsigned fill) {
+  static constexpr uint8_t elementBytes[] = {1, 2, 4, 4, 8, 8, 2,
+                                             4, 8, 2, 4, 4, 4};
+  enum : uint8_t { FirstFloat = 6, FlushedSingle = 10, Tf32, FlushedTf32 };
+  return call([&](Driver &state) {
+    if (state.currentContext().device.chip->version < 90)
+      fail(NotSupported, "tensor maps need sm_90 or later");
+    require(result &&
+                reinterpret_cast<uintptr_t>(result) % TensorMap::alignment == 0,
+            "the tensor map must be aligned to 64 bytes");
+    require(type < std::size(elementBytes),
+            "the simulator does not know this data type");
+    require(rank && rank <= TensorMap::maxRank, "the rank must be from 1 to 5");
+    require(interleave <= 2 && swizzle <= 3 && promotion <= 3 && fill <= 1,
+            "unknown interleave, swizzle, promotion or fill");
+    require(!fill || type >= FirstFloat,
+            "only floating-point types can be filled with NaN");
+    require(!interleave || rank >= 3,
+            "an interleaved tensor needs rank 3 or more");
+    if (interleave)
+      fail(NotSupported, "the simulator does not know interleaved tensors");
+    TensorMap map{};
+    map.magic = TensorMap::expectedMagic;
+    map.rank = rank;
+    map.elementBytes = elementBytes[type];
+    map.swizzle = swizzle ? 16 << swizzle : 0;
+    map.roundsToTf32 = type >= Tf32;
+    map.flushes = type == FlushedSingle || type == FlushedTf32;
+    map.fillsWithNan = fill;
+    map.address = reinterpret_cast<uintptr_t>(address);
+    require(map.address && map.address % 16 == 0,
+            "the tensor must be aligned to 16 bytes");
+    encodeAxes(map, extents, strides, box, steps);
+    std::memset(result, 0, TensorMap::bytes);
+    std::memcpy(result, &map, sizeof(map));
+  });
+}
+
+} // namespace einsum::sim

@@ -1,0 +1,192 @@
+//===- DriverStreams.cpp - Streams, events and graphs ---------------------===//
+//
+// Work runs when it is enqueued, so every stream is always idle. A graph is the
+// list of what one stream captured.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Driver.h"
+
+#include <chrono>
+#include <utility>
+
+namespace einsum::sim {
+
+static constexpr int relaxedCapture = 2;
+
+Stream *Driver::findStream(Stream *handle) {
+  // 1 and 2 name the legacy and the per-thread default stream.
+  return reinterpret_cast<uintptr_t>(handle) <= 2 ? nullptr
+                                                  : &streams.get(handle);
+}
+
+void Driver::forbidDuringCapture() {
+  if (capturing.empty() || threadState().captureMode == relaxedCapture)
+    return;
+  for (Stream *stream : capturing)
+    stream->captureBroken = true;
+  fail(CaptureUnsupported,
+       "this call is not allowed while a stream is being captured");
+}
+
+DRIVER_API cuStreamCreate(Stream **stream, unsigned) {
+  return call([&](Driver &state) {
+    required(stream) = state.streams.add({&state.currentContext()});
+  });
+}
+
+DRIVER_API cuStreamCreateWithPriority(Stream **stream, unsigned flags, int) {
+  return cuStreamCreate(stream, flags);
+}
+
+DRIVER_API cuStreamDestroy_v2(Stream *stream) {
+  return call([&](Driver &state) {
+    std::erase(state.capturing, stream);
+    state.streams.erase(stream);
+  });
+}
+
+DRIVER_API cuStreamGetCtx(Stream *handle, Context **context) {
+  return call(
+      [&](Driver &state) {
+        Stream *stream = state.findStream(handle);
+        required(context) = stream ? stream->context : &state.currentContext();
+      },
+      CallKind::Probing);
+}
+
+DRIVER_API cuStreamSynchronize(Stream *handle) {
+  return call([&](Driver &state) {
+    Stream *stream = state.findStream(handle);
+    if (!stream) {
+      state.currentContext();
+    } else if (stream->capture) {
+      stream->captureBroken = true;
+      fail(CaptureUnsupported, "the stream is being captured");
+    }
+  });
+}
+
+DRIVER_API cuStreamQuery(Stream *stream) { return cuStreamSynchronize(stream); }
+
+DRIVER_API cuStreamWaitEvent(Stream *stream, Event *event, unsigned) {
+  return call([&](Driver &state) {
+    state.findStream(stream);
+    state.events.get(event);
+  });
+}
+
+DRIVER_API cuEventCreate(Event **event, unsigned flags) {
+  constexpr unsigned disableTiming = 2;
+  return call([&](Driver &state) {
+    required(event) =
+        state.events.add({&state.currentContext(), !(flags & disableTiming)});
+  });
+}
+
+DRIVER_API cuEventDestroy_v2(Event *event) {
+  return call([&](Driver &state) { state.events.erase(event); });
+}
+
+DRIVER_API cuEventRecord(Event *event, Stream *handle) {
+  return call([&](Driver &state) {
+    Stream *stream = state.findStream(handle);
+    if (state.events.get(event).context !=
+        (stream ? stream->context : &state.currentContext()))
+      fail(InvalidHandle,
+           "the event and the stream belong to different contexts");
+    auto now = std::chrono::steady_clock::now().time_since_epoch();
+    event->milliseconds =
+        std::chrono::duration<double, std::milli>(now).count();
+  });
+}
+
+DRIVER_API cuEventSynchronize(Event *event) {
+  return call([&](Driver &state) { state.events.get(event); });
+}
+
+DRIVER_API cuEventQuery(Event *event) { return cuEventSynchronize(event); }
+
+/// The time is the simulator's own, and says nothing about a GPU's.
+DRIVER_API cuEventElapsedTime(float *milliseconds, Event *start, Event *end) {
+  return call([&](Driver &state) {
+    auto timeOf = [&](Event *handle) {
+      const Event &event = state.events.get(handle);
+      if (!event.timed || !event.milliseconds)
+        fail(InvalidHandle, "the event is untimed, or has not been recorded");
+      return *event.milliseconds;
+    };
+    required(milliseconds) = float(timeOf(end) - timeOf(start));
+  });
+}
+
+DRIVER_API cuEventElapsedTime_v2(float *milliseconds, Event *start,
+                                 Event *end) {
+  return cuEventElapsedTime(milliseconds, start, end);
+}
+
+DRIVER_API cuThreadExchangeStreamCaptureMode(int *mode) {
+  return call(
+      [&](Driver &) { std::swap(required(mode), threadState().captureMode); });
+}
+
+DRIVER_API cuStreamBeginCapture_v2(Stream *handle, int mode) {
+  return call([&](Driver &state) {
+    Stream *stream = state.findStream(handle);
+    if (!stream)
+      fail(CaptureUnsupported, "a default stream cannot be captured");
+    if (stream->capture)
+      fail(IllegalState, "the stream is already being captured");
+    stream->capture.emplace();
+    stream->captureBroken = false;
+    if (mode != relaxedCapture)
+      state.capturing.push_back(stream);
+  });
+}
+
+DRIVER_API cuStreamEndCapture(Stream *handle, Graph **graph) {
+  return call([&](Driver &state) {
+    required(graph) = nullptr;
+    Stream *stream = state.findStream(handle);
+    if (!stream || !stream->capture)
+      fail(IllegalState, "the stream is not being captured");
+    Graph captured = std::move(*stream->capture);
+    stream->capture.reset();
+    std::erase(state.capturing, stream);
+    if (stream->captureBroken)
+      fail(CaptureInvalidated, "a forbidden call broke the capture");
+    *graph = state.graphs.add(std::move(captured));
+  });
+}
+
+DRIVER_API cuStreamIsCapturing(Stream *handle, int *status) {
+  return call([&](Driver &state) {
+    Stream *stream = state.findStream(handle);
+    required(status) =
+        stream && stream->capture ? 1 + stream->captureBroken : 0;
+  });
+}
+
+DRIVER_API cuGraphInstantiateWithFlags(Graph **executable, Graph *graph,
+                                       unsigned long long) {
+  return call([&](Driver &state) {
+    required(executable) = state.graphs.add(state.graphs.get(graph));
+  });
+}
+
+DRIVER_API cuGraphLaunch(Graph *executable, Stream *stream) {
+  return call([&](Driver &state) {
+    for (const std::function<void()> &step : state.graphs.get(executable).steps)
+      state.enqueue(stream, step);
+  });
+}
+
+DRIVER_API cuGraphDestroy(Graph *graph) {
+  return call([&](Driver &state) { state.graphs.erase(graph); });
+}
+
+DRIVER_API cuGraphExecDestroy(Graph *executable) {
+  return cuGraphDestroy(executable);
+}
+
+} // namespace einsum::sim

@@ -1,0 +1,92 @@
+//===- SharedMemory.h - A block's shared memory and its races ---*- C++ -*-===//
+
+#ifndef EINSUM_LIB_SIMULATOR_SHAREDMEMORY_H
+#define EINSUM_LIB_SIMULATOR_SHAREDMEMORY_H
+
+#include "Program.h"
+
+namespace einsum::sim {
+
+/// Who made an access, when, and at which PTX line. Time zero is never.
+struct Stamp {
+  uint32_t agent = 0, time = 0, line = 0;
+};
+
+/// One access, as the race detector sees it.
+struct Accessor {
+  Warp &warp;
+  const Inst &inst;
+  /// The lane that it is ordered after, or `warpSize` for the whole warp.
+  unsigned lane;
+  /// The agents that make it are `firstAgent` plus each of `agents`.
+  uint32_t firstAgent;
+  Mask agents;
+  uint32_t time;
+  bool asyncProxy = false;
+
+  Mask lanes() const { return lane == warpSize ? allLanes : laneBit(lane); }
+};
+
+class SharedMemory {
+public:
+  void reset(uint32_t size, uint32_t granule);
+  uint32_t size() const { return bytes; }
+
+  /// Checks a read for races, and records it. The range must be in bounds.
+  void noteRead(const Accessor &by, uint32_t offset, uint32_t count);
+  /// Checks and performs a write of at most 32 bytes. `undefinedBytes` has a
+  /// bit for each.
+  void write(const Accessor &by, uint32_t offset, const uint8_t *from,
+             uint32_t count, uint32_t undefinedBytes);
+
+  uint8_t *data(uint32_t offset) { return &contents[offset]; }
+  /// A bit for each undefined byte of a range that lies within 64 aligned
+  /// bytes.
+  uint32_t undefinedBytes(uint32_t offset, uint32_t count) const {
+    return undefined[offset / 64] >> offset % 64 & lowBits(count);
+  }
+  void setUndefinedBytes(uint32_t offset, uint32_t count, uint32_t bits) {
+    uint64_t &word = undefined[offset / 64];
+    word = (word & ~(lowBits(count) << offset % 64)) | uint64_t{bits}
+                                                           << offset % 64;
+  }
+
+private:
+  /// The last write to a granule, and which readers have read it since.
+  struct Cell {
+    Stamp write;
+    uint64_t readers = 0;
+  };
+  struct Read {
+    Mask agents;
+    uint32_t time, line;
+  };
+  /// The latest reads of each granule by up to 32 agents that share a time.
+  struct Reader {
+    uint32_t firstAgent;
+    std::vector<Read> reads;
+  };
+
+  unsigned findReader(const Accessor &by);
+  void checkReaders(const Accessor &by, uint32_t cell) const;
+  void checkProxy(const Accessor &by, uint32_t cell) const;
+  std::string describeRace(const Accessor &by, bool writing, uint32_t cell,
+                           const Stamp &other, bool otherWrote) const;
+
+  uint32_t bytes = 0;
+  unsigned granuleShift = 0;
+  std::vector<uint8_t> contents;
+  std::vector<uint64_t> undefined;
+  std::vector<Cell> cells;
+  std::vector<Reader> readers;
+  unsigned lastReader = 0;
+};
+
+/// Adds the passes that one warp's access takes. Each lane of `lanes` touches
+/// `bytes` bytes at its offset.
+void countWavefronts(einsum_sim_counters &counters, const uint32_t *offsets,
+                     Mask lanes, unsigned bytes);
+
+} // namespace einsum::sim
+
+#endif // EINSUM_LIB_SIMULATOR_SHAREDMEMORY_H

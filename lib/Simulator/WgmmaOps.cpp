@@ -1,0 +1,311 @@
+//===- WgmmaOps.cpp - Hopper's warpgroup multiplication -------------------===//
+//
+// Each warp computes its 16 rows when it issues a wgmma. Its reads of shared
+// memory are stamped as the warpgroup's, and a wait by any of the four warps
+// completes them all, as CUTLASS's pipelines rely on.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Machine.h"
+#include "MatrixUnit.h"
+#include "TensorMap.h"
+
+#include <algorithm>
+#include <span>
+
+namespace einsum::sim {
+
+static constexpr unsigned warpsPerGroup = 4;
+
+namespace {
+
+struct Wgmma {
+  MatrixTypes types;
+  uint32_t columns;
+  /// The sources are the accumulators, then A's registers or its descriptor.
+  uint32_t accumulators;
+  bool aInRegisters, transposeA, transposeB, negate;
+  Slot descriptorB, accumulate;
+};
+
+/// A matrix in shared memory, seen as 8 x 8 pieces of 16-bit elements, or the
+/// same bytes of another type.
+class SharedMatrix {
+public:
+  SharedMatrix(Warp &warp, const Inst &inst, Slot descriptor, bool transposed,
+               const Accessor &reader)
+      : warp(warp), inst(inst), reader(reader), transposed(transposed) {
+    static constexpr unsigned spans[] = {0, 128, 64, 32};
+    uint32_t low = warp.uniform(inst, allLanes, descriptor);
+    uint32_t high = warp.uniform(inst, allLanes, descriptor + 1);
+    start = (low & 0x3FFF) << 4;
+    leading = (low >> 16 & 0x3FFF) << 4;
+    stride = (high & 0x3FFF) << 4;
+    span = spans[high >> 30];
+    if (span && high >> 17 & 7)
+      warp.fault(inst, allLanes, NotSupported,
+                 "the simulator does not know descriptors with a base offset");
+  }
+
+  /// Reads the piece at rows 8 * `outer` and at the first or second 16 bytes of
+  /// K.
+  void read(unsigned outer, unsigned inner) {
+    uint32_t first = start + pieceOffset(outer, inner);
+    SharedMemory &shared = warp.block->shared;
+    for (size_t run = 0; run < 8; ++run) {
+      uint32_t address =
+          swizzleAddress(first + run * (span ? span : runBytes), span);
+      uint32_t offset = locateShared(warp, inst, 0, Space::Shared, address,
+                                     runBytes, runBytes)
+                            .offset;
+      shared.noteRead(reader, offset, runBytes);
+      std::memcpy(&runs[4 * run], shared.data(offset), runBytes);
+      undefined[run] = shared.undefinedBytes(offset, runBytes);
+    }
+  }
+
+  uint32_t runs[warpSize], undefined[8];
+
+private:
+  static constexpr uint32_t runBytes = MatrixUnit::runBytes;
+
+  uint32_t pieceOffset(unsigned outer, unsigned inner) const {
+    if (!span)
+      return outer * stride + inner * leading;
+    if (!transposed)
+      return outer * stride + inner * runBytes;
+    unsigned perSpan = span / runBytes;
+    return outer % perSpan * runBytes + outer / perSpan * leading +
+           inner * stride;
+  }
+
+  Warp &warp;
+  const Inst &inst;
+  const Accessor &reader;
+  bool transposed;
+  uint32_t start, leading, stride, span;
+};
+
+} // namespace
+
+static uint32_t agentOf(const Warp &warp) {
+  return warp.cluster->agents.firstWgmma +
+         warp.block->rank * Agents::warpgroupsPerBlock +
+         warp.index / warpsPerGroup;
+}
+
+static std::span<const Warp> groupOf(const Warp &warp, const Inst &inst) {
+  size_t first = warp.index - warp.index % warpsPerGroup;
+  if (first + warpsPerGroup > warp.block->warps.size())
+    warp.fault(inst, warp.live, IllegalInstruction,
+               "wgmma needs a whole warpgroup of 128 threads");
+  warp.requireWhole(inst);
+  return std::span(warp.block->warps).subspan(first, warpsPerGroup);
+}
+
+void watchWgmmaRegisters(Kernel &kernel) {
+  std::vector<bool> watched(kernel.slotCount);
+  for (const Inst &inst : kernel.code)
+    for (size_t index = 0; index < inst.wgmmaRegisters; ++index)
+      watched[inst.sources[index]] = true;
+  for (const Kernel::Constant &constant : kernel.constants)
+    watched[constant.slot] = false;
+  for (bool changed = true; std::exchange(changed, false);)
+    for (const Inst &inst : kernel.code)
+      if (inst.isCopy && watched[inst.sources[0]] && !watched[inst.results[0]])
+        changed = watched[inst.results[0]] = true;
+  auto isWatched = [&](Slot slot) -> bool { return watched[slot]; };
+  for (Inst &inst : kernel.code)
+    inst.watched =
+        !inst.wgmmaRegisters && (std::ranges::any_of(inst.reads, isWatched) ||
+                                 std::ranges::any_of(inst.writes, isWatched));
+}
+
+static void requireFinished(Warp &warp, const Inst &inst, Mask lanes,
+                            const WgmmaUse &use) {
+  if (use.time > warp.wgmmas.done[0])
+    warp.breach(
+        inst, lanes,
+        format("a register of the wgmma at PTX line %u is used before its wait",
+               use.line));
+}
+
+void checkWgmmaRegisters(Warp &warp, const Inst &inst, Mask lanes) {
+  // A copy only renames a value: ptxas gives both names one register.
+  if (inst.isCopy) {
+    warp.wgmmaUses[inst.results[0]] = warp.wgmmaUses[inst.sources[0]];
+    return;
+  }
+  for (const std::vector<Slot> *slots : {&inst.reads, &inst.writes})
+    for (Slot slot : *slots) {
+      WgmmaUse &use = warp.wgmmaUses[slot];
+      requireFinished(warp, inst, lanes, use);
+      use.touched = warp.wgmmaFences + 1;
+      use.touchedLine = inst.line;
+    }
+}
+
+static void claimRegisters(Warp &warp, const Inst &inst, const Wgmma &op,
+                           uint32_t time) {
+  if (!warp.wgmmaFences)
+    warp.breach(inst, allLanes, "no wgmma.fence comes before the first wgmma");
+  for (size_t index = 0; index < inst.wgmmaRegisters; ++index) {
+    WgmmaUse &use = warp.wgmmaUses[inst.sources[index]];
+    bool accumulator = index < op.accumulators;
+    if (use.touched > warp.wgmmaFences)
+      warp.breach(inst, allLanes,
+                  format("no wgmma.fence lies between this wgmma and the use "
+                         "of its register at PTX line %u",
+                         use.touchedLine));
+    if (accumulator != use.accumulator ||
+        (accumulator && use.columns != op.columns))
+      requireFinished(warp, inst, allLanes, use);
+    use = {time, inst.line, op.columns, accumulator};
+  }
+}
+
+/// The four warps must issue the same instructions with the same B.
+static void checkAgreement(Warp &warp, const Inst &inst, uint64_t descriptor) {
+  WgmmaLog &log = warp.block->wgmmaLogs[warp.index / warpsPerGroup];
+  size_t index = warp.wgmmas.issued - 1 - log.retired;
+  if (index == log.entries.size())
+    log.entries.push_back({&inst, descriptor, 0});
+  WgmmaLog::Entry &entry = log.entries[index];
+  if (entry.inst != &inst || entry.descriptor != descriptor)
+    warp.fault(inst, allLanes, LaunchFailed,
+               format("divergent wgmma: another warp of the warpgroup is at "
+                      "PTX line %u, or has another descriptor for B",
+                      entry.inst->line));
+  if (++entry.warps == warpsPerGroup) {
+    log.entries.erase(log.entries.begin());
+    ++log.retired;
+  }
+}
+
+static void multiply(Warp &warp, const Inst &inst, const Wgmma &op) {
+  groupOf(warp, inst);
+  uint32_t time = ++warp.wgmmas.issued;
+  claimRegisters(warp, inst, op, time);
+  Accessor reader{warp, inst, warpSize, agentOf(warp), 1, time, true};
+  SharedMatrix b(warp, inst, op.descriptorB, op.transposeB, reader);
+  checkAgreement(warp, inst, warp.wide(op.descriptorB, 0));
+  unsigned halfDepth = op.types.depth / 2;
+  MatrixUnit unit(warp, op.types);
+  unit.origin = inst.line;
+  if (op.aInRegisters) {
+    unit.loadA(&inst.sources[op.accumulators]);
+  } else {
+    SharedMatrix a(warp, inst, inst.sources[op.accumulators], op.transposeA,
+                   reader);
+    for (unsigned outer = 0; outer < 2; ++outer)
+      for (unsigned inner = 0; inner < 2; ++inner) {
+        a.read(warp.index % warpsPerGroup * 2 + outer, inner);
+        unit.setA(8 * outer, inner * halfDepth, a.runs, a.undefined,
+                  op.transposeA);
+      }
+  }
+  if (op.negate)
+    unit.negateA();
+
+  bool accumulate = warp.uniform(inst, allLanes, op.accumulate) & 1;
+  unsigned pieces = op.columns / MatrixUnit::columns;
+  for (size_t outer = 0; outer < pieces; ++outer) {
+    unit.startColumns();
+    for (unsigned inner = 0; inner < 2; ++inner) {
+      b.read(outer, inner);
+      unit.setB(inner * halfDepth, b.runs, b.undefined, op.transposeB);
+    }
+    const Slot *registers = &inst.results[outer * (op.accumulators / pieces)];
+    unit.accumulate(accumulate ? registers : nullptr, registers);
+  }
+}
+
+static bool takeFlag(Decoder &d, size_t index, int64_t yes, int64_t no) {
+  int64_t value = d.immediate(index);
+  if (value != yes && value != no)
+    d.error(format("operand %zu must be %ld or %ld", index + 1, no, yes));
+  return value == yes;
+}
+
+static void decodeMultiply(Decoder &d) {
+  Dim3 shape = d.takeShape();
+  Wgmma op{};
+  MatrixTypes &types = op.types;
+  types.accumulator = types.result = d.takeType();
+  types.a = d.takeType();
+  types.b = d.takeType();
+  bool integer = types.a.bits == 8, halves = types.a.bits == 16;
+  op.columns = shape[1];
+  d.check(types.isValid() && types.a != f64 && shape[0] == 64 &&
+              shape[2] == 256U / types.a.bits && op.columns >= 8 &&
+              op.columns <= 256 &&
+              op.columns % (integer && op.columns > 32 ? 16 : 8) == 0,
+          "the simulator does not know this shape for these types");
+  types.rows = shape[0] / warpsPerGroup;
+  types.depth = shape[2];
+  types.saturate = integer && d.take("satfinite");
+  op.aInRegisters = d.operand(1).kind == Operand::Vector;
+  d.expectOperands(4 + (integer ? 0 : 2) + (halves ? 2 - op.aInRegisters : 0));
+
+  op.accumulators = op.columns * types.result.bits / 64;
+  for (const Operand &accumulator : d.elements(0, op.accumulators)) {
+    d.write(accumulator, b32);
+    d.read(accumulator, b32);
+  }
+  for (const Operand &source : d.elements(1, op.aInRegisters ? 4 : 1))
+    d.read(source, op.aInRegisters ? b32 : b64);
+  d.inst.wgmmaRegisters = op.accumulators + (op.aInRegisters ? 4 : 0);
+  op.descriptorB = d.read(2, b64);
+  op.accumulate = d.read(3, pred);
+  op.negate = !integer && takeFlag(d, 4, -1, 1) != takeFlag(d, 5, -1, 1);
+  op.transposeA = halves && !op.aInRegisters && takeFlag(d, 6, 1, 0);
+  op.transposeB = halves && takeFlag(d, d.operands.size() - 1, 1, 0);
+  d.inst.pipe = types.pipe();
+  d.inst.flopsPerLane = 2 * volume(shape) / warpsPerGroup / warpSize;
+  d.aligned(EINSUM_SIM_MATRIX, [op](Warp &warp, const Inst &inst, Mask) {
+    multiply(warp, inst, op);
+  });
+}
+
+static void wait(Warp &warp, const Inst &inst, uint64_t pending) {
+  warp.wgmmas.wait(1, pending);
+  uint32_t time = warp.wgmmas.done[0];
+  warp.stall = std::ranges::any_of(groupOf(warp, inst), [&](const Warp &other) {
+    return other.wgmmas.issued < time;
+  });
+  if (warp.stall)
+    return;
+  uint32_t &known = warp.clock[agentOf(warp)];
+  known = std::max(known, time);
+}
+
+bool decodeWgmma(Decoder &d) {
+  if (d.opcode != "wgmma")
+    return false;
+  d.requireHopper();
+  d.expect("sync");
+  d.expect("aligned");
+  d.kernel.usesWgmma = d.kernel.usesAsyncProxy = true;
+  if (d.take("mma_async")) {
+    decodeMultiply(d);
+  } else if (d.take("wait_group")) {
+    d.expectOperands(1);
+    d.aligned(EINSUM_SIM_SYNC,
+              [pending = d.immediate(0)](Warp &warp, const Inst &inst, Mask) {
+                wait(warp, inst, pending);
+              });
+  } else {
+    d.expectOperands(0);
+    d.aligned(EINSUM_SIM_SYNC,
+              [commit = d.expectOneOf({"fence", "commit_group"})](
+                  Warp &warp, const Inst &, Mask) {
+                if (commit)
+                  warp.wgmmas.commit(1);
+                else
+                  ++warp.wgmmaFences;
+              });
+  }
+  return true;
+}
+
+} // namespace einsum::sim
