@@ -1,0 +1,181 @@
+#include "einsum/Check/Evaluator.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace einsum::check {
+
+using Kind = plan::ScalarOp::Kind;
+
+Result<Evaluator> Evaluator::create(const plan::ScalarProgram &program,
+                                    const plan::Bindings &bindings) {
+  Evaluator evaluator;
+  for (const plan::ScalarOp &op : program.ops) {
+    unsigned place = evaluator.values.size();
+    Number &value = evaluator.values.emplace_back();
+    if (op.kind == Kind::Constant) {
+      value = {.value = {op.real, op.imaginary}, .integer = op.integer};
+      continue;
+    }
+    if (op.kind == Kind::Size) {
+      value.integer = op.size.evaluate(bindings).value_or(0);
+      continue;
+    }
+    Instruction instruction = {op.kind, place, op.index, {}, {}};
+    if (op.kind == Kind::Apply) {
+      ElementType from =
+          op.operands.empty() ? op.type : program.ops[op.operands[0]].type;
+      Result<Operation> found =
+          Operation::find(op.name, op.operands.size(), from, op.type);
+      if (!found.ok())
+        return found.status();
+      instruction.operation = *found;
+      instruction.operands.fill(op.operands[0]);
+      std::ranges::copy(op.operands, instruction.operands.begin());
+    }
+    evaluator.instructions.push_back(instruction);
+  }
+  return evaluator;
+}
+
+Evaluator Evaluator::slice(unsigned place) const {
+  Evaluator part;
+  part.values = values;
+  std::vector<bool> needed(values.size());
+  needed[place] = true;
+  for (auto it = instructions.rbegin(); it != instructions.rend(); ++it) {
+    if (!needed[it->place])
+      continue;
+    part.instructions.push_back(*it);
+    if (it->kind == Kind::Apply)
+      for (unsigned operand : it->operands)
+        needed[operand] = true;
+  }
+  std::ranges::reverse(part.instructions);
+  return part;
+}
+
+std::vector<unsigned> Evaluator::indicesOf(Kind kind) const {
+  std::vector<unsigned> indices;
+  for (const Instruction &instruction : instructions)
+    if (instruction.kind == kind &&
+        std::ranges::count(indices, instruction.index) == 0)
+      indices.push_back(instruction.index);
+  return indices;
+}
+
+void Evaluator::run(const Leaves &leaves) {
+  for (const auto &[kind, place, index, operands, operation] : instructions) {
+    switch (kind) {
+    case Kind::Load:
+      values[place] = leaves.loads[index];
+      break;
+    case Kind::Scalar:
+      values[place] = leaves.scalars[index];
+      break;
+    case Kind::LoopIndex:
+      values[place].integer = leaves.position[index];
+      break;
+    case Kind::Sum:
+      values[place] = leaves.sum;
+      break;
+    default:
+      values[place] = operation(values[operands[0]], values[operands[1]],
+                                values[operands[2]]);
+    }
+  }
+}
+
+double quantumOf(std::complex<double> value) {
+  auto ofPart = [](double part) -> double {
+    if (part == 0)
+      return INFINITY;
+    auto bits = std::bit_cast<uint64_t>(std::abs(part));
+    if (std::countr_zero(bits) >= 52)
+      return std::abs(part);
+    return std::abs(part) - std::bit_cast<double>(bits & (bits - 1));
+  };
+  return std::min(ofPart(value.real()), ofPart(value.imag()));
+}
+
+static std::optional<Number> identityOf(std::string_view combiner, int bits) {
+  int64_t lowest = INT64_MIN >> (64 - bits);
+  const std::pair<std::string_view, Number> identities[] = {
+      {"arith.addf", {}},
+      {"arith.addi", {}},
+      {"arith.ori", {}},
+      {"arith.xori", {}},
+      {"arith.maxui", {}},
+      {"complex.add", {}},
+      {"arith.mulf", {1.0}},
+      {"complex.mul", {1.0}},
+      {"arith.muli", {.integer = 1}},
+      {"arith.andi", {.integer = -1}},
+      {"arith.minui", {.integer = -1}},
+      {"arith.maxsi", {.integer = lowest}},
+      {"arith.minsi", {.integer = ~lowest}},
+      {"arith.maximumf", {-INFINITY}},
+      {"arith.minimumf", {INFINITY}},
+      {"arith.maxnumf", {NAN}},
+      {"arith.minnumf", {NAN}},
+  };
+  for (const auto &[name, identity] : identities)
+    if (name == combiner)
+      return identity;
+  return std::nullopt;
+}
+
+Result<Reduction> Reduction::create(std::string_view combiner,
+                                    ElementType type) {
+  std::optional<Number> identity = identityOf(combiner, precisionOf(type));
+  if (!identity)
+    return refuse("the checker cannot reduce with '" + std::string(combiner) +
+                  "'");
+  Reduction reduction;
+  reduction.combine = *Operation::find(combiner, 2, type, type);
+  reduction.type = type;
+  reduction.isFloatSum = combiner == "arith.addf" || combiner == "complex.add";
+  reduction.identity = *identity;
+  reduction.reset();
+  return reduction;
+}
+
+void Reduction::reset() {
+  total = identity;
+  count = sumOfMagnitudes = sumOfSquares = 0;
+  quantum = INFINITY;
+}
+
+void Reduction::add(const Number &term) {
+  if (!isFloatSum) {
+    total = combine(total, term, term);
+    return;
+  }
+  double magnitude = std::abs(term.value.real()) + std::abs(term.value.imag());
+  total.value += term.value;
+  total.error += term.error;
+  ++count;
+  sumOfMagnitudes += magnitude;
+  sumOfSquares += magnitude * magnitude;
+  quantum = std::min(quantum, quantumOf(term.value));
+}
+
+Number Reduction::finish() const {
+  if (!isFloatSum || count <= 1)
+    return total;
+  // No partial sum is larger than this. The second bound is for terms in a
+  // random order, whose partial sums stay within 8 standard deviations.
+  double reach = std::min(sumOfMagnitudes,
+                          std::abs(total.value) + 8 * std::sqrt(sumOfSquares));
+  // Multiples of the quantum that the type holds add exactly, in any order.
+  double roundoff = unitRoundoff(type);
+  if (total.error == 0 && reach * roundoff < quantum)
+    return total;
+  // Matrix units truncate, which doubles the error of each addition.
+  Number sum = total;
+  sum.error += 2 * roundoff * reach * std::min(count, 4 * std::sqrt(count));
+  return sum;
+}
+
+} // namespace einsum::check

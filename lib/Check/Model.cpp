@@ -1,0 +1,162 @@
+#include "Model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+namespace einsum::check {
+namespace {
+
+double secondsFor(double flops, double rate, const Target &target) {
+  return rate > 0 ? flops / (2 * rate * target.multiprocessors * target.clockHz)
+                  : 0;
+}
+
+/// The widest element that the term loads.
+int64_t termElementBytes(const BoundStep &step) {
+  int64_t bytes = 1;
+  for (const plan::ScalarOp &op : step.step.term.ops)
+    if (op.kind == plan::ScalarOp::Kind::Load)
+      bytes = std::max(bytes, step.inputs[op.index].elementBytes);
+  return bytes;
+}
+
+double passesOf(const BoundStep &step, const Target &target) {
+  return step.step.precision == plan::Step::Precision::ThreeTF32 &&
+                 target.matrixTF32Rate > 0
+             ? 3
+             : 1;
+}
+
+double bestRate(const BoundStep &step, const Target &target) {
+  ElementType type = step.sumType();
+  int64_t bytes = termElementBytes(step);
+  if (isIntegral(type))
+    return std::max(target.scalarF32Rate / 2,
+                    bytes == 1 ? target.matrixI8Rate : 0);
+  if (precisionOf(type) == 53)
+    return std::max(target.scalarF64Rate, target.matrixF64Rate);
+  if (bytes == 2)
+    return std::max(target.scalarF32Rate, target.matrixF16Rate);
+  if (step.step.precision == plan::Step::Precision::IEEE)
+    return target.scalarF32Rate;
+  return std::max(target.scalarF32Rate,
+                  target.matrixTF32Rate / passesOf(step, target));
+}
+
+/// The share of `input` that the outputs in `written` depend on.
+double shareRead(const BoundStep &step, const BoundOperand &input,
+                 const std::vector<Written> &written) {
+  std::vector<unsigned> loops;
+  for (unsigned loop = 0; loop < step.extents.size(); ++loop)
+    if (!step.step.loops[loop].isReduction &&
+        (input.view.shape[loop] > 1 ||
+         (step.step.window && step.step.window->selector == loop)))
+      loops.push_back(loop);
+  double all = 1;
+  for (unsigned loop : loops)
+    all *= static_cast<double>(step.extents[loop]);
+  if (all >= step.outputCount())
+    return static_cast<double>(written.size()) /
+           (all * static_cast<double>(step.outputs.size()));
+
+  std::unordered_set<int64_t> seen;
+  Shape position(step.extents.size());
+  for (const Written &element : written) {
+    step.outputs[element.output].locate(element.byte, position);
+    int64_t key = 0;
+    for (unsigned loop : loops)
+      key = key * step.extents[loop] + position[loop];
+    seen.insert(key);
+  }
+  return static_cast<double>(seen.size()) / all;
+}
+
+} // namespace
+
+double countOperandBytes(const BoundStep &step, const BoundStep *previous,
+                         unsigned workspace) {
+  bool addsPartials = previous && previous->step.window;
+  bool copies = step.inputs.size() == 1 && step.outputs.size() == 1 &&
+                step.usefulFlops() == 0;
+  if (copies && (step.inputs[0].buffer == workspace ||
+                 step.outputs[0].buffer == workspace))
+    return 0;
+  double bytes = 0;
+  for (const BoundOperand &input : step.inputs)
+    if (!addsPartials || input.buffer != workspace ||
+        input.offset != previous->outputs[0].offset)
+      bytes += input.distinctBytes();
+  if (!step.step.window)
+    for (const BoundOperand &output : step.outputs)
+      bytes += output.distinctBytes();
+  return bytes;
+}
+
+double modelTraffic(const BoundStep &step, const std::vector<Written> &written,
+                    const Target &target) {
+  double bytes = 0;
+  for (const BoundOperand &output : step.outputs)
+    bytes += output.distinctBytes();
+  double shareWritten =
+      static_cast<double>(written.size()) /
+      (step.outputCount() * static_cast<double>(step.outputs.size()));
+  for (const BoundOperand &input : step.inputs) {
+    double reads = 1;
+    if (2 * input.distinctBytes() > static_cast<double>(target.l2Bytes) &&
+        !written.empty())
+      reads = std::max(1.0, shareRead(step, input, written) / shareWritten);
+    bytes += reads * input.distinctBytes();
+  }
+  return bytes;
+}
+
+double arithmeticSeconds(const BoundStep &step, const Target &target) {
+  return secondsFor(step.usefulFlops(), bestRate(step, target), target);
+}
+
+void completeModel(LaunchProfile &profile, const BoundStep &step,
+                   const Target &target) {
+  const einsum_sim_counters &counters = profile.counters;
+  bool scalarIntegers =
+      isIntegral(step.sumType()) && counters.flops[EINSUM_SIM_MATRIX_I8] == 0;
+  profile.flopsUseful = step.usefulFlops();
+  profile.flopsIssued = static_cast<double>(
+      counters.flops_issued + (scalarIntegers ? counters.integer_mad_ops : 0));
+  profile.passes =
+      counters.flops[EINSUM_SIM_MATRIX_TF32] ? passesOf(step, target) : 1;
+
+  double useful = arithmeticSeconds(step, target);
+  double moving = profile.operandBytes / target.dramBytesPerSecond;
+  profile.floorSeconds = std::max(useful, moving);
+  profile.arithmeticBound = useful > moving && profile.operandBytes > 0;
+
+  // In the order of einsum_sim_pipe.
+  const double rates[EINSUM_SIM_NUM_PIPES] = {
+      2 * target.scalarF32Rate, target.scalarF32Rate,  target.scalarF64Rate,
+      target.matrixF16Rate,     target.matrixTF32Rate, target.matrixF64Rate,
+      target.matrixI8Rate};
+  double issuing = useful;
+  for (int pipe = 0; pipe < EINSUM_SIM_NUM_PIPES; ++pipe)
+    issuing =
+        std::max(issuing, secondsFor(static_cast<double>(counters.flops[pipe]),
+                                     rates[pipe], target));
+  profile.rooflineSeconds =
+      std::max(issuing, profile.dramBytes / target.dramBytesPerSecond);
+
+  auto volume = [](const uint64_t (&sizes)[3]) {
+    return static_cast<double>(sizes[0] * sizes[1] * sizes[2]);
+  };
+  double waves = volume(counters.grid) / target.multiprocessors;
+  profile.busy = waves / std::ceil(waves);
+  profile.occupancy = volume(counters.block) *
+                      static_cast<double>(counters.blocks_per_multiprocessor) /
+                      target.threadsPerMultiprocessor;
+
+  int64_t bytes = termElementBytes(step);
+  double rows = bytes >= 8 ? 64 : 128, columns = 64;
+  profile.tileIntensity = step.flopsPerTerm() * rows * columns /
+                          ((rows + columns) * static_cast<double>(bytes));
+}
+
+} // namespace einsum::check

@@ -1,0 +1,445 @@
+// Contracts two tensors at a time, each time as a batch of dot products.
+
+#include "einsum/Check/Reference.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+#include <utility>
+
+namespace einsum::check {
+namespace {
+
+/// In rising order, unless said otherwise.
+using Labels = std::vector<unsigned>;
+
+bool has(const Labels &labels, unsigned label) {
+  return std::ranges::find(labels, label) != labels.end();
+}
+
+template <typename Keep>
+Labels filter(Labels labels, Keep keep) {
+  std::erase_if(labels, [&](unsigned label) { return !keep(label); });
+  return labels;
+}
+
+Labels concatenate(Labels a, const Labels &b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+Labels distinct(const Labels &labels) {
+  std::set<unsigned> set(labels.begin(), labels.end());
+  return {set.begin(), set.end()};
+}
+
+Shape shapeOf(const Labels &labels, const Shape &extents) {
+  Shape shape;
+  for (unsigned label : labels)
+    shape.push_back(extents[label]);
+  return shape;
+}
+
+/// Each step contracts two tensors into a new one at the end of the list.
+struct Order {
+  struct Pair {
+    size_t left, right;
+    Labels kept;
+  };
+  /// Of each operand, after the sums that it can do alone.
+  std::vector<Labels> starts;
+  std::vector<Pair> pairs;
+  double cost = 0;
+  /// The lengths of all the sums, added up.
+  double additions = 0;
+  bool hasIntermediates = false;
+};
+
+/// Always takes the pair whose result is smallest, less `credit` times its
+/// operands. Pairs that share no label come last.
+Order orderGreedily(const Indexing &indexing, const Shape &extents,
+                    double credit) {
+  auto size = [&](const Labels &labels) {
+    return elementCount(shapeOf(labels, extents));
+  };
+  std::vector<int> uses(extents.size());
+  auto use = [&](const Labels &labels, int change) {
+    for (unsigned label : labels)
+      uses[label] += change;
+  };
+  use(indexing.output, 1);
+  for (const Labels &input : indexing.inputs)
+    use(distinct(input), 1);
+
+  Order order;
+  order.hasIntermediates = indexing.inputs.size() > 2;
+  auto account = [&](const Labels &all, const Labels &kept) {
+    order.cost += size(all) + size(kept);
+    order.additions += size(filter(all, [&](auto l) { return !has(kept, l); }));
+  };
+  for (const Labels &input : indexing.inputs) {
+    Labels all = distinct(input);
+    Labels kept = filter(all, [&](unsigned label) { return uses[label] > 1; });
+    order.hasIntermediates |= kept != all && indexing.inputs.size() > 1;
+    // Fetching an element costs as much as many multiply-adds.
+    order.cost += 16 * size(all);
+    account(all, kept);
+    order.starts.push_back(kept);
+  }
+
+  std::vector<Labels> tensors = order.starts;
+  std::vector<size_t> live(tensors.size());
+  std::iota(live.begin(), live.end(), 0);
+  while (live.size() > 1) {
+    Order::Pair best = {};
+    std::optional<std::pair<bool, double>> bestScore;
+    for (size_t i = 0; i < live.size(); ++i) {
+      for (size_t j = 0; j < i; ++j) {
+        const Labels &a = tensors[live[i]], &b = tensors[live[j]];
+        bool apart = std::ranges::find_first_of(a, b) == a.end();
+        if (apart && bestScore && !bestScore->first)
+          continue;
+        Labels kept = filter(distinct(concatenate(a, b)), [&](unsigned label) {
+          return uses[label] > has(a, label) + has(b, label);
+        });
+        std::pair score = {apart, size(kept) - credit * (size(a) + size(b))};
+        if (!bestScore || score < *bestScore) {
+          bestScore = score;
+          best = {live[i], live[j], kept};
+        }
+      }
+    }
+    Labels both = concatenate(tensors[best.left], tensors[best.right]);
+    account(distinct(both), best.kept);
+    use(both, -1);
+    use(best.kept, 1);
+    std::erase(live, best.left);
+    std::erase(live, best.right);
+    live.push_back(tensors.size());
+    tensors.push_back(best.kept);
+    order.pairs.push_back(best);
+  }
+  return order;
+}
+
+Order findOrder(const Indexing &indexing, const Shape &extents) {
+  Order a = orderGreedily(indexing, extents, 0);
+  Order b = orderGreedily(indexing, extents, 1);
+  return a.cost <= b.cost ? a : b;
+}
+
+/// The arithmetic of booleans.
+struct Truth {
+  bool value = false;
+  Truth operator*(Truth other) const { return {value && other.value}; }
+  void operator+=(Truth other) { value |= other.value; }
+};
+
+/// Contracts the operands, with each label at its `positions` alone.
+template <typename T>
+class Contractor {
+public:
+  Contractor(const Contraction &contraction,
+             const std::vector<Shape> &positions, const Order &order)
+      : contraction(contraction), positions(positions), order(order) {
+    for (const Shape &chosen : positions)
+      extents.push_back(static_cast<int64_t>(chosen.size()));
+  }
+
+  /// `read` gives the factor for an operand's number.
+  template <typename Read>
+  std::vector<T> run(Read read) const {
+    std::vector<Dense> tensors;
+    for (size_t operand = 0; operand < order.starts.size(); ++operand)
+      tensors.push_back(
+          gather(operand, [&](const Number &n) { return read(operand, n); }));
+    for (const Order::Pair &pair : order.pairs) {
+      Dense product = multiply(std::move(tensors[pair.left]),
+                               std::move(tensors[pair.right]), pair.kept);
+      tensors.push_back(std::move(product));
+    }
+    return arrange(std::move(tensors.back()), contraction.indexing.output);
+  }
+
+private:
+  /// Row-major, with its labels in any order.
+  struct Dense {
+    Labels labels;
+    std::vector<T> data;
+  };
+
+  size_t count(const Labels &labels) const {
+    return static_cast<size_t>(elementCount(shapeOf(labels, extents)));
+  }
+
+  /// Takes diagonals, broadcasts, and sums the labels that no other has.
+  Dense gather(size_t operand,
+               const std::function<T(const Number &)> &read) const {
+    const Field &field = contraction.operands[operand];
+    const Labels &axes = contraction.indexing.inputs[operand];
+    const Labels &kept = order.starts[operand];
+    Labels summed =
+        filter(distinct(axes), [&](auto label) { return !has(kept, label); });
+    Labels all = concatenate(kept, summed);
+    Shape strides(extents.size());
+    for (size_t axis = 0; axis < axes.size(); ++axis)
+      if (field.view.shape[axis] != 1)
+        strides[axes[axis]] += field.view.strides[axis];
+
+    Dense dense = {kept, std::vector<T>(count(kept))};
+    Shape index(all.size()), shape = shapeOf(all, extents);
+    size_t terms = count(summed);
+    for (T &sum : dense.data) {
+      for (size_t term = 0; term < terms; ++term, nextIndex(index, shape)) {
+        int64_t offset = 0;
+        for (size_t i = 0; i < all.size(); ++i)
+          offset += positions[all[i]][index[i]] * strides[all[i]];
+        sum += read(field.at(offset));
+      }
+    }
+    return dense;
+  }
+
+  std::vector<T> arrange(Dense dense, const Labels &labels) const {
+    if (dense.labels == labels)
+      return std::move(dense.data);
+    Shape strides = View::rowMajor(shapeOf(dense.labels, extents)).strides;
+    View view = {shapeOf(labels, extents), {}};
+    for (unsigned label : labels)
+      view.strides.push_back(strides[std::ranges::find(dense.labels, label) -
+                                     dense.labels.begin()]);
+    std::vector<T> data;
+    data.reserve(dense.data.size());
+    view.forEach([&](int64_t offset) { data.push_back(dense.data[offset]); });
+    return data;
+  }
+
+  Dense multiply(Dense a, Dense b, const Labels &kept) const {
+    Labels shared = filter(a.labels, [&](auto l) { return has(b.labels, l); });
+    auto isOwn = [&](unsigned label) { return !has(shared, label); };
+    Labels batch = filter(shared, [&](auto l) { return has(kept, l); });
+    Labels summed = filter(shared, [&](auto l) { return !has(kept, l); });
+    Labels rows = concatenate(batch, filter(a.labels, isOwn));
+    Labels columns = filter(b.labels, isOwn);
+    std::vector<T> x = arrange(std::move(a), concatenate(rows, summed));
+    std::vector<T> y =
+        arrange(std::move(b), concatenate(concatenate(batch, columns), summed));
+
+    size_t n = count(columns), k = count(summed);
+    size_t perBatch = count(rows) / count(batch) * n;
+    Dense product = {concatenate(rows, columns),
+                     std::vector<T>(count(rows) * n)};
+    for (size_t i = 0; i < product.data.size(); ++i) {
+      const T *row = &x[i / n * k],
+              *column = &y[(i / perBatch * n + i % n) * k];
+      T sum = {};
+      for (size_t term = 0; term < k; ++term)
+        sum += row[term] * column[term];
+      product.data[i] = sum;
+    }
+    return product;
+  }
+
+  const Contraction &contraction;
+  const std::vector<Shape> &positions;
+  const Order &order;
+  Shape extents;
+};
+
+/// The relative error of a result, against its own size plus the root of the
+/// sum of its squared terms. Rounding errors add up like random steps, and each
+/// factor is several standard deviations.
+double relativeBound(const Contraction &contraction, const Order &order) {
+  auto steps = static_cast<double>(contraction.operands.size());
+  ElementType type = contraction.resultType;
+  double roundoff = std::min(unitRoundoff(type), 0x1p-24);
+  double bound = roundoff * 8 * std::sqrt(order.additions + steps);
+  if (order.hasIntermediates)
+    bound += 2 * std::sqrt(steps) * unitRoundoff(contraction.resultType);
+  using Precision = plan::Step::Precision;
+  if (precisionOf(type) == 24 && contraction.precision != Precision::IEEE)
+    bound += std::sqrt(steps - 1) *
+             (contraction.precision == Precision::TF32 ? 0x1p-8 : 0x1p-18);
+  return bound;
+}
+
+void addErrors(const Contraction &contraction,
+               const std::vector<Shape> &positions, const Order &order,
+               std::vector<Number> &values) {
+  Contractor<double> contractor(contraction, positions, order);
+  std::set<size_t> inexact;
+  std::vector<double> squares =
+      contractor.run([&](size_t operand, const Number &number) {
+        if (number.error > 0)
+          inexact.insert(operand);
+        return std::norm(number.value);
+      });
+  double bound = relativeBound(contraction, order);
+  // A partial result in f16 loses digits below 2^-14.
+  double floor =
+      order.hasIntermediates
+          ? 16 * halfUlp(0, contraction.resultType) * std::sqrt(order.additions)
+          : 0;
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i].error =
+        floor + bound * (std::abs(values[i].value) + std::sqrt(squares[i]));
+
+  for (size_t source : inexact) {
+    squares = contractor.run([&](size_t operand, const Number &number) {
+      return operand == source ? number.error * number.error
+                               : std::norm(number.value);
+    });
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i].error += 4 * std::sqrt(squares[i]);
+  }
+}
+
+std::vector<Number> evaluate(const Contraction &contraction,
+                             const std::vector<Shape> &positions,
+                             const Order &order) {
+  std::vector<Number> values;
+  auto run = [&](auto read, auto write) {
+    Contractor<decltype(read(Number()))> contractor(contraction, positions,
+                                                    order);
+    for (auto value :
+         contractor.run([&](size_t, const Number &n) { return read(n); }))
+      values.push_back(write(value));
+  };
+  ElementType type = contraction.resultType;
+  if (type == ElementType::Bool)
+    run([](const Number &n) { return Truth{n.integer != 0}; },
+        [](Truth truth) { return Number{.integer = truth.value}; });
+  else if (isIntegral(type))
+    run([](const Number &n) { return static_cast<uint64_t>(n.integer); },
+        [&](uint64_t sum) { return Number{.integer = wrapTo(sum, type)}; });
+  else if (plan::isComplex(type))
+    run([](const Number &n) { return n.value; },
+        [](std::complex<double> sum) { return Number{sum}; });
+  else
+    run([](const Number &n) { return n.value.real(); },
+        [](double sum) { return Number{sum}; });
+
+  // A permutation or a diagonal only moves its elements.
+  const Indexing &indexing = contraction.indexing;
+  bool onlyMoves = indexing.inputs.size() == 1 && order.additions == 1;
+  if (isIntegral(type))
+    return values;
+  if (!onlyMoves) {
+    addErrors(contraction, positions, order, values);
+    return values;
+  }
+  std::vector<double> errors =
+      Contractor<double>(contraction, positions, order)
+          .run([](size_t, const Number &n) { return n.error; });
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i].error = errors[i];
+  return values;
+}
+
+/// The extents with those of the output cut down until the cost fits.
+Shape chooseBox(const Indexing &indexing, double budget) {
+  auto cost = [&](const Shape &extents) {
+    return findOrder(indexing, extents).cost +
+           64 * elementCount(shapeOf(indexing.output, extents));
+  };
+  Shape box = indexing.extents;
+  if (cost(box) <= budget)
+    return box;
+  for (unsigned label : indexing.output)
+    box[label] = 1;
+  // More elements often cost little more than the first.
+  budget = std::max(budget, 1.5 * cost(box));
+  for (bool grown = true; std::exchange(grown, false);) {
+    for (unsigned label : indexing.output) {
+      Shape larger = box;
+      larger[label] = std::min(2 * box[label], indexing.extents[label]);
+      if (larger != box && cost(larger) <= budget) {
+        box = larger;
+        grown = true;
+      }
+    }
+  }
+  return box;
+}
+
+/// One position from each of `count` equal ranges, with both ends among them.
+Shape choosePositions(int64_t extent, int64_t count, uint64_t seed) {
+  Shape positions;
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t width = extent / count;
+    int64_t begin = i * width + std::min(i, extent % count);
+    positions.push_back(begin + static_cast<int64_t>(mixBits(seed, i) % width));
+  }
+  if (count > 1)
+    positions.back() = extent - 1;
+  if (count > 2)
+    positions.front() = 0;
+  return positions;
+}
+
+} // namespace
+
+Field Field::of(const Array &array, ElementType type) {
+  return {array.view(), [array, type](int64_t offset) {
+            return convert(array.at(offset), array.type(), type);
+          }};
+}
+
+Sample Sample::whole(const Shape &shape) {
+  Sample sample;
+  bool empty = elementCount(shape) == 0;
+  for (int64_t extent : shape)
+    sample.positions.push_back(choosePositions(extent, empty ? 0 : extent, 0));
+  return sample;
+}
+
+void Sample::forEach(
+    const std::function<void(const Shape &, Number &)> &visit) {
+  Shape box;
+  for (const Shape &chosen : positions)
+    box.push_back(static_cast<int64_t>(chosen.size()));
+  Shape place(box.size()), index(box.size());
+  for (Number &value : values) {
+    for (size_t axis = 0; axis < box.size(); ++axis)
+      index[axis] = positions[axis][place[axis]];
+    visit(index, value);
+    nextIndex(place, box);
+  }
+}
+
+Comparison Sample::compare(const Array &actual, const std::string &name) {
+  Comparison comparison;
+  forEach([&](const Shape &index, const Number &expected) {
+    if (!comparison.add(actual.at(actual.view().offsetOf(index)), expected,
+                        actual.type()))
+      comparison.locate(name + indexToString(index));
+  });
+  return comparison;
+}
+
+double referenceCost(const Indexing &indexing) {
+  return findOrder(indexing, indexing.extents).cost;
+}
+
+Sample contract(const Contraction &contraction, double budget, uint64_t seed) {
+  const Indexing &indexing = contraction.indexing;
+  if (elementCount(indexing.extents) == 0) {
+    Shape shape = indexing.outputShape();
+    Sample zeros = Sample::whole(shape);
+    zeros.values.resize(static_cast<size_t>(elementCount(shape)));
+    return zeros;
+  }
+  Shape box = chooseBox(indexing, budget);
+  std::vector<Shape> positions;
+  for (size_t label = 0; label < box.size(); ++label)
+    positions.push_back(choosePositions(indexing.extents[label], box[label],
+                                        mixBits(seed, label)));
+  Sample sample;
+  for (unsigned label : indexing.output)
+    sample.positions.push_back(positions[label]);
+  sample.values = evaluate(contraction, positions, findOrder(indexing, box));
+  return sample;
+}
+
+} // namespace einsum::check
