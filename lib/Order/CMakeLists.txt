@@ -1,6 +1,8 @@
 einsum_add_library(EinsumOrder
   SOURCES
-    Anneal.cpp
+    AnnealSteps.cpp
+    AnnealSums.cpp
+    Annealing.cpp
     BigCount.cpp
     Bisect.cpp
     Budget.cpp

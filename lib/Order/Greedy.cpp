@@ -55,6 +55,7 @@ private:
 
 /// The sizes of a step that could be taken.
 struct Offer {
+  Pair operands;
   double cost, left, right, result;
 };
 
@@ -120,7 +121,8 @@ void PairPicker::queueBestPartner(Node node) {
     double left = graph.sizes[node], right = graph.sizes[other];
     double cost = left + right - overlap.shared;
     double result = cost - overlap.summed - lone[node] - lone[other];
-    std::optional<double> value = score({cost, left, right, result});
+    std::optional<double> value =
+        score({{node, other}, cost, left, right, result});
     if (value && (!best || Entry(*value, node, other) < *best))
       best.emplace(*value, node, other);
   }
@@ -145,22 +147,71 @@ void PairPicker::run() {
   }
 }
 
+/// Whether the operands have only a few labels, of which every two are already
+/// together on some tensor. Every tree has a step with all such labels.
+static bool formClique(Graph &graph, Pair operands) {
+  constexpr size_t maxClique = 5;
+  const Labels &a = graph.labels[operands[0]], &b = graph.labels[operands[1]];
+  if (std::max(a.size(), b.size()) >= maxClique)
+    return false;
+  Labels onlyA, onlyB;
+  std::ranges::set_difference(a, b, std::back_inserter(onlyA));
+  std::ranges::set_difference(b, a, std::back_inserter(onlyB));
+  if (a.size() + onlyB.size() > maxClique)
+    return false;
+  for (Label x : onlyA)
+    for (Label y : onlyB)
+      if (std::ranges::none_of(graph.findHolders(x), [&](Node node) {
+            return std::ranges::binary_search(graph.labels[node], y);
+          }))
+        return false;
+  return true;
+}
+
 Simplified einsum::order::simplify(const Problem &problem, double ceiling,
                                    Worker &worker) {
   Graph graph(problem, worker);
   PairPicker(graph, [&](const Offer &offer) -> std::optional<double> {
-    if (offer.cost > ceiling ||
-        offer.result > std::max(offer.left, offer.right) + 1e-9)
+    if (offer.cost > ceiling)
       return std::nullopt;
-    return offer.cost;
+    if (offer.result < std::max(offer.left, offer.right) + 1e-9)
+      return offer.cost;
+    // These come last, and largest first, so that few cliques cover the
+    // network.
+    if (formClique(graph, offer.operands))
+      return 3 * ceiling + 1 - offer.cost;
+    return std::nullopt;
   }).run();
   Labels open;
   for (Label label = 0; label < problem.open.size(); ++label)
     if (problem.open[label])
       open.push_back(label);
   std::vector<Node> nodes = graph.findLive();
-  return {ProblemCutter(problem).cut(graph.labels, nodes, open), graph.tree,
-          nodes};
+  ProblemCutter cutter(problem);
+  Problem rest = cutter.cut(graph.labels, nodes, open);
+  return {std::move(rest), graph.tree, nodes, cutter.seen, graph.sizes};
+}
+
+Tree Simplified::restrict(const Tree &tree) const {
+  size_t leaves = tree.size() + 1;
+  std::vector<Node> renamed(leaves, none);
+  for (Node leaf = 0; leaf < nodes.size(); ++leaf) {
+    Node node = nodes[leaf];
+    while (node >= leaves) {
+      auto [a, b] = steps[node - leaves];
+      node = sizes[a] < sizes[b] ? b : a;
+    }
+    renamed[node] = leaf;
+  }
+  Tree part;
+  for (auto [left, right] : tree) {
+    Node a = renamed[left], b = renamed[right];
+    bool both = a != none && b != none;
+    renamed.push_back(both ? nodes.size() + part.size() : std::min(a, b));
+    if (both)
+      part.push_back({a, b});
+  }
+  return part;
 }
 
 Tree Simplified::expand(const Tree &tree) const {
@@ -188,10 +239,24 @@ Tree einsum::order::buildGreedily(const Problem &problem, bool vary,
   return graph.finish();
 }
 
+Tree einsum::order::buildFromSums(const Problem &problem,
+                                  const std::vector<Label> &order,
+                                  Worker &worker) {
+  Graph graph(problem, worker);
+  for (Label label : order)
+    for (auto holders = graph.findHolders(label); holders.size() > 1;
+         holders = graph.findHolders(label))
+      graph.joinAll({holders.begin(), holders.end()});
+  PairPicker(graph, [](const Offer &offer) { return offer.result; }).run();
+  return graph.finish();
+}
+
 Tree einsum::order::buildByElimination(const Problem &problem, Worker &worker) {
   Graph graph(problem, worker);
   size_t count = problem.weights.size();
   double noise = worker.random.between(0.01, 0.3);
+  // With no credit for existing links, the rule is least degree.
+  double credit = std::clamp(worker.random.between(-0.5, 1.5), 0.0, 1.0);
   using Entry = std::tuple<double, Label, uint32_t>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
   // An entry is stale once its label has been rated again.
@@ -213,7 +278,7 @@ Tree einsum::order::buildByElimination(const Problem &problem, Worker &worker) {
           all += problem.weights[other];
       worker.spend(2 + graph.labels[node].size() / 8);
     }
-    double fill = all * all - largest * largest;
+    double fill = all * all - credit * largest * largest;
     queue.emplace(fill * (1 + worker.random.between(0, noise)), label, clock);
   };
 

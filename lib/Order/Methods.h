@@ -27,13 +27,19 @@ struct Simplified {
   /// The steps taken, and the node that each leaf of `problem` stands for.
   std::vector<Pair> steps;
   std::vector<Node> nodes;
+  /// For each label of `problem`, its number in the original.
+  std::vector<Label> labels;
+  /// The size of each original leaf and of each step taken.
+  std::vector<double> sizes;
 
   /// Turns a tree for `problem` into one for the original.
   Tree expand(const Tree &tree) const;
+  /// The reverse: each of `nodes` goes where its largest leaf is in `tree`.
+  Tree restrict(const Tree &tree) const;
 };
 
-/// Takes every step that costs at most `ceiling` and whose result is no larger
-/// than its larger operand, cheapest first.
+/// Takes the steps that cost at most `ceiling` and cannot make a tree wider:
+/// those whose result is no larger than an operand, and those within a clique.
 Simplified simplify(const Problem &problem, double ceiling, Worker &worker);
 
 /// Always takes the step that shrinks the network most. With `vary`, the
@@ -42,6 +48,11 @@ Tree buildGreedily(const Problem &problem, bool vary, Worker &worker);
 
 /// Sums one label after another, each time the one of least estimated fill.
 Tree buildByElimination(const Problem &problem, Worker &worker);
+
+/// Sums labels in the given order, each by joining all the tensors that have
+/// it.
+Tree buildFromSums(const Problem &problem, const std::vector<Label> &order,
+                   Worker &worker);
 
 //===-- Cuts.cpp ----------------------------------------------------------===//
 
@@ -55,7 +66,7 @@ Tree buildBySweep(const Problem &problem, Worker &worker);
 /// leaves that change sides. The result needs annealing, and may be worse.
 Tree moveCostliestCut(const Problem &problem, const Tree &tree, Worker &worker);
 
-//===-- Anneal.cpp --------------------------------------------------------===//
+//===-- Annealing.cpp, AnnealSteps.cpp and AnnealSums.cpp -----------------===//
 
 /// A course of annealing. A rotation that multiplies the price of its two steps
 /// by 2^d is accepted with probability e^(-beta d).
@@ -65,14 +76,23 @@ struct Cooling {
   /// at every step if that is not zero.
   double until = 1;
   unsigned sweeps = 0;
+
+  double getBeta(double done) const {
+    return firstBeta + (lastBeta - firstBeta) * done;
+  }
 };
 
 /// Whether the bitsets of `problem` are small enough to anneal it in one piece.
 bool fitsBitsets(const Problem &problem);
 
 /// Anneals over rotations and returns the best tree of the cold end.
-Tree annealWhole(const Problem &problem, const Tree &tree,
+Tree annealSteps(const Problem &problem, const Tree &tree,
                  const CostModel &model, Cooling cooling, Worker &worker);
+
+/// Anneals the order in which `tree` sums its labels, for arithmetic alone. The
+/// steps of the result are roughly ordered and need `annealSteps`.
+Tree annealSums(const Problem &problem, const Tree &tree, Cooling cooling,
+                Worker &worker);
 
 //===-- Pieces.cpp --------------------------------------------------------===//
 

@@ -68,7 +68,8 @@ inline double logSum(const std::vector<double> &logs) {
   for (double log : logs)
     high = std::max(high, log);
   for (double log : logs)
-    sum += portableExp2(log - high);
+    if (log > high - 60)
+      sum += portableExp2(log - high);
   return high + portableLog2(sum);
 }
 

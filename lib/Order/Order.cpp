@@ -11,7 +11,7 @@ using namespace einsum::order;
 using std::to_string;
 
 /// The part of the budget that ignores a memory limit which may not bind.
-static constexpr double unlimitedShare = 0.3;
+static constexpr double unlimitedShare = 0.15;
 
 /// What is wrong with the input, or nothing.
 static std::string findFault(const Network &network, const Options &options) {

@@ -105,7 +105,7 @@ static Piece annealPiece(PieceEditor &editor, Node top, size_t count,
                          const CostModel &model, Cooling cooling,
                          Worker &worker) {
   Piece piece = editor.cut(top, count, 1);
-  Tree tree = annealWhole(piece.problem, piece.tree, model, cooling, worker);
+  Tree tree = annealSteps(piece.problem, piece.tree, model, cooling, worker);
   editor.replace(piece, Contraction(piece.problem, tree, worker));
   return piece;
 }
@@ -114,7 +114,7 @@ Tree einsum::order::anneal(const Problem &problem, const Tree &tree,
                            const CostModel &model, Cooling cooling,
                            Worker &worker) {
   if (fitsBitsets(problem) || tree.size() < 2)
-    return annealWhole(problem, tree, model, cooling, worker);
+    return annealSteps(problem, tree, model, cooling, worker);
   if (worker.mustStop())
     return tree;
 
@@ -135,8 +135,8 @@ Tree einsum::order::anneal(const Problem &problem, const Tree &tree,
       Cooling visit = cooling;
       if (!cooling.sweeps) {
         visit.sweeps = sweepsPerVisit;
-        visit.firstBeta += (cooling.lastBeta - cooling.firstBeta) *
-                           (worker.used() - begin) / (cooling.until - begin);
+        visit.firstBeta =
+            cooling.getBeta((worker.used() - begin) / (cooling.until - begin));
       }
       size_t count = pieceLeaves / 2 + worker.random.below(pieceLeaves);
       for (Node node :

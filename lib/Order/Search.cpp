@@ -11,8 +11,9 @@ using namespace einsum::order;
 static constexpr size_t maxExact = 16;
 /// The operands of a piece that is reconfigured exactly.
 static constexpr size_t exactPiece = 9;
-/// Annealing melts a tree at `hotBeta` and hardly moves it at `coldBeta`.
-static constexpr double hotBeta = 1, coldBeta = 15;
+/// Annealing melts a tree at `hotBeta`, tidies it at `coolBeta`, and hardly
+/// moves it at `coldBeta`.
+static constexpr double hotBeta = 1, coolBeta = 10, coldBeta = 15;
 
 namespace {
 
@@ -30,14 +31,15 @@ static double getDefaultSteps(size_t leaves, double price) {
   return std::clamp(portableExp2(price - 17), least, 0x1p27);
 }
 
+/// `fieldScale` thins out the first round where each start needs a longer job.
 static Candidate runTournament(const Problem &problem, double amount,
-                               Scheduler &scheduler, const Starter &start,
-                               const Improver &improve) {
+                               double fieldScale, Scheduler &scheduler,
+                               const Starter &start, const Improver &improve) {
   double sweeps =
       scheduler.toSteps(amount) /
       static_cast<double>(problem.leaves.size() + problem.weights.size() / 2);
-  auto count =
-      static_cast<size_t>(std::clamp(std::sqrt(sweeps) / 10, 4.0, 512.0));
+  auto count = static_cast<size_t>(
+      std::clamp(fieldScale * std::sqrt(sweeps) / 10, 4.0, 512.0));
   constexpr size_t ratio = 3, finalists = 2;
   unsigned rounds = 1;
   for (size_t left = count; left > finalists; left = (left + ratio - 1) / ratio)
@@ -73,42 +75,83 @@ static void keepBetter(Candidate &best, Candidate other) {
     best = std::move(other);
 }
 
+/// Whether the order of sums is much the smaller space to search.
+static bool hasFewLabels(const Problem &problem) {
+  return fitsBitsets(problem) && problem.leaves.size() > problem.weights.size();
+}
+
+/// Builds the kind of tree that goes with `index`, and anneals it.
 static Candidate startTree(const Problem &problem, const CostModel &model,
-                           size_t index, Worker &worker) {
+                           size_t index, double until, Worker &worker) {
   Tree tree;
   double beta = worker.random.between(3, 8);
   switch (index % 4) {
   case 0:
-    tree = buildByElimination(problem, worker);
+    tree = buildBySweep(problem, worker);
     break;
   case 1:
-    tree = buildByDissection(problem, worker);
+    tree = buildByElimination(problem, worker);
     break;
   case 2:
-    tree = buildBySweep(problem, worker);
+    tree = buildByDissection(problem, worker);
     break;
   default:
     tree = buildGreedily(problem, true, worker);
     beta = hotBeta;
   }
   Candidate best = assess(problem, tree, model, worker);
-  tree = anneal(problem, tree, model, {beta, coldBeta}, worker);
+  if (hasFewLabels(problem) && worker.random.below(3) == 0) {
+    tree = annealSums(problem, tree, {beta, coldBeta, 0.7 * until}, worker);
+    beta = coolBeta;
+  }
+  tree = anneal(problem, tree, model, {beta, coldBeta, until}, worker);
   keepBetter(best, assess(problem, tree, model, worker));
   return best;
 }
 
+/// Disturbs the best tree in one way after another, and anneals it each time.
 static Candidate improveTree(const Problem &problem, const CostModel &model,
                              Candidate best, Worker &worker) {
+  constexpr double tries = 4;
   while (worker.used() < 0.98) {
-    double until = std::min(1.0, worker.used() + 0.25);
-    double beta = worker.random.between(2, 8);
+    double until = std::min(1.0, worker.used() + 1 / tries);
+    Cooling first{worker.random.between(2, 9), coldBeta,
+                  until - 0.3 * (until - worker.used())};
+    double beta = coolBeta;
     Tree tree = best.tree;
-    if (worker.random.below(2))
+    switch (worker.random.below(hasFewLabels(problem) ? 4 : 3)) {
+    case 0:
+      beta = first.firstBeta;
+      break;
+    case 1:
       tree = moveCostliestCut(problem, tree, worker);
+      beta = first.firstBeta + 2;
+      break;
+    case 2:
+      tree =
+          annealCore(problem, tree, model,
+                     problem.leaves.size() / (2 + worker.random.below(6)) + 3,
+                     first, worker);
+      break;
+    default:
+      tree = annealSums(problem, tree, first, worker);
+    }
     tree = anneal(problem, tree, model, {beta, coldBeta, until}, worker);
     keepBetter(best, assess(problem, tree, model, worker));
   }
   return best;
+}
+
+/// Takes the steps of `problem` that together hardly count beside `cost`.
+static Simplified simplifyBelow(const Problem &problem, double cost,
+                                Scheduler &scheduler) {
+  Simplified simple;
+  double ceiling =
+      cost - 5 - portableLog2(static_cast<double>(problem.leaves.size()));
+  scheduler.run(1, 0, [&](size_t, Worker &worker) {
+    simple = simplify(problem, ceiling, worker);
+  });
+  return simple;
 }
 
 /// Spends `amount` on the trees of `problem`, and lowers `best` if it can.
@@ -116,20 +159,14 @@ static void searchLargeTree(const Problem &problem, const CostModel &model,
                             double amount, Scheduler &scheduler,
                             Candidate &best) {
   double end = scheduler.spent() + amount;
-  // Together, the steps that simplification takes must hardly count.
-  Simplified simple;
-  double ceiling =
-      best.cost - 5 - portableLog2(static_cast<double>(problem.leaves.size()));
-  scheduler.run(1, 0, [&](size_t, Worker &worker) {
-    simple = simplify(problem, ceiling, worker);
-  });
+  Simplified simple = simplifyBelow(problem, best.cost, scheduler);
   const Problem &core = simple.problem;
   Tree tree;
   if (core.leaves.size() > 1)
     tree = runTournament(
-               core, 0.94 * (end - scheduler.spent()), scheduler,
+               core, 0.94 * (end - scheduler.spent()), 1, scheduler,
                [&](size_t index, Worker &worker) {
-                 return startTree(core, model, index, worker);
+                 return startTree(core, model, index, 1, worker);
                },
                [&](Candidate candidate, Worker &worker) {
                  return improveTree(core, model, std::move(candidate), worker);
@@ -225,20 +262,40 @@ Candidate einsum::order::searchWithinLimit(const Problem &problem,
       scheduler.spent() +
       std::max(2e5, getDefaultSteps(problem.leaves.size(), first.price + 2)));
   scheduler.setTotal(total);
+  double end = scheduler.spent() + 0.98 * (total - scheduler.spent());
+  // A slice costs at least about as much as the memory that it fills.
+  Simplified simple = simplifyBelow(
+      problem, std::min(first.cost, model.limit.value_or(0)), scheduler);
+  if (simple.problem.leaves.size() < 3)
+    simple = simplifyBelow(problem, logOfZero, scheduler);
+  const Problem &core = simple.problem;
+  CostModel unlimited = model;
+  unlimited.limit.reset();
+
   auto improve = [&](Candidate candidate, Worker &worker) {
     if (!options.allowSlicing)
-      return squeezeTree(problem, model, std::move(candidate), worker);
-    return annealSliced(problem, candidate, model,
-                        {worker.random.between(3, 8), coldBeta}, worker);
+      return squeezeTree(core, model, std::move(candidate), worker);
+    return annealSliced(core, candidate, model,
+                        {worker.random.between(2, 8), coldBeta}, worker);
   };
+  // The tree that slices best can be far from the cheapest one, so most jobs
+  // start afresh.
   auto start = [&](size_t index, Worker &worker) {
-    // Some jobs slice nothing, since a slightly costlier tree may fit.
-    if (index % 4 == 3 && first.excess < 8)
-      return squeezeTree(problem, model, first, worker);
-    return improve(first, worker);
+    Tree seed = index % 5 == 0
+                    ? simple.restrict(tree)
+                    : startTree(core, unlimited, index, 0.3, worker).tree;
+    Candidate candidate = assess(core, seed, model, worker);
+    // A slightly costlier tree may fit with nothing sliced.
+    if (index % 3 == 2 && first.excess < 6)
+      return squeezeTree(core, model, std::move(candidate), worker);
+    return improve(std::move(candidate), worker);
   };
-  return runTournament(problem, 0.98 * (total - scheduler.spent()), scheduler,
-                       start, improve);
+  Candidate best = runTournament(core, end - scheduler.spent(), 0.5, scheduler,
+                                 start, improve);
+  best.tree = simple.expand(best.tree);
+  for (Label &label : best.sliced)
+    label = simple.labels[label];
+  return best;
 }
 
 Tree einsum::order::searchLeanTree(const Problem &problem,
@@ -267,10 +324,10 @@ Tree einsum::order::searchLeanTree(const Problem &problem,
     return best;
   };
   auto start = [&](size_t index, Worker &worker) {
-    return assess(problem, startTree(problem, traffic, index, worker).tree,
+    return assess(problem, startTree(problem, traffic, index, 1, worker).tree,
                   peak, worker);
   };
-  return runTournament(problem, getDefaultSteps(problem.leaves.size(), 0), own,
-                       start, improve)
+  return runTournament(problem, getDefaultSteps(problem.leaves.size(), 0), 1,
+                       own, start, improve)
       .tree;
 }

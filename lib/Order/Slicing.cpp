@@ -7,6 +7,8 @@ using namespace einsum::order;
 
 /// Rounding in the logarithms is smaller than this.
 static constexpr double tolerance = 1e-9;
+/// What a bit of workspace counts for, in bits of price.
+static constexpr double excessPrice = 0.5;
 
 namespace {
 
@@ -30,6 +32,11 @@ public:
   void fit(double limit, double noise);
   /// Restores the labels that `limit` does not call for.
   void prune(double limit);
+  /// Restores the label that costs the most and does the least for the peak.
+  void restoreLeastNeeded();
+  /// Replaces a random sliced label by another, unless that does more harm than
+  /// a random share of `temperature`.
+  void trySwap(double limit, double temperature);
   double getPeak() const {
     worker.spend(1 + whole.tree.size());
     return findPeak(whole.tree, whole.sizes);
@@ -42,7 +49,7 @@ public:
 
 private:
   void shift(Label label, double weight);
-  Label pickLabel(double limit, double noise);
+  Label pickLabel(double limit, double noise, Label barred = none);
 
   const Problem &problem;
   const CostModel &model;
@@ -101,7 +108,7 @@ Candidate Slicer::getCandidate() const {
 }
 
 /// The label that removes the most excess for each bit of cost that it adds.
-Label Slicer::pickLabel(double limit, double noise) {
+Label Slicer::pickLabel(double limit, double noise, Label barred) {
   // A tensor presses on the limit from a few bits below it, since several are
   // live at once.
   constexpr double margin = 2;
@@ -127,7 +134,7 @@ Label Slicer::pickLabel(double limit, double noise) {
     for (Node node : nodesOf[label])
       relief += pressure[node];
     worker.spend(1 + nodesOf[label].size() / 12);
-    if (taken[label] || relief == 0)
+    if (taken[label] || label == barred || relief == 0)
       continue;
     for (uint32_t step : stepsOf[label])
       covered += share[step];
@@ -183,14 +190,43 @@ Candidate einsum::order::sliceToFit(const Problem &problem, const Tree &tree,
   return slicer.getCandidate();
 }
 
+void Slicer::trySwap(double limit, double temperature) {
+  auto getEnergy = [&] {
+    return getPrice() + excessPrice * std::max(0.0, getPeak() - limit);
+  };
+  double before = getEnergy();
+  Label old = sliced[worker.random.below(sliced.size())];
+  restore(old);
+  Label fresh = pickLabel(limit, 1, old);
+  if (fresh != none) {
+    slice(fresh);
+    if (getEnergy() < before + worker.random.between(0, temperature))
+      return;
+    restore(fresh);
+  }
+  slice(old);
+}
+
+void Slicer::restoreLeastNeeded() {
+  std::pair<double, Label> best(-logOfZero, none);
+  for (Label label : std::vector<Label>(sliced)) {
+    restore(label);
+    best = std::min(best, {getPrice() + excessPrice * getPeak(), label});
+    slice(label);
+  }
+  restore(best.second);
+}
+
 Candidate einsum::order::annealSliced(const Problem &problem,
                                       const Candidate &start,
                                       const CostModel &model, Cooling cooling,
                                       Worker &worker) {
-  constexpr unsigned sweepsPerTurn = 200, swapsPerTurn = 2;
+  constexpr unsigned sweepsPerTurn = 60, swapsPerTurn = 4;
   // An unsliced start is squeezed to the limit over this part of the course,
   // so that the tree adapts to each label before the next is chosen.
   constexpr double squeeze = 0.5;
+  // The bits by which a turn may leave the limit for annealing to meet.
+  constexpr double slack = 2, swapTemperature = 0.2;
   double limit = model.limit.value_or(-logOfZero);
   Candidate best = sliceToFit(problem, start.tree, start.sliced, model, worker);
   Tree tree = start.tree;
@@ -201,27 +237,22 @@ Candidate einsum::order::annealSliced(const Problem &problem,
     double done = (worker.used() - begin) / (cooling.until - begin);
     double target = limit + start.excess * std::max(0.0, 1 - done / squeeze);
     Slicer slicer(problem, tree, sliced, model, worker);
-    slicer.fit(target, 0.2);
-    slicer.prune(target);
-    for (unsigned swap = 0; swap < swapsPerTurn && !slicer.sliced.empty();
-         ++swap) {
-      std::vector<Label> before = slicer.sliced;
-      double price = slicer.getPrice();
-      slicer.restore(before[worker.random.below(before.size())]);
-      slicer.fit(target, 2);
-      if (slicer.getPrice() <
-          price + worker.random.between(0, 0.2 * (1 - done)))
-        continue;
-      for (Label label : std::vector<Label>(slicer.sliced))
-        slicer.restore(label);
-      for (Label label : before)
-        slicer.slice(label);
+    if (target == limit && slicer.getPrice() < best.price) {
+      slicer.fit(limit, 0);
+      if (Candidate next = slicer.getCandidate(); next.isBetterThan(best))
+        best = std::move(next);
+      while (slicer.sliced.size() > sliced.size())
+        slicer.restore(slicer.sliced.back());
     }
-    if (Candidate next = slicer.getCandidate(); next.isBetterThan(best))
-      best = std::move(next);
+    if (!sliced.empty() && slicer.getPeak() <= target + tolerance)
+      slicer.restoreLeastNeeded();
+    else
+      slicer.fit(target + worker.random.between(0, slack), 0.2);
+    for (unsigned swap = 0; swap < swapsPerTurn && !slicer.sliced.empty();
+         ++swap)
+      slicer.trySwap(target, swapTemperature * (1 - done));
     sliced = slicer.sliced;
-    double beta =
-        cooling.firstBeta + (cooling.lastBeta - cooling.firstBeta) * done;
+    double beta = cooling.getBeta(done);
     current.limit = target;
     tree = anneal(problem.without(sliced), tree, current,
                   {beta, beta, 1, sweepsPerTurn}, worker);
