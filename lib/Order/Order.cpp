@@ -32,6 +32,9 @@ static std::string findFault(const Network &network, const Options &options) {
     if (std::exchange(uses[label], Use::Output) == Use::Output)
       return "index " + to_string(label) + " is in the output twice";
   }
+  for (Label label : options.unsliceable)
+    if (label >= uses.size())
+      return "unsliceable index " + to_string(label) + " has no extent";
   auto isPositive = [](double value) {
     return std::isfinite(value) && value > 0;
   };
@@ -73,7 +76,8 @@ static std::nullopt_t failLimit(Error &error, uint64_t limit,
 
 /// Labels of extent 1 change nothing and are left out. So are those of extent
 /// 0, unless `weighEmpty` gives them a weight that outweighs all the others.
-static Problem makeProblem(const Network &network, bool weighEmpty = false) {
+static Problem makeProblem(const Network &network, const Options &options,
+                           bool weighEmpty = false) {
   Problem problem;
   double empty = -64;
   for (uint64_t size : network.sizes) {
@@ -90,6 +94,9 @@ static Problem makeProblem(const Network &network, bool weighEmpty = false) {
   problem.open.resize(network.sizes.size());
   for (Label label : network.output)
     problem.open[label] = true;
+  problem.sliceable.resize(network.sizes.size(), true);
+  for (Label label : options.unsliceable)
+    problem.sliceable[label] = false;
   return problem;
 }
 
@@ -120,11 +127,11 @@ static Order scoreTree(const Network &network, const Tree &tree,
                        sliced, options);
 }
 
-static std::vector<Label> findSliceable(const Network &network) {
+static std::vector<Label> findSliceable(const Problem &problem) {
   std::vector<Label> labels;
-  for (const std::vector<Label> &input : network.inputs)
-    for (Label label : input)
-      if (network.sizes[label] > 1)
+  for (const Labels &leaf : problem.leaves)
+    for (Label label : leaf)
+      if (problem.sliceable[label])
         labels.push_back(label);
   return sortLabels(std::move(labels));
 }
@@ -170,11 +177,23 @@ static Tree makeChain(const Tree &tree) {
 static std::optional<Order> meetLimit(const Network &network, const Tree &tree,
                                       const Options &options, uint64_t limit,
                                       Scheduler &scheduler, Error &error) {
-  Problem problem = makeProblem(network);
-  Tree chain = makeChain(tree);
+  Problem problem = makeProblem(network, options);
+  std::vector<Label> sliceable = findSliceable(problem);
+  // With every label sliced, a chain holds two scalars at most.
+  Tree leanest = makeChain(tree);
   if (options.allowSlicing) {
-    // With every label sliced, a chain holds two scalars at most.
-    Order least = scoreTree(network, chain, findSliceable(network), options);
+    Order least = scoreTree(network, leanest, sliceable, options);
+    if (!fits(least, options) && !options.unsliceable.empty()) {
+      Tree lean =
+          searchLeanTree(problem.without(sliceable), options, scheduler);
+      if (Order order = scoreTree(network, lean, sliceable, options);
+          order.workspaceBytes < least.workspaceBytes) {
+        least = std::move(order);
+        leanest = std::move(lean);
+      }
+    }
+    if (scheduler.isCancelled())
+      return failCancelled(error);
     if (!fits(least, options))
       return failLimit(error, limit, least.workspaceBytes, "slicing can meet");
   }
@@ -184,7 +203,7 @@ static std::optional<Order> meetLimit(const Network &network, const Tree &tree,
     return failCancelled(error);
 
   if (options.allowSlicing) {
-    for (const Tree *choice : {&best.tree, &chain}) {
+    for (const Tree *choice : {&best.tree, &leanest}) {
       std::optional<Order> order =
           sliceExactly(problem, *choice, best.sliced, options, scheduler,
                        [&](const std::vector<Label> &sliced) {
@@ -193,7 +212,7 @@ static std::optional<Order> meetLimit(const Network &network, const Tree &tree,
       if (order)
         return order;
     }
-    return scoreTree(network, chain, findSliceable(network), options);
+    return scoreTree(network, leanest, sliceable, options);
   }
   if (Order order = scoreTree(network, best.tree, {}, options);
       fits(order, options))
@@ -219,7 +238,7 @@ std::optional<Order> einsum::order::findOrder(const Network &network,
   }
 
   Scheduler scheduler(options);
-  Problem problem = makeProblem(network, inputs <= alwaysExact);
+  Problem problem = makeProblem(network, options, inputs <= alwaysExact);
   CostModel model = makeModel(options);
   bool optimal = false;
   Candidate best =
@@ -290,6 +309,7 @@ static std::optional<Sequence> splitSteps(const Network &network,
   if (options.seconds && large)
     *options.seconds /= static_cast<double>(large);
   options.memoryLimit.reset();
+  options.unsliceable.clear();
 
   Sequence sequence;
   std::vector<Node> renamed(inputs);
@@ -355,11 +375,11 @@ std::optional<Order> einsum::order::followPath(const Network &network,
   if (!options.allowSlicing)
     return failLimit(error, *options.memoryLimit, order.workspaceBytes,
                      "this path can meet without slicing");
-  Order least = score(findSliceable(network));
+  Problem problem = makeProblem(network, options);
+  Order least = score(findSliceable(problem));
   if (!fits(least, options))
     return failLimit(error, *options.memoryLimit, least.workspaceBytes,
                      "this path can meet");
-  Problem problem = makeProblem(network);
   Tree tree = makeTree(*sequence, problem);
   Scheduler scheduler(options);
   std::optional<Order> sliced =

@@ -165,6 +165,7 @@ Problem ProblemCutter::cut(const std::vector<Labels> &labels,
   for (Label label : seen) {
     renamed[label] = part.weights.size();
     part.weights.push_back(whole.weights[label]);
+    part.sliceable.push_back(whole.sliceable[label]);
   }
   for (Node node : nodes)
     for (Label &label : part.leaves.emplace_back(labels[node]))

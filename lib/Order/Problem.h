@@ -24,8 +24,8 @@ struct Problem {
   std::vector<Labels> leaves;
   /// For each label, the logarithm of its extent.
   std::vector<double> weights;
-  /// For each label, whether the root keeps it.
-  std::vector<bool> open;
+  /// For each label, whether the root keeps it, and whether it may be sliced.
+  std::vector<bool> open, sliceable;
 
   double weigh(const Labels &labels) const {
     double sum = 0;

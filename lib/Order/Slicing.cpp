@@ -27,8 +27,8 @@ public:
     std::erase(sliced, label);
     shift(label, problem.weights[label]);
   }
-  /// Slices until the workspace is within `limit`. Each label's merit is off by
-  /// a factor of up to `1 + noise`.
+  /// Slices until the workspace is within `limit` or no label helps. Each
+  /// label's merit is off by a factor of up to `1 + noise`.
   void fit(double limit, double noise);
   /// Restores the labels that `limit` does not call for.
   void prune(double limit);
@@ -124,9 +124,9 @@ Label Slicer::pickLabel(double limit, double noise, Label barred) {
   double total = logSum(whole.costs);
   for (size_t step = 0; step < share.size(); ++step)
     share[step] = portableExp2(whole.costs[step] - total);
-  std::vector<bool> taken(nodesOf.size());
+  std::vector<bool> free = problem.sliceable;
   for (Label label : sliced)
-    taken[label] = true;
+    free[label] = false;
 
   std::pair<double, Label> best(0, none);
   for (Label label = 0; label < nodesOf.size(); ++label) {
@@ -134,7 +134,7 @@ Label Slicer::pickLabel(double limit, double noise, Label barred) {
     for (Node node : nodesOf[label])
       relief += pressure[node];
     worker.spend(1 + nodesOf[label].size() / 12);
-    if (taken[label] || label == barred || relief == 0)
+    if (!free[label] || label == barred || relief == 0)
       continue;
     for (uint32_t step : stepsOf[label])
       covered += share[step];
@@ -152,10 +152,8 @@ Label Slicer::pickLabel(double limit, double noise, Label barred) {
 void Slicer::fit(double limit, double noise) {
   while (getPeak() > limit + tolerance) {
     Label label = pickLabel(limit, noise);
-    if (label == none) {
-      // The largest tensors are scalars, and so then are all the others.
+    if (label == none)
       return;
-    }
     slice(label);
   }
 }

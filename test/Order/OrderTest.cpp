@@ -320,6 +320,9 @@ TEST(Limit, IsMetOrNamesOneThatIs) {
                     .allowSlicing = seed % 2 == 0,
                     .alignment = seed % 3 ? 1u : 256u,
                     .steps = 30000};
+    for (Label label = 0; seed % 4 == 0 && label < network.sizes.size();
+         label += 2)
+      options.unsliceable.push_back(label);
     options.memoryLimit =
         find(network, options).workspaceBytes.toUint64().value_or(0) >>
         seed % 8;
@@ -333,6 +336,8 @@ TEST(Limit, IsMetOrNamesOneThatIs) {
     }
     EXPECT_LE(order->workspaceBytes, options.memoryLimit.value_or(0));
     EXPECT_TRUE(options.allowSlicing || order->sliced.empty());
+    for (Label label : options.unsliceable)
+      EXPECT_EQ(std::ranges::count(order->sliced, label), 0);
     expectTrueFigures(network, *order, options);
   }
 }
@@ -343,6 +348,19 @@ TEST(Limit, SmallestWithoutSlicingMatchesBruteForce) {
     Options options{.memoryLimit = 0, .allowSlicing = false, .steps = 1000};
     EXPECT_EQ(refuse(network, options).smallestLimit.toDouble(),
               Reference(network).minimise(&Reference::peak))
+        << seed;
+  }
+}
+
+TEST(Limit, SmallestWithUnsliceableLabelsMatchesBruteForce) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    Network network = makeRandom(3 + seed % 3, seed);
+    Options options{.memoryLimit = 0, .steps = 1000};
+    std::vector<Label> others;
+    for (Label label = 0; label < network.sizes.size(); ++label)
+      (label % 3 ? options.unsliceable : others).push_back(label);
+    EXPECT_EQ(refuse(network, options).smallestLimit.toDouble(),
+              Reference(network, {}, others).minimise(&Reference::peak))
         << seed;
   }
 }
@@ -427,7 +445,8 @@ TEST(Input, FaultsAreNamed) {
   for (const Options &options :
        {Options{.seconds = std::nan("")}, Options{.seconds = -1},
         Options{.steps = 1, .seconds = 1}, Options{.itemSize = 0},
-        Options{.machine = {0, 1, 1}}, Options{.machine = {1, 1, -1}}})
+        Options{.unsliceable = {4}}, Options{.machine = {0, 1, 1}},
+        Options{.machine = {1, 1, -1}}})
     EXPECT_EQ(refuse(chain, options).kind, Error::Kind::InvalidInput);
 }
 

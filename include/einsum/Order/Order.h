@@ -70,6 +70,8 @@ struct Options {
   std::optional<uint64_t> memoryLimit;
   /// Whether labels may be sliced to meet the limit.
   bool allowSlicing = true;
+  /// Labels that are never sliced, such as those of run-time extents.
+  std::vector<Label> unsliceable;
   /// Each intermediate takes a multiple of this many bytes of the workspace.
   uint32_t alignment = 1;
 
