@@ -57,7 +57,9 @@ install_toolchain() {
   install_packages "${packages[@]}"
 }
 
-pip_install() { "$python" -m pip install --quiet --disable-pip-version-check "$@"; }
+pip_install() {
+  PIP_ROOT_USER_ACTION=ignore "$python" -m pip install --quiet --disable-pip-version-check "$@"
+}
 
 install_python_tools() {
   if [[ ! -x $python ]]; then

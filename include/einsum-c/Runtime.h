@@ -92,6 +92,16 @@ einsum_status einsum_package_workspace_size(const einsum_package *package,
 einsum_status einsum_package_prepare(const einsum_package *package,
                                      size_t function, void *stream);
 
+/** The slices whose sum is a function's result: 1, unless it was compiled under
+ * a memory limit that needs more. */
+einsum_status einsum_package_slice_count(const einsum_package *package,
+                                         size_t function, int64_t *count);
+
+/** One or more slices, `end` excluded. */
+typedef struct einsum_slice_range {
+  int64_t begin, end;
+} einsum_slice_range;
+
 /** The arguments of one call. Start from all zeros. */
 typedef struct einsum_call {
   /** Device addresses of element (0, ..., 0): operands, then results. */
@@ -107,8 +117,8 @@ typedef struct einsum_call {
   size_t workspace_size;
   /** A cudaStream_t or CUstream. Null is the legacy default stream. */
   void *stream;
-  /** The slices to sum, `slice_end` excluded. Two zeros mean all. */
-  int64_t slice_begin, slice_end;
+  /** The slices to sum. Null means all. */
+  const einsum_slice_range *slices;
 } einsum_call;
 
 /** Queues a function's kernels on the stream and returns without waiting. */

@@ -146,6 +146,18 @@ einsum_status einsum_package_workspace_size(const einsum_package *package,
   });
 }
 
+einsum_status einsum_package_slice_count(const einsum_package *package,
+                                         size_t function, int64_t *count) {
+  return report([&]() -> Status {
+    EINSUM_TRY(requirePointer(count, "count"));
+    *count = 0;
+    Result<const Executable *> found = findFunction(package, function);
+    if (found.ok())
+      *count = (*found)->function().sliceCount;
+    return found.status();
+  });
+}
+
 einsum_status einsum_package_prepare(const einsum_package *package,
                                      size_t function, void *stream) {
   return report([&]() -> Status {
@@ -174,9 +186,9 @@ einsum_status einsum_package_launch(const einsum_package *package,
                       {call->scalars, call->scalar_count},
                       {call->symbols, call->symbol_count},
                       std::bit_cast<DeviceAddress>(call->workspace),
-                      call->workspace_size,
-                      call->slice_begin,
-                      call->slice_end};
+                      call->workspace_size};
+    if (call->slices)
+      converted.slices = *call->slices;
 
     Result<Driver *> driver = defaultDriver();
     if (driver.ok())

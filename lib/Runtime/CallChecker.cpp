@@ -235,14 +235,14 @@ Status CallChecker::check(const Call &call) const {
     if (!call.scalars[i])
       return makeError(invalid, "scalar '%s' is a null pointer",
                        signature.scalars[i].name.c_str());
-  if ((call.sliceBegin || call.sliceEnd) &&
-      (call.sliceBegin < 0 || call.sliceBegin >= call.sliceEnd ||
-       call.sliceEnd > sliceCount))
+  if (call.slices &&
+      (call.slices->begin < 0 || call.slices->begin >= call.slices->end ||
+       call.slices->end > sliceCount))
     return makeError(invalid,
                      "[%" PRId64 ", %" PRId64
                      ") is not a range of one or more of its %" PRId64
                      " slices",
-                     call.sliceBegin, call.sliceEnd, sliceCount);
+                     call.slices->begin, call.slices->end, sliceCount);
 
   Result<const int64_t *> values = evaluate(call.symbols);
   EINSUM_TRY(values.status());

@@ -83,10 +83,16 @@ Status Driver::initialize() {
 
   EINSUM_TRY(EINSUM_CUDA(*this, cuInit, 0));
   EINSUM_TRY(EINSUM_CUDA(*this, cuDriverGetVersion, &cudaVersion));
+  int devices = 0;
   EINSUM_TRY(EINSUM_CUDA(*this, cuDeviceGetCount, &devices));
   if (devices == 0)
     return makeError(EINSUM_ERROR_NO_DRIVER, "it finds no GPU");
   return {};
+}
+
+int Driver::deviceCount() const {
+  int count = 0;
+  return api().cuDeviceGetCount(&count) == 0 ? count : 0;
 }
 
 void *Driver::findSymbol(const char *name) const {
@@ -123,7 +129,7 @@ Result<int> Driver::currentDevice() const {
   int current = 0;
   EINSUM_TRY(EINSUM_CUDA(*this, cuCtxGetDevice, &current));
   // The manual does not promise that a CUdevice equals its ordinal.
-  for (int ordinal = 0; ordinal < devices; ++ordinal) {
+  for (int ordinal = 0, count = deviceCount(); ordinal < count; ++ordinal) {
     int device = 0;
     EINSUM_TRY(EINSUM_CUDA(*this, cuDeviceGet, &device, ordinal));
     if (device == current)

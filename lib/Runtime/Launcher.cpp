@@ -52,8 +52,9 @@ std::optional<size_t> Launcher::findFailedGuard(const Call &call,
     ++index;
   }
   int64_t *values = threadScratch<int64_t>(guardSlots);
-  program.run({call.symbols, multiprocessors, call.sliceBegin, call.sliceBegin},
-              values, 0, guardSlots);
+  program.run(
+      {call.symbols, multiprocessors, call.firstSlice(), call.firstSlice()},
+      values, 0, guardSlots);
   for (Slot guard : guards) {
     if (values[guard] == 0 || values[guard] == poison)
       return index;
@@ -98,7 +99,7 @@ public:
   /// Computes and checks the launches [begin, end) for a slice.
   Status stage(size_t begin, size_t end, int64_t slice) {
     launcher.program.run(
-        {call.symbols, invocation.multiprocessors, slice, call.sliceBegin},
+        {call.symbols, invocation.multiprocessors, slice, call.firstSlice()},
         values, 0, launcher.program.size());
     return forEach(begin, end, [&](size_t index) { return stageOne(index); });
   }
@@ -241,9 +242,9 @@ Status Launcher::Run::submitOne(size_t index) {
 
 Status Launcher::launchAll(const Invocation &invocation) const {
   Run run(*this, invocation);
-  int64_t first = invocation.call.sliceBegin;
-  int64_t end =
-      invocation.call.sliceEnd ? invocation.call.sliceEnd : function.sliceCount;
+  int64_t first = invocation.call.firstSlice();
+  int64_t end = invocation.call.slices ? invocation.call.slices->end
+                                       : function.sliceCount;
   size_t loopBegin = variant.loopBegin, loopEnd = variant.loopEnd;
   if (loopBegin == loopEnd || end - first == 1) {
     EINSUM_TRY(run.stage(0, launches.size(), first));
@@ -264,6 +265,6 @@ Status Launcher::launchAll(const Invocation &invocation) const {
 
 Status Launcher::launchOne(const Invocation &invocation, size_t launch) const {
   Run run(*this, invocation);
-  EINSUM_TRY(run.stage(launch, launch + 1, invocation.call.sliceBegin));
+  EINSUM_TRY(run.stage(launch, launch + 1, invocation.call.firstSlice()));
   return run.submit(launch, launch + 1);
 }

@@ -35,7 +35,8 @@ public:
   const std::string &path() const { return libraryPath; }
   /// The CUDA version that it supports, such as 12040 for 12.4.
   int version() const { return cudaVersion; }
-  int deviceCount() const { return devices; }
+  /// Asks each time, since devices can be added to the simulator.
+  int deviceCount() const;
   /// Any function of the library, or null.
   void *findSymbol(const char *name) const;
   /// The ordinal of the device that holds `address`.
@@ -58,7 +59,6 @@ private:
   void *library;
   std::unique_ptr<DriverApi> functions;
   int cudaVersion = 0;
-  int devices = 0;
 };
 
 struct DeviceProperties {

@@ -33,8 +33,10 @@ struct Call {
   std::span<const int64_t> symbols;
   DeviceAddress workspace = 0;
   size_t workspaceBytes = 0;
-  /// The slices to run, `sliceEnd` excluded. Two zeros mean all.
-  int64_t sliceBegin = 0, sliceEnd = 0;
+  /// The slices to sum. Nothing means all.
+  std::optional<einsum_slice_range> slices;
+
+  int64_t firstSlice() const { return slices ? slices->begin : 0; }
 };
 
 /// A function that is ready to run on any device of any driver. Its code is

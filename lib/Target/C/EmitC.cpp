@@ -47,13 +47,14 @@ static std::string prototype(const std::string &head, const Words &parameters) {
 }
 
 namespace {
-/// The three C functions of one function of a package.
+/// The C functions of one function of a package.
 class Binding {
 public:
   explicit Binding(const Function &function);
 
   Words declaredNames() const {
-    return {name, name + "_workspace_size", name + "_prepare"};
+    return {name, name + "_workspace_size", name + "_prepare",
+            name + "_slice_count", name + "_slices"};
   }
   std::string declare() const;
   std::string define(size_t index) const;
@@ -67,7 +68,7 @@ private:
   const std::string &name;
   /// The C names of the signature's parts.
   Words tensors, scalars, symbols;
-  std::string launchHead, sizeHead, prepareHead;
+  std::string launchHead, sizeHead, prepareHead, countHead, slicesHead;
   std::string parameterDocs;
 };
 } // namespace
@@ -124,6 +125,10 @@ Binding::Binding(const Function &function)
        {"void *workspace", "size_t workspace_size", "void *stream"})
     parameters.emplace_back(last);
   launchHead = prototype("einsum_status " + name, parameters);
+  parameters.insert(parameters.end() - 3,
+                    {"int64_t slice_begin", "int64_t slice_end"});
+  slicesHead = prototype("einsum_status " + name + "_slices", parameters);
+  countHead = "int64_t " + name + "_slice_count(void)";
   sizeHead = prototype("size_t " + name + "_workspace_size", symbolParameters);
   prepareHead = "einsum_status " + name + "_prepare(void *stream)";
 }
@@ -205,7 +210,12 @@ std::string Binding::declare() const {
          " */\n" + sizeHead + ";\n\n/** Optional: loads the code of " + name +
          " into the context of `stream`,\n"
          " * which its first call there would otherwise do. */\n" +
-         prepareHead + ";\n";
+         prepareHead + ";\n\n/** How many slices the result is the sum of: " +
+         std::to_string(function.sliceCount) + ". */\n" + countHead +
+         ";\n\n/** Like " + name +
+         ", but sums only the slices from `slice_begin` up to\n"
+         " * `slice_end`, which is excluded. There must be at least one. */\n" +
+         slicesHead + ";\n";
 }
 
 std::string Binding::define(size_t index) const {
@@ -226,16 +236,24 @@ std::string Binding::define(size_t index) const {
   std::string symbolArray = array("int64_t ", "einsum_symbols", symbols);
   std::string number = std::to_string(index);
 
-  return "\n" + launchHead + " {\n" +
-         array("void *const ", "einsum_tensors", tensors) +
-         array("void *const ", "einsum_scalars", scalarAddresses) +
-         symbolArray + "  const einsum_call einsum_arguments = {\n      " +
-         pass("einsum_tensors", tensors) + ", " +
-         pass("einsum_scalars", scalars) + ", " +
-         pass("einsum_symbols", symbols) +
-         ",\n      workspace, workspace_size, stream, 0, 0};\n"
-         "  return einsum_package_own_launch(" +
-         number + ", &einsum_arguments);\n}\n\n" + sizeHead + " {\n" +
+  auto launch = [&](const char *slices) {
+    return array("void *const ", "einsum_tensors", tensors) +
+           array("void *const ", "einsum_scalars", scalarAddresses) +
+           symbolArray + "  const einsum_call einsum_arguments = {\n      " +
+           pass("einsum_tensors", tensors) + ", " +
+           pass("einsum_scalars", scalars) + ", " +
+           pass("einsum_symbols", symbols) +
+           ",\n      workspace, workspace_size, stream, " + slices +
+           "};\n"
+           "  return einsum_package_own_launch(" +
+           number + ", &einsum_arguments);\n}\n\n";
+  };
+
+  return "\n" + launchHead + " {\n" + launch("NULL") + slicesHead +
+         " {\n  const einsum_slice_range einsum_range = {slice_begin, "
+         "slice_end};\n" +
+         launch("&einsum_range") + countHead + " { return " +
+         std::to_string(function.sliceCount) + "; }\n\n" + sizeHead + " {\n" +
          symbolArray + "  return einsum_package_own_size(" + number + ", " +
          pass("einsum_symbols", symbols) + ");\n}\n\n" + prepareHead +
          " {\n  return einsum_package_own_prepare(" + number +

@@ -21,7 +21,8 @@ static constexpr std::string_view reservedWords =
     "char16_t char32_t nullptr_t max_align_t intptr_t uintptr_t intmax_t "
     "uintmax_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t "
     "uint64_t NULL I einsum_status einsum_status_name einsum_last_error "
-    "einsum_call einsum_f16 einsum_bf16 einsum_c64 einsum_c128 ";
+    "einsum_call einsum_slice_range einsum_f16 einsum_bf16 einsum_c64 "
+    "einsum_c128 ";
 
 static bool isLowerCase(char c) { return c >= 'a' && c <= 'z'; }
 static bool isLetter(char c) {

@@ -19,7 +19,8 @@ public:
   std::string take(const std::string &wanted, const std::string &fallback);
 
 private:
-  std::set<std::string> taken = {"workspace", "workspace_size", "stream"};
+  std::set<std::string> taken = {"slice_begin", "slice_end", "workspace",
+                                 "workspace_size", "stream"};
 };
 
 } // namespace einsum

@@ -1,0 +1,336 @@
+"""Applications, built against an installed and moved prefix, on the simulator."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+import sys
+from ctypes import byref, c_float, c_int64, c_size_t, c_void_p
+from pathlib import Path
+
+import numpy as np
+import pytest
+import runtime_benchmark
+
+INPUTS = Path(__file__).parent / "Inputs"
+ROOT = Path(__file__).resolve().parents[2]
+STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
+INVALID_ARGUMENT, WORKSPACE_TOO_SMALL, OVERFLOW, UNSUPPORTED, NO_DRIVER = range(1, 6)
+
+
+def run(*command, statuses=(0,), **variables):
+    done = subprocess.run(
+        [str(word) for word in command],
+        env=os.environ | {name: str(value) for name, value in variables.items()},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode in statuses, done.stdout
+    return done.stdout
+
+
+def configure(source, build, prefix, *options, **keywords):
+    prefix_path = f"-DCMAKE_PREFIX_PATH={prefix}"
+    return run(
+        "cmake", "-GNinja", "-S", source, "-B", build, prefix_path, *options, **keywords
+    )
+
+
+def cuda_tool(name):
+    return Path(shutil.which(name) or pytest.skip(f"needs {name}")).resolve()
+
+
+@pytest.fixture(scope="module")
+def prefix(build_dir, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", build_dir, "--prefix", folder / "first")
+    yield (folder / "first").rename(folder / "moved é")
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="module")
+def simulator(prefix):
+    return next(prefix.glob("lib*/libeinsum_sim.so"))
+
+
+def test_prefix_does_not_name_the_build(prefix, build_dir):
+    files = [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]
+    assert len(files) > 3
+    for file in files:
+        for place in (build_dir, ROOT, prefix.parent):
+            assert f"{place}/" not in file.read_text(), file
+
+
+def test_runtime_shows_only_its_own_functions(prefix):
+    archive = next(prefix.glob("lib*/libeinsum_runtime.a"))
+    names = run("nm", "--extern-only", "--defined-only", "-j", archive).split()
+    assert "einsum_package_launch" in names
+    assert all(name.startswith("einsum_") for name in names)
+
+
+def test_driver_declarations_match_cuda_h():
+    include = cuda_tool("ptxas").parent.parent / "include"
+    folders = [
+        f"-I{path}" for path in (include, ROOT / "include", ROOT / "lib/Runtime")
+    ]
+    run(
+        "c++", "-std=c++20", "-fsyntax-only", *folders, INPUTS / "MatchesCudaHeader.cpp"
+    )
+
+
+# The examples.
+
+
+@pytest.fixture(scope="module")
+def examples(prefix, tmp_path_factory):
+    cuda_tool("nvcc")
+    build = tmp_path_factory.mktemp("examples")
+    configure(ROOT / "docs/examples", build, prefix, "-DUSE_SIMULATOR=ON")
+    run("cmake", "--build", build, "--parallel", 2)
+    return build
+
+
+@pytest.mark.parametrize(
+    ("name", "chip", "lines"),
+    [
+        ("coupled-cluster", "sm_90a", 1),
+        ("coupled-cluster", "sm_120", 1),
+        ("dmrg", "sm_80", 10),
+    ],
+)
+def test_example(examples, simulator, name, chip, lines):
+    output = run(examples / name, EINSUM_CUDA_DRIVER=simulator, EINSUM_SIM_TARGET=chip)
+    assert output.count(": right\n") == lines
+
+
+def test_cuda_example(examples):
+    output = run(examples / "cuda-graph", statuses=(0, 77), EINSUM_CUDA_DRIVER="")
+    if "there is no GPU" in output:
+        pytest.skip("compiled, but there is no GPU to run it")
+    assert output.count(": right\n") == 3
+
+
+# einsum_add_kernels.
+
+
+def test_kernels_are_rebuilt_when_needed(prefix, tmp_path):
+    """For a shared library of a C++ project, declared in another folder."""
+    source, build = tmp_path / "my app", tmp_path / "build"
+    (source / "kernels").mkdir(parents=True)
+    (source / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\n"
+        "project(app CXX)\n"
+        "find_package(Einsumc REQUIRED)\n"
+        "add_library(kernels SHARED)\n"
+        "target_link_libraries(kernels m)\n"
+        "add_subdirectory(kernels)\n"
+        "add_executable(app main.cpp)\n"
+        "target_link_libraries(app PRIVATE kernels)\n"
+    )
+    (source / "kernels/CMakeLists.txt").write_text(
+        'einsum_add_kernels(kernels SOURCES "the flip.mlir" TARGETS sm_80)'
+    )
+    (source / "main.cpp").write_text(
+        '#include "the flip.h"\n#include <stdio.h>\n'
+        "int main() { flip(0, 0, 0, 0, 0); puts(einsum_last_error()); }"
+    )
+
+    def write_kernel(name):
+        (source / "kernels/the flip.mlir").write_text(
+            f'func.func @flip(%a: tensor<4x4xf32> {{einsum.name = "{name}"}})'
+            ' -> tensor<4x4xf32> { %r = einsum.contract "ij->ji" (%a)'
+            " : (tensor<4x4xf32>) -> tensor<4x4xf32> return %r : tensor<4x4xf32> }"
+        )
+
+    def compiles():
+        return "Compiling the kernels" in run("cmake", "--build", build)
+
+    write_kernel("before")
+    configure(source, build, prefix)
+    assert compiles()
+    assert "'before' is a null pointer" in run(build / "app")
+    assert not compiles()
+    write_kernel("after")
+    assert compiles()
+    assert "'after' is a null pointer" in run(build / "app")
+    (prefix / "bin/einsum-compile").touch()
+    assert compiles()
+    assert not compiles()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("nothing SOURCES a.mlir", "'nothing' is not a target"),
+        ("app a.mlir", "usage: einsum_add_kernels"),
+        ("app SOURCES x/a.mlir y/a.mlir", "both become a.h"),
+    ],
+)
+def test_misuse_of_add_kernels(prefix, tmp_path, call, message):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(app C)\n"
+        "find_package(Einsumc REQUIRED)\nadd_executable(app)\n"
+        f"einsum_add_kernels({call})\n"
+    )
+    works = "-DCMAKE_C_COMPILER_FORCED=ON"
+    assert message in configure(tmp_path, tmp_path / "b", prefix, works, statuses=(1,))
+
+
+@pytest.mark.full
+def test_another_mlir_project_links_the_passes(prefix, tmp_path):
+    compiler = os.environ.get("CXX") or shutil.which("clang++-22") or "clang++"
+    configure(INPUTS / "mlir-project", tmp_path, prefix, CXX=compiler)
+    run("cmake", "--build", tmp_path)
+    output = run(tmp_path / "lower", ROOT / "docs/examples/coupled-cluster/ring.mlir")
+    assert output.count('"reduction"') >= 2
+    assert "einsum.contract" not in output
+    assert "3 operands" in output
+
+
+# Generated functions, from two files in one shared library.
+
+
+def pkg_config(prefix):
+    folder = next(prefix.glob("lib*/pkgconfig"))
+    # pkgconf escapes each byte of a non-ASCII name, so go through a link.
+    link = prefix.with_name("link")
+    if not link.exists():
+        link.symlink_to(prefix)
+    path = link / folder.relative_to(prefix)
+    return run(
+        "pkg-config", "--cflags", "--libs", "einsumc", PKG_CONFIG_PATH=path
+    ).split()
+
+
+@pytest.fixture(scope="module")
+def library(prefix, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("library")
+    for name in ("blas", "cube"):
+        source = INPUTS / f"{name}.mlir"
+        run(prefix / "bin/einsum-compile", source, "--target=sm_80", "-o", folder)
+    library = folder / "libkernels.so"
+    run(
+        *("cc", "-std=c99", *STRICT, "-Wmissing-prototypes", "-shared", "-fPIC"),
+        *("-include", folder / "blas.h", "-include", folder / "cube.h"),
+        *(folder / "blas.c", folder / "cube.c", "-Wl,-z,defs", "-o", library),
+        *pkg_config(prefix),
+    )
+    return library
+
+
+class Application:
+    """Calls the library as a program with its own driver calls would."""
+
+    def __init__(self, library, simulator):
+        self.kernels = ctypes.CDLL(str(library))
+        self.kernels.einsum_last_error.restype = ctypes.c_char_p
+        self.driver = ctypes.CDLL(str(simulator))
+        context = c_void_p()
+        assert self.driver.cuInit(0) == 0
+        assert self.driver.cuDevicePrimaryCtxRetain(byref(context), 0) == 0
+        assert self.driver.cuCtxSetCurrent(context) == 0
+
+    def upload(self, array):
+        address = c_void_p()
+        if size := c_size_t(array.nbytes):
+            assert self.driver.cuMemAlloc_v2(byref(address), size) == 0
+            assert self.driver.cuMemcpyHtoD_v2(address, array.tobytes(), size) == 0
+        return address
+
+    def download(self, address, like):
+        array = np.empty_like(like)
+        if size := c_size_t(array.nbytes):
+            assert self.driver.cuMemcpyDtoH_v2(array.ctypes, address, size) == 0
+        return array
+
+    def call(self, name, arguments, symbols, workspace_change=0):
+        symbols = [c_int64(value) for value in symbols]
+        measure = getattr(self.kernels, f"{name}_workspace_size")
+        measure.restype = c_size_t
+        size = measure(*symbols) + workspace_change
+        workspace = self.upload(np.full(size, 0xFF, np.uint8))
+        function = getattr(self.kernels, name)
+        return function(*arguments, *symbols, workspace, c_size_t(size), None)
+
+    def error(self):
+        return self.kernels.einsum_last_error().decode()
+
+
+@pytest.fixture
+def app(library, simulator, monkeypatch):
+    monkeypatch.setenv("EINSUM_CUDA_DRIVER", str(simulator))
+    return Application(library, simulator)
+
+
+def whole_numbers(shape, dtype):
+    return np.random.default_rng(shape).integers(-4, 5, shape).astype(dtype)
+
+
+@pytest.mark.parametrize("beta", [0, -3])
+@pytest.mark.parametrize(
+    ("m", "k", "n", "pad"),
+    [(1, 1, 1, 0), (32, 16, 24, 4), (33, 17, 9, 3), (0, 3, 4, 0), (5, 0, 4, 1)],
+)
+def test_run_time_extents_strides_and_scalars(app, m, k, n, pad, beta):
+    shapes = [(m, k + pad), (k, n), (m, n + pad)]
+    a, b, c = (whole_numbers(shape, np.float32) for shape in shapes)
+    expected = c.copy()
+    expected[:, :n] = 2 * a[:, :k] @ b + beta * c[:, :n]
+    if beta == 0:
+        c[:, :n] = np.nan
+    out = app.upload(c)
+    arguments = [c_float(2), app.upload(a), app.upload(b), c_float(beta), out]
+    assert app.call("gemm", arguments, [m, k, n, k + pad, n + pad]) == 0, app.error()
+    np.testing.assert_array_equal(app.download(out, c), expected)
+
+
+@pytest.mark.parametrize("n", [0, 1, 77])
+def test_several_results(app, n):
+    a = whole_numbers((n, 5), np.int32)
+    expected = [a.sum(axis, dtype=np.int32) for axis in (1, 0)]
+    outs = [app.upload(np.full_like(sums, 99)) for sums in expected]
+    assert app.call("margins", [app.upload(a), *outs], [n]) == 0, app.error()
+    for out, sums in zip(outs, expected):
+        np.testing.assert_array_equal(app.download(out, sums), sums)
+
+
+def test_refusals_write_nothing(app):
+    a = whole_numbers((6, 6), np.float64)
+    source, out = app.upload(a), app.upload(a)
+    for arguments, n, change, status, message in [
+        ([None, out], 6, 0, INVALID_ARGUMENT, "tensor 'a' is a null pointer"),
+        ([out, out], 6, 0, INVALID_ARGUMENT, "overlaps tensor 'a'"),
+        ([source, out], 6, -1, WORKSPACE_TOO_SMALL, "are needed"),
+        ([source, out], 5, 0, INVALID_ARGUMENT, "a multiple of 2"),
+        ([source, out], 4098, 0, INVALID_ARGUMENT, "at most 4096"),
+        ([source, out], -2, 0, INVALID_ARGUMENT, "at least 0"),
+    ]:
+        assert app.call("cube", arguments, [n], change) == status
+        assert message in app.error()
+    assert app.call("margins", [source, out, out], [2**61]) == OVERFLOW
+    np.testing.assert_array_equal(app.download(out, a), a)
+    assert app.call("cube", [source, out], [6]) == 0, app.error()
+    np.testing.assert_array_equal(app.download(out, a), a @ a @ a)
+
+
+def test_wrong_machine(library, simulator):
+    script = (
+        "import ctypes, sys; library = ctypes.CDLL(sys.argv[1]);"
+        "library.einsum_last_error.restype = ctypes.c_char_p;"
+        "print(library.cube_prepare(None), library.einsum_last_error().decode())"
+    )
+    command = (sys.executable, "-c", script, library)
+    output = run(*command, EINSUM_CUDA_DRIVER="./missing.so")
+    assert output.startswith(f"{NO_DRIVER} cannot load the CUDA driver")
+    output = run(*command, EINSUM_CUDA_DRIVER=simulator, EINSUM_SIM_TARGET="sm_75")
+    assert output.startswith(f"{UNSUPPORTED} cube: no code fits")
+
+
+def test_calls_allocate_nothing(build_dir, tmp_path):
+    case = ("ij,jk->ik", "?x?,?x?", "f16", 3)
+    program = runtime_benchmark.build_program(build_dir, tmp_path, case, "sm_80")
+    counts = runtime_benchmark.repeat(build_dir, program, 100)
+    assert counts["launches"] >= 1
+    assert counts["first_allocations"] > 0
+    assert counts["later_allocations"] == 0
