@@ -1,6 +1,7 @@
 """The options and fixtures that all Python tests share."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,23 @@ def shared_dir(pytestconfig):
     if not option or not Path(option).is_dir():
         pytest.skip("needs --shared=FOLDER")
     return Path(option).resolve()
+
+
+@pytest.fixture
+def mpirun(monkeypatch):
+    """The path of mpirun, kept to this machine. Skips the test if there is none."""
+    program = shutil.which("mpirun") or pytest.skip("needs mpirun")
+    # Open MPI's settings for a container with few cores. Others ignore them.
+    for name, value in {
+        "ALLOW_RUN_AS_ROOT": "1",
+        "ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "MCA_btl": "self,vader",
+        "MCA_btl_vader_single_copy_mechanism": "none",
+        "MCA_mpi_yield_when_idle": "1",
+        "MCA_oob_tcp_if_include": "lo",
+        "MCA_plm": "isolated",
+        "MCA_pml": "ob1",
+        "MCA_rmaps_base_oversubscribe": "1",
+    }.items():
+        monkeypatch.setenv(f"OMPI_{name}", value)
+    return program

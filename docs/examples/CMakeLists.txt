@@ -1,4 +1,4 @@
-# Three applications of an installed einsumc. docs/applications.md says how to
+# Applications of an installed einsumc. docs/applications.md says how to
 # build and run them.
 
 cmake_minimum_required(VERSION 3.24)
@@ -8,7 +8,7 @@ option(USE_SIMULATOR "Link the simulator in place of the CUDA driver" OFF)
 
 find_package(Einsumc REQUIRED)
 
-# The first two programs allocate and copy through the CUDA driver API.
+# All but the last program allocate and copy through the CUDA driver API.
 find_program(PTXAS ptxas HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin REQUIRED)
 cmake_path(GET PTXAS PARENT_PATH cuda_bin)
 find_path(CUDA_INCLUDE cuda.h HINTS "${cuda_bin}/../include" REQUIRED)
@@ -26,6 +26,18 @@ einsum_add_kernels(coupled-cluster SOURCES coupled-cluster/ring.mlir TARGETS sm_
 add_executable(dmrg dmrg/main.cpp)
 target_link_libraries(dmrg PRIVATE ${CUDA_DRIVER})
 einsum_add_kernels(dmrg SOURCES dmrg/hamiltonian.mlir TARGETS sm_80)
+
+add_executable(run-time run-time/main.c)
+target_link_libraries(run-time PRIVATE
+  Einsumc::einsum_compiler Einsumc::einsum_runtime ${CUDA_DRIVER})
+
+find_package(MPI COMPONENTS C)
+if(MPI_FOUND)
+  add_executable(mpi mpi/main.c)
+  target_link_libraries(mpi PRIVATE MPI::MPI_C ${CUDA_DRIVER})
+  einsum_add_kernels(mpi SOURCES mpi/cliques.mlir TARGETS sm_80
+                     OPTIONS --memory-limit=64KB)
+endif()
 
 # This one uses the CUDA runtime API, which needs a GPU.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
