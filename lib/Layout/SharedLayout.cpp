@@ -175,8 +175,12 @@ SharedAccess einsum::planAccess(const SharedUser &user,
     if (auto matrix = planMatrixAccess(user.layout, shared, elementBytes))
       return *matrix;
   access.addressed = user.layout.threads();
-  access.phase =
-      Bits(ArrayRef(user.layout.lanes).drop_back(bitsWithin(bytes, bankBytes)));
+  ArrayRef<Bit> lanes = user.layout.lanes;
+  int phaseBits = bitsWithin(bytes, bankBytes);
+  // Phases merge in pairs if neighbouring lanes use one address.
+  if (phaseBits > 0 && (!lanes[0] || !lanes[1]))
+    --phaseBits;
+  access.phase = Bits(lanes.drop_back(phaseBits));
   return access;
 }
 
@@ -226,8 +230,9 @@ SharedCost einsum::estimateCost(ArrayRef<SharedUser> users,
         std::ldexp(static_cast<double>(user.layout.registerCount()),
                    static_cast<int>(user.layout.warps.size()) -
                        static_cast<int>(access.moved.size()));
-    double phases =
-        std::max(1, (elementBytes << access.moved.size()) / bankBytes);
+    double phases = access.kind == SharedAccess::Plain
+                        ? warpSize >> access.phase.size()
+                        : (elementBytes << access.moved.size()) / bankBytes;
     cost.instructions += instructions;
     cost.idealPasses += instructions * phases;
     cost.passes +=

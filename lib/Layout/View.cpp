@@ -161,7 +161,6 @@ struct StridedBit {
 };
 } // namespace
 
-/// `bits` in order of stride. Those that do not move come last.
 static llvm::SmallVector<StridedBit, 16>
 sortByStride(const View &view, ArrayRef<Bit> bits, Facts facts) {
   llvm::SmallVector<StridedBit, 16> sorted;
@@ -173,6 +172,13 @@ sortByStride(const View &view, ArrayRef<Bit> bits, Facts facts) {
     return lhs.stride < rhs.stride;
   });
   return sorted;
+}
+
+Bits einsum::inMemoryOrder(const View &view, ArrayRef<Bit> bits, Facts facts) {
+  Bits ordered;
+  for (const StridedBit &sorted : sortByStride(view, bits, facts))
+    ordered.push_back(sorted.bit);
+  return ordered;
 }
 
 Layout einsum::copyLayout(const View &view, ArrayRef<int> shape, int warpBits,
@@ -263,6 +269,6 @@ Request einsum::estimateRequest(const View &view, const Layout &layout,
                    static_cast<double>(sectorBytes);
 
   double registers = static_cast<double>(layout.registerCount());
-  return {lanes * width * view.elementBytes, runs * sectors,
+  return {lanes * width * view.elementBytes, runs * sectors, runs,
           std::ldexp(registers / width, static_cast<int>(layout.warps.size()))};
 }

@@ -11,7 +11,6 @@ constexpr Instruction instructions[] = {
     {"mma.m16n8k16.bf16", BF16, 16, 8, 16, 80},
     {"mma.m16n8k8.bf16", BF16, 16, 8, 8, 80},
     {"mma.m16n8k8.tf32", TF32, 16, 8, 8, 80},
-    {"mma.m16n8k16.f64", F64, 16, 8, 16, 90, 90},
     {"mma.m16n8k8.f64", F64, 16, 8, 8, 90, 90},
     {"mma.m16n8k4.f64", F64, 16, 8, 4, 90, 90},
     {"mma.m8n8k4.f64", F64, 8, 8, 4, 80},
@@ -48,6 +47,15 @@ double einsum::matrixRate(const Target &target, Multiplicand type) {
     return target.matrixF64Rate;
   }
   llvm_unreachable("unknown multiplicand");
+}
+
+double Instruction::rateOn(const Target &target) const {
+  // Where a chip has shapes of 16 rows, those of 8 take as long.
+  bool halved =
+      m == 8 && llvm::any_of(instructions, [&](const Instruction &other) {
+        return other.type == type && other.m > m && other.runsOn(target);
+      });
+  return matrixRate(target, type) / (halved ? 2 : 1);
 }
 
 /// Every shape lays out a multiplicand alike. Along K, a register holds a word,

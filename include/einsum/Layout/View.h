@@ -51,6 +51,9 @@ Bits vectorBits(const View &view, const Layout &layout, Facts facts);
 /// The typical distance in elements between positions that differ in `bit`.
 double strideOf(const View &view, Bit bit, Facts facts);
 
+/// `bits` in order of stride. Those that do not move the offset come last.
+Bits inMemoryOrder(const View &view, llvm::ArrayRef<Bit> bits, Facts facts);
+
 /// How a position within a tile affects the quotient x / period, where x is a
 /// position on the whole axis.
 struct Boundary {
@@ -81,6 +84,8 @@ Layout copyLayout(const View &view, llvm::ArrayRef<int> shape, int warpBits,
 /// What one warp's access to `view` in `layout` typically costs.
 struct Request {
   double bytesUsed, sectors;
+  /// Separate stretches of memory.
+  double runs;
   /// Requests for the whole tile, over all warps.
   double count;
 };

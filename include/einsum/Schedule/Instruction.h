@@ -40,12 +40,14 @@ struct Instruction {
   bool runsOn(const Target &target) const {
     return since <= target.capability && target.capability <= until;
   }
+  /// Multiply-adds per clock and multiprocessor.
+  double rateOn(const Target &target) const;
   Fragment lhs(const InstructionBits &bits) const;
   Fragment rhs(const InstructionBits &bits) const;
   Fragment accumulator(const InstructionBits &bits) const;
 };
 
-/// For each type, the largest first.
+/// For each type, the preferred first.
 llvm::ArrayRef<Instruction> allInstructions();
 
 /// The instruction with this name, or null.

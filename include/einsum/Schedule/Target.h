@@ -40,6 +40,7 @@ struct Target {
   double matrixF16Rate, matrixTF32Rate, matrixF64Rate, matrixI8Rate;
 
   bool hasAsyncCopy() const { return capability >= 80; }
+  bool hasMatrixStore() const { return capability >= 90; }
   /// `wgmma`, TMA and `setmaxnreg`.
   bool hasWarpgroups() const { return name == "sm_90a"; }
 };

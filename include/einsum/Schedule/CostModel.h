@@ -1,0 +1,67 @@
+// One analytic model of a kernel's time. It ranks schedules; its figures are
+// modelled, never measured.
+
+#ifndef EINSUM_SCHEDULE_COSTMODEL_H
+#define EINSUM_SCHEDULE_COSTMODEL_H
+
+#include "einsum/Schedule/Mapping.h"
+
+#include <cmath>
+
+namespace einsum {
+
+struct Estimate {
+  /// Infinite if the kernel does not fit the machine.
+  double seconds = HUGE_VAL;
+  /// The depth of the pipeline and the split of the sum that give this time.
+  int stages = 1, split = 1;
+  int registers = 0;
+  int residentBlocks = 0;
+};
+
+/// What the search may not change.
+struct Pinned {
+  std::optional<int> stages, split;
+};
+
+class CostModel {
+public:
+  CostModel(const Problem &problem, const Machine &machine, Pinned pinned = {});
+
+  /// A quick figure from the axes and tile sizes alone, which assumes that
+  /// threads will be placed well.
+  Estimate estimateTiling(llvm::ArrayRef<const Axis *> axes, bool matrix) const;
+
+  /// The figure from the layouts that `schedule` really gives.
+  Estimate estimate(const Schedule &schedule) const;
+
+private:
+  /// An operand's loops in memory order.
+  struct Level {
+    int loop;
+    double stride;
+    /// What divides, in bytes, the strides of this level and all later ones.
+    int align;
+  };
+  struct Traffic;
+  struct Work;
+
+  Work startWork(llvm::ArrayRef<const Axis *> axes,
+                 llvm::SmallVectorImpl<Traffic> &traffic) const;
+  double scalarRate() const;
+  void addOperand(const Schedule &schedule, const Mapping &mapping, int number,
+                  const Traffic &traffic, Work &work) const;
+  double secondsOf(const Work &work, const Estimate &choice) const;
+  Estimate finish(const Work &work, bool tryStages) const;
+
+  const Problem &problem;
+  Machine machine;
+  Pinned pinned;
+  llvm::SmallVector<double, 8> extents;
+  llvm::SmallVector<llvm::SmallVector<Level, 8>, 4> levels;
+  llvm::SmallVector<double, 4> footprints;
+};
+
+} // namespace einsum
+
+#endif // EINSUM_SCHEDULE_COSTMODEL_H

@@ -1,0 +1,69 @@
+// What scheduling needs to know of a kernel, with no IR.
+
+#ifndef EINSUM_SCHEDULE_PROBLEM_H
+#define EINSUM_SCHEDULE_PROBLEM_H
+
+#include "einsum/Layout/View.h"
+#include "einsum/Schedule/Schedule.h"
+
+namespace einsum {
+
+/// The inputs of the summed term form two sides, so that tiles of one side can
+/// be reused across the other. A term that does not split has only `Lhs`.
+enum class Use : uint8_t { Lhs, Rhs, Epilogue, Output };
+
+struct Operand {
+  Use use = Use::Lhs;
+  /// In elements, for each loop.
+  llvm::SmallVector<Size, 8> strides;
+  int elementBytes = 4;
+  int alignBytes = 4;
+  /// A scalar argument decides whether it is read at all.
+  bool conditional = false;
+
+  bool isTermInput() const { return use == Use::Lhs || use == Use::Rhs; }
+  bool spans(int loop) const { return strides[loop] != 0; }
+};
+
+struct Loop {
+  Size extent;
+  bool summed = false;
+};
+
+struct Problem {
+  llvm::SmallVector<Loop, 8> loops;
+  llvm::SmallVector<Operand, 4> operands;
+  llvm::SmallVector<SymbolFacts> facts;
+
+  /// Zero if nothing is summed.
+  int accumulatorBytes = 0;
+  /// Set if the term is a product that a matrix instruction could add up.
+  std::optional<Multiplicand> multiplicand;
+  /// The matrix products that one product of elements takes: 4 for complex.
+  int matrixProducts = 1;
+  /// Scalar instructions for one term, and for one element of the epilogue.
+  double termOperations = 1, epilogueOperations = 0;
+  bool doublePrecision = false;
+
+  /// At least 1.
+  double typicalExtent(int loop) const;
+  /// The typical number of elements that `operand` has.
+  double typicalElements(const Operand &operand) const;
+  Size extentOf(const Axis &axis) const;
+  /// Whether an operand of this side varies along `loop`.
+  bool sideSpans(Use side, int loop) const;
+  /// The role that `loop` has in a product of the two sides.
+  Role roleOf(int loop) const;
+  View viewOf(const Operand &operand, llvm::ArrayRef<Axis> axes) const;
+};
+
+/// Where the kernel will run.
+struct Machine {
+  const Target *target = nullptr;
+  /// The shared memory that a block may use.
+  int64_t sharedBytes = 0;
+};
+
+} // namespace einsum
+
+#endif // EINSUM_SCHEDULE_PROBLEM_H

@@ -1,0 +1,507 @@
+#include "einsum/Schedule/CostModel.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+using namespace einsum;
+using llvm::ArrayRef;
+
+namespace {
+// Figures that vary little between chips, from NVIDIA's tuning guides and
+// published microbenchmarks.
+constexpr double memoryLatencyClocks = 700;
+/// A barrier, and the wait for the first shared read after it.
+constexpr double stepLatencyClocks = 70;
+constexpr double blockStartClocks = 150;
+constexpr double launchSeconds = 2.5e-6;
+constexpr double schedulers = 4;
+constexpr double l2BytesPerClock = 56;
+constexpr double l2SpeedOverDram = 2.6;
+/// What opening a DRAM page costs a run of neighbouring bytes.
+constexpr double dramRunOverheadBytes = 24;
+constexpr int maxResidentBlocks = 24;
+/// For addresses, counters and predicates.
+constexpr double baseRegisters = 28;
+/// The longest main loop, in instructions of one warp, that the instruction
+/// cache and a short compile time allow.
+constexpr double maxStepInstructions = 1500;
+
+/// What a block asks of its multiprocessor.
+struct Demand {
+  double mathClocks = 0, memoryPasses = 0, instructions = 0, l2Bytes = 0;
+};
+
+struct Run {
+  double bytes;
+  /// Bytes in the sectors that it touches, over the bytes that it uses.
+  double waste;
+};
+} // namespace
+
+/// The time of work on several units that overlap well, but not perfectly.
+static double overlap(std::initializer_list<double> times) {
+  double sum = 0;
+  for (double time : times)
+    sum += time * time * time * time;
+  return std::sqrt(std::sqrt(sum));
+}
+
+static double clocksOf(const Demand &demand) {
+  return overlap({demand.mathClocks, demand.memoryPasses,
+                  demand.instructions / schedulers,
+                  demand.l2Bytes / l2BytesPerClock});
+}
+
+struct CostModel::Traffic {
+  /// Of one tile, padding included, and the share of them that is real.
+  double elements = 1, fill = 1;
+  /// How many blocks read each tile.
+  double readers = 1;
+  Run run{};
+  /// Whether it changes in the main loop.
+  bool stepped = false;
+};
+
+struct CostModel::Work {
+  double blocks = 1;
+  /// Steps of the main loop along the last K axis, and along the others.
+  double outerSteps = 1, innerSteps = 1;
+  /// Terms in one tile, and sums in it, padding included.
+  double terms = 1, sums = 1;
+  Demand step, once;
+  double dramBytes = 0;
+  /// The share of the sectors that blocks touch that they also use.
+  double sectorUse = 1;
+  double warps = 4, registers = baseRegisters;
+  double stageBytes = 0, epilogueBytes = 0;
+  /// Whether the main loop waits for loads that no pipeline hides.
+  bool directLoads = false;
+  bool asyncOnly = true;
+};
+
+CostModel::CostModel(const Problem &problem, const Machine &machine,
+                     Pinned pinned)
+    : problem(problem), machine(machine), pinned(pinned) {
+  int loops = static_cast<int>(problem.loops.size());
+  for (int loop = 0; loop < loops; ++loop)
+    extents.push_back(problem.typicalExtent(loop));
+  for (const Operand &operand : problem.operands) {
+    footprints.push_back(problem.typicalElements(operand) *
+                         operand.elementBytes);
+    auto &own = levels.emplace_back();
+    for (int loop = 0; loop < loops; ++loop)
+      if (operand.spans(loop) && problem.loops[loop].extent != 1)
+        own.push_back(
+            {loop, std::abs(operand.strides[loop].typical(problem.facts)), 0});
+    llvm::sort(own, [](const Level &lhs, const Level &rhs) {
+      return std::pair(lhs.stride, lhs.loop) < std::pair(rhs.stride, rhs.loop);
+    });
+    int align = sectorBytes;
+    for (Level &level : llvm::reverse(own)) {
+      while (std::fmod(level.stride * operand.elementBytes, align) != 0)
+        align /= 2;
+      level.align = align;
+    }
+  }
+}
+
+/// The run of neighbouring bytes in a tile that covers this much of each loop.
+template <typename Levels>
+static Run runOf(const Levels &levels, ArrayRef<double> cover,
+                 ArrayRef<double> extents, int elementBytes) {
+  double span = 1, used = 1;
+  int align = sectorBytes;
+  for (const auto &level : levels) {
+    if ((level.stride - span) * elementBytes >= sectorBytes) {
+      align = std::min(align, level.align);
+      break;
+    }
+    double count = cover[level.loop];
+    span += level.stride * (count - 1);
+    used *= count;
+    if (count < extents[level.loop]) {
+      double step = std::round(level.stride * count) * elementBytes;
+      align =
+          static_cast<int>(llvm::MinAlign(static_cast<uint64_t>(step), align));
+    }
+  }
+  double bytes = span * elementBytes;
+  double moved = std::ceil(bytes / align - 1e-6) * align + sectorBytes - align;
+  return {bytes, std::max(1.0, moved / (used * elementBytes))};
+}
+
+CostModel::Work
+CostModel::startWork(ArrayRef<const Axis *> axes,
+                     llvm::SmallVectorImpl<Traffic> &traffic) const {
+  Work work;
+  traffic.resize(problem.operands.size());
+  // How much of each loop one tile covers, and one block over its whole sum.
+  llvm::SmallVector<double, 32> cover(extents.size(), 1.0), blockCover(cover);
+  llvm::SmallVector<int, 32> axisOf(extents.size());
+  llvm::SmallVector<double, 8> counts, fills;
+  for (auto [number, axis] : llvm::enumerate(axes)) {
+    double extent = 1, left = axis->tile;
+    for (int loop : axis->loops) {
+      extent *= extents[loop];
+      cover[loop] = std::clamp(left, 1.0, extents[loop]);
+      left /= extents[loop];
+      blockCover[loop] = axis->role == Role::K ? extents[loop] : cover[loop];
+      axisOf[loop] = static_cast<int>(number);
+    }
+    double count = std::ceil(extent / axis->tile);
+    counts.push_back(count);
+    fills.push_back(extent / (count * axis->tile));
+    work.terms *= axis->tile;
+    if (axis->role == Role::K) {
+      work.innerSteps *= std::exchange(work.outerSteps, count);
+    } else {
+      work.blocks *= count;
+      work.sums *= axis->tile;
+    }
+  }
+
+  double usedBytes[2] = {0, 0}, movedBytes[2] = {0, 0};
+  for (auto [number, operand] : llvm::enumerate(problem.operands)) {
+    Traffic &own = traffic[number];
+    unsigned spanned = 0;
+    for (const Level &level : levels[number])
+      spanned |= 1U << axisOf[level.loop];
+    for (auto [place, axis] : llvm::enumerate(axes)) {
+      if (spanned >> place & 1) {
+        own.elements *= axis->tile;
+        own.fill *= fills[place];
+      } else if (axis->role != Role::K) {
+        own.readers *= counts[place];
+      }
+    }
+    // A loop on a spanned axis that the operand lacks repeats its elements.
+    double visits =
+        work.blocks * own.elements * own.fill * operand.elementBytes;
+    own.stepped = operand.isTermInput();
+    if (own.stepped)
+      visits *= work.outerSteps * work.innerSteps;
+    double distinct = 1;
+    for (const Level &level : levels[number])
+      distinct *= cover[level.loop];
+    distinct = std::min(distinct, own.elements * own.fill);
+    visits *= distinct / (own.elements * own.fill);
+
+    own.run = runOf(levels[number], cover, extents, operand.elementBytes);
+    (own.stepped ? work.step : work.once).l2Bytes +=
+        distinct * operand.elementBytes * own.run.waste;
+
+    // Blocks that run together share what they read through L2.
+    Run run = runOf(levels[number], blockCover, extents, operand.elementBytes);
+    double fetches = 1, rereads = visits / footprints[number];
+    if (footprints[number] > 0.5 * static_cast<double>(machine.target->l2Bytes))
+      fetches =
+          std::max(1.0, own.readers /
+                            std::sqrt(2.0 * machine.target->multiprocessors)) *
+          std::max(1.0, rereads / own.readers);
+    work.dramBytes += footprints[number] * fetches * run.waste *
+                      (1 + dramRunOverheadBytes / std::max(run.bytes, 32.0));
+    bool isOutput = operand.use == Use::Output;
+    usedBytes[isOutput] += visits;
+    movedBytes[isOutput] += visits * run.waste;
+  }
+  for (bool isOutput : {false, true})
+    if (movedBytes[isOutput] > 0)
+      work.sectorUse =
+          std::min(work.sectorUse, usedBytes[isOutput] / movedBytes[isOutput]);
+
+  work.once.instructions = work.sums * problem.epilogueOperations / warpSize;
+  return work;
+}
+
+double CostModel::scalarRate() const {
+  return problem.doublePrecision ? machine.target->scalarF64Rate
+                                 : machine.target->scalarF32Rate;
+}
+
+double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
+  const Target &target = *machine.target;
+  double blocks = work.blocks * choice.split;
+  double steps = work.innerSteps * std::ceil(work.outerSteps / choice.split);
+  double stepClocks = clocksOf(work.step);
+  double busy = steps * stepClocks + clocksOf(work.once);
+
+  // How long a block would take with the multiprocessor to itself.
+  double spread = std::max(1.0, schedulers / work.warps);
+  double step = stepClocks * spread;
+  if (work.stageBytes > 0)
+    step += stepLatencyClocks;
+  if (work.directLoads || choice.stages == 1)
+    step += memoryLatencyClocks;
+  else
+    step = overlap({step, memoryLatencyClocks / (choice.stages - 1)});
+  double alone = blockStartClocks + steps * step +
+                 clocksOf(work.once) * spread +
+                 (choice.stages > 1 ? memoryLatencyClocks : 0);
+
+  // Other resident blocks fill its idle time, as far as they have work.
+  double idle = std::max(alone - busy, 1.0);
+  auto wave = [&](double together) {
+    return together * busy + idle * std::exp((1 - together) * busy / idle);
+  };
+  double queue = std::ceil(blocks / target.multiprocessors);
+  double waves = std::floor(queue / choice.residentBlocks);
+  double last = queue - waves * choice.residentBlocks;
+  double clocks =
+      waves * wave(choice.residentBlocks) + (last > 0 ? wave(last) : 0);
+
+  double l2Bytes = blocks * (steps * work.step.l2Bytes + work.once.l2Bytes);
+  double seconds = overlap(
+      {clocks / target.clockHz, work.dramBytes / target.dramBytesPerSecond,
+       l2Bytes / (l2SpeedOverDram * target.dramBytesPerSecond)});
+  // Half-used sectors cost cache space and power that the terms above miss.
+  seconds *= 1 + std::max(0.0, 0.92 - work.sectorUse);
+  if (choice.split > 1)
+    seconds += launchSeconds + 2 * blocks * work.sums *
+                                   problem.accumulatorBytes /
+                                   target.dramBytesPerSecond;
+  return seconds + launchSeconds;
+}
+
+Estimate CostModel::finish(const Work &work, bool tryStages) const {
+  const Target &target = *machine.target;
+  Estimate best;
+  double threads = work.warps * warpSize;
+  double registers = std::ceil(work.registers / 8) * 8;
+  if (work.registers > maxRegistersPerThread ||
+      registers * threads > registersPerMultiprocessor ||
+      std::max(work.step.instructions, work.once.instructions / 2) >
+          maxStepInstructions * work.warps)
+    return best;
+
+  double steps = work.innerSteps * work.outerSteps;
+  int deepest = work.stageBytes == 0 ? 1
+                : !work.asyncOnly    ? 2
+                : tryStages          ? 4
+                                     : 3;
+  deepest = pinned.stages.value_or(
+      static_cast<int>(std::min<double>(deepest, steps)));
+  int shallowest = pinned.stages.value_or(std::min(deepest, 2));
+  for (int stages = shallowest; stages <= deepest; ++stages) {
+    double shared = std::max(stages * work.stageBytes, work.epilogueBytes);
+    if (shared > static_cast<double>(machine.sharedBytes))
+      break;
+    Estimate choice;
+    choice.stages = stages;
+    choice.registers = static_cast<int>(work.registers);
+    choice.residentBlocks = static_cast<int>(std::min<double>(
+        {maxResidentBlocks, target.threadsPerMultiprocessor / threads,
+         registersPerMultiprocessor / (registers * threads),
+         static_cast<double>(target.sharedBytesPerMultiprocessor) /
+             (shared +
+              (target.hasAsyncCopy() ? sharedBytesReservedPerBlock : 0))}));
+
+    auto consider = [&](double split) {
+      // Parts of equal length, none of them empty.
+      if (!pinned.split)
+        split = std::ceil(work.outerSteps /
+                          std::ceil(work.outerSteps / std::max(split, 1.0)));
+      choice.split = static_cast<int>(split);
+      choice.seconds = secondsOf(work, choice);
+      if (choice.seconds < best.seconds)
+        best = choice;
+    };
+    consider(pinned.split.value_or(1));
+    double slots = target.multiprocessors;
+    if (pinned.split || work.outerSteps < 2 ||
+        work.blocks > 2 * slots * choice.residentBlocks)
+      continue;
+    for (int queue : {1, choice.residentBlocks, 2 * choice.residentBlocks,
+                      4 * choice.residentBlocks})
+      if (double split = std::floor(slots * queue / work.blocks); split > 1)
+        consider(split);
+  }
+  return best;
+}
+
+Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
+                                   bool matrix) const {
+  llvm::SmallVector<Traffic, 4> traffic;
+  Work work = startWork(axes, traffic);
+  double m = 1, n = 1, largest = 0;
+  for (const Axis *axis : axes) {
+    m *= axis->role == Role::M ? axis->tile : 1;
+    n *= axis->role == Role::N ? axis->tile : 1;
+  }
+  for (auto [operand, own] : llvm::zip_equal(problem.operands, traffic))
+    largest = std::max(largest, own.elements * operand.elementBytes);
+  bool staged = matrix || std::min(m, n) > 4;
+
+  // Enough warps to hold the sums, or to take 64 bytes a thread.
+  double sumWords = work.sums * std::max(1, problem.accumulatorBytes / 4);
+  double wanted = staged ? std::max(sumWords / (warpSize * (matrix ? 128 : 64)),
+                                    std::min(4.0, work.sums / (8 * warpSize)))
+                         : largest / (warpSize * 64);
+  work.warps = std::exp2(std::clamp(std::ceil(std::log2(wanted)), 0.0, 3.0));
+  double threads = work.warps * warpSize;
+  work.registers += problem.accumulatorBytes ? sumWords / threads : 0;
+  work.once.instructions += 40 * work.warps;
+  work.step.instructions += 12 * work.warps;
+
+  if (matrix && problem.multiplicand) {
+    work.step.mathClocks = work.terms * problem.matrixProducts /
+                           matrixRate(*machine.target, *problem.multiplicand);
+  } else if (problem.accumulatorBytes) {
+    work.step.mathClocks = work.terms * problem.termOperations / scalarRate();
+    work.step.instructions += work.terms * problem.termOperations / warpSize;
+  }
+
+  for (auto [operand, own] : llvm::zip_equal(problem.operands, traffic)) {
+    double bytes = own.elements * operand.elementBytes;
+    double width = std::min<double>(vectorBytes, own.run.bytes);
+    Demand &demand = own.stepped ? work.step : work.once;
+    demand.instructions += 2 * bytes / (width * warpSize);
+    demand.memoryPasses += 2 * bytes / phaseBytes;
+    if (!own.stepped || !staged) {
+      work.directLoads |= own.stepped;
+      if (!staged && operand.use != Use::Output)
+        work.registers += bytes / (4 * threads);
+      continue;
+    }
+    // Each warp, or each thread, reads the sides of its own part of the tile.
+    double sharers = (matrix ? work.warps : threads) * m * n / work.sums;
+    double side = operand.use == Use::Lhs ? n / m : m / n;
+    double reads = bytes * std::clamp(std::sqrt(std::max(sharers, 1.0) * side),
+                                      1.0, std::max(sharers, 1.0));
+    work.step.memoryPasses += reads / phaseBytes / (matrix ? 1 : 2);
+    work.step.instructions += reads / (vectorBytes * warpSize);
+    work.stageBytes += bytes;
+    work.registers += 20;
+    work.asyncOnly = machine.target->hasAsyncCopy();
+  }
+  return finish(work, /*tryStages=*/false);
+}
+
+/// The instructions that a thread spends on dividing positions into modes.
+static double divisionInstructions(const View &view, const Layout &layout,
+                                   const Schedule &schedule, bool summed,
+                                   Facts facts) {
+  double instructions = 0;
+  Bits vector = vectorBits(view, layout, facts);
+  for (auto [axis, modes] : llvm::enumerate(view.axes)) {
+    if (modes.size() < 2 || schedule.isSummed(static_cast<int>(axis)) != summed)
+      continue;
+    double positions = 1;
+    if (!isRegular(modes, layout.shape[axis], facts))
+      for (Bit bit : layout.registers)
+        if (bit.axis == static_cast<int>(axis) &&
+            !llvm::is_contained(vector, bit))
+          positions *= 2;
+    instructions += positions * 4 * static_cast<double>(modes.size() - 1);
+  }
+  return instructions;
+}
+
+void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
+                           int number, const Traffic &traffic,
+                           Work &work) const {
+  const Operand &operand = problem.operands[number];
+  const OperandMapping &mapped = mapping.operands[number];
+  const Layout &moved = mapped.copy ? *mapped.copy : mapped.held;
+  Demand &demand = traffic.stepped ? work.step : work.once;
+  auto wordsIn = [&](const Layout &layout) {
+    return static_cast<double>(layout.registerCount()) * operand.elementBytes /
+           4;
+  };
+
+  Request request = estimateRequest(mapped.view, moved, problem.facts);
+  double perThread = request.count / work.warps;
+  demand.instructions += 2 * request.count;
+  demand.memoryPasses +=
+      request.count * std::max({1.0, request.sectors / 4, request.runs / 2});
+  // Stores, and copies of 16 bytes, pass L1 by, so it cannot join their parts.
+  if (operand.use == Use::Output || mapped.async)
+    demand.l2Bytes +=
+        traffic.elements * traffic.fill * operand.elementBytes *
+        std::max(0.0, request.sectors * sectorBytes / request.bytesUsed -
+                          traffic.run.waste);
+  double fixedDivisions =
+      divisionInstructions(mapped.view, moved, schedule, false, problem.facts);
+  work.once.instructions += work.warps * fixedDivisions;
+  work.step.instructions +=
+      work.warps *
+      divisionInstructions(mapped.view, moved, schedule, true, problem.facts);
+  if (traffic.stepped && work.outerSteps * work.innerSteps > 1)
+    work.registers += std::min(perThread, fixedDivisions / 4) + perThread / 2;
+
+  if (operand.use != Use::Output && !mapped.async) {
+    work.registers += std::max(wordsIn(moved), perThread);
+    if (traffic.stepped)
+      (mapped.copy ? work.asyncOnly : work.directLoads) = !mapped.copy;
+  }
+  if (!mapped.copy)
+    return;
+
+  auto users = sharedUsers(problem, mapping, number, *machine.target);
+  SharedLayout shared =
+      bestSharedLayout(mapped.held.shape, users, operand.elementBytes);
+  SharedCost cost = estimateCost(users, shared, operand.elementBytes);
+  demand.instructions += cost.instructions;
+  demand.memoryPasses += cost.passes + 3 * (cost.passes - cost.idealPasses);
+  if (!traffic.stepped) {
+    if (problem.accumulatorBytes == 0)
+      work.registers += wordsIn(mapped.held);
+    return;
+  }
+
+  // A thread holds the operands of one instruction along K, or of one read.
+  SharedAccess access = planAccess(users.back(), shared, operand.elementBytes);
+  Layout live = mapped.held;
+  llvm::erase_if(live.registers, [&](Bit bit) {
+    return schedule.isSummed(bit.axis) &&
+           !llvm::is_contained(schedule.bits.k, bit) &&
+           (access.kind != SharedAccess::Plain ||
+            !llvm::is_contained(access.moved, bit));
+  });
+  work.registers +=
+      wordsIn(live) *
+          (operand.elementBytes < 4 && !schedule.instruction ? 2 : 1) +
+      std::min(wordsIn(live) / 2, 8.0);
+  // Parts of words that do not arrive as the instruction wants are permuted.
+  if (operand.elementBytes < 4 && access.kind == SharedAccess::Plain)
+    work.step.instructions += work.warps * wordsIn(mapped.held);
+}
+
+Estimate CostModel::estimate(const Schedule &schedule) const {
+  llvm::SmallVector<Traffic, 4> traffic;
+  Work work = startWork(
+      llvm::to_vector(llvm::make_pointer_range(schedule.axes)), traffic);
+  Mapping mapping = mapSchedule(problem, schedule, *machine.target);
+  work.warps = schedule.threads() / static_cast<double>(warpSize);
+  work.stageBytes = static_cast<double>(mapping.stageBytes);
+  work.epilogueBytes = static_cast<double>(mapping.epilogueBytes);
+  auto sums = static_cast<double>(mapping.total.registerCount());
+  double sumWords = sums * std::ceil(problem.accumulatorBytes / 4.0);
+  work.registers += sumWords;
+  work.once.instructions =
+      work.warps * (30 + 5.0 * static_cast<double>(schedule.axes.size()) +
+                    sums * problem.epilogueOperations + sumWords);
+  work.step.instructions = 12 * work.warps;
+
+  if (const Instruction *instruction = schedule.instruction) {
+    double products = work.terms * problem.matrixProducts *
+                      std::exp2(llvm::count(schedule.warps, Bit()));
+    work.step.mathClocks = products / instruction->rateOn(*machine.target);
+    work.step.instructions +=
+        products / (instruction->m * instruction->n * instruction->k);
+    if (problem.matrixProducts % 3 == 0)
+      work.registers += 32;
+  } else if (problem.accumulatorBytes) {
+    double instructions = static_cast<double>(mapping.terms.registerCount()) *
+                          problem.termOperations * work.warps;
+    work.step.mathClocks = instructions * warpSize / scalarRate();
+    work.step.instructions += instructions;
+  }
+
+  for (Bit bit : mapping.total.threads())
+    if (bit && schedule.isSummed(bit.axis)) {
+      work.once.instructions += 2 * sumWords * work.warps;
+      work.once.memoryPasses += 2 * sumWords * work.warps;
+    }
+  for (auto [number, own] : llvm::enumerate(traffic))
+    addOperand(schedule, mapping, static_cast<int>(number), own, work);
+  return finish(work, /*tryStages=*/true);
+}

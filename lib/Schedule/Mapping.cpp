@@ -1,0 +1,276 @@
+#include "einsum/Schedule/Mapping.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace einsum;
+using llvm::ArrayRef;
+using llvm::formatv;
+using llvm::is_contained;
+
+static int64_t paddedBytes(ArrayRef<int> shape, int elementBytes) {
+  int64_t bytes = elementBytes;
+  for (int tile : shape)
+    bytes *= tile;
+  return static_cast<int64_t>(llvm::alignTo(bytes, sharedAlignment));
+}
+
+int64_t OperandMapping::tileBytes() const {
+  return paddedBytes(held.shape, view.elementBytes);
+}
+
+/// Whether no operand of `side` varies along an axis of this role.
+static bool avoids(const Problem &problem, const Schedule &schedule, Use side,
+                   Role role) {
+  return llvm::all_of(schedule.axes, [&](const Axis &axis) {
+    return axis.role != role || llvm::none_of(axis.loops, [&](int loop) {
+             return problem.loops[loop].extent != 1 &&
+                    problem.sideSpans(side, loop);
+           });
+  });
+}
+
+static bool hasSides(const Problem &problem, const Schedule &schedule,
+                     Use withM, Use withN) {
+  return avoids(problem, schedule, withM, Role::N) &&
+         avoids(problem, schedule, withN, Role::M);
+}
+
+/// The bits that the schedule gives to an instruction or to threads.
+static Bits placedBits(const Schedule &schedule) {
+  Bits placed = schedule.lanes;
+  for (const Bits &bits :
+       {schedule.bits.m, schedule.bits.n, schedule.bits.k, schedule.warps})
+    placed.append(bits);
+  return placed;
+}
+
+/// `fragment`, repeated over the unplaced bits of all axes but those of the
+/// role `without`.
+static Layout repeat(const Fragment &fragment, const Schedule &schedule,
+                     std::optional<Role> without) {
+  Layout layout{schedule.shape(), fragment.registers, fragment.lanes,
+                schedule.warps};
+  Bits placed = placedBits(schedule);
+  for (Bit bit : allBits(layout.shape))
+    if (!is_contained(placed, bit))
+      layout.registers.push_back(bit);
+  if (without == Role::K) {
+    llvm::erase_if(layout.registers,
+                   [&](Bit bit) { return schedule.isSummed(bit.axis); });
+    return layout;
+  }
+  return layout.project(
+      [&](int axis) { return schedule.axes[axis].role != without; });
+}
+
+static std::optional<Layout> partsOf(const Mapping &mapping,
+                                     const Schedule &schedule) {
+  Layout parts = mapping.result;
+  int axis = -1, count = 0;
+  for (auto [bit, part] : llvm::zip_equal(mapping.total.warps, parts.warps))
+    if (bit && schedule.isSummed(bit.axis)) {
+      axis = count == 0 ? bit.axis : axis;
+      part = Bit(axis, count++);
+    }
+  if (count == 0)
+    return std::nullopt;
+  parts.shape[axis] = 1 << count;
+  return parts;
+}
+
+static void mapOperand(const Problem &problem, const Schedule &schedule,
+                       const Target &target, int number, Mapping &mapping) {
+  const Operand &operand = problem.operands[number];
+  OperandMapping &mapped = mapping.operands.emplace_back();
+  mapped.view = problem.viewOf(operand, schedule.axes);
+
+  const Layout *held = &mapping.result;
+  if (operand.isTermInput() && !schedule.instruction)
+    held = &mapping.terms;
+  else if (operand.isTermInput())
+    held = (operand.use == Use::Rhs) == mapping.swapped ? &mapping.lhs
+                                                        : &mapping.rhs;
+  mapped.held = held->project([&](int axis) {
+    return operand.use == Use::Output || mapped.view.spans(axis);
+  });
+  if (!schedule.isStaged(number))
+    return;
+
+  CopyPreferences preferences;
+  for (auto [axis, description] : llvm::enumerate(schedule.axes))
+    if (description.role == Role::K)
+      preferences.steppedAxes |= 1U << axis;
+  mapped.copy = copyLayout(mapped.view, mapped.held.shape,
+                           static_cast<int>(schedule.warps.size()),
+                           problem.facts, preferences);
+  int bytes = operand.elementBytes
+              << vectorBits(mapped.view, *mapped.copy, problem.facts).size();
+  mapped.async = target.hasAsyncCopy() && operand.use != Use::Output &&
+                 !operand.conditional &&
+                 std::min(bytes, operand.alignBytes) >= bankBytes;
+  (operand.isTermInput() ? mapping.stageBytes : mapping.epilogueBytes) +=
+      mapped.tileBytes();
+}
+
+Mapping einsum::mapSchedule(const Problem &problem, const Schedule &schedule,
+                            const Target &target) {
+  Mapping mapping;
+  if (const Instruction *instruction = schedule.instruction) {
+    mapping.swapped = !hasSides(problem, schedule, Use::Lhs, Use::Rhs);
+    mapping.lhs = repeat(instruction->lhs(schedule.bits), schedule, Role::N);
+    mapping.rhs = repeat(instruction->rhs(schedule.bits), schedule, Role::M);
+    mapping.total =
+        repeat(instruction->accumulator(schedule.bits), schedule, Role::K);
+  } else {
+    Fragment fragment{{}, schedule.lanes};
+    mapping.terms = repeat(fragment, schedule, std::nullopt);
+    mapping.total = repeat(fragment, schedule, Role::K);
+  }
+  mapping.result =
+      mapping.total.project([&](int axis) { return !schedule.isSummed(axis); });
+  mapping.parts = partsOf(mapping, schedule);
+  if (mapping.parts)
+    mapping.epilogueBytes =
+        paddedBytes(mapping.parts->shape, problem.accumulatorBytes);
+  for (size_t number = 0; number < problem.operands.size(); ++number)
+    mapOperand(problem, schedule, target, static_cast<int>(number), mapping);
+  return mapping;
+}
+
+llvm::SmallVector<SharedUser, 2> einsum::sharedUsers(const Problem &problem,
+                                                     const Mapping &mapping,
+                                                     int operand,
+                                                     const Target &target) {
+  const OperandMapping &mapped = mapping.operands[operand];
+  const Layout &copy = mapped.copy ? *mapped.copy : mapped.held;
+  if (problem.operands[operand].use == Use::Output)
+    return {{mapped.held, target.hasMatrixStore()}, {copy, true}};
+  SharedUser writer{copy, target.hasMatrixStore() && !mapped.async};
+  if (mapped.async)
+    writer.source = vectorBits(mapped.view, copy, problem.facts);
+  return {writer, {mapped.held, true}};
+}
+
+//===----------------------------------------------------------------------===//
+// Checking
+//===----------------------------------------------------------------------===//
+
+static std::string checkAxes(const Problem &problem, const Schedule &schedule) {
+  llvm::SmallVector<int> uses(problem.loops.size());
+  double elements = 1;
+  for (const Axis &axis : schedule.axes) {
+    elements *= axis.tile;
+    for (int loop : axis.loops) {
+      if (static_cast<size_t>(loop) >= uses.size())
+        return formatv("it names loop {0}, but the kernel has {1} loops", loop,
+                       uses.size());
+      if (problem.loops[loop].summed != (axis.role == Role::K))
+        return formatv("loop {0} {1} on a k axis", loop,
+                       problem.loops[loop].summed
+                           ? "is summed, so it belongs"
+                           : "is not summed, so it is not");
+      ++uses[loop];
+    }
+    if (axis.role == Role::K && problem.accumulatorBytes == 0)
+      return "it has a k axis, but the kernel sums nothing";
+  }
+  for (auto [loop, count] : llvm::enumerate(uses))
+    if (count > 1 || (count == 0 && problem.loops[loop].extent != 1))
+      return formatv("loop {0} must be on exactly one axis", loop);
+
+  constexpr double maxTileElements = 1 << 23;
+  if (elements > maxTileElements)
+    return formatv("its tile has more than {0:f0} elements", maxTileElements);
+  for (int operand : schedule.staged)
+    if (static_cast<size_t>(operand) >= problem.operands.size())
+      return formatv("it stages operand {0}, but the kernel has {1}", operand,
+                     problem.operands.size());
+  constexpr int maxStages = 16, maxSplit = 1 << 16;
+  if (schedule.stages > maxStages || schedule.split > maxSplit)
+    return formatv("stages is at most {0}, and split at most {1}", maxStages,
+                   maxSplit);
+  if (schedule.split > 1 && llvm::none_of(problem.loops, [](const Loop &loop) {
+        return loop.summed && loop.extent != 1;
+      }))
+    return "it splits a sum, but the kernel has none";
+  return "";
+}
+
+static std::string checkInstruction(const Problem &problem,
+                                    const Schedule &schedule,
+                                    const Target &target) {
+  const Instruction &instruction = *schedule.instruction;
+  if (!instruction.runsOn(target))
+    return formatv("{0} has no {1}", target.name, instruction.name);
+  if (problem.multiplicand != instruction.type)
+    return formatv("the kernel's term is not a product that {0} computes",
+                   instruction.name);
+  if (!hasSides(problem, schedule, Use::Lhs, Use::Rhs) &&
+      !hasSides(problem, schedule, Use::Rhs, Use::Lhs))
+    return "the m axes must belong to one factor, and the n axes to the other";
+  return "";
+}
+
+static std::string checkThreads(const Schedule &schedule) {
+  Shape shape = schedule.shape();
+  Bits placed = placedBits(schedule), known = allBits(shape);
+  for (Bit bit : placed)
+    if (bit && (!is_contained(known, bit) || llvm::count(placed, bit) > 1))
+      return formatv("{0} is placed twice, or is no bit of a {1} tile",
+                     printBits(bit), printShape(shape));
+  if (schedule.warps.size() >
+      static_cast<size_t>(bitCount(maxThreadsPerBlock)) - laneBits)
+    return formatv("a block has at most {0} threads", maxThreadsPerBlock);
+
+  const Instruction *instruction = schedule.instruction;
+  if (!instruction)
+    return schedule.lanes.size() == laneBits &&
+                   schedule.bits == InstructionBits()
+               ? ""
+               : "scalar arithmetic takes five lanes bits, and no m, n or k";
+  auto covers = [&](ArrayRef<Bit> bits, int length, Role role) {
+    return static_cast<int>(bits.size()) == bitCount(length) &&
+           llvm::all_of(bits, [&](Bit bit) {
+             return bit && schedule.axes[bit.axis].role == role;
+           });
+  };
+  if (!schedule.lanes.empty() ||
+      !covers(schedule.bits.m, instruction->m, Role::M) ||
+      !covers(schedule.bits.n, instruction->n, Role::N) ||
+      !covers(schedule.bits.k, instruction->k, Role::K))
+    return formatv("{0} takes {1} bits of m axes, {2} of n axes and {3} of k "
+                   "axes, and no lanes",
+                   instruction->name, bitCount(instruction->m),
+                   bitCount(instruction->n), bitCount(instruction->k));
+  for (Bit bit : placed)
+    if (bit && !isFull(bit, shape))
+      return formatv("{0} does not divide its tile evenly, so it must stay in "
+                     "registers",
+                     printBits(bit));
+  return "";
+}
+
+std::string einsum::checkSchedule(const Problem &problem,
+                                  const Schedule &schedule,
+                                  const Machine &machine) {
+  std::string fault = checkAxes(problem, schedule);
+  if (fault.empty() && schedule.instruction)
+    fault = checkInstruction(problem, schedule, *machine.target);
+  if (!fault.empty() || !schedule.hasThreads())
+    return fault;
+  if (fault = checkThreads(schedule); !fault.empty())
+    return fault;
+
+  constexpr size_t maxRegisterBits = 14;
+  if (allBits(schedule.shape()).size() >
+      maxRegisterBits + llvm::count_if(placedBits(schedule),
+                                       [](Bit bit) { return bool(bit); }))
+    return "each thread would hold far more than its registers do";
+  Mapping mapping = mapSchedule(problem, schedule, *machine.target);
+  if (int64_t bytes = mapping.sharedBytes(schedule.stages);
+      bytes > machine.sharedBytes)
+    return formatv("it needs {0} bytes of shared memory, and {1} allows {2}",
+                   bytes, machine.target->name, machine.sharedBytes);
+  return "";
+}

@@ -1,0 +1,299 @@
+#include "Threads.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+#include <cmath>
+
+using namespace einsum;
+using llvm::ArrayRef;
+using llvm::is_contained;
+
+namespace {
+constexpr int maxWarpBits = 3;
+
+/// An operand along the axes of the tile.
+struct Viewed {
+  const Operand *operand;
+  View view;
+  /// The bits that one access covers.
+  Bits vector;
+};
+
+/// Hands out the bits of one tile.
+class Placer {
+public:
+  Placer(const Problem &problem, const Schedule &tiled);
+
+  std::optional<Schedule> onInstruction(int warpBits);
+  Schedule registerTiled(int warpBits);
+  Schedule following(const Viewed &anchor, int warpBits) const;
+
+  /// The largest first.
+  llvm::SmallVector<Viewed, 4> operands;
+
+private:
+  Role roleOf(Bit bit) const { return tiled.axes[bit.axis].role; }
+  /// The largest term input with axes of this role, else any term input.
+  const Viewed &factorWith(Role role) const;
+  const Viewed &output() const;
+  /// The free full bits of `role`, in the memory order of `guide`.
+  Bits freeBits(Role role, const Viewed &guide) const;
+  /// Takes the first `count` of those, but spares `spared` if it can.
+  Bits take(Role role, const Viewed &guide, size_t count, ArrayRef<Bit> spared);
+  /// The role of an operand's fastest bit.
+  std::optional<Role> fastestRole(const Viewed &viewed) const;
+  Bits takeRows(Role role, size_t count, const Viewed &factor);
+  Bit takeForSharing(ArrayRef<Bit> spared, bool fastestFirst);
+  Bits allVectors() const;
+
+  const Problem &problem;
+  const Schedule &tiled;
+  Shape shape;
+  Bits free;
+};
+} // namespace
+
+Placer::Placer(const Problem &problem, const Schedule &tiled)
+    : problem(problem), tiled(tiled), shape(tiled.shape()) {
+  llvm::SmallVector<std::pair<double, const Operand *>> sized;
+  for (const Operand &operand : problem.operands)
+    sized.emplace_back(-problem.typicalElements(operand) * operand.elementBytes,
+                       &operand);
+  llvm::sort(sized);
+  for (auto [size, operand] : sized) {
+    View view = problem.viewOf(*operand, tiled.axes);
+    Bits vector = contiguousBits(view, shape, problem.facts);
+    operands.push_back({operand, std::move(view), vector});
+  }
+}
+
+const Viewed &Placer::factorWith(Role role) const {
+  const Viewed *fallback = &operands.front();
+  for (const Viewed &viewed : llvm::reverse(operands))
+    if (viewed.operand->isTermInput())
+      fallback = &viewed;
+  for (const Viewed &viewed : operands)
+    for (auto [axis, description] : llvm::enumerate(tiled.axes))
+      if (viewed.operand->isTermInput() && description.role == role &&
+          viewed.view.spans(static_cast<int>(axis)))
+        return viewed;
+  return *fallback;
+}
+
+const Viewed &Placer::output() const {
+  return *llvm::find_if(operands, [](const Viewed &viewed) {
+    return viewed.operand->use == Use::Output;
+  });
+}
+
+Bits Placer::allVectors() const {
+  Bits bits;
+  for (const Viewed &viewed : operands)
+    bits.append(viewed.vector);
+  return bits;
+}
+
+Bits Placer::freeBits(Role role, const Viewed &guide) const {
+  Bits bits = free;
+  llvm::erase_if(bits, [&](Bit bit) {
+    return roleOf(bit) != role || !isFull(bit, shape);
+  });
+  return inMemoryOrder(guide.view, bits, problem.facts);
+}
+
+Bits Placer::take(Role role, const Viewed &guide, size_t count,
+                  ArrayRef<Bit> spared) {
+  Bits ordered = freeBits(role, guide), taken;
+  // A vector that must give up bits loses its last ones.
+  Bits reluctant;
+  for (Bit bit : ordered)
+    (is_contained(spared, bit) ? reluctant : taken).push_back(bit);
+  taken.truncate(std::min(taken.size(), count));
+  while (taken.size() < count && !reluctant.empty())
+    taken.insert(taken.begin(), reluctant.pop_back_val());
+  llvm::erase_if(free, [&](Bit bit) { return is_contained(taken, bit); });
+  return taken;
+}
+
+std::optional<Role> Placer::fastestRole(const Viewed &viewed) const {
+  Bits bits = inMemoryOrder(viewed.view, allBits(shape), problem.facts);
+  return bits.empty() ? std::nullopt : std::optional(roleOf(bits.front()));
+}
+
+/// The three lane bits of a factor's rows, and any further row bits.
+Bits Placer::takeRows(Role role, size_t count, const Viewed &factor) {
+  // `ldmatrix` transposes halves, if the lanes run along memory.
+  if (factor.view.elementBytes == 2 && fastestRole(factor) == role) {
+    Bits rows = take(role, factor, 3, {});
+    rows.append(take(role, output(), count - 3, {}));
+    return rows;
+  }
+  // Otherwise vectors stay in registers, and lanes follow the output. The first
+  // N bit is a register of the result, and the fourth M bit one of both.
+  Bits spared = factor.vector;
+  spared.append(output().vector);
+  if (role == Role::M) {
+    Bits rows = take(role, output(), 3, spared);
+    rows.append(take(role, output(), count - 3, {}));
+    return rows;
+  }
+  Bits rows;
+  if (!output().vector.empty() && roleOf(output().vector.front()) == role &&
+      !is_contained(factor.vector, output().vector.front()))
+    rows = take(role, output(), 1, {});
+  rows.append(take(role, output(), 2, spared));
+  if (rows.size() < count)
+    rows.insert(rows.begin(), take(role, output(), 1, factor.vector).front());
+  return rows;
+}
+
+/// A bit that divides the work so that each part reads least: a batch bit, else
+/// one of the longer side, else one of K. `_` if the tile has none left.
+Bit Placer::takeForSharing(ArrayRef<Bit> spared, bool fastestFirst) {
+  auto length = [&](Role role) {
+    Layout left{shape, free};
+    llvm::erase_if(left.registers,
+                   [&](Bit bit) { return roleOf(bit) != role; });
+    int64_t fixed = 1;
+    if (tiled.instruction)
+      fixed = role == Role::M ? tiled.instruction->m : tiled.instruction->n;
+    return left.registerCount() * fixed;
+  };
+  Role longer = length(Role::M) > length(Role::N) ? Role::M : Role::N;
+  Role shorter = longer == Role::M ? Role::N : Role::M;
+  for (bool spare : {true, false})
+    for (Role role : {Role::Parallel, longer, shorter, Role::K}) {
+      // A narrower vector costs less than a lopsided part, or a second sum.
+      if (spare && (role == Role::K ||
+                    (role == shorter && length(longer) >= 4 * length(shorter))))
+        continue;
+      Bits bits = freeBits(role, output());
+      if (spare)
+        llvm::erase_if(bits,
+                       [&](Bit bit) { return is_contained(spared, bit); });
+      if (bits.empty())
+        continue;
+      const Bit *chosen = &bits.back();
+      if (fastestFirst)
+        if (const Bit *first = llvm::find_if_not(
+                bits, [&](Bit bit) { return is_contained(spared, bit); });
+            first != bits.end())
+          chosen = first;
+      llvm::erase(free, *chosen);
+      return *chosen;
+    }
+  return {};
+}
+
+std::optional<Schedule> Placer::onInstruction(int warpBits) {
+  const Instruction &instruction = *tiled.instruction;
+  free = allBits(shape);
+  size_t m = bitCount(instruction.m), n = bitCount(instruction.n),
+         k = bitCount(instruction.k);
+  if (freeBits(Role::M, output()).size() < m ||
+      freeBits(Role::N, output()).size() < n ||
+      freeBits(Role::K, output()).size() < k)
+    return std::nullopt;
+
+  Schedule schedule = tiled;
+  const Viewed &lhs = factorWith(Role::M), &rhs = factorWith(Role::N);
+  const Viewed &guide = fastestRole(lhs) == Role::K ? lhs : rhs;
+  // `ldmatrix` wants a row of 16 bytes along K. Wider elements are read with
+  // vector loads, whose bits must stay out of the lanes.
+  size_t wordBits = bitCount(std::max(1, 4 / byteWidth(instruction.type)));
+  Bits spared = allVectors();
+  if (guide.view.elementBytes == byteWidth(instruction.type) &&
+      guide.view.elementBytes <= 4)
+    llvm::erase_if(spared,
+                   [&](Bit bit) { return is_contained(guide.vector, bit); });
+  schedule.bits.k = take(Role::K, guide, wordBits + 2, spared);
+  schedule.bits.k.append(take(Role::K, guide, k - wordBits - 2, {}));
+  schedule.bits.m = takeRows(Role::M, m, lhs);
+  schedule.bits.n = takeRows(Role::N, n, rhs);
+  for (int count = 0; count < warpBits; ++count) {
+    schedule.warps.push_back(takeForSharing(allVectors(), false));
+    if (!schedule.warps.back())
+      return std::nullopt;
+  }
+  return schedule;
+}
+
+Schedule Placer::registerTiled(int warpBits) {
+  free = allBits(shape);
+  Bits threads;
+  for (int count = 0; count < laneBits + warpBits; ++count)
+    threads.push_back(takeForSharing(allVectors(), true));
+  threads = inMemoryOrder(output().view, threads, problem.facts);
+
+  // Shared memory serves two lanes in one go if they are neighbours and read
+  // the same address. So the first two lane bits go to different sides.
+  Bit first = threads.front();
+  Bit *other = llvm::find_if(threads, [&](Bit bit) {
+    return bit && first && roleOf(bit) != roleOf(first);
+  });
+  if (other != threads.end() && roleOf(first) != Role::Parallel)
+    std::rotate(threads.begin() + 1, other, other + 1);
+
+  Schedule schedule = tiled;
+  schedule.lanes.assign(threads.begin(), threads.begin() + laneBits);
+  schedule.warps.assign(threads.begin() + laneBits, threads.end());
+  return schedule;
+}
+
+Schedule Placer::following(const Viewed &anchor, int warpBits) const {
+  CopyPreferences preferences;
+  for (const Viewed &other : operands)
+    if (&other != &anchor)
+      preferences.inRegisters.append(other.vector);
+  Layout layout =
+      copyLayout(anchor.view, shape, warpBits, problem.facts, preferences);
+  Schedule schedule = tiled;
+  schedule.lanes = layout.lanes;
+  schedule.warps = layout.warps;
+  return schedule;
+}
+
+std::vector<Schedule> einsum::proposeThreads(const Problem &problem,
+                                             const Schedule &tiled) {
+  Placer placer(problem, tiled);
+  std::vector<Schedule> schedules;
+  auto offer = [&](Schedule schedule) {
+    if (!is_contained(schedule.warps, Bit()) &&
+        !is_contained(schedules, schedule))
+      schedules.push_back(std::move(schedule));
+  };
+  double m = 1, n = 1, sums = 1, largest = 1;
+  for (const Axis &axis : tiled.axes) {
+    m *= axis.role == Role::M ? axis.tile : 1;
+    n *= axis.role == Role::N ? axis.tile : 1;
+    sums *= axis.role == Role::K ? 1 : axis.tile;
+  }
+  for (const Viewed &viewed : placer.operands) {
+    double bytes = viewed.view.elementBytes;
+    for (int tile : viewed.view.project(tiled.shape()))
+      bytes *= tile;
+    largest = std::max(largest, bytes);
+  }
+
+  // Try the two block sizes that give a thread a fitting share of the tile.
+  double share = std::max(largest / 64, sums * problem.accumulatorBytes / 128);
+  int most =
+      std::clamp(static_cast<int>(std::ceil(std::log2(share))) - laneBits + 1,
+                 0, maxWarpBits);
+  for (int warpBits = most, tried = 0; warpBits >= 0 && tried < 2; --warpBits) {
+    size_t before = schedules.size();
+    if (tiled.instruction) {
+      if (std::optional<Schedule> schedule = placer.onInstruction(warpBits))
+        offer(*schedule);
+    } else {
+      if (m * n > 1)
+        offer(placer.registerTiled(warpBits));
+      for (const Viewed &anchor : placer.operands)
+        if (std::min(m, n) <= 8 && (&anchor == placer.operands.begin() ||
+                                    anchor.operand->use == Use::Output))
+          offer(placer.following(anchor, warpBits));
+    }
+    tried += schedules.size() > before;
+  }
+  return schedules;
+}

@@ -1,0 +1,360 @@
+#include "Tilings.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+#include <array>
+#include <map>
+
+using namespace einsum;
+using llvm::ArrayRef;
+using llvm::is_contained;
+
+namespace {
+using Loops = llvm::SmallVector<int, 6>;
+using Partition = llvm::SmallVector<Loops, 3>;
+
+/// One way to tile the loops of one role.
+struct Option {
+  llvm::SmallVector<Axis, 3> axes;
+  int elements = 1, fullBits = 0;
+};
+
+/// A loop whose stride is below this decides how an operand's sectors and DRAM
+/// pages are used.
+constexpr double nearBytes = 256;
+
+constexpr int roleCount = 4;
+/// An option's number for each role.
+using Choice = std::array<int, roleCount>;
+} // namespace
+
+static double strideBytes(const Problem &problem, const Operand &operand,
+                          int loop) {
+  if (!operand.spans(loop))
+    return HUGE_VAL;
+  return std::abs(operand.strides[loop].typical(problem.facts)) *
+         operand.elementBytes;
+}
+
+/// The largest operands that vary along `loops`, the largest first.
+static llvm::SmallVector<const Operand *> majorOperands(const Problem &problem,
+                                                        ArrayRef<int> loops) {
+  constexpr size_t limit = 3;
+  llvm::SmallVector<std::pair<double, const Operand *>> sized;
+  for (const Operand &operand : problem.operands)
+    if (llvm::any_of(loops, [&](int loop) { return operand.spans(loop); }))
+      sized.emplace_back(
+          -problem.typicalElements(operand) * operand.elementBytes, &operand);
+  llvm::sort(sized);
+  sized.truncate(std::min(sized.size(), limit));
+  return llvm::to_vector(llvm::make_second_range(sized));
+}
+
+/// `loops` in the memory order of `first`, and of `others` where that ties.
+static Loops memoryOrder(const Problem &problem, Loops loops,
+                         const Operand *first,
+                         ArrayRef<const Operand *> others) {
+  llvm::sort(loops, [&](int lhs, int rhs) {
+    for (const Operand *operand : llvm::concat<const Operand *const>(
+             ArrayRef<const Operand *>(first), others)) {
+      double left = strideBytes(problem, *operand, lhs),
+             right = strideBytes(problem, *operand, rhs);
+      if (left != right)
+        return left < right;
+    }
+    return lhs > rhs;
+  });
+  return loops;
+}
+
+/// One axis in some operand's order suits that operand alone. Where two have
+/// different fast loops, each gets an axis, after one for the loops that both
+/// start with.
+static llvm::SmallVector<Partition> partitionsOf(const Problem &problem,
+                                                 const Loops &loops) {
+  llvm::SmallVector<const Operand *> majors = majorOperands(problem, loops);
+  if (majors.empty())
+    return {{loops}};
+  llvm::SmallVector<Partition> partitions;
+  auto offer = [&](Partition partition) {
+    llvm::erase_if(partition, [](const Loops &axis) { return axis.empty(); });
+    if (!is_contained(partitions, partition))
+      partitions.push_back(std::move(partition));
+  };
+  auto orders = llvm::map_to_vector(majors, [&](const Operand *operand) {
+    return memoryOrder(problem, loops, operand, majors);
+  });
+  for (auto [x, xOrder] : llvm::zip_equal(majors, orders)) {
+    offer({xOrder});
+    for (auto [y, yOrder] : llvm::zip_equal(majors, orders)) {
+      size_t common = llvm::mismatch(xOrder, yOrder).first - xOrder.begin();
+      if (common == loops.size() ||
+          strideBytes(problem, *y, yOrder[common]) >= nearBytes)
+        continue;
+      double reached = 0;
+      for (size_t end = common; end + 1 < loops.size(); ++end) {
+        double stride = strideBytes(problem, *x, xOrder[end]);
+        if (stride >= nearBytes)
+          break;
+        // Of many tiny loops, only some prefixes are worth an axis.
+        double run = stride * problem.typicalExtent(xOrder[end]);
+        bool isLast = end + 2 == loops.size() ||
+                      strideBytes(problem, *x, xOrder[end + 1]) >= nearBytes;
+        if (!isLast && (run < sectorBytes || run < 4 * reached))
+          continue;
+        reached = run;
+        ArrayRef<int> taken = ArrayRef(xOrder).take_front(end + 1);
+        Loops rest = yOrder;
+        llvm::erase_if(rest,
+                       [&](int loop) { return is_contained(taken, loop); });
+        offer({Loops(taken.take_front(common)), Loops(taken.drop_front(common)),
+               rest});
+      }
+    }
+  }
+  return partitions;
+}
+
+/// Powers of two, and small odd multiples of them where those waste less.
+static llvm::SmallVector<int> tileSizes(double extent, int limit, int padTo) {
+  auto fill = [&](int tile) {
+    return extent / (std::ceil(extent / tile) * tile);
+  };
+  llvm::SmallVector<int> sizes;
+  for (int power = 1; power <= limit; power *= 2) {
+    if (power < 2 * extent || power <= padTo)
+      sizes.push_back(power);
+    for (int odd : {3, 5, 7, 9}) {
+      int tile = odd * power,
+          above = static_cast<int>(llvm::PowerOf2Ceil(tile));
+      bool whole = tile >= extent && tile - power < extent;
+      if (tile <= limit && (whole || power >= 4) && fill(tile) > 0.7 &&
+          (fill(tile) > fill(above) + 0.03 ||
+           (odd == 3 && power >= 16 && fill(tile) > 0.95)))
+        sizes.push_back(tile);
+    }
+  }
+  constexpr int wholeLimit = 64;
+  if (int whole = static_cast<int>(std::min<double>(extent, maxTile));
+      whole <= std::min(limit, wholeLimit) && !is_contained(sizes, whole))
+    sizes.push_back(whole);
+  return sizes;
+}
+
+static std::vector<Option> optionsFor(const Problem &problem, Role role,
+                                      const Loops &loops, int limit,
+                                      int padTo) {
+  if (loops.empty() && padTo == 1)
+    return {Option()};
+  std::vector<Option> options;
+  for (const Partition &partition : partitionsOf(problem, loops)) {
+    std::vector<Option> partial(1);
+    for (const Loops &axis : partition) {
+      double extent = 1;
+      for (int loop : axis)
+        extent *= problem.typicalExtent(loop);
+      bool isLast = &axis == &partition.back();
+      bool isCommon = partition.size() == 3 && &axis == &partition.front();
+      std::vector<Option> longer;
+      for (int tile : tileSizes(extent, limit, isLast ? padTo : 1)) {
+        if ((isCommon && tile < extent) || (partition.size() > 1 && tile == 1))
+          continue;
+        for (const Option &option : partial)
+          if (option.elements * tile <= limit) {
+            Option &next = longer.emplace_back(option);
+            next.axes.push_back({role, axis, tile});
+            next.elements *= tile;
+            next.fullBits += fullBitCount(tile);
+          }
+      }
+      partial = std::move(longer);
+    }
+    llvm::append_range(options, partial);
+  }
+  return options;
+}
+
+static const Instruction *findFitting(const Problem &problem,
+                                      const Target &target, int mBits,
+                                      int nBits, int kBits) {
+  for (const Instruction &instruction : allInstructions())
+    if (instruction.type == problem.multiplicand &&
+        instruction.runsOn(target) && bitCount(instruction.m) <= mBits &&
+        bitCount(instruction.n) <= nBits && bitCount(instruction.k) <= kBits)
+      return &instruction;
+  return nullptr;
+}
+
+const Instruction *einsum::fittingInstruction(const Problem &problem,
+                                              ArrayRef<Axis> axes,
+                                              const Target &target) {
+  Choice bits{};
+  for (const Axis &axis : axes)
+    bits[static_cast<int>(axis.role)] += fullBitCount(axis.tile);
+  return findFitting(problem, target, bits[1], bits[2], bits[3]);
+}
+
+Tiling einsum::swapSides(Tiling tiling) {
+  for (Axis &axis : tiling)
+    if (axis.role == Role::M || axis.role == Role::N)
+      axis.role = axis.role == Role::M ? Role::N : Role::M;
+  return tiling;
+}
+
+namespace {
+/// Changes one role's option at a time, for as long as that helps.
+class Descent {
+public:
+  Descent(const Problem &problem, const CostModel &model, const Target &target,
+          Family family);
+  /// Starts from tiles near these sizes.
+  void run(const Choice &sizes);
+  std::vector<Tiling> best(size_t count) const;
+
+private:
+  double secondsOf(const Choice &choice);
+  Tiling tilingOf(const Choice &choice) const;
+
+  const Problem &problem;
+  const CostModel &model;
+  const Target &target;
+  bool matrix;
+  std::array<std::vector<Option>, roleCount> options;
+  std::map<Choice, double> seen;
+};
+} // namespace
+
+Descent::Descent(const Problem &problem, const CostModel &model,
+                 const Target &target, Family family)
+    : problem(problem), model(model), target(target),
+      matrix(family == Family::Matrix) {
+  std::array<Loops, roleCount> loops;
+  for (int loop = 0; loop < static_cast<int>(problem.loops.size()); ++loop) {
+    Role role = problem.roleOf(loop);
+    if (family == Family::Stream && role != Role::K)
+      role = Role::Parallel;
+    if (problem.loops[loop].extent != 1)
+      loops[static_cast<int>(role)].push_back(loop);
+  }
+  Choice limits = {16384, 1, 1, 8192}, padding = {1, 1, 1, 1};
+  if (family == Family::Blocked)
+    limits = {512, 2048, 2048, 256};
+  if (matrix) {
+    limits = {32, 512, 512, 256};
+    padding = {1, 16, 16, 32};
+  }
+  for (int role = 0; role < roleCount; ++role)
+    options[role] = optionsFor(problem, static_cast<Role>(role), loops[role],
+                               limits[role], padding[role]);
+}
+
+double Descent::secondsOf(const Choice &choice) {
+  auto bitsOf = [&](int role) { return options[role][choice[role]].fullBits; };
+  if (matrix && !findFitting(problem, target, std::max(bitsOf(1), bitsOf(2)),
+                             std::min(bitsOf(1), bitsOf(2)), bitsOf(3)))
+    return HUGE_VAL;
+  auto [entry, isNew] = seen.try_emplace(choice);
+  if (isNew) {
+    llvm::SmallVector<const Axis *, 12> axes;
+    for (int role = 0; role < roleCount; ++role)
+      llvm::append_range(
+          axes, llvm::make_pointer_range(options[role][choice[role]].axes));
+    entry->second = model.estimateTiling(axes, matrix).seconds;
+  }
+  return entry->second;
+}
+
+void Descent::run(const Choice &sizes) {
+  Choice choice{};
+  for (int role = 0; role < roleCount; ++role) {
+    auto distance = [&](const Option &option) {
+      return std::abs(option.fullBits - bitCount(sizes[role])) +
+             std::abs(
+                 std::log2(static_cast<double>(option.elements) / sizes[role]));
+    };
+    choice[role] = static_cast<int>(
+        llvm::min_element(options[role],
+                          [&](const Option &lhs, const Option &rhs) {
+                            return distance(lhs) < distance(rhs);
+                          }) -
+        options[role].begin());
+  }
+  double lowest = secondsOf(choice);
+  for (int role = roleCount - 1, settled = 0; settled < roleCount;
+       role = (role + 1) % roleCount, ++settled) {
+    Choice trial = choice;
+    for (trial[role] = 0; trial[role] < static_cast<int>(options[role].size());
+         ++trial[role])
+      if (double seconds = secondsOf(trial); seconds < lowest) {
+        lowest = seconds;
+        choice = trial;
+        settled = 0;
+      }
+  }
+}
+
+/// Orders the roles so that neighbouring blocks touch neighbouring memory.
+Tiling Descent::tilingOf(const Choice &choice) const {
+  std::array<std::pair<double, int>, roleCount - 1> order;
+  for (int role = 0; role < roleCount - 1; ++role) {
+    order[role] = {HUGE_VAL, role};
+    for (const Axis &axis : options[role][choice[role]].axes)
+      for (int loop : axis.loops)
+        order[role].first =
+            std::min(order[role].first,
+                     strideBytes(problem, problem.operands.back(), loop));
+  }
+  llvm::sort(order);
+  Tiling tiling;
+  for (auto [stride, role] : order)
+    llvm::append_range(tiling, options[role][choice[role]].axes);
+  llvm::append_range(tiling, options.back()[choice.back()].axes);
+  if (tiling.empty())
+    tiling.emplace_back();
+  return tiling;
+}
+
+std::vector<Tiling> Descent::best(size_t count) const {
+  std::vector<std::pair<double, Choice>> ranked;
+  for (auto [choice, seconds] : seen)
+    if (std::isfinite(seconds))
+      ranked.emplace_back(seconds, choice);
+  llvm::sort(ranked);
+
+  // The quick estimate cannot tell how well threads will fit, so keep tilings
+  // that differ in more than K, and some whose sizes are all powers of two.
+  std::vector<Tiling> tilings;
+  std::map<Choice, int> alike;
+  size_t uneven = 0;
+  for (auto [seconds, choice] : ranked) {
+    if (tilings.size() == count)
+      break;
+    Tiling tiling = tilingOf(choice);
+    bool even = llvm::all_of(tiling, [](const Axis &axis) {
+      return llvm::isPowerOf2_32(axis.tile);
+    });
+    choice.back() = 0;
+    if ((!even && 3 * uneven >= 2 * count) || ++alike[choice] > 3)
+      continue;
+    uneven += !even;
+    tilings.push_back(std::move(tiling));
+  }
+  return tilings;
+}
+
+std::vector<Tiling> einsum::proposeTilings(const Problem &problem,
+                                           const CostModel &model,
+                                           const Target &target, Family family,
+                                           size_t count) {
+  // Parallel, M, N and K.
+  static constexpr Choice streamStarts[] = {
+      {1, 1, 1, 1}, {1, 1, 1, 2048}, {8, 1, 1, 256}, {512, 1, 1, 8}};
+  static constexpr Choice productStarts[] = {
+      {1, 128, 128, 16}, {1, 256, 128, 32}, {1, 128, 64, 16}, {1, 64, 128, 16},
+      {1, 16, 16, 16},   {8, 32, 32, 16},   {128, 2, 2, 2}};
+  Descent descent(problem, model, target, family);
+  for (const Choice &start : family == Family::Stream ? ArrayRef(streamStarts)
+                                                      : ArrayRef(productStarts))
+    descent.run(start);
+  return descent.best(count);
+}
