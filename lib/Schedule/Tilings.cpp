@@ -1,6 +1,7 @@
 #include "Tilings.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 #include <array>
 #include <map>

@@ -1,0 +1,61 @@
+// Reads kernels and shared tiles into the terms of the IR-free libraries.
+
+#ifndef EINSUM_DIALECT_TILE_TRANSFORMS_ANALYSIS_H
+#define EINSUM_DIALECT_TILE_TRANSFORMS_ANALYSIS_H
+
+#include "einsum/Dialect/Tile/IR/Tile.h"
+#include "einsum/Schedule/Problem.h"
+
+namespace einsum::tile {
+
+/// On a main loop: how many of its steps should be in shared memory at once.
+constexpr llvm::StringLiteral stagesAttrName = "tile.stages";
+
+/// The machine that a pass's options name. Reports an error at `op` if there is
+/// none.
+mlir::FailureOr<Machine> findMachine(mlir::Operation *op,
+                                     llvm::StringRef target,
+                                     int64_t maxSharedBytes = 0);
+
+/// One side of a product, as a value of the term, before any widening that a
+/// matrix instruction does itself.
+struct Factor {
+  mlir::Value value;
+  bool isUnsigned = false;
+};
+
+/// A term that matrix instructions can add up.
+struct Product {
+  Factor lhs, rhs;
+  Multiplicand type;
+};
+std::optional<Product> matchProduct(KernelOp op);
+
+/// The real number, if `value` is one made complex; else `value`.
+mlir::Value stripZeroImaginary(mlir::Value value);
+
+/// The arguments of `block` that `value` depends on.
+llvm::SmallVector<unsigned> argumentsOf(mlir::Value value, mlir::Block &block);
+
+/// Whether `value` is zero when the block arguments that `isZero` accepts are.
+bool vanishes(mlir::Value value,
+              llvm::function_ref<bool(mlir::BlockArgument)> isZero);
+
+/// An epilogue's argument matters only where `value` equals `wanted`.
+struct Condition {
+  mlir::Value value;
+  bool wanted;
+};
+std::optional<Condition> conditionOf(mlir::BlockArgument argument);
+
+Problem describe(KernelOp op);
+
+/// How `user`, which is a copy, a write or a read, touches its shared tile.
+SharedUser describeUser(mlir::Operation *user, const Target &target);
+/// All of them, the writers first.
+llvm::SmallVector<SharedUser> describeUsers(AllocOp alloc,
+                                            const Target &target);
+
+} // namespace einsum::tile
+
+#endif // EINSUM_DIALECT_TILE_TRANSFORMS_ANALYSIS_H

@@ -1,0 +1,76 @@
+#ifndef EINSUM_TILE_PASSES_TD
+#define EINSUM_TILE_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Tile_Pass<string name, string op, list<Option> more = []> : Pass<name, op> {
+  let options = !listconcat([
+    Option<"target", "target", "std::string", [{"sm_90a"}],
+           "The chip to compile for">,
+    Option<"maxSharedBytes", "max-shared-bytes", "int64_t", "0",
+           "The shared memory that a block may use; 0 for all that the chip "
+           "allows">
+  ], more);
+}
+
+def SelectSchedulePass : Tile_Pass<"einsum-select-schedule",
+                                   "::mlir::func::FuncOp", [
+    Option<"schedule", "schedule", "std::string", "",
+           "Schedules to use, as '[KERNEL:] SCHEDULE', separated by semicolons">,
+    Option<"splitK", "split-k", "bool", "true",
+           "Let several blocks share a long sum">,
+    Option<"hopper", "hopper", "bool", "true",
+           "Use warpgroup instructions where the chip has them">]> {
+  let summary = "Give each kernel a schedule";
+  let description = [{
+    Searches for the axes, tile sizes, instruction, threads, staging, pipeline
+    depth and split of the sum that the cost model likes best, and records them
+    on each `tile.kernel`. A schedule that is already there is checked, and
+    completed if it has no threads. Sums of halves are widened to f32.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def SplitKPass : Tile_Pass<"einsum-split-k", "::mlir::func::FuncOp"> {
+  let summary = "Share long sums between blocks";
+  let description = [{
+    A kernel whose schedule has `split` above 1 becomes two. The first writes
+    partial sums to the workspace. The second adds them in a fixed order, so
+    that every run gives the same bits, and applies the epilogue.
+  }];
+}
+
+def TileForGPUPass : Tile_Pass<"einsum-tile-for-gpu", "::mlir::func::FuncOp"> {
+  let summary = "Turn each kernel into a launch of loops over tiles";
+  let description = [{
+    Every kernel gets one skeleton: find the block's tile, step through the sum
+    if there is one, combine the threads' parts of it, apply the epilogue and
+    store. Copies to shared memory are waited for at once.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::complex::ComplexDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+
+def PadSharedMemoryPass : Tile_Pass<"einsum-pad-shared-memory",
+                                    "::mlir::func::FuncOp"> {
+  let summary = "Lay out shared tiles so that no access has a bank conflict";
+  let description = [{
+    Derives each `tile.alloc`'s element order and XOR swizzle from the banks
+    that its writers and readers touch. A swizzle does the work of padding, and
+    takes no space.
+  }];
+}
+
+def PipelinePass : Pass<"einsum-pipeline", "::mlir::func::FuncOp"> {
+  let summary = "Fetch the next steps of a sum while this one is computed";
+  let description = [{
+    Gives the shared tiles of a loop marked `tile.stages = N` that many stages,
+    and moves the loop's copies N - 1 steps ahead. One barrier a step remains.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+#endif // EINSUM_TILE_PASSES_TD

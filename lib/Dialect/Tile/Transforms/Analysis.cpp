@@ -1,0 +1,287 @@
+#include "einsum/Dialect/Tile/Transforms/Analysis.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace einsum;
+using namespace einsum::tile;
+
+FailureOr<Machine> tile::findMachine(Operation *op, StringRef target,
+                                     int64_t maxSharedBytes) {
+  const Target *found = findTarget(target);
+  if (!found)
+    return emitError(op->getLoc())
+           << "unknown target '" << target << "': expected one of "
+           << llvm::join(
+                  llvm::map_range(allTargets(),
+                                  [](const Target &each) { return each.name; }),
+                  ", ");
+  int64_t bytes = found->sharedBytesPerBlock;
+  return Machine{found,
+                 maxSharedBytes > 0 ? std::min(bytes, maxSharedBytes) : bytes};
+}
+
+static bool isZeroConstant(Value value) {
+  return matchPattern(value, m_AnyZeroFloat()) || matchPattern(value, m_Zero());
+}
+
+Value tile::stripZeroImaginary(Value value) {
+  auto create = value.getDefiningOp<complex::CreateOp>();
+  return create && isZeroConstant(create.getImaginary()) ? create.getReal()
+                                                         : value;
+}
+
+SmallVector<unsigned> tile::argumentsOf(Value value, Block &block) {
+  SmallVector<unsigned> arguments;
+  llvm::SmallSetVector<Value, 16> reached;
+  reached.insert(value);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Value current = reached[next];
+    if (current.getParentBlock() != &block)
+      continue;
+    if (auto argument = dyn_cast<BlockArgument>(current))
+      arguments.push_back(argument.getArgNumber());
+    else
+      reached.insert_range(current.getDefiningOp()->getOperands());
+  }
+  return arguments;
+}
+
+bool tile::vanishes(Value value, function_ref<bool(BlockArgument)> isZero) {
+  // Ops come after their operands, so one sweep finds all that vanish.
+  DenseSet<Value> zeros;
+  Block *block = value.getParentBlock();
+  if (!isa<KernelOp>(block->getParentOp()))
+    return isZeroConstant(value);
+  for (BlockArgument argument : block->getArguments())
+    if (isZero(argument))
+      zeros.insert(argument);
+  auto known = [&](Value operand) {
+    return zeros.contains(operand) || isZeroConstant(operand);
+  };
+  for (Operation &op : *block) {
+    // A float product needs both sides to be zero: 0 times infinity is not.
+    bool needsAll =
+        isa<arith::ExtFOp, arith::TruncFOp, arith::ExtSIOp, arith::ExtUIOp,
+            arith::TruncIOp, arith::SIToFPOp, arith::UIToFPOp, arith::NegFOp,
+            arith::MulFOp, arith::AddFOp, arith::SubFOp, arith::AddIOp,
+            arith::SubIOp, math::AbsFOp, complex::CreateOp, complex::ReOp,
+            complex::ImOp, complex::ConjOp, complex::NegOp, complex::MulOp>(op);
+    if (needsAll ? llvm::all_of(op.getOperands(), known)
+                 : isa<arith::MulIOp, arith::AndIOp>(op) &&
+                       llvm::any_of(op.getOperands(), known))
+      zeros.insert(op.getResult(0));
+  }
+  return known(value);
+}
+
+std::optional<Condition> tile::conditionOf(BlockArgument argument) {
+  Block &block = *argument.getOwner();
+  for (auto candidate : block.getOps<arith::SelectOp>()) {
+    Value condition = candidate.getCondition();
+    if (!argumentsOf(condition, block).empty())
+      continue;
+    for (bool wanted : {true, false}) {
+      // Follow the argument with the condition set the other way.
+      DenseSet<Value> reached{argument};
+      auto isReached = [&](Value value) { return reached.contains(value); };
+      for (Operation &op : block.without_terminator()) {
+        auto select = dyn_cast<arith::SelectOp>(op);
+        if (select && select.getCondition() == condition
+                ? isReached(wanted ? select.getFalseValue()
+                                   : select.getTrueValue())
+                : llvm::any_of(op.getOperands(), isReached))
+          reached.insert_range(op.getResults());
+      }
+      if (llvm::none_of(block.getTerminator()->getOperands(), isReached))
+        return Condition{condition, wanted};
+    }
+  }
+  return std::nullopt;
+}
+
+/// The op that gives the term, if its two operands read different inputs.
+static Operation *twoSidedRoot(KernelOp op) {
+  if (op.getTerm().empty())
+    return nullptr;
+  Block &term = op.getTerm().front();
+  Operation *root = term.getTerminator()->getOperand(0).getDefiningOp();
+  if (!root || root->getBlock() != &term || root->getNumOperands() != 2)
+    return nullptr;
+  SmallVector<unsigned> lhs = argumentsOf(root->getOperand(0), term),
+                        rhs = argumentsOf(root->getOperand(1), term);
+  bool overlap = llvm::any_of(
+      lhs, [&](unsigned input) { return llvm::is_contained(rhs, input); });
+  return lhs.empty() || rhs.empty() || overlap ? nullptr : root;
+}
+
+static Factor beforeWidening(Value value) {
+  Operation *cast = value.getDefiningOp();
+  if (!isa_and_nonnull<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(cast))
+    return {value};
+  return {cast->getOperand(0), isa<arith::ExtUIOp>(cast)};
+}
+
+static Type realTypeOf(Type type) {
+  auto complex = dyn_cast<ComplexType>(type);
+  return complex ? complex.getElementType() : type;
+}
+
+std::optional<Product> tile::matchProduct(KernelOp op) {
+  Operation *root = twoSidedRoot(op);
+  if (op.getCombiner() != Combiner::Add ||
+      !isa_and_nonnull<arith::MulFOp, arith::MulIOp, complex::MulOp>(root))
+    return std::nullopt;
+  Type total = root->getResult(0).getType();
+  Factor lhs = beforeWidening(root->getOperand(0)),
+         rhs = beforeWidening(root->getOperand(1));
+  if (Type narrow = lhs.value.getType(); narrow == rhs.value.getType()) {
+    if (total.isF32() && (narrow.isF16() || narrow.isBF16()))
+      return Product{lhs, rhs,
+                     narrow.isF16() ? Multiplicand::F16 : Multiplicand::BF16};
+    if (total.isInteger(32) && narrow.isInteger(8))
+      return Product{lhs, rhs, Multiplicand::I8};
+  }
+  lhs = {stripZeroImaginary(root->getOperand(0))};
+  rhs = {stripZeroImaginary(root->getOperand(1))};
+  if (realTypeOf(total).isF64())
+    return Product{lhs, rhs, Multiplicand::F64};
+  if (realTypeOf(total).isF32() && op.getPrecision() != Precision::IEEE)
+    return Product{lhs, rhs, Multiplicand::TF32};
+  return std::nullopt;
+}
+
+/// Roughly how many instructions `op` takes.
+static double weightOf(Operation &op) {
+  if (isa<complex::MulOp>(op))
+    return llvm::all_of(
+               op.getOperands(),
+               [](Value value) { return stripZeroImaginary(value) == value; })
+               ? 4
+               : 2;
+  if (isa<arith::ConstantOp, complex::ConstantOp, complex::CreateOp,
+          complex::ReOp, complex::ImOp, YieldOp>(op))
+    return 0;
+  if (isa<arith::MulIOp>(op) && op.getResult(0).getType().isInteger(64))
+    return 4;
+  if (isa<math::MathDialect>(op.getDialect()) ||
+      isa<arith::DivFOp, complex::DivOp>(op))
+    return 10;
+  return 1;
+}
+
+static double weightOf(Block &block) {
+  double weight = 0;
+  for (Operation &op : block)
+    weight += weightOf(op);
+  return weight;
+}
+
+/// Puts the term's inputs on two sides, where it has them.
+static void assignSides(KernelOp op, Problem &problem) {
+  MutableArrayRef<Operand> inputs =
+      MutableArrayRef(problem.operands).take_front(op.getTermInputs().size());
+  if (Operation *root = twoSidedRoot(op)) {
+    for (unsigned input : argumentsOf(root->getOperand(1), *root->getBlock()))
+      inputs[input].use = Use::Rhs;
+    return;
+  }
+  // Whatever has a parallel loop that the largest input lacks is across from
+  // it.
+  const Operand *largest =
+      llvm::max_element(inputs, [&](const Operand &lhs, const Operand &rhs) {
+        return problem.typicalElements(lhs) < problem.typicalElements(rhs);
+      });
+  for (Operand &input : inputs)
+    for (auto [number, loop] : llvm::enumerate(problem.loops))
+      if (!loop.summed && input.spans(number) && !largest->spans(number))
+        input.use = Use::Rhs;
+}
+
+static void describeTerm(KernelOp op, Problem &problem) {
+  Type total = op.getAccumulatorType();
+  problem.accumulatorBytes = byteWidth(total);
+  problem.doublePrecision = realTypeOf(total).isF64();
+  assignSides(op, problem);
+
+  // What is done to one side alone is shared by many terms.
+  Operation *root = twoSidedRoot(op);
+  bool fused =
+      op.getCombiner() == Combiner::Add &&
+      isa_and_nonnull<arith::MulFOp, arith::MulIOp, complex::MulOp>(root);
+  problem.termOperations =
+      (root ? weightOf(*root) : weightOf(op.getTerm().front())) +
+      (fused ? 0 : 1);
+  if (std::optional<Product> product = matchProduct(op)) {
+    problem.multiplicand = product->type;
+    for (Value factor : {product->lhs.value, product->rhs.value})
+      problem.matrixProducts *= isa<ComplexType>(factor.getType()) ? 2 : 1;
+    if (product->type == Multiplicand::TF32 &&
+        op.getPrecision() == Precision::TF32x3)
+      problem.matrixProducts *= 3;
+  }
+}
+
+Problem tile::describe(KernelOp op) {
+  Problem problem;
+  problem.facts = factsOf(op.getSymbols());
+  for (Size &extent : toSizes(op.getExtents()))
+    problem.loops.push_back({std::move(extent)});
+  for (int64_t loop : op.getReductions())
+    problem.loops[loop].summed = true;
+
+  Block &epilogue = op.getEpilogue().front();
+  size_t termInputs = op.getTermInputs().size(),
+         inputs = termInputs + op.getEpilogueInputs().size();
+  for (auto [number, buffer] : llvm::enumerate(op.getBuffers())) {
+    Operand &operand = problem.operands.emplace_back();
+    operand.use = number < termInputs ? Use::Lhs
+                  : number < inputs   ? Use::Epilogue
+                                      : Use::Output;
+    llvm::append_range(operand.strides, toSizes(op.getStrideMap(number)));
+    operand.elementBytes =
+        byteWidth(cast<BufferType>(buffer.getType()).getElementType());
+    operand.alignBytes = alignmentOf(buffer);
+    if (operand.use == Use::Epilogue)
+      operand.conditional =
+          conditionOf(
+              epilogue.getArguments().take_back(inputs - number).front())
+              .has_value();
+  }
+  problem.epilogueOperations = weightOf(epilogue);
+  if (!op.getTerm().empty())
+    describeTerm(op, problem);
+  return problem;
+}
+
+SharedUser tile::describeUser(Operation *user, const Target &target) {
+  if (auto read = dyn_cast<ReadOp>(user))
+    return {read.getType().getLayout(), /*allowMatrix=*/true};
+  if (auto write = dyn_cast<WriteOp>(user))
+    return {write.getValue().getType().getLayout(), target.hasMatrixStore()};
+  auto copy = cast<CopyOp>(user);
+  auto view = copy.getView().getDefiningOp<ViewOp>();
+  const Layout &layout = copy.getLayout().getValue();
+  return {layout, /*allowMatrix=*/false,
+          vectorBits(view.describe(), layout, factsOf(view.getSymbols()))};
+}
+
+SmallVector<SharedUser> tile::describeUsers(AllocOp alloc,
+                                            const Target &target) {
+  SmallVector<SharedUser> writers, readers;
+  alloc->getBlock()->walk([&](Operation *op) {
+    if (!isa<CopyOp, WriteOp, ReadOp>(op) ||
+        !llvm::is_contained(op->getOperands(), alloc.getShared()))
+      return;
+    SmallVector<SharedUser> &users = isa<ReadOp>(op) ? readers : writers;
+    SharedUser user = describeUser(op, target);
+    if (users.empty() || users.back().layout != user.layout)
+      users.push_back(std::move(user));
+  });
+  writers.append(readers);
+  return writers;
+}

@@ -1,0 +1,5 @@
+einsum_add_library(EinsumTileTransforms IR
+  SOURCES Analysis.cpp Grid.cpp Scalars.cpp SelectSchedule.cpp SharedMemory.cpp
+          SplitK.cpp TileForGPU.cpp
+  LINK EinsumTile MLIRAffineDialect MLIRArithDialect MLIRComplexDialect
+       MLIRFuncDialect MLIRGPUDialect MLIRMathDialect MLIRPass MLIRSCFDialect)

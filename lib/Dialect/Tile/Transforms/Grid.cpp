@@ -1,0 +1,193 @@
+#include "Grid.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+using namespace mlir;
+using namespace einsum;
+using namespace einsum::tile;
+
+/// Whether offsets, positions and step counts all stay below 2^31.
+static bool fitsIn32Bits(KernelOp op, const Problem &problem) {
+  auto isStatic = [](const Size &size) { return size.isStatic(); };
+  bool allStatic =
+      llvm::all_of(problem.loops,
+                   [&](const Loop &loop) { return isStatic(loop.extent); }) &&
+      llvm::all_of(problem.operands, [&](const Operand &operand) {
+        return llvm::all_of(operand.strides, isStatic);
+      });
+  if (!allStatic)
+    return op->getParentOp()->hasAttr(narrowAttrName);
+
+  // The margin lets the pipeline count a few steps past the last.
+  constexpr double limit = 0x1p31 - maxTile;
+  double products[2] = {1, 1};
+  for (auto [number, loop] : llvm::enumerate(problem.loops))
+    products[loop.summed] *= problem.typicalExtent(static_cast<int>(number));
+  return std::max(products[0], products[1]) < limit &&
+         llvm::all_of(
+             problem.operands,
+             [&](const Operand &operand) {
+               double span = 0;
+               for (auto [number, stride] : llvm::enumerate(operand.strides))
+                 span += std::abs(stride.typical({})) *
+                         (problem.typicalExtent(static_cast<int>(number)) - 1);
+               return span < limit;
+             });
+}
+
+Grid::Grid(KernelOp op, const Problem &problem, const Schedule &schedule,
+           const Target &target, ImplicitLocOpBuilder &builder)
+    : op(op), problem(problem), schedule(schedule), target(target),
+      builder(builder),
+      integer(builder.getIntegerType(fitsIn32Bits(op, problem) ? 32 : 64)) {
+  for (int axis = 0; axis < static_cast<int>(schedule.axes.size()); ++axis)
+    (schedule.isSummed(axis) ? summed : parallel).push_back(axis);
+}
+
+AffineExpr Grid::countOf(ArrayRef<int> axes) const {
+  AffineExpr count = builder.getAffineConstantExpr(1);
+  for (int axis : axes)
+    count = count *
+            toExpr(problem.extentOf(schedule.axes[axis]), builder.getContext())
+                .ceilDiv(schedule.axes[axis].tile);
+  return count;
+}
+
+double Grid::typicalCountOf(ArrayRef<int> axes) const {
+  double count = 1;
+  for (int axis : axes)
+    count *=
+        std::ceil(problem.extentOf(schedule.axes[axis]).typical(problem.facts) /
+                  schedule.axes[axis].tile);
+  return count;
+}
+
+Value Grid::constant(int64_t value) {
+  return arith::ConstantIntOp::create(builder, integer, value);
+}
+
+Value Grid::onHost(AffineExpr expr) {
+  ImplicitLocOpBuilder host(builder.getLoc(), op);
+  if (auto known = dyn_cast<AffineConstantExpr>(expr))
+    return arith::ConstantIndexOp::create(host, known.getValue());
+  return affine::AffineApplyOp::create(
+      host, AffineMap::get(0, op.getSymbols().size(), expr), op.getSymbols());
+}
+
+Value Grid::onDevice(AffineExpr expr) {
+  if (auto known = dyn_cast<AffineConstantExpr>(expr))
+    return constant(known.getValue());
+  return arith::IndexCastOp::create(builder, integer, onHost(expr));
+}
+
+Value Grid::blockCount() { return onHost(countOf(parallel)); }
+
+std::pair<Value, Value> Grid::divide(Value value, AffineExpr divisor) {
+  if (divisor == 1 || divisor == 0)
+    return {value, constant(0)};
+  auto division =
+      DivideOp::create(builder, integer, integer, value, onHost(divisor));
+  return {division.getQuotient(), division.getRemainder()};
+}
+
+void Grid::spread(Value number, ArrayRef<int> axes, Tiles &tiles) {
+  for (auto [place, axis] : llvm::enumerate(axes)) {
+    if (countOf(axis) == 1)
+      continue;
+    if (countOf(axes.drop_front(place + 1)) == 1)
+      tiles[axis] = number;
+    else
+      std::tie(number, tiles[axis]) = divide(number, countOf(axis));
+  }
+}
+
+/// Blocks that run at the same time should cover a square of the result, so
+/// that they share their operands in L2. So the fast side is cut into bands,
+/// and each band is finished before the next.
+void Grid::spreadInGroups(Value number, ArrayRef<int> fast, ArrayRef<int> slow,
+                          Tiles &tiles) {
+  double aspect = 1;
+  for (int axis : slow)
+    aspect *= schedule.axes[axis].tile;
+  for (int axis : fast)
+    aspect /= schedule.axes[axis].tile;
+  auto width = static_cast<int64_t>(llvm::bit_floor(
+      static_cast<uint64_t>(std::sqrt(2.5 * target.multiprocessors * aspect)) |
+      2));
+  if (typicalCountOf(fast) <= 1.5 * static_cast<double>(width) ||
+      typicalCountOf(slow) == 1)
+    return spread(number, llvm::to_vector(llvm::concat<const int>(fast, slow)),
+                  tiles);
+
+  auto [band, within] = divide(number, countOf(slow) * width);
+  auto [row, column] = divide(within, builder.getAffineConstantExpr(width));
+  if (AffineExpr lastWidth = countOf(fast) % width; lastWidth != 0) {
+    Value isLast =
+        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, band,
+                              onDevice(countOf(fast).floorDiv(width)));
+    auto [lastRow, lastColumn] = divide(within, lastWidth);
+    row = arith::SelectOp::create(builder, isLast, lastRow, row);
+    column = arith::SelectOp::create(builder, isLast, lastColumn, column);
+  }
+  Value start = arith::MulIOp::create(builder, band, constant(width));
+  spread(arith::AddIOp::create(builder, start, column), fast, tiles);
+  spread(row, slow, tiles);
+}
+
+Tiles Grid::tilesOfBlock(Value block) {
+  Tiles tiles(schedule.axes.size(), constant(0));
+  Value number = arith::IndexCastOp::create(builder, integer, block);
+
+  // Parallel axes, then one side of the product, the other, and the rest.
+  Axes before, fast, slow, after;
+  for (int axis : parallel) {
+    Role role = schedule.axes[axis].role;
+    if (role == Role::Parallel)
+      (fast.empty() ? before : after).push_back(axis);
+    else
+      (fast.empty() || schedule.axes[fast[0]].role == role ? fast : slow)
+          .push_back(axis);
+  }
+  if (slow.empty()) {
+    spread(number, parallel, tiles);
+    return tiles;
+  }
+  Value part;
+  std::tie(number, part) = divide(number, countOf(before));
+  spread(part, before, tiles);
+  if (countOf(after) != 1) {
+    std::tie(part, number) = divide(number, countOf(fast) * countOf(slow));
+    spread(part, after, tiles);
+  }
+  spreadInGroups(number, fast, slow, tiles);
+  return tiles;
+}
+
+bool Grid::hasOneStep() const {
+  return countOf(summed) == 1 && !KernelOp(op).getSplitLoop();
+}
+
+std::pair<Value, Value> Grid::stepRange(const Tiles &tiles) {
+  Value all = onDevice(countOf(summed));
+  if (!op.getSplitLoop())
+    return {constant(0), all};
+  const auto *part = llvm::find_if(schedule.axes, [&](const Axis &axis) {
+    return llvm::is_contained(axis.loops, op.getSplitLoopAttr().getInt());
+  });
+  Value length =
+      onDevice(op.getSplitChunkAttr().getValue().getResult(0).floorDiv(
+                   schedule.axes[summed.back()].tile) *
+               countOf(ArrayRef(summed).drop_back()));
+  Value first = arith::MulIOp::create(
+      builder, tiles[part - schedule.axes.begin()], length);
+  Value end = arith::AddIOp::create(builder, first, length);
+  return {arith::MinUIOp::create(builder, first, all),
+          arith::MinUIOp::create(builder, end, all)};
+}
+
+Tiles Grid::tilesOfStep(Tiles tiles, Value step) {
+  spread(step, summed, tiles);
+  return tiles;
+}

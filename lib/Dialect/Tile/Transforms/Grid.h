@@ -1,0 +1,61 @@
+// Numbers a kernel's tiles: those of the parallel axes by block, and those of
+// the K axes by step of the main loop.
+
+#ifndef EINSUM_LIB_DIALECT_TILE_TRANSFORMS_GRID_H
+#define EINSUM_LIB_DIALECT_TILE_TRANSFORMS_GRID_H
+
+#include "einsum/Dialect/Tile/IR/Tile.h"
+#include "einsum/Schedule/Problem.h"
+
+namespace einsum::tile {
+
+/// A tile number for each axis.
+using Tiles = llvm::SmallVector<mlir::Value>;
+
+class Grid {
+public:
+  /// Values for the host go just before `op`, and the rest where `builder` is.
+  Grid(KernelOp op, const Problem &problem, const Schedule &schedule,
+       const Target &target, mlir::ImplicitLocOpBuilder &builder);
+
+  /// The number of blocks, on the host.
+  mlir::Value blockCount();
+
+  /// The tiles of the block with this `index` number, with 0 on the K axes.
+  Tiles tilesOfBlock(mlir::Value block);
+
+  /// Whether the sum is known to take exactly one step.
+  bool hasOneStep() const;
+  /// The first step of the block with these tiles, and one past its last.
+  std::pair<mlir::Value, mlir::Value> stepRange(const Tiles &tiles);
+  Tiles tilesOfStep(Tiles tiles, mlir::Value step);
+
+  /// A constant of the kernel's integer type.
+  mlir::Value constant(int64_t value);
+
+private:
+  using Axes = llvm::SmallVector<int>;
+
+  mlir::AffineExpr countOf(llvm::ArrayRef<int> axes) const;
+  double typicalCountOf(llvm::ArrayRef<int> axes) const;
+  mlir::Value onHost(mlir::AffineExpr expr);
+  mlir::Value onDevice(mlir::AffineExpr expr);
+  /// The quotient and the remainder.
+  std::pair<mlir::Value, mlir::Value> divide(mlir::Value value,
+                                             mlir::AffineExpr divisor);
+  void spread(mlir::Value number, llvm::ArrayRef<int> axes, Tiles &tiles);
+  void spreadInGroups(mlir::Value number, llvm::ArrayRef<int> fast,
+                      llvm::ArrayRef<int> slow, Tiles &tiles);
+
+  KernelOp op;
+  const Problem &problem;
+  const Schedule &schedule;
+  const Target &target;
+  mlir::ImplicitLocOpBuilder &builder;
+  mlir::Type integer;
+  Axes parallel, summed;
+};
+
+} // namespace einsum::tile
+
+#endif // EINSUM_LIB_DIALECT_TILE_TRANSFORMS_GRID_H

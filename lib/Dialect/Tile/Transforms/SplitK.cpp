@@ -1,0 +1,136 @@
+#include "einsum/Dialect/Tile/Transforms/Analysis.h"
+#include "einsum/Dialect/Tile/Transforms/Passes.h"
+#include "einsum/Schedule/Select.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace einsum::tile {
+#define GEN_PASS_DEF_SPLITKPASS
+#include "einsum/Dialect/Tile/Transforms/Passes.h.inc"
+} // namespace einsum::tile
+
+using namespace mlir;
+using namespace einsum;
+using namespace einsum::tile;
+
+/// Dense strides in the memory order of the first output, with the parts
+/// slowest. The last stride, that of the parts, is the length of one.
+static SmallVector<Size> stridesOfParts(const Problem &problem,
+                                        const Operand &output) {
+  SmallVector<std::pair<double, size_t>> order;
+  for (auto [number, loop] : llvm::enumerate(problem.loops))
+    if (!loop.summed)
+      order.emplace_back(
+          std::abs(output.strides[number].typical(problem.facts)), number);
+  llvm::sort(order);
+  SmallVector<Size> strides(problem.loops.size());
+  Size next = 1;
+  for (size_t loop : llvm::make_second_range(order))
+    strides[loop] = std::exchange(next, next * problem.loops[loop].extent);
+  strides.push_back(next);
+  return strides;
+}
+
+static void buildIdentityRegion(Region &region, Type type, Location loc) {
+  OpBuilder builder(loc.getContext());
+  Block *block = builder.createBlock(&region, {}, type, loc);
+  YieldOp::create(builder, loc, block->getArguments());
+}
+
+static LogicalResult split(KernelOp op, const Machine &machine) {
+  Problem problem = describe(op);
+  Schedule schedule = op.getScheduleAttr().getValue();
+  if (std::string fault = checkSchedule(problem, schedule, machine);
+      !fault.empty())
+    return op.emitOpError("cannot have its schedule: ") << fault;
+  OpBuilder builder(op);
+  Location loc = op.getLoc();
+  MLIRContext *context = op.getContext();
+  unsigned symbols = op.getSymbols().size();
+  auto mapOf = [&](ArrayRef<Size> sizes) {
+    return toMap(sizes, symbols, context);
+  };
+  Type total = op.getAccumulatorType();
+  size_t termInputs = op.getTermInputs().size();
+  int parts = std::exchange(schedule.split, 1);
+  int partLoop = static_cast<int>(problem.loops.size());
+
+  // Both kernels have the original's loops, and one more over the parts.
+  SmallVector<Size> partStrides = stridesOfParts(
+      problem, problem.operands[termInputs + op.getEpilogueInputs().size()]);
+  Value scratch = ScratchOp::create(
+      builder, loc, BufferType::get(context, total), op.getSymbols(),
+      mapOf(partStrides.back() * parts), nullptr);
+  SmallVector<AffineMap> strides;
+  for (Operand &operand : problem.operands) {
+    operand.strides.emplace_back(0);
+    strides.push_back(mapOf(operand.strides));
+  }
+  SmallVector<Size> extents = toSizes(op.getExtents());
+  extents.emplace_back(parts);
+
+  SmallVector<AffineMap> firstStrides(ArrayRef(strides).take_front(termInputs));
+  firstStrides.push_back(mapOf(partStrides));
+  auto first =
+      KernelOp::create(builder, loc, op.getKernelName(), op.getSymbols(),
+                       mapOf(extents), op.getReductions(), firstStrides,
+                       op.getTermInputs(), ValueRange(), ValueRange(scratch));
+  first.setCombiner(op.getCombiner());
+  first.setPrecision(op.getPrecision());
+  first.getTerm().takeBody(op.getTerm());
+  buildIdentityRegion(first.getEpilogue(), total, loc);
+
+  const Axis &outer =
+      *llvm::find_if(llvm::reverse(schedule.axes),
+                     [](const Axis &axis) { return axis.role == Role::K; });
+  AffineExpr chunk = toExpr(problem.extentOf(outer), context)
+                         .ceilDiv(int64_t{outer.tile} * parts) *
+                     outer.tile;
+  first.setSplitLoop(partLoop);
+  first.setSplitOver(llvm::to_vector_of<int64_t>(outer.loops));
+  first.setSplitChunk(AffineMap::get(0, symbols, chunk));
+  schedule.axes.push_back({Role::Parallel, {partLoop}, 1});
+  llvm::erase_if(schedule.staged,
+                 [&](size_t operand) { return operand >= termInputs; });
+  // The output has changed, so whether to stage it is open again.
+  if (auto restaged = completeSchedule(describe(first), machine, schedule,
+                                       {schedule.stages, 1}))
+    schedule = restaged->schedule;
+  first.setScheduleAttr(ScheduleAttr::get(context, schedule));
+
+  for (int64_t loop : op.getReductions())
+    extents[loop] = 1;
+  SmallVector<AffineMap> secondStrides{mapOf(partStrides)};
+  llvm::append_range(secondStrides, ArrayRef(strides).drop_front(termInputs));
+  auto second = KernelOp::create(
+      builder, loc, (op.getKernelName() + "_sum").str(), op.getSymbols(),
+      mapOf(extents), ArrayRef<int64_t>{partLoop}, secondStrides,
+      ValueRange(scratch), op.getEpilogueInputs(), op.getOutputs());
+  second.setCombiner(op.getCombiner());
+  buildIdentityRegion(second.getTerm(), total, loc);
+  second.getEpilogue().takeBody(op.getEpilogue());
+  op.erase();
+
+  std::vector<Candidate> ranked =
+      rankSchedules(describe(second), machine, {std::nullopt, 1});
+  if (ranked.empty())
+    return second.emitOpError("needs more registers than a thread has");
+  second.setScheduleAttr(ScheduleAttr::get(context, ranked.front().schedule));
+  return success();
+}
+
+namespace {
+struct SplitK : tile::impl::SplitKPassBase<SplitK> {
+  using Base::Base;
+  void runOnOperation() override {
+    FailureOr<Machine> machine =
+        findMachine(getOperation(), target, maxSharedBytes);
+    if (failed(machine))
+      return signalPassFailure();
+    for (KernelOp op : llvm::to_vector(getOperation().getOps<KernelOp>()))
+      if (op.getScheduleAttr() && op.getScheduleAttr().getValue().split > 1 &&
+          failed(split(op, *machine)))
+        return signalPassFailure();
+  }
+};
+} // namespace
