@@ -35,7 +35,8 @@ double Size::typical(Facts facts) const {
 
 bool Size::isMultipleOf(int64_t divisor, Facts facts) const {
   return constant % divisor == 0 && llvm::all_of(terms, [&](const Term &term) {
-           int64_t left = divisor / std::gcd(divisor, term.coefficient % divisor);
+           int64_t left =
+               divisor / std::gcd(divisor, term.coefficient % divisor);
            for (unsigned symbol : term.symbols)
              left /= std::gcd(left, facts[symbol].multipleOf);
            return left == 1;
@@ -43,9 +44,10 @@ bool Size::isMultipleOf(int64_t divisor, Facts facts) const {
 }
 
 void Size::add(Term term) {
-  auto *place = llvm::lower_bound(terms, term, [](const Term &a, const Term &b) {
-    return a.symbols < b.symbols;
-  });
+  auto *place =
+      llvm::lower_bound(terms, term, [](const Term &a, const Term &b) {
+        return a.symbols < b.symbols;
+      });
   if (place == terms.end() || place->symbols != term.symbols)
     place = terms.insert(place, std::move(term));
   else

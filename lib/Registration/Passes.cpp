@@ -1,7 +1,9 @@
 #include "einsum/Registration/Passes.h"
 
 #include "einsum/Conversion/EinsumToLinalg/Passes.h"
+#include "einsum/Conversion/TileToNVVM/Passes.h"
 #include "einsum/Dialect/Einsum/Transforms/Passes.h"
+#include "einsum/Dialect/Tile/Transforms/Passes.h"
 #include "einsum/Transforms/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
@@ -14,6 +16,8 @@ void einsum::registerPasses() {
     registerEinsumDialectPasses();
     registerEinsumToLinalgPasses();
     registerHostPasses();
+    tile::registerTilePasses();
+    tile::registerTileToNVVMPasses();
 
     mlir::registerCanonicalizerPass();
     mlir::registerCSEPass();

@@ -270,14 +270,14 @@ SharedUser tile::describeUser(Operation *user, const Target &target) {
           vectorBits(view.describe(), layout, factsOf(view.getSymbols()))};
 }
 
-SmallVector<SharedUser> tile::describeUsers(AllocOp alloc,
-                                            const Target &target) {
-  SmallVector<SharedUser> writers, readers;
+SmallVector<SharedUser, 2> tile::describeUsers(AllocOp alloc,
+                                               const Target &target) {
+  SmallVector<SharedUser, 2> writers, readers;
   alloc->getBlock()->walk([&](Operation *op) {
     if (!isa<CopyOp, WriteOp, ReadOp>(op) ||
         !llvm::is_contained(op->getOperands(), alloc.getShared()))
       return;
-    SmallVector<SharedUser> &users = isa<ReadOp>(op) ? readers : writers;
+    SmallVector<SharedUser, 2> &users = isa<ReadOp>(op) ? readers : writers;
     SharedUser user = describeUser(op, target);
     if (users.empty() || users.back().layout != user.layout)
       users.push_back(std::move(user));

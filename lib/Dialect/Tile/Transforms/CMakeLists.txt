@@ -3,3 +3,7 @@ einsum_add_library(EinsumTileTransforms IR
           SplitK.cpp TileForGPU.cpp
   LINK EinsumTile MLIRAffineDialect MLIRArithDialect MLIRComplexDialect
        MLIRFuncDialect MLIRGPUDialect MLIRMathDialect MLIRPass MLIRSCFDialect)
+
+einsum_add_library(EinsumTilePipelines IR
+  SOURCES Pipelines.cpp
+  LINK EinsumTileToNVVM EinsumTileTransforms)

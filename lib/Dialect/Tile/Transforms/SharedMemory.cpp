@@ -28,7 +28,7 @@ struct PadSharedMemory : tile::impl::PadSharedMemoryPassBase<PadSharedMemory> {
     if (failed(machine))
       return signalPassFailure();
     getOperation().walk([&](AllocOp alloc) {
-      SmallVector<SharedUser> users = describeUsers(alloc, *machine->target);
+      SmallVector<SharedUser, 2> users = describeUsers(alloc, *machine->target);
       if (users.empty() || alloc.getLayout())
         return;
       int elementBytes = byteWidth(alloc.getType().getElementType());

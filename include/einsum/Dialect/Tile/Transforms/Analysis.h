@@ -53,8 +53,8 @@ Problem describe(KernelOp op);
 /// How `user`, which is a copy, a write or a read, touches its shared tile.
 SharedUser describeUser(mlir::Operation *user, const Target &target);
 /// All of them, the writers first.
-llvm::SmallVector<SharedUser> describeUsers(AllocOp alloc,
-                                            const Target &target);
+llvm::SmallVector<SharedUser, 2> describeUsers(AllocOp alloc,
+                                               const Target &target);
 
 } // namespace einsum::tile
 

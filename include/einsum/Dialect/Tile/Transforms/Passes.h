@@ -1,4 +1,5 @@
-// The passes over the tile dialect. Link EinsumTileTransforms.
+// The passes over the tile dialect. Link EinsumTileTransforms, or
+// EinsumTilePipelines for the functions that add them to a pass manager.
 
 #ifndef EINSUM_DIALECT_TILE_TRANSFORMS_PASSES_H
 #define EINSUM_DIALECT_TILE_TRANSFORMS_PASSES_H
@@ -10,6 +11,24 @@ namespace einsum::tile {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "einsum/Dialect/Tile/Transforms/Passes.h.inc"
+
+struct BackEndOptions {
+  std::string target = "sm_90a";
+  /// Zero: all that the chip allows.
+  int64_t maxSharedBytes = 0;
+  /// As the option of --einsum-select-schedule.
+  std::string schedule;
+  bool hopper = true, splitK = true, padSharedMemory = true, pipeline = true;
+};
+
+/// Adds, to a manager of modules, the passes that settle which kernels there
+/// are and give each a schedule.
+void addSchedulingPasses(mlir::OpPassManager &manager,
+                         const BackEndOptions &options);
+
+/// Adds those that turn scheduled kernels into NVVM.
+void addLoweringPasses(mlir::OpPassManager &manager,
+                       const BackEndOptions &options);
 
 } // namespace einsum::tile
 

@@ -1,0 +1,26 @@
+#ifndef EINSUM_CONVERSION_TILETONVVM_PASSES_TD
+#define EINSUM_CONVERSION_TILETONVVM_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Turn each launch's tile ops into the code of one thread";
+  let description = [{
+    Moves each `gpu.launch` to an `llvm.func` in one `gpu.module`, and leaves a
+    `gpu.launch_func`. Tiles become unrolled registers, and shared tiles get
+    their addresses. Whatever depends on run-time extents alone, such as the
+    multipliers that replace divisions, is computed on the host.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", [{"sm_90a"}],
+           "The chip to compile for">
+  ];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::complex::ComplexDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+    "::mlir::NVVM::NVVMDialect"
+  ];
+}
+
+#endif // EINSUM_CONVERSION_TILETONVVM_PASSES_TD

@@ -1,0 +1,15 @@
+// Products of tiles in registers, as `mma.sync` instructions.
+
+#ifndef EINSUM_LIB_CONVERSION_TILETONVVM_MATRIX_H
+#define EINSUM_LIB_CONVERSION_TILETONVVM_MATRIX_H
+
+#include "Registers.h"
+
+namespace einsum::tile {
+
+Registers lowerMma(Emitter &emitter, MmaOp op, Registers &lhs, Registers &rhs,
+                   Registers &total);
+
+} // namespace einsum::tile
+
+#endif // EINSUM_LIB_CONVERSION_TILETONVVM_MATRIX_H

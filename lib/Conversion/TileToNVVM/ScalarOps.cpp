@@ -1,0 +1,90 @@
+#include "ScalarOps.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace einsum::tile;
+
+namespace {
+/// For an op that the back end has an exact instruction for, and that
+/// therefore needs no libdevice.
+template <typename Source, typename Native>
+struct UseInstruction : ConvertOpToLLVMPattern<Source> {
+  using ConvertOpToLLVMPattern<Source>::ConvertOpToLLVMPattern;
+  LogicalResult
+  matchAndRewrite(Source op, typename Source::Adaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    rewriter.replaceOpWithNewOp<Native>(op, op->getResultTypes(),
+                                        adaptor.getOperands());
+    return success();
+  }
+};
+
+/// For a bit count, or an absolute value, that is defined for every input.
+template <typename Source, typename Native>
+struct UseTotalInstruction : ConvertOpToLLVMPattern<Source> {
+  using ConvertOpToLLVMPattern<Source>::ConvertOpToLLVMPattern;
+  LogicalResult
+  matchAndRewrite(Source op, typename Source::Adaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    rewriter.replaceOpWithNewOp<Native>(op, op.getType(), adaptor.getOperand(),
+                                        /*isPoison=*/false);
+    return success();
+  }
+};
+} // namespace
+
+ScalarConverter::ScalarConverter(MLIRContext *context) : types(context) {
+  RewritePatternSet first(context), second(context);
+  populateComplexToStandardConversionPatterns(first);
+  arith::populateCeilFloorDivExpandOpsPatterns(first);
+  expandComplex = std::move(first);
+
+  arith::populateArithToLLVMConversionPatterns(types, second);
+  populateComplexToLLVMConversionPatterns(types, second);
+  populateLibDeviceConversionPatterns(types, second, /*benefit=*/2);
+  second.add<
+      UseInstruction<math::FmaOp, LLVM::FMAOp>,
+      UseInstruction<math::AbsFOp, LLVM::FAbsOp>,
+      UseInstruction<math::SqrtOp, LLVM::SqrtOp>,
+      UseInstruction<math::CopySignOp, LLVM::CopySignOp>,
+      UseInstruction<math::FloorOp, LLVM::FFloorOp>,
+      UseInstruction<math::CeilOp, LLVM::FCeilOp>,
+      UseInstruction<math::TruncOp, LLVM::FTruncOp>,
+      UseInstruction<math::CtPopOp, LLVM::CtPopOp>,
+      UseInstruction<arith::MaxNumFOp, LLVM::MaxNumOp>,
+      UseInstruction<arith::MinNumFOp, LLVM::MinNumOp>,
+      UseTotalInstruction<math::AbsIOp, LLVM::AbsOp>,
+      UseTotalInstruction<math::CountLeadingZerosOp, LLVM::CountLeadingZerosOp>,
+      UseTotalInstruction<math::CountTrailingZerosOp,
+                          LLVM::CountTrailingZerosOp>>(types,
+                                                       /*benefit=*/3);
+  toLLVM = std::move(second);
+}
+
+LogicalResult ScalarConverter::convert(Operation *function) {
+  MLIRContext &context = *function->getContext();
+  ConversionTarget real(context);
+  real.addLegalDialect<arith::ArithDialect, math::MathDialect>();
+  real.addIllegalOp<arith::CeilDivSIOp, arith::CeilDivUIOp,
+                    arith::FloorDivSIOp>();
+  real.addIllegalDialect<complex::ComplexDialect>();
+  real.addLegalOp<complex::ConstantOp, complex::CreateOp, complex::ReOp,
+                  complex::ImOp>();
+  if (failed(applyPartialConversion(function, real, expandComplex)))
+    return failure();
+
+  ConversionTarget llvm(context);
+  llvm.addLegalDialect<LLVM::LLVMDialect>();
+  llvm.addIllegalDialect<arith::ArithDialect, complex::ComplexDialect,
+                         math::MathDialect>();
+  return applyPartialConversion(function, llvm, toLLVM);
+}

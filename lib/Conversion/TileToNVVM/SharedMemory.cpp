@@ -1,0 +1,192 @@
+#include "SharedMemory.h"
+
+#include "GlobalMemory.h"
+
+#include "einsum/Dialect/Tile/Transforms/Analysis.h"
+#include "einsum/Schedule/Mapping.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace einsum;
+using namespace einsum::tile;
+using llvm::formatv;
+
+bool tile::isUsedFrom(Value value, Operation *op) {
+  Block *block = value.getParentBlock();
+  op = block->findAncestorOpInBlock(*op);
+  return op && llvm::any_of(value.getUsers(), [&](Operation *user) {
+           return !block->findAncestorOpInBlock(*user)->isBeforeInBlock(op);
+         });
+}
+
+void SharedMemory::allocate(AllocOp op) {
+  SmallVector<SharedUser, 2> users = describeUsers(op, target);
+  if (users.empty())
+    return;
+  int elementBytes = byteWidth(op.getType().getElementType());
+  SharedLayout layout =
+      op.getLayoutAttr()
+          ? op.getLayoutAttr().getValue()
+          : plainSharedLayout(op.getShape(), users, elementBytes);
+  auto stageBytes = static_cast<int64_t>(
+      llvm::alignTo(layout.elements() * elementBytes, sharedAlignment));
+  buffers[op] = {std::move(layout), elementBytes, top, stageBytes};
+  top += stageBytes * op.getStages();
+  peak = std::max(peak, top);
+}
+
+void SharedMemory::passBarrier(Operation *barrier) {
+  if (llvm::none_of(buffers.keys(),
+                    [&](Value buffer) { return isUsedFrom(buffer, barrier); }))
+    top = 0;
+}
+
+Address SharedMemory::addressOf(const Buffer &buffer,
+                                const SharedAccess &access,
+                                const Layout &layout, unsigned number,
+                                Value stage) {
+  const SharedLayout &shared = buffer.layout;
+  SmallVector<unsigned> offsets;
+  SmallVector<Size> starts;
+  unsigned touched = 0;
+  for (Bit bit : access.addressed) {
+    offsets.push_back(shared.slabOffset(bit) * buffer.elementBytes);
+    starts.emplace_back(shared.slabStart(bit) * buffer.elementBytes);
+    touched |= offsets.back();
+  }
+  // Where the thread's bits are all clear, XOR is the same as adding.
+  int64_t own = shared.offsetOf(layout.registers, number) * buffer.elementBytes;
+  Value offset = emitter.bitXor(emitter.xorOverThread(offsets),
+                                emitter.i32(own & touched));
+  offset = emitter.add(offset,
+                       emitter.sumOverThread(starts, {}, emitter.getI32Type()));
+
+  auto type = LLVM::LLVMPointerType::get(emitter.getContext(), sharedSpace);
+  Value base =
+      emitter.remember({sharedSymbol.data(), {}, {}, {}}, [&]() -> Value {
+        return LLVM::AddressOfOp::create(emitter, type, sharedSymbol);
+      });
+  Address address{emitter.advance(base, offset),
+                  buffer.start + (own & ~int64_t{touched})};
+  if (std::optional<int64_t> known = constantOf(stage))
+    address.offset += *known * buffer.stageBytes;
+  else if (stage)
+    address.pointer =
+        emitter.advance(address.pointer, emitter.mul(stage, buffer.stageBytes));
+  return address;
+}
+
+void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
+                        Value condition) {
+  const Buffer &buffer = buffers.at(op.getShared());
+  SharedUser user = describeUser(op, target);
+  const Layout &layout = user.layout;
+  SharedAccess access = planAccess(user, buffer.layout, buffer.elementBytes);
+  GlobalTile source(emitter, op.getView().getDefiningOp<ViewOp>(), layout,
+                    tiles);
+  Requests requests(layout, access.moved);
+  condition = emitter.both(condition, emitter.isOwner(layout.threads()));
+  if (constantOf(condition) == 0)
+    return;
+
+  for (unsigned first : requests.firsts()) {
+    Address to = addressOf(buffer, access, layout, first, stage);
+    Address from = source.addressOf(first);
+    int bytes = requests.size() * buffer.elementBytes;
+    int step = std::min(bytes, from.alignBytes);
+    Values operands{to.pointer, from.pointer};
+    std::string size, prefix;
+    if (Value inside = source.contains(first)) {
+      size = ", $2";
+      operands.push_back(LLVM::SelectOp::create(
+          emitter, inside, emitter.i32(step), emitter.i32(0)));
+    }
+    if (Value guard =
+            emitter.both(condition, isInTile(emitter, layout, first))) {
+      prefix = formatv("@${0} ", operands.size());
+      operands.push_back(guard);
+    }
+    for (; bytes > 0; bytes -= step, to.offset += step, from.offset += step)
+      emitter.assembly(
+          formatv("{0}cp.async.{1}.shared.global {2}, {3}, {4}{5};", prefix,
+                  step == vectorBytes ? "cg" : "ca", to.print(0), from.print(1),
+                  step, size)
+              .str(),
+          {}, operands);
+  }
+}
+
+static NVVM::MMALayout matrixLayoutOf(const SharedAccess &access) {
+  return access.kind == SharedAccess::MatrixTransposed ? NVVM::MMALayout::col
+                                                       : NVVM::MMALayout::row;
+}
+
+static NVVM::LdStMatrixShapeAttr matrixShape(Emitter &emitter) {
+  return NVVM::LdStMatrixShapeAttr::get(emitter.getContext(), 8, 8);
+}
+
+void SharedMemory::write(WriteOp op, Registers &value, Value stage) {
+  const Buffer &buffer = buffers.at(op.getShared());
+  SharedUser user = describeUser(op, target);
+  const Layout &layout = user.layout;
+  Value owner = emitter.isOwner(layout.threads());
+  user.allowMatrix &= !owner;
+  SharedAccess access = planAccess(user, buffer.layout, buffer.elementBytes);
+  Requests requests(layout, access.moved);
+  for (unsigned first : requests.firsts()) {
+    Values elements = value.get(requests.members(first));
+    Address to = addressOf(buffer, access, layout, first, stage);
+    if (access.kind == SharedAccess::Plain) {
+      storeElements(emitter, to, elements, value.element(),
+                    emitter.both(owner, isInTile(emitter, layout, first)));
+      continue;
+    }
+    Values words = pack(emitter, elements, value.element());
+    NVVM::StMatrixOp::create(
+        emitter, emitter.advance(to.pointer, emitter.i32(to.offset)), words,
+        matrixLayoutOf(access), matrixShape(emitter),
+        NVVM::LdStMatrixEltType::B16);
+  }
+}
+
+static Values loadMatrices(Emitter &emitter, const Address &from,
+                           const SharedAccess &access, int count) {
+  Type word = emitter.getI32Type();
+  Type type = count == 1
+                  ? word
+                  : LLVM::LLVMStructType::getLiteral(
+                        emitter.getContext(), SmallVector<Type>(count, word));
+  Value loaded = NVVM::LdMatrixOp::create(
+      emitter, type, emitter.advance(from.pointer, emitter.i32(from.offset)),
+      count, matrixLayoutOf(access), matrixShape(emitter),
+      NVVM::LdStMatrixEltType::B16);
+  if (count == 1)
+    return {loaded};
+  return llvm::map_to_vector(
+      llvm::seq<int64_t>(count), [&](int64_t place) -> Value {
+        return LLVM::ExtractValueOp::create(emitter, loaded, place);
+      });
+}
+
+Registers SharedMemory::read(ReadOp op, Value stage) {
+  Buffer buffer = buffers.at(op.getShared());
+  SharedAccess access =
+      planAccess(describeUser(op, target), buffer.layout, buffer.elementBytes);
+  Requests requests(op.getType().getLayout(), access.moved);
+  auto fill = [=, this](Registers &tile, unsigned number) {
+    unsigned first = requests.firstOf(number);
+    Address from = addressOf(buffer, access, tile.layout(), first, stage);
+    int count = requests.size();
+    tile.set(requests.members(first),
+             access.kind == SharedAccess::Plain
+                 ? loadElements(emitter, from, tile.element(), count,
+                                isInTile(emitter, tile.layout(), first))
+                 : unpack(emitter,
+                          loadMatrices(emitter, from, access,
+                                       count * buffer.elementBytes / bankBytes),
+                          tile.element()));
+  };
+  return Registers(op.getType(), fill);
+}

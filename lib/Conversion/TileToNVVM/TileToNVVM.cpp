@@ -1,0 +1,480 @@
+// Walks each launch's tile ops in order, and writes what one thread does.
+
+#include "GlobalMemory.h"
+#include "Matrix.h"
+#include "ScalarOps.h"
+#include "SharedMemory.h"
+
+#include "einsum/Conversion/TileToNVVM/Passes.h"
+#include "einsum/Dialect/Tile/Transforms/Analysis.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace einsum::tile {
+#define GEN_PASS_DEF_CONVERTTILETONVVMPASS
+#include "einsum/Conversion/TileToNVVM/Passes.h.inc"
+} // namespace einsum::tile
+
+using namespace mlir;
+using namespace einsum;
+using namespace einsum::tile;
+
+namespace {
+class KernelLowering {
+public:
+  /// `source` is the body of `launch`, with its scalar ops converted.
+  KernelLowering(gpu::LaunchOp launch, Block &source, Block &entry,
+                 const Target &target)
+      : source(source), emitter(launch, entry), shared(emitter, target) {}
+
+  LogicalResult run();
+  ArrayRef<Value> arguments() const { return emitter.arguments(); }
+  int64_t sharedBytes() const { return shared.bytes(); }
+
+private:
+  /// Null for null.
+  Value scalar(Value value);
+  Values scalarsOf(ValueRange values) {
+    return llvm::map_to_vector(values,
+                               [&](Value value) { return scalar(value); });
+  }
+  Registers &tile(Value value) { return *tiles.find(value)->second; }
+  void define(Value value, Registers registers) {
+    tiles[value] = std::make_unique<Registers>(std::move(registers));
+  }
+  /// Computes all registers that `op`, or what follows it, will use.
+  void settleBefore(Operation *op);
+
+  void cloneScalarOp(Operation &op);
+  Values evaluate(Block &body, ArrayRef<Value> arguments);
+  Values elementsAt(ValueRange inputs, const Layout &layout, unsigned number);
+  Values flatten(ValueRange values);
+  void unflatten(ValueRange values, ValueRange flat);
+
+  LogicalResult lowerBlock(Block &block);
+  LogicalResult lowerLoop(scf::ForOp op);
+  void lower(DivideOp op);
+  void lower(LoadOp op);
+  void lower(MaskOp op);
+  void lower(MapOp op);
+  void lower(ReduceOp op);
+  void lower(ShuffleOp op);
+  void lower(RelabelOp op);
+
+  Block &source;
+  Emitter emitter;
+  SharedMemory shared;
+  IRMapping scalars;
+  llvm::MapVector<Value, std::unique_ptr<Registers>> tiles;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Scalars
+//===----------------------------------------------------------------------===//
+
+Value KernelLowering::scalar(Value value) {
+  if (!value)
+    return nullptr;
+  Value mapped = scalars.lookupOrNull(value);
+  return mapped ? mapped : emitter.import(value);
+}
+
+void KernelLowering::cloneScalarOp(Operation &op) {
+  Values operands = scalarsOf(op.getOperands());
+  auto build = [&]() -> Value {
+    if (isa<UnrealizedConversionCastOp>(op))
+      return operands.front();
+    if (std::optional<int64_t> number = constantOf(op.getResult(0)))
+      return emitter.constant(op.getResult(0).getType(), *number);
+    if (auto extract = dyn_cast<LLVM::ExtractValueOp>(op))
+      return splitParts(emitter, operands[0])[extract.getPosition().front()];
+    if (isa<LLVM::AddOp>(op))
+      return emitter.add(operands[0], operands[1]);
+    IRMapping mapping;
+    mapping.map(op.getOperands(), operands);
+    return emitter.clone(op, mapping)->getResult(0);
+  };
+  // What is done to one factor alone is done once for all its products.
+  auto at = [&](size_t index) {
+    return index < operands.size() ? operands[index] : nullptr;
+  };
+  scalars.map(op.getResult(0),
+              operands.size() > 3
+                  ? build()
+                  : emitter.remember({&op, at(0), at(1), at(2)}, build));
+}
+
+Values KernelLowering::evaluate(Block &body, ArrayRef<Value> arguments) {
+  scalars.map(body.getArguments(), arguments);
+  for (Operation &op : body.without_terminator())
+    cloneScalarOp(op);
+  return scalarsOf(body.getTerminator()->getOperands());
+}
+
+void KernelLowering::lower(DivideOp op) {
+  Value dividend = scalar(op.getDividend());
+  Value quotient = emitter.divide(dividend, op.getDivisor());
+  Value divisor = emitter.import(op.getDivisor(), dividend.getType());
+  scalars.map(op.getQuotient(), quotient);
+  scalars.map(op.getRemainder(),
+              emitter.sub(dividend, emitter.mul(quotient, divisor)));
+}
+
+//===----------------------------------------------------------------------===//
+// Tiles in registers
+//===----------------------------------------------------------------------===//
+
+void KernelLowering::settleBefore(Operation *op) {
+  for (auto &[value, registers] : tiles)
+    if (isUsedFrom(value, op))
+      registers->all();
+}
+
+Values KernelLowering::elementsAt(ValueRange inputs, const Layout &layout,
+                                  unsigned number) {
+  return llvm::map_to_vector(inputs, [&](Value input) {
+    Registers &registers = tile(input);
+    return registers.get(registers.layout().matchRegister(layout, number));
+  });
+}
+
+void KernelLowering::lower(LoadOp op) {
+  define(op, lowerLoad(emitter, op, scalarsOf(op.getTiles()),
+                       scalar(op.getCondition())));
+  // The loads of a step, and those of a transposition, all start at once.
+  if (llvm::none_of(op->getUsers(), llvm::IsaPred<MapOp>) ||
+      isa<scf::ForOp>(op->getParentOp()))
+    tile(op).all();
+}
+
+void KernelLowering::lower(MaskOp op) {
+  Bounds bounds(emitter, op.getType().getLayout(), toSizes(op.getExtents()),
+                op.getSymbols(), scalarsOf(op.getTiles()));
+  define(
+      op, Registers(op.getType(), [=, this](Registers &mask, unsigned number) {
+        Value inside = bounds.contains(number);
+        mask.set(number, inside ? inside : emitter.constant(mask.element(), 1));
+      }));
+}
+
+void KernelLowering::lower(MapOp op) {
+  auto fill = [op, this](Registers &any, unsigned number) mutable {
+    Values results = evaluate(op.getBody().front(),
+                              elementsAt(op.getInputs(), any.layout(), number));
+    for (auto [result, value] : llvm::zip_equal(op.getResults(), results))
+      tile(result).set(number, value);
+  };
+  for (Value result : op.getResults())
+    define(result, Registers(cast<RegistersType>(result.getType()), fill));
+}
+
+void KernelLowering::lower(ReduceOp op) {
+  Registers result(op.getType());
+  result.set(result.layout().registerNumbers(), tile(op.getTotal()).all());
+  // With the summed bits slowest, neighbouring instructions are independent.
+  Layout order = op.getLayout().getValue();
+  std::stable_partition(
+      order.registers.begin(), order.registers.end(), [&](Bit bit) {
+        return llvm::is_contained(result.layout().registers, bit);
+      });
+  for (unsigned number : order.registerNumbers()) {
+    unsigned sum = result.layout().matchRegister(order, number);
+    Values arguments = elementsAt(op.getInputs(), order, number);
+    arguments.insert(arguments.begin(), result.get(sum));
+    result.set(sum, evaluate(op.getBody().front(), arguments));
+  }
+  define(op, std::move(result));
+}
+
+void KernelLowering::lower(ShuffleOp op) {
+  auto swap = [&](Value word) -> Value {
+    return NVVM::ShflOp::create(emitter, word.getType(), emitter.i32(-1), word,
+                                emitter.i32(1 << op.getLaneBit()),
+                                emitter.i32(warpSize - 1), NVVM::ShflKind::bfly,
+                                nullptr);
+  };
+  Registers &input = tile(op.getInput());
+  Registers result(op.getType());
+  Type i32 = emitter.getI32Type();
+  for (unsigned number : input.layout().registerNumbers()) {
+    Values words = pack(emitter, input.get(number), input.element());
+    for (Value &word : words) {
+      Type type = word.getType();
+      if (type.isInteger(64)) {
+        Values halves = unpack(emitter, word, i32);
+        word = emitter.zero(VectorType::get(2, i32));
+        for (int place : {0, 1})
+          word = LLVM::InsertElementOp::create(
+              emitter, word, swap(halves[place]), emitter.i32(place));
+        word = LLVM::BitcastOp::create(emitter, type, word);
+      } else if (word = swap(emitter.extend(word, i32)); type != i32) {
+        word = LLVM::TruncOp::create(emitter, type, word);
+      }
+    }
+    result.set(number, unpack(emitter, words, input.element()));
+  }
+  define(op, std::move(result));
+}
+
+void KernelLowering::lower(RelabelOp op) {
+  Registers result(op.getType());
+  result.set(result.layout().registerNumbers(), tile(op.getInput()).all());
+  define(op, std::move(result));
+}
+
+//===----------------------------------------------------------------------===//
+// Control flow
+//===----------------------------------------------------------------------===//
+
+/// The real numbers that make up these scalars and tiles.
+Values KernelLowering::flatten(ValueRange values) {
+  Values flat;
+  for (Value value : values)
+    for (Value element : isa<RegistersType>(value.getType())
+                             ? tile(value).all()
+                             : Values{scalar(value)})
+      flat.append(splitParts(emitter, element));
+  return flat;
+}
+
+void KernelLowering::unflatten(ValueRange values, ValueRange flat) {
+  auto take = [&](Type type) {
+    size_t count = isa<ComplexType>(type) ? 2 : 1;
+    Values parts(flat.take_front(count));
+    flat = flat.drop_front(count);
+    return joinParts(emitter, parts);
+  };
+  for (Value value : values) {
+    auto type = dyn_cast<RegistersType>(value.getType());
+    if (!type) {
+      scalars.map(value, take(value.getType()));
+      continue;
+    }
+    Registers registers(type);
+    for (unsigned number : type.getLayout().registerNumbers())
+      registers.set(number, take(type.getElementType()));
+    define(value, std::move(registers));
+  }
+}
+
+LogicalResult KernelLowering::lowerLoop(scf::ForOp op) {
+  settleBefore(op);
+  Value end = scalar(op.getUpperBound());
+  Region &region = *emitter.getBlock()->getParent();
+  Block *body = &region.emplaceBlock(), *exit = new Block;
+  auto branch = [&](Value counter, ValueRange carried) {
+    Values flat = flatten(carried), withCounter{counter};
+    withCounter.append(flat);
+    return LLVM::CondBrOp::create(
+        emitter, emitter.compare(LLVM::ICmpPredicate::slt, counter, end), body,
+        withCounter, exit, flat);
+  };
+  auto guard = branch(scalar(op.getLowerBound()), op.getInitArgs());
+  for (Value value : guard.getTrueDestOperands())
+    body->addArgument(value.getType(), op.getLoc());
+  for (Value value : guard.getFalseDestOperands())
+    exit->addArgument(value.getType(), op.getLoc());
+
+  LogicalResult result = success();
+  emitter.inScope([&] {
+    emitter.setInsertionPointToStart(body);
+    unflatten(op.getBody()->getArguments(), body->getArguments());
+    if (result = lowerBlock(*op.getBody()); failed(result))
+      return;
+    // The schedule has chosen how long a step is.
+    MLIRContext *context = op.getContext();
+    auto unroll = LLVM::LoopUnrollAttr::get(context, emitter.getBoolAttr(true),
+                                            {}, {}, {}, {}, {}, {});
+    branch(emitter.add(body->getArgument(0), scalar(op.getStep())),
+           op.getYieldedValues())
+        .setLoopAnnotationAttr(
+            LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, unroll, {}, {},
+                                          {}, {}, {}, {}, {}, {}, {}, {}, {}));
+  });
+  region.push_back(exit);
+  emitter.setInsertionPointToStart(exit);
+  unflatten(op.getResults(), exit->getArguments());
+  return result;
+}
+
+LogicalResult KernelLowering::lowerBlock(Block &block) {
+  for (Operation &each : block.without_terminator()) {
+    LogicalResult result = success();
+    TypeSwitch<Operation *>(&each)
+        .Case<DivideOp, LoadOp, MaskOp, MapOp, ReduceOp, ShuffleOp, RelabelOp>(
+            [&](auto op) { lower(op); })
+        .Case([&](scf::ForOp op) { result = lowerLoop(op); })
+        .Case([&](ViewOp) {})
+        .Case([&](AllocOp op) { shared.allocate(op); })
+        .Case([&](StoreOp op) {
+          lowerStore(emitter, op, tile(op.getValue()),
+                     scalarsOf(op.getTiles()));
+        })
+        .Case([&](CopyOp op) {
+          shared.copy(op, scalarsOf(op.getTiles()), scalar(op.getStage()),
+                      scalar(op.getCondition()));
+        })
+        .Case([&](WriteOp op) {
+          shared.write(op, tile(op.getValue()), scalar(op.getStage()));
+        })
+        .Case([&](ReadOp op) {
+          define(op, shared.read(op, scalar(op.getStage())));
+        })
+        .Case([&](MmaOp op) {
+          define(op, lowerMma(emitter, op, tile(op.getLhs()), tile(op.getRhs()),
+                              tile(op.getTotal())));
+        })
+        .Case([&](CommitOp) { NVVM::CpAsyncCommitGroupOp::create(emitter); })
+        .Case([&](WaitOp op) {
+          NVVM::CpAsyncWaitGroupOp::create(emitter, op.getPending());
+        })
+        .Case([&](gpu::BarrierOp op) {
+          settleBefore(op);
+          shared.passBarrier(op);
+          NVVM::Barrier0Op::create(emitter);
+        })
+        .Default([&](Operation *op) {
+          if (op->getNumResults() == 1 &&
+              isa<LLVM::LLVMDialect, BuiltinDialect>(op->getDialect()))
+            cloneScalarOp(*op);
+          else
+            result = op->emitOpError("is not supported in a tiled kernel");
+        });
+    if (failed(result))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult KernelLowering::run() {
+  Value block = NVVM::BlockIdXOp::create(emitter, emitter.getI32Type());
+  scalars.map(source.getArgument(0),
+              emitter.extend(block, emitter.getI64Type()));
+  if (failed(lowerBlock(source)))
+    return failure();
+  LLVM::ReturnOp::create(emitter, ValueRange());
+
+  for (Block &built : llvm::reverse(*emitter.getBlock()->getParent()))
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(built)))
+      if (op.getNumResults() == 1 && op.use_empty() && isMemoryEffectFree(&op))
+        op.erase();
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// The pass
+//===----------------------------------------------------------------------===//
+
+/// Leaves scalar ops in `launch` with no operands from outside but those that
+/// become parameters.
+static void separateFromHost(gpu::LaunchOp launch) {
+  auto isOutside = [&](Value value) {
+    return !launch.getBody().isAncestor(value.getParentRegion());
+  };
+  launch.getBody().walk([&](Operation *op) {
+    if (isa<arith::IndexCastOp>(op) && isOutside(op->getOperand(0)))
+      return op->moveBefore(launch);
+    OpBuilder builder(op);
+    for (OpOperand &operand : op->getOpOperands())
+      if (Value value = operand.get(); isOutside(value) &&
+                                       !value.getType().isIndex() &&
+                                       matchPattern(value, m_Constant()))
+        operand.set(builder.clone(*value.getDefiningOp())->getResult(0));
+  });
+}
+
+static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
+                             ScalarConverter &converter, const Target &target) {
+  auto name = launch->getAttrOfType<StringAttr>(kernelNameAttrName);
+  std::optional<int64_t> threads = constantOf(launch.getBlockSizeX());
+  Block &source = launch.getBody().front();
+  if (!name || !threads ||
+      !llvm::all_of(source.getArguments().drop_front(),
+                    [](Value id) { return id.use_empty(); }))
+    return launch.emitOpError("does not come from --einsum-tile-for-gpu");
+  separateFromHost(launch);
+
+  // Calls to libdevice are declared beside the function that they are in.
+  MLIRContext *context = launch.getContext();
+  Location loc = launch.getLoc();
+  OpBuilder builder =
+      OpBuilder::atBlockEnd(cast<gpu::GPUModuleOp>(kernels.getOp()).getBody());
+  Type none = LLVM::LLVMVoidType::get(context);
+  auto kernel = LLVM::LLVMFuncOp::create(builder, loc, name,
+                                         LLVM::LLVMFunctionType::get(none, {}));
+  kernels.insert(kernel);
+  kernel.getBody().takeBody(launch.getBody());
+  LogicalResult converted = converter.convert(kernel);
+  launch.getBody().takeBody(kernel.getBody());
+  if (failed(converted))
+    return failure();
+
+  Block &entry = kernel.getBody().emplaceBlock();
+  KernelLowering lowering(launch, source, entry, target);
+  if (failed(lowering.run()))
+    return failure();
+  kernel.setFunctionType(LLVM::LLVMFunctionType::get(
+      none, llvm::to_vector(entry.getArgumentTypes())));
+  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
+                  builder.getUnitAttr());
+  kernel->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(),
+                  builder.getUnitAttr());
+  kernel->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
+                  builder.getDenseI32ArrayAttr({static_cast<int>(*threads)}));
+
+  builder.setInsertionPoint(launch);
+  auto symbol = SymbolRefAttr::get(SymbolTable::getSymbolName(kernels.getOp()),
+                                   FlatSymbolRefAttr::get(kernel));
+  auto call = gpu::LaunchFuncOp::create(
+      builder, loc, symbol, launch.getGridSizeOperandValues(),
+      launch.getBlockSizeOperandValues(),
+      arith::ConstantIntOp::create(builder, loc, lowering.sharedBytes(), 32),
+      lowering.arguments());
+  if (Attribute schedule = launch->getAttr(scheduleAttrName))
+    call->setAttr(scheduleAttrName, schedule);
+  launch.erase();
+  return success();
+}
+
+namespace {
+struct ConvertTileToNVVM
+    : tile::impl::ConvertTileToNVVMPassBase<ConvertTileToNVVM> {
+  using Base::Base;
+  void runOnOperation() override {
+    ModuleOp top = getOperation();
+    FailureOr<Machine> machine = findMachine(top, target);
+    if (failed(machine))
+      return signalPassFailure();
+    SmallVector<gpu::LaunchOp> launches;
+    top.walk([&](gpu::LaunchOp launch) { launches.push_back(launch); });
+    if (launches.empty())
+      return;
+
+    OpBuilder builder(&getContext());
+    top->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
+                 builder.getUnitAttr());
+    auto module = gpu::GPUModuleOp::create(builder, top.getLoc(), "kernels");
+    SymbolTable(top).insert(module);
+    builder.setInsertionPointToStart(module.getBody());
+    LLVM::GlobalOp::create(
+        builder, top.getLoc(), LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
+        /*isConstant=*/false, LLVM::Linkage::External, sharedSymbol,
+        Attribute(), /*alignment=*/1024, sharedSpace);
+    SymbolTable kernels(module);
+    ScalarConverter converter(&getContext());
+    for (gpu::LaunchOp launch : launches)
+      if (failed(outline(launch, kernels, converter, *machine->target)))
+        return signalPassFailure();
+  }
+};
+} // namespace
