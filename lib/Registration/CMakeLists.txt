@@ -21,6 +21,7 @@ einsum_add_library(EinsumRegistration IR
   LINK
     EinsumDialects
     EinsumHostTransforms
+    EinsumPipelines
     EinsumTilePipelines
     EinsumToLinalg
     EinsumTransforms

@@ -1,5 +1,6 @@
 #include "einsum/Registration/Passes.h"
 
+#include "einsum/Compiler/Pipelines.h"
 #include "einsum/Conversion/EinsumToLinalg/Passes.h"
 #include "einsum/Conversion/TileToNVVM/Passes.h"
 #include "einsum/Dialect/Einsum/Transforms/Passes.h"
@@ -18,6 +19,7 @@ void einsum::registerPasses() {
     registerHostPasses();
     tile::registerTilePasses();
     tile::registerTileToNVVMPasses();
+    registerPipelines();
 
     mlir::registerCanonicalizerPass();
     mlir::registerCSEPass();

@@ -4,9 +4,7 @@
 #ifndef EINSUM_LIB_TRANSFORMS_TENSORGRAPH_H
 #define EINSUM_LIB_TRANSFORMS_TENSORGRAPH_H
 
-#define Shape TensorShape // Layout.h has a Shape of its own.
 #include "einsum/Dialect/Einsum/IR/ExtentAnalysis.h"
-#undef Shape
 #include "einsum/Dialect/Tile/IR/Tile.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -23,7 +23,8 @@ struct VariantOptions {
 };
 
 /// Checks the options that name things, and finds the targets.
-Outcome<std::vector<const Target *>> checkOptions(const CompileOptions &options);
+Outcome<std::vector<const Target *>>
+checkOptions(const CompileOptions &options);
 
 // The three stages of the pipeline. Each runs on a module, and takes options
 // that `checkOptions` accepts.

@@ -112,3 +112,8 @@ module attributes {einsum.version = 2} {}
 
 // expected-error @+1 {{'einsum.version' must be a positive integer on a module}}
 module attributes {einsum.version = "1"} {}
+
+// -----
+
+// expected-error @+1 {{'einsum.extents' of result 0 belongs on an argument}}
+func.func private @f() -> (tensor<?xf32> {einsum.extents = affine_map<()[s0] -> (s0)>})

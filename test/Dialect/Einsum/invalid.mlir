@@ -196,3 +196,12 @@ func.func @f(%s: f32, %a: tensor<2xf32>) {
   "einsum.scale"(%s, %a, %s) : (f32, tensor<2xf32>, f32) -> tensor<2xf32>
   return
 }
+
+// -----
+
+// contract C10
+func.func @f(%a: tensor<complex<f32>>) {
+  // expected-error @+1 {{has the unknown attribute 'conj'; it takes 'conjugate', 'precision' and 'path'}}
+  einsum.contract "" (%a) {conj = [0]} : (tensor<complex<f32>>) -> tensor<complex<f32>>
+  return
+}

@@ -1,8 +1,10 @@
 """The passes up to linalg keep the meaning of seeded random programs."""
 
 import itertools
+import json
 import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -285,3 +287,50 @@ def test_scale_ignores_the_addend_when_beta_is_zero(build_dir, element, beta):
     check(
         build_dir, [(program, [program.define(text, operands, array, element)])], PASSES
     )
+
+
+def test_documented_examples_compile(build_dir):
+    page = (Path(__file__).parents[3] / "docs" / "dialect.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```mlir\n(.*?)```", page, re.DOTALL)
+    printed = run_opt(build_dir, "".join(examples), *PASSES).stdout
+    assert printed.count("func.func") == len(examples) > 0
+    assert "einsum.contract" not in printed
+
+
+@pytest.mark.parametrize("suite", ["pitfalls", "peer-suite"])
+def test_conformance_cases_verify_as_numpy_does(build_dir, shared_dir, suite):
+    cases = json.loads((shared_dir / "conformance" / f"{suite}.json").read_text(encoding="utf-8"))
+    chunks = {"ok": [], "error": []}
+    for case in cases:
+        elements = [NAMES[np.dtype(dtype)] for dtype in case["dtypes"]]
+        types = list(map(tensor_type, case["shapes"], elements))
+        element = NAMES[np.dtype(case.get("output_dtype", "complex128"))]
+        result = tensor_type(case.get("output_shape", []), element)
+        names = [f"%a{n}" for n in range(len(types))]
+        arguments = ", ".join(map("{}: {}".format, names, types))
+        chunks[case["expect"]].append(
+            f"func.func @f({arguments}) -> {result} {{ %r = einsum.contract "
+            f"{json.dumps(case['subscripts'], ensure_ascii=False)} ({', '.join(names)}) : "
+            f"({', '.join(types)}) -> {result} return %r : {result} }}\n// -----\n"
+        )
+    printed = run_opt(build_dir, "".join(chunks["ok"]), "--split-input-file", *PASSES).stdout
+    assert printed.count("func.func") == len(chunks["ok"])
+    errors = run_opt(build_dir, "".join(chunks["error"]), "--split-input-file", check=False).stderr
+    assert errors.count("error: 'einsum.contract' op") == len(chunks["error"])
+    assert "but the result has" not in errors
+
+
+def test_rank_64(build_dir):
+    program = Program(np.random.default_rng(3), [3])
+    x = program.argument([2, *[1] * 61, 2, 3], "i32")
+    m = program.argument([3, 3], "i32")
+    result = program.define(
+        f'einsum.contract "a...i,ij,jk->k...a" ({x.name}, {m.name}, {m.name})',
+        [x, m, m],
+        x.array.swapaxes(0, 63),
+        "i32",
+    )
+    # NumPy cannot index so many axes, so only the steps are checked.
+    printed = run_opt(build_dir, program.text("f", [result]), *PASSES).stdout
+    assert printed.count('"reduction"') == 2
+    assert "d64" in printed

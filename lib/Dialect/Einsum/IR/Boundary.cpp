@@ -147,6 +147,8 @@ public:
       return verifyStrides(value, isWritten);
     if (name == kAlignAttrName)
       return verifyAlignment();
+    if (name == kExtentsAttrName && isWritten)
+      return fail() << "belongs on an argument";
     return name == kHintsAttrName ? verifyHints() : verifyExtents();
   }
 

@@ -178,6 +178,17 @@ static LogicalResult verifyPath(ContractOp op, ArrayAttr path) {
   return success();
 }
 
+/// C10. MLIR would let a misspelt `conjugate` pass, and the result be wrong.
+static LogicalResult verifyAttributeNames(ContractOp op) {
+  for (NamedAttribute attribute : op->getDiscardableAttrs()) {
+    StringRef name = attribute.getName();
+    if (!name.contains('.') || name == kPrecisionAttrName)
+      return op.emitOpError("has the unknown attribute '")
+             << name << "'; it takes 'conjugate', 'precision' and 'path'";
+  }
+  return success();
+}
+
 LogicalResult ContractOp::verify() {
   // C1, C2, C3 and C9.
   llvm::Expected<Contraction> contraction = bindOperands(*this);
@@ -191,7 +202,7 @@ LogicalResult ContractOp::verify() {
     return emitOpError("the output '")
            << formatTerm(contraction->output) << "' has the type "
            << getType().clone(shape) << ", but the result has " << getType();
-  if (failed(verifyElementTypes(*this)))
+  if (failed(verifyElementTypes(*this)) || failed(verifyAttributeNames(*this)))
     return failure();
   if (getConjugateAttr() && failed(verifyConjugate(*this, getConjugateAttr())))
     return failure();

@@ -46,6 +46,8 @@ def Einsum_ContractOp : Einsum_Op<"contract"> {
       tensor is left at the end.
     - (C9) There are at most 10,000 operands, and each tensor has at most 64
       axes and 2^58 elements.
+    - (C10) Any other attribute has a dialect's prefix, and is not
+      `einsum.precision`, which belongs on linalg ops.
   }];
   let arguments = (ins
     StrAttr:$subscripts,

@@ -1,0 +1,26 @@
+// Replaces several files, all of them or none.
+
+#ifndef EINSUM_COMPILER_OUTPUTFILES_H
+#define EINSUM_COMPILER_OUTPUTFILES_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+
+namespace einsum {
+
+struct OutputFile {
+  /// "-" is standard output.
+  std::string path;
+  std::string contents;
+};
+
+/// Writes every file beside its destination, making folders as needed, and
+/// renames them only once all are written. Devices and pipes are written
+/// directly, and symbolic links are followed.
+llvm::Error writeOutputFiles(llvm::ArrayRef<OutputFile> files);
+
+} // namespace einsum
+
+#endif // EINSUM_COMPILER_OUTPUTFILES_H

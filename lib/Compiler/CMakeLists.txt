@@ -1,0 +1,28 @@
+einsum_add_library(EinsumSpelling LLVM SOURCES Spelling.cpp LINK EinsumSchedule)
+
+einsum_add_library(EinsumPipelines IR
+  SOURCES Pipelines.cpp
+  LINK EinsumHostTransforms EinsumSpelling EinsumTilePipelines EinsumToLinalg)
+
+einsum_add_library(EinsumCompiler IR
+  SOURCES CommandLine.cpp Compiler.cpp Explain.cpp Observers.cpp OutputFiles.cpp
+          ReadSource.cpp Tools.cpp Version.cpp
+  LINK EinsumDialects EinsumPipelines EinsumTargetC EinsumTargetPlan
+       EinsumTargetPTX MLIRParser)
+
+# The version ends in the linker's hash of the binary, so that a cache never
+# serves one build the code of another.
+set_source_files_properties(Version.cpp PROPERTIES
+  COMPILE_DEFINITIONS "EINSUM_VERSION=\"${PROJECT_VERSION}\""
+  SKIP_PRECOMPILE_HEADERS ON)
+target_link_options(EinsumCompiler INTERFACE LINKER:--build-id)
+
+# The C API is one shared library, so that its users need no LLVM. It exports
+# nothing else, and so can live beside another LLVM.
+add_library(einsum_compiler SHARED CAPI.cpp)
+einsum_use_llvm(einsum_compiler)
+target_include_directories(einsum_compiler PUBLIC
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+target_link_libraries(einsum_compiler PRIVATE EinsumCompiler)
+target_link_options(einsum_compiler PRIVATE LINKER:--exclude-libs,ALL)

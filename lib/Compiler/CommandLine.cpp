@@ -1,0 +1,234 @@
+#include "einsum/Compiler/CommandLine.h"
+
+#include "einsum/Compiler/Spelling.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace einsum;
+using llvm::StringRef;
+using llvm::Twine;
+namespace cl = llvm::cl;
+
+struct CompileCommandLine::Flags {
+  explicit Flags(cl::OptionCategory &category) : in(category) {}
+
+  /// The flags that describe an einsum, and mean nothing for a file.
+  std::array<const cl::Option *, 8> getEinsumFlags() const {
+    // cl::list overloads operator&.
+    return {&shapes,   std::addressof(dtype),     &outDtype, &name, &precision,
+            &optimize, std::addressof(conjugate), &alphaBeta};
+  }
+
+  Outcome<Source> readFile() const;
+  Outcome<std::vector<OperandSpec>> parseOperands() const;
+  Outcome<Source> describeEinsum(std::vector<OperandSpec> operands) const;
+
+  cl::cat in;
+  cl::opt<std::string> input{cl::Positional,
+                             cl::desc("<file.mlir | - | subscripts>"), in};
+  cl::opt<std::string> shapes{
+      "shapes", cl::value_desc("64x32,32x16"), in,
+      cl::desc("The operands' shapes; '?' is an extent given at run time")};
+  cl::list<std::string> dtype{
+      "dtype", cl::CommaSeparated, cl::value_desc("f32"), in,
+      cl::desc("The type of all operands, or of each (default f32)")};
+  cl::opt<std::string> outDtype{"out-dtype", cl::value_desc("f32"), in,
+                                cl::desc("The result's type, if it differs")};
+  cl::opt<std::string> name{"name", cl::init("einsum"),
+                            cl::value_desc("identifier"), in,
+                            cl::desc("The function's name (default einsum)")};
+  cl::opt<std::string> precision{
+      "precision", cl::init("ieee"), cl::value_desc("ieee|tf32|3xtf32"), in,
+      cl::desc("How f32 and c64 are multiplied (default ieee)")};
+  cl::opt<std::string> optimize{
+      "optimize", cl::init("auto"), cl::value_desc("auto|optimal|greedy"), in,
+      cl::desc("How to search for the pairwise order (default auto)")};
+  cl::list<unsigned> conjugate{
+      "conjugate", cl::CommaSeparated, cl::value_desc("0,1"), in,
+      cl::desc("The operands to conjugate, counted from 0")};
+  cl::opt<bool> alphaBeta{
+      "alpha-beta", in,
+      cl::desc("Compute result = alpha * einsum + beta * result")};
+
+  cl::list<std::string> targets{
+      "target", cl::value_desc("sm_80,sm_90a"), in,
+      cl::desc("The chips to compile for (default sm_90a)")};
+  cl::list<std::string> disabled{
+      "disable", cl::CommaSeparated, cl::value_desc("stage,..."), in,
+      cl::desc("Leave out any of pad-shared-memory, pipeline, split-k, fusion "
+               "and hopper")};
+  cl::opt<std::string> schedule{
+      "schedule", cl::value_desc("settings"), in,
+      cl::desc("Override the schedule of every kernel")};
+  cl::opt<std::string> memoryLimit{
+      "memory-limit", cl::value_desc("2GB"), in,
+      cl::desc("The most workspace that a function may use")};
+  cl::opt<bool> explain{
+      "explain", in,
+      cl::desc("Print the order, kernels, tiles, arithmetic, bytes and "
+               "workspace")};
+  cl::opt<bool> remarks{
+      "remarks", in,
+      cl::desc("Print which faster paths were declined, and why")};
+  cl::opt<unsigned> threads{
+      "threads", cl::value_desc("count"), in,
+      cl::desc("The most threads to compile on (default: one a core)")};
+};
+
+static CompileError makeError(const Twine &message) {
+  return {CompileError::Kind::Value, message.str()};
+}
+
+/// Reads at most one chunk past the limit, so an endless stream is refused too.
+static llvm::Error readBounded(llvm::sys::fs::file_t file, std::string &text) {
+  std::array<char, 1 << 16> chunk;
+  while (text.size() <= maxSourceBytes) {
+    llvm::Expected<size_t> count = llvm::sys::fs::readNativeFile(file, chunk);
+    if (!count)
+      return count.takeError();
+    if (*count == 0)
+      break;
+    text.append(chunk.data(), *count);
+  }
+  return llvm::Error::success();
+}
+
+static llvm::Error readInput(StringRef path, std::string &text) {
+  namespace fs = llvm::sys::fs;
+  if (path == "-")
+    return readBounded(fs::getStdinHandle(), text);
+  llvm::Expected<fs::file_t> file = fs::openNativeFileForRead(path);
+  if (!file)
+    return file.takeError();
+  llvm::Error error = readBounded(*file, text);
+  return llvm::joinErrors(std::move(error),
+                          llvm::errorCodeToError(fs::closeFile(*file)));
+}
+
+Outcome<Source> CompileCommandLine::Flags::readFile() const {
+  for (const cl::Option *flag : getEinsumFlags())
+    if (flag->getNumOccurrences() != 0)
+      return makeError("--" + flag->ArgStr + " goes with subscripts, but '" +
+                       input + "' is a file, which states that itself");
+  MLIRText source{"", input == "-" ? "<stdin>" : input.getValue()};
+  if (llvm::Error error = readInput(input, source.text))
+    return CompileError{CompileError::Kind::Environment,
+                        "cannot read '" + input +
+                            "': " + llvm::toString(std::move(error))};
+  return Source(std::move(source));
+}
+
+Outcome<std::vector<OperandSpec>>
+CompileCommandLine::Flags::parseOperands() const {
+  if (shapes.getNumOccurrences() == 0)
+    return makeError("'" + input +
+                     "' is not a file, and as subscripts it needs --shapes");
+  Outcome<std::vector<ShapeSpec>> parsed = parseShapes(shapes.getValue());
+  if (!parsed.ok())
+    return parsed.error();
+  if (dtype.size() > 1 && dtype.size() != parsed->size())
+    return makeError("--dtype gives " + Twine(dtype.size()) +
+                     " types, but --shapes gives " + Twine(parsed->size()) +
+                     " shapes");
+  std::vector<OperandSpec> operands;
+  for (auto [index, shape] : llvm::enumerate(*parsed)) {
+    Outcome<plan::ElementType> type = parseElementType(
+        dtype.empty() ? "f32" : dtype[dtype.size() > 1 ? index : 0]);
+    if (!type.ok())
+      return type.error();
+    operands.push_back({.type = *type, .shape = std::move(shape)});
+  }
+  return operands;
+}
+
+Outcome<Source> CompileCommandLine::Flags::describeEinsum(
+    std::vector<OperandSpec> operands) const {
+  EinsumSpec spec{.name = name, .subscripts = input, .optimize = optimize};
+  if (operands.empty()) {
+    Outcome<std::vector<OperandSpec>> parsed = parseOperands();
+    if (!parsed.ok())
+      return parsed.error();
+    operands = std::move(*parsed);
+  } else if (shapes.getNumOccurrences() != 0 || dtype.size() > 1) {
+    return makeError("the operands have their own shapes and types: leave out "
+                     "--shapes, and give --dtype at most one type");
+  } else if (!dtype.empty()) {
+    Outcome<plan::ElementType> type = parseElementType(dtype[0]);
+    if (!type.ok())
+      return type.error();
+    spec.computeType = *type;
+  }
+  for (unsigned index : conjugate) {
+    if (index >= operands.size())
+      return makeError("--conjugate names operand " + Twine(index) +
+                       ", but the last is " + Twine(operands.size() - 1));
+    operands[index].conjugate = true;
+  }
+  spec.operands = std::move(operands);
+
+  if (outDtype.getNumOccurrences() != 0) {
+    Outcome<plan::ElementType> type = parseElementType(outDtype.getValue());
+    if (!type.ok())
+      return type.error();
+    spec.resultType = *type;
+  }
+  Outcome<PrecisionSpec> parsedPrecision = parsePrecision(precision.getValue());
+  if (!parsedPrecision.ok())
+    return parsedPrecision.error();
+  spec.precision = *parsedPrecision;
+  spec.scaling = alphaBeta ? Scaling::AlphaBeta : Scaling::None;
+  return Source(std::move(spec));
+}
+
+CompileCommandLine::CompileCommandLine(cl::OptionCategory &category)
+    : flags(std::make_unique<Flags>(category)) {}
+
+CompileCommandLine::~CompileCommandLine() = default;
+
+bool CompileCommandLine::hasInput() const {
+  return flags->input.getNumOccurrences() != 0;
+}
+
+bool CompileCommandLine::hasTargets() const { return !flags->targets.empty(); }
+
+bool CompileCommandLine::wantsRemarks() const { return flags->remarks; }
+
+Outcome<Source>
+CompileCommandLine::getSource(std::vector<OperandSpec> operands) const {
+  if (!hasInput())
+    return makeError("give a .mlir file, or subscripts and --shapes; --help "
+                     "lists the options");
+  // Subscripts such as "ij" may also be the name of some file.
+  StringRef input = flags->input;
+  bool hasOperands =
+      !operands.empty() || flags->shapes.getNumOccurrences() != 0;
+  if (input == "-" || input.ends_with_insensitive(".mlir") ||
+      input.contains('/') || (!hasOperands && llvm::sys::fs::exists(input)))
+    return flags->readFile();
+  return flags->describeEinsum(std::move(operands));
+}
+
+Outcome<CompileOptions> CompileCommandLine::getOptions() const {
+  CompileOptions options;
+  if (hasTargets()) {
+    Outcome<std::vector<std::string>> targets =
+        parseTargets(llvm::join(flags->targets, ","));
+    if (!targets.ok())
+      return targets.error();
+    options.targets = std::move(*targets);
+  }
+  if (flags->memoryLimit.getNumOccurrences() != 0) {
+    Outcome<int64_t> limit = parseByteCount(flags->memoryLimit.getValue());
+    if (!limit.ok())
+      return limit.error();
+    options.memoryLimit = *limit;
+  }
+  for (StringRef stage : flags->disabled)
+    options.disabled.push_back(stage.trim().lower());
+  options.schedule = flags->schedule;
+  options.explain = flags->explain;
+  options.threads = flags->threads;
+  return options;
+}

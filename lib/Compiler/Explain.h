@@ -1,0 +1,25 @@
+// The text of --explain.
+
+#ifndef EINSUM_LIB_COMPILER_EXPLAIN_H
+#define EINSUM_LIB_COMPILER_EXPLAIN_H
+
+#include "einsum/Plan/Step.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/raw_ostream.h"
+
+namespace einsum {
+
+/// Prints a function's parameters. `order` has a line for each pairwise step.
+void explainFunction(llvm::raw_ostream &os, const plan::Function &function,
+                     llvm::ArrayRef<std::string> order);
+
+/// Prints a variant's conditions, launches and totals. Figures are counted from
+/// `steps`, one for each launch, at the symbols' typical values.
+void explainVariant(llvm::raw_ostream &os, const plan::Signature &signature,
+                    const plan::Variant &variant,
+                    llvm::ArrayRef<plan::Step> steps);
+
+} // namespace einsum
+
+#endif // EINSUM_LIB_COMPILER_EXPLAIN_H

@@ -1,0 +1,136 @@
+#include "einsum/Compiler/Pipelines.h"
+
+#include "einsum/Compiler/Spelling.h"
+#include "einsum/Conversion/EinsumToLinalg/Passes.h"
+#include "einsum/Dialect/Tile/Transforms/Passes.h"
+#include "einsum/Schedule/Target.h"
+#include "einsum/Transforms/Passes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace einsum;
+
+constexpr StringLiteral kOptionalStages[] = {
+    "fusion", "hopper", "pad-shared-memory", "pipeline", "split-k"};
+
+static bool isEnabled(const CompileOptions &options, StringRef stage) {
+  return !llvm::is_contained(options.disabled, stage);
+}
+
+Outcome<std::vector<const Target *>>
+einsum::checkOptions(const CompileOptions &options) {
+  for (StringRef stage : options.disabled)
+    if (!llvm::is_contained(kOptionalStages, stage))
+      return CompileError{CompileError::Kind::Value,
+                          "cannot disable '" + stage.str() +
+                              "'; the optional stages are " +
+                              llvm::join(ArrayRef(kOptionalStages), ", ")};
+  if (options.memoryLimit.value_or(0) < 0)
+    return CompileError{CompileError::Kind::Value,
+                        "the memory limit is negative"};
+  Outcome<std::vector<std::string>> names =
+      parseTargets(llvm::join(options.targets, ","));
+  if (!names.ok())
+    return names.error();
+  std::vector<const Target *> targets;
+  for (StringRef name : *names)
+    targets.push_back(findTarget(name));
+  return targets;
+}
+
+void einsum::addFormingPasses(OpPassManager &manager,
+                              const CompileOptions &options,
+                              const Target &target, const std::string &effort) {
+  EinsumOrderPairwiseOptions order;
+  order.effort = effort;
+  order.threads = options.threads;
+  order.memoryLimit = options.memoryLimit.value_or(-1);
+  order.flopsPerSecond =
+      2 * target.scalarF32Rate * target.multiprocessors * target.clockHz;
+  order.bytesPerSecond = target.dramBytesPerSecond;
+  addEinsumToLinalgPasses(manager, order);
+  manager.addPass(
+      createFormKernelsPass({.fuse = isEnabled(options, "fusion")}));
+}
+
+static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
+                                              const VariantOptions &variant) {
+  tile::BackEndOptions backEnd;
+  backEnd.target = variant.target->name;
+  if (variant.portable)
+    backEnd.maxSharedBytes = portableSharedBytes;
+  backEnd.schedule = options.schedule;
+  backEnd.hopper = isEnabled(options, "hopper");
+  backEnd.splitK = isEnabled(options, "split-k");
+  backEnd.padSharedMemory = isEnabled(options, "pad-shared-memory");
+  backEnd.pipeline = isEnabled(options, "pipeline");
+  return backEnd;
+}
+
+void einsum::addPlanningPasses(OpPassManager &manager,
+                               const CompileOptions &options,
+                               const VariantOptions &variant) {
+  if (variant.fast)
+    manager.addNestedPass<func::FuncOp>(
+        createSpeculatePass({.alignPointers = !options.exactAlignment}));
+  tile::addSchedulingPasses(manager, getBackEndOptions(options, variant));
+  manager.addNestedPass<func::FuncOp>(createPlanWorkspacePass());
+}
+
+void einsum::addCodePasses(OpPassManager &manager,
+                           const CompileOptions &options,
+                           const VariantOptions &variant) {
+  tile::addLoweringPasses(manager, getBackEndOptions(options, variant));
+  manager.addPass(createFinishKernelsPass({variant.target->name.str()}));
+}
+
+namespace {
+struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
+  Option<std::string> target{*this, "target", llvm::cl::init("sm_90a"),
+                             llvm::cl::desc("The chip to compile for")};
+  Option<bool> general{
+      *this, "general",
+      llvm::cl::desc("Rely on the promises in the source alone")};
+  Option<std::string> schedule{
+      *this, "schedule",
+      llvm::cl::desc("Override the schedule of every kernel")};
+  ListOption<std::string> disable{
+      *this, "disable", llvm::cl::desc("Optional stages to leave out")};
+};
+} // namespace
+
+static LogicalResult
+addWholePipeline(OpPassManager &manager, StringRef text,
+                 function_ref<LogicalResult(const Twine &)> emitError) {
+  PipelineFlags flags;
+  if (failed(flags.parseFromString(text)))
+    return failure();
+  CompileOptions options{
+      .targets = {flags.target},
+      .disabled = {flags.disable.begin(), flags.disable.end()},
+      .schedule = flags.schedule};
+  Outcome<std::vector<const Target *>> targets = checkOptions(options);
+  if (!targets.ok())
+    return emitError(targets.error().message);
+  if (targets->size() != 1)
+    return emitError("--einsum-to-nvvm takes one target");
+  VariantOptions variant{.target = targets->front(), .fast = !flags.general};
+  addFormingPasses(manager, options, *variant.target);
+  addPlanningPasses(manager, options, variant);
+  addCodePasses(manager, options, variant);
+  return success();
+}
+
+void einsum::registerPipelines() {
+  registerPassPipeline(
+      "einsum-to-nvvm",
+      "Compile each public function to a host function and NVVM kernels",
+      addWholePipeline,
+      [](function_ref<void(const detail::PassOptions &)> describe) {
+        describe(PipelineFlags());
+      });
+}

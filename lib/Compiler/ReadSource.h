@@ -1,0 +1,20 @@
+// From a Source to a verified module.
+
+#ifndef EINSUM_LIB_COMPILER_READSOURCE_H
+#define EINSUM_LIB_COMPILER_READSOURCE_H
+
+#include "einsum/Compiler/Compiler.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace einsum {
+
+/// Sets `module`. On failure it returns the error or, where
+/// MLIR has emitted one, an error with no message.
+std::optional<CompileError>
+readSource(const Source &source, mlir::OwningOpRef<mlir::ModuleOp> &module,
+           mlir::MLIRContext &context);
+
+} // namespace einsum
+
+#endif // EINSUM_LIB_COMPILER_READSOURCE_H

@@ -1,0 +1,214 @@
+// einsum-compile and einsum-translate, as functions that the wheel can call.
+
+#include "einsum/Compiler/CommandLine.h"
+#include "einsum/Compiler/OutputFiles.h"
+#include "einsum/Registration/Dialects.h"
+#include "einsum/Target/C/EmitC.h"
+#include "einsum/Target/PTX/TranslateToPTX.h"
+
+#include "mlir/Tools/mlir-translate/MlirTranslateMain.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Signals.h"
+
+#include <csignal>
+
+using namespace einsum;
+using llvm::StringRef;
+using llvm::Twine;
+namespace cl = llvm::cl;
+
+namespace {
+enum class Emit : uint8_t { C, PTX, Package, MLIR };
+
+struct OutputFlags {
+  explicit OutputFlags(cl::OptionCategory &category) : in(category) {}
+
+  cl::cat in;
+  cl::opt<std::string> output{
+      "o", cl::value_desc("path"), in,
+      cl::desc("The folder to write into; for one file, also its name or '-'")};
+  cl::opt<Emit> emit{
+      "emit", cl::init(Emit::C), cl::desc("What to write"), in,
+      cl::values(
+          clEnumValN(Emit::C, "c", "A header, a C file and PTX (default)"),
+          clEnumValN(Emit::PTX, "ptx", "The first target's kernels"),
+          clEnumValN(Emit::Package, "package", "Saved kernels and their plan"),
+          clEnumValN(Emit::MLIR, "mlir", "The IR after the pass in --after"))};
+  cl::opt<std::string> after{
+      "after", cl::init("einsum-to-nvvm"), cl::value_desc("pass"), in,
+      cl::desc("The pass after which --emit mlir prints, or 'input'")};
+  cl::opt<CubinPolicy> cubins{
+      "cubins", cl::init(CubinPolicy::IfPtxasFound), in,
+      cl::desc("Whether to embed machine code beside the PTX"),
+      cl::values(clEnumValN(CubinPolicy::IfPtxasFound, "auto",
+                            "If ptxas is found (default)"),
+                 clEnumValN(CubinPolicy::Always, "always", "Or else fail"),
+                 clEnumValN(CubinPolicy::Never, "never", "PTX alone"))};
+  cl::opt<bool> noPortable{
+      "no-portable", in,
+      cl::desc("Add no code for chips other than the targets")};
+  cl::opt<bool> fastOnly{
+      "fast-only", in,
+      cl::desc("Add no code for calls that are not aligned to 16 bytes")};
+};
+} // namespace
+
+static int reportError(const Twine &message) {
+  llvm::errs() << "error: " << message << "\n";
+  return 1;
+}
+
+/// A closed pipe, a file size limit or a fault inside LLVM then ends the run
+/// with a message and status 1, like any other error.
+static void turnSignalsIntoErrors() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  llvm::install_fatal_error_handler([](void *, const char *reason, bool) {
+    llvm::sys::RunInterruptHandlers();
+    std::_Exit(reportError(reason));
+  });
+}
+
+static std::string getStem(const Source &source) {
+  if (const auto *spec = std::get_if<EinsumSpec>(&source))
+    return spec->name;
+  StringRef file = std::get<MLIRText>(source).fileName;
+  return file == "<stdin>" ? "kernels" : llvm::sys::path::stem(file).str();
+}
+
+static std::string join(StringRef folder, const Twine &name) {
+  llvm::SmallString<128> path(folder);
+  llvm::sys::path::append(path, name);
+  return std::string(path);
+}
+
+static llvm::Error addCFiles(const plan::Package &package, StringRef folder,
+                             StringRef stem, std::vector<OutputFile> &files) {
+  plan::Result<CSources> sources = emitC(package);
+  if (!sources.ok())
+    return llvm::createStringError(Twine(sources.status().message()));
+  files.push_back({join(folder, stem + ".h"), std::move(sources->header)});
+  files.push_back({join(folder, stem + ".c"), std::move(sources->source)});
+  for (const plan::Function &function : package.functions)
+    for (const plan::Variant &variant : function.variants)
+      files.push_back({join(folder, function.name + "." + variant.target + "." +
+                                        variant.name + ".ptx"),
+                       variant.ptx});
+  return llvm::Error::success();
+}
+
+static llvm::Error addFiles(const Compilation &result, Emit emit,
+                            StringRef output, StringRef stem,
+                            std::vector<OutputFile> &files) {
+  auto addOne = [&](StringRef extension, std::string contents) {
+    bool isFolder =
+        output.ends_with("/") || llvm::sys::fs::is_directory(output);
+    files.push_back({isFolder ? join(output, stem + extension) : output.str(),
+                     std::move(contents)});
+    return llvm::Error::success();
+  };
+  switch (emit) {
+  case Emit::PTX:
+    return addOne(".ptx", result.ptx);
+  case Emit::MLIR:
+    return addOne(".out.mlir", result.ir);
+  case Emit::Package:
+    return addOne(".einsum", plan::serialize(result.package));
+  case Emit::C:
+    break;
+  }
+  return addCFiles(result.package, output, stem, files);
+}
+
+/// Returns where the output goes, or nothing if only --explain is wanted.
+static Outcome<std::string> applyOutputFlags(const OutputFlags &flags,
+                                             CompileOptions &options) {
+  auto makeError = [](const char *message) {
+    return CompileError{CompileError::Kind::Value, message};
+  };
+  bool isText = flags.emit == Emit::PTX || flags.emit == Emit::MLIR;
+  std::string output = flags.output;
+  if (output.empty() && isText)
+    output = "-";
+  if (output.empty() && !options.explain)
+    return makeError("say where to write with -o FOLDER, or ask for --emit ptx "
+                     "or --explain");
+  if (output == "-" && flags.emit == Emit::C)
+    return makeError("C output is several files, so -o must name a folder; "
+                     "--emit ptx prints to '-'");
+  if (flags.after.getNumOccurrences() != 0 && flags.emit != Emit::MLIR)
+    return makeError("--after goes with --emit mlir");
+  if (options.explain && flags.emit == Emit::MLIR)
+    return makeError("--explain needs the whole pipeline, which --emit mlir "
+                     "stops early");
+  if (flags.emit == Emit::PTX && options.targets.size() > 1)
+    return makeError("--emit ptx writes one module, so it takes one target");
+
+  if (flags.emit == Emit::MLIR)
+    options.stopAfter = flags.after;
+  options.ptxOnly = flags.emit == Emit::PTX && !options.explain;
+  options.keepSteps = flags.emit == Emit::Package;
+  options.fastOnly = flags.fastOnly;
+  if (!output.empty() && !isText) {
+    options.portable = !flags.noPortable;
+    options.cubins = flags.cubins;
+  }
+  return output;
+}
+
+int einsum::einsumCompileMain(int argc, char **argv) {
+  turnSignalsIntoErrors();
+  cl::OptionCategory category("Options");
+  CompileCommandLine commandLine(category);
+  OutputFlags flags(category);
+  cl::HideUnrelatedOptions(category);
+  cl::SetVersionPrinter([](llvm::raw_ostream &os) {
+    os << "einsumc " << getCompilerVersion() << "\n";
+  });
+  if (!cl::ParseCommandLineOptions(
+          argc, argv,
+          "Compiles tensor contractions to GPU kernels\n\n"
+          "  einsum-compile ring.mlir --target sm_80,sm_90a -o out/\n"
+          "  einsum-compile 'ij,jk->ik' --shapes 64x32,32x16 --emit ptx\n",
+          &llvm::errs()))
+    return 1;
+
+  Outcome<Source> source = commandLine.getSource();
+  if (!source.ok())
+    return reportError(source.error().message);
+  Outcome<CompileOptions> options = commandLine.getOptions();
+  if (!options.ok())
+    return reportError(options.error().message);
+  Outcome<std::string> output = applyOutputFlags(flags, *options);
+  if (!output.ok())
+    return reportError(output.error().message);
+
+  Outcome<Compilation> result = compile(*source, *options);
+  if (!result.ok())
+    return reportError(result.error().message);
+  if (commandLine.wantsRemarks())
+    for (const std::string &remark : result->remarks)
+      llvm::errs() << "remark: " << remark << "\n";
+
+  std::vector<OutputFile> files;
+  if (*output == "-")
+    llvm::errs() << result->explanation;
+  else
+    files.push_back({"-", result->explanation});
+  if (!output->empty())
+    if (llvm::Error error =
+            addFiles(*result, flags.emit, *output, getStem(*source), files))
+      return reportError(llvm::toString(std::move(error)));
+  if (llvm::Error error = writeOutputFiles(files))
+    return reportError(llvm::toString(std::move(error)));
+  return 0;
+}
+
+int einsum::einsumTranslateMain(int argc, char **argv) {
+  turnSignalsIntoErrors();
+  registerToPTXTranslation(registerDialects);
+  return failed(mlir::mlirTranslateMain(
+      argc, argv, "Prints the output of --einsum-to-nvvm as PTX"));
+}

@@ -1,0 +1,1 @@
+einsum_add_unit_test(SpellingTest SOURCES SpellingTest.cpp LINK EinsumSpelling EinsumPlan)

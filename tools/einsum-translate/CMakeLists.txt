@@ -1,0 +1,1 @@
+einsum_add_tool(einsum-translate SOURCES einsum-translate.cpp LINK EinsumCompiler)

@@ -1,0 +1,3 @@
+#include "einsum/Compiler/CommandLine.h"
+
+int main(int argc, char **argv) { return einsum::einsumTranslateMain(argc, argv); }
