@@ -36,8 +36,8 @@ static Candidate runTournament(const Problem &problem, double amount,
                                double fieldScale, Scheduler &scheduler,
                                const Starter &start, const Improver &improve) {
   double sweeps =
-      scheduler.toSteps(amount) /
-      static_cast<double>(problem.leaves.size() + problem.weights.size() / 2);
+      2 * scheduler.toSteps(amount) /
+      static_cast<double>(2 * problem.leaves.size() + problem.weights.size());
   auto count = static_cast<size_t>(
       std::clamp(fieldScale * std::sqrt(sweeps) / 10, 4.0, 512.0));
   constexpr size_t ratio = 3, finalists = 2;

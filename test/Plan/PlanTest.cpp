@@ -269,8 +269,8 @@ TEST(EmitC, DeclaresParametersAsWritten) {
   Result<CSources> c = emitC(samplePackage());
   ASSERT_TRUE(c.ok()) << c.status().message();
   for (const char *part :
-       {"einsum_status sample(const einsum_bf16 *a, einsum_c64 alpha, "
-        "einsum_c64 *c,\n",
+       {" sample(const einsum_bf16 *a, einsum_c64 alpha, einsum_c64 *c,\n",
+        "int64_t sample_slice_count(void);",
         "size_t sample_workspace_size(int64_t m, int64_t lda);",
         "[m, 8], with element strides [lda, -1], aligned to 16 bytes.",
         "Input and output of shape [m, 3], row-major.",

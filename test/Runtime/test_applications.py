@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,7 @@ def run(*command, statuses=(0,), **variables):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        timeout=600,
     )
     assert done.returncode in statuses, done.stdout
     return done.stdout
@@ -102,6 +104,50 @@ def examples(prefix, tmp_path_factory):
 def test_example(examples, simulator, name, chip, lines):
     output = run(examples / name, EINSUM_CUDA_DRIVER=simulator, EINSUM_SIM_TARGET=chip)
     assert output.count(": right\n") == lines
+
+
+def test_compiling_at_run_time_and_saving(examples, simulator, tmp_path):
+    saved = tmp_path / "matmul.einsum"
+
+    def start(status=0):
+        command = (examples / "run-time", saved)
+        return run(*command, statuses=(status,), EINSUM_CUDA_DRIVER=simulator)
+
+    assert re.fullmatch(r"compiled \d+ bytes\nthe product: right\n", start())
+    assert start() == "the product: right\n"
+    whole = saved.read_bytes()
+    for damaged, reason in [
+        (whole[:-1] + bytes([whole[-1] ^ 1]), "checksum"),
+        (whole[:8] + b"\x63" + whole[9:], "version 99"),
+        (whole[: len(whole) // 2], "bytes"),
+        (b"func.func @matmul() { return }", "not an einsumc package"),
+    ]:
+        saved.write_bytes(damaged)
+        assert reason in start(1)
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 5])
+def test_mpi_example(examples, simulator, mpirun, ranks):
+    output = run(
+        *(mpirun, "-n", ranks, examples / "mpi"),
+        EINSUM_CUDA_DRIVER=simulator,
+        EINSUM_SIM_TARGET="sm_80,sm_90a",
+    )
+    lines = re.findall(r"summed (\d+) of (\d+) slices in (\d+) bytes: right", output)
+    assert len(lines) == ranks
+    own, slices, workspace = np.array(lines, int).T
+    assert own.sum() == slices[0] > 1
+    assert workspace[0] <= 64 * 1024
+
+
+def test_mpi_example_ends_all_ranks_when_one_fails(examples, simulator, mpirun):
+    output = run(
+        *(mpirun, "-n", 2, examples / "mpi"),
+        statuses=(1,),
+        EINSUM_CUDA_DRIVER=simulator,
+        EINSUM_SIM_TARGET="sm_80,sm_75",
+    )
+    assert "cliques: no code fits" in output
 
 
 def test_cuda_example(examples):
