@@ -286,22 +286,35 @@ Result<Profile> profile(const runtime::Executable &executable,
   return result;
 }
 
-Result<double> countWork(const plan::Function &function,
-                         std::span<const int64_t> symbols) {
+static Result<double> sumOverSteps(const plan::Function &function,
+                                   std::span<const int64_t> symbols,
+                                   double (*measure)(const BoundStep &)) {
   const plan::Variant &variant = function.variants.front();
-  double work = 0;
+  double sum = 0;
   for (size_t index = 0; index < variant.launches.size(); ++index) {
     Result<BoundStep> step =
         BoundStep::bind(variant.launches[index], function.signature, {symbols});
     EINSUM_TRY(step.status());
-    // An element that moves costs the simulator as much as many terms.
-    double moved = step->outputCount();
-    for (const BoundOperand &input : step->inputs)
-      moved += elementCount(input.view.shape);
-    work +=
-        repeatsOf(function, variant, index) * (step->termCount() + 16 * moved);
+    sum += repeatsOf(function, variant, index) * measure(*step);
   }
-  return work;
+  return sum;
+}
+
+Result<double> countWork(const plan::Function &function,
+                         std::span<const int64_t> symbols) {
+  return sumOverSteps(function, symbols, [](const BoundStep &step) {
+    // An element that moves costs the simulator as much as many terms.
+    double moved = step.outputCount();
+    for (const BoundOperand &input : step.inputs)
+      moved += elementCount(input.view.shape);
+    return step.termCount() + 16 * moved;
+  });
+}
+
+Result<double> countFlops(const plan::Function &function,
+                          std::span<const int64_t> symbols) {
+  return sumOverSteps(function, symbols,
+                      [](const BoundStep &step) { return step.usefulFlops(); });
 }
 
 } // namespace einsum::check

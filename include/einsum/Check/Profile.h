@@ -95,6 +95,10 @@ Result<Profile> profile(const runtime::Executable &executable,
 Result<double> countWork(const plan::Function &function,
                          std::span<const int64_t> symbols);
 
+/// The arithmetic that the plan needs.
+Result<double> countFlops(const plan::Function &function,
+                          std::span<const int64_t> symbols);
+
 /// One JSON object with the keys that docs/running.md lists. A figure that is
 /// not finite is null.
 std::string toJSON(const Profile &profile);

@@ -1,0 +1,40 @@
+// Where cases run: a GPU, or the simulator's chips.
+
+#ifndef EINSUM_TOOLS_RUN_MACHINE_H
+#define EINSUM_TOOLS_RUN_MACHINE_H
+
+#include "Case.h"
+#include "einsum/Check/Simulator.h"
+
+namespace einsum::run {
+
+class Machine {
+public:
+  /// `request` is "gpu", "gpu:N", "sim", "sim:TARGET", or empty for the first
+  /// GPU or else, with a note on standard error, the simulator.
+  static Result<Machine> open(const std::string &request, const char *argv0);
+
+  /// The GPU, or null. A simulator that stands in for the driver counts as one
+  /// only where "gpu" was asked for.
+  const runtime::Device *gpu() const { return device; }
+  /// Whether its times mean anything.
+  bool isReal() const {
+    return device && !Simulator::isSimulator(device->driver());
+  }
+  /// The target that suits it best.
+  const std::string &target() const { return bestTarget; }
+  std::string name() const;
+
+  /// The simulated chip that runs code for `target`.
+  Result<Simulator> simulatorFor(const std::string &target) const;
+
+private:
+  Status openGpu(int ordinal);
+
+  const runtime::Device *device = nullptr;
+  std::string simulatorPath, chip, bestTarget = "sm_90a";
+};
+
+} // namespace einsum::run
+
+#endif // EINSUM_TOOLS_RUN_MACHINE_H

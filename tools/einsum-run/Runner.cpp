@@ -1,0 +1,352 @@
+#include "Runner.h"
+
+#include "Expected.h"
+#include "einsum/Compiler/OutputFiles.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Errno.h"
+
+#include <chrono>
+#include <sys/file.h>
+
+namespace einsum::run {
+namespace {
+
+/// In the units of countWork: about ten seconds of the simulator.
+constexpr double maxWholeWork = 3e8;
+/// The multiply-adds that the reference may spend where it need not be whole.
+constexpr double referenceBudget = 1e8;
+
+Status write(llvm::ArrayRef<OutputFile> files) {
+  if (llvm::Error error = writeOutputFiles(files))
+    return refuse(llvm::toString(std::move(error)));
+  return {};
+}
+
+/// An exclusive lock on a file, for as long as it lives.
+class FileLock {
+public:
+  /// Waits for the lock. An empty path locks nothing.
+  static Result<FileLock> acquire(const std::string &path) {
+    FileLock lock;
+    if (path.empty())
+      return lock;
+    lock.file.reset(std::fopen(path.c_str(), "a"));
+    if (!lock.file || flock(fileno(lock.file.get()), LOCK_EX) != 0)
+      return refuse("cannot lock '" + path + "': " + llvm::sys::StrError());
+    return lock;
+  }
+
+private:
+  std::unique_ptr<FILE, int (*)(FILE *)> file = {nullptr, std::fclose};
+};
+
+class FunctionRunner {
+public:
+  FunctionRunner(const Case &testCase, const Request &request,
+                 const Machine &machine, const runtime::Executable &executable,
+                 Record &record)
+      : testCase(testCase), request(request), machine(machine),
+        executable(executable), function(executable.function()),
+        record(record) {}
+
+  Status run() {
+    Result<Arguments> bound =
+        Arguments::bind(function.signature, testCase, request.arguments);
+    EINSUM_TRY(bound.status());
+    arguments = std::move(*bound);
+    for (auto [tensor, view] :
+         llvm::zip(function.signature.tensors, arguments.views))
+      record.tensors.emplace_back(view.shape, tensor.type);
+    Result<size_t> workspace = executable.workspaceBytes(arguments.symbols);
+    EINSUM_TRY(workspace.status());
+    record.workspaceBytes = *workspace;
+    Result<double> flops = countFlops(function, arguments.symbols);
+    EINSUM_TRY(flops.status());
+    record.flops = *flops;
+    checkSignature();
+
+    Result<bool> whole = runsWhole();
+    EINSUM_TRY(whole.status());
+    if (request.profile || (request.check && !*whole))
+      EINSUM_TRY(sampleBlocks());
+    if (*whole)
+      EINSUM_TRY(runWhole());
+    record.variant = function.variants[variant].name;
+    record.launches = function.variants[variant].launches.size();
+    return keepAndAssemble();
+  }
+
+private:
+  void checkSignature() {
+    const auto &[shape, type] = record.tensors.back();
+    if (testCase.expectedShape.value_or(shape) != shape ||
+        testCase.expectedType.value_or(type) != type)
+      record.comparison.fail("the result is " + toString(shape) + " " +
+                             plan::elementName(type) +
+                             ", which is not what the suite expects");
+  }
+
+  Result<bool> runsWhole() const {
+    bool needsValues =
+        !request.outputs.empty() || !request.arguments.operands.empty();
+    bool onlyCounts = request.profile || request.ptxas || !request.keep.empty();
+    if (needsValues || request.whole || request.time)
+      return true;
+    if ((onlyCounts && !request.check) || request.blocks > 0)
+      return false;
+    if (machine.gpu())
+      return true;
+    Result<double> work = countWork(function, arguments.symbols);
+    EINSUM_TRY(work.status());
+    if (*work > maxWholeWork && !request.check)
+      return refuse("the simulator would take long to run all of this: "
+                    "--check runs sampled blocks, and --whole runs them all");
+    return *work <= maxWholeWork;
+  }
+
+  Status sampleBlocks() {
+    Result<Simulator> simulator = machine.simulatorFor(record.target);
+    EINSUM_TRY(simulator.status());
+    Result<Profile> sampled = profile(executable, *simulator,
+                                      {.symbols = arguments.symbols,
+                                       .scalars = arguments.scalars,
+                                       .misalignments = arguments.misalignments,
+                                       .blocks = request.blocks,
+                                       .seed = request.arguments.seed,
+                                       .modelTraffic = request.profile});
+    EINSUM_TRY(sampled.status());
+    variant = sampled->variant;
+    record.checked = "sampled blocks";
+    record.comparison.merge(sampled->totals.comparison);
+    if (request.profile)
+      record.profile = std::move(*sampled);
+    return {};
+  }
+
+  Status runWhole() {
+    const runtime::Device *device = machine.gpu();
+    if (!device) {
+      Result<Simulator> simulator = machine.simulatorFor(record.target);
+      EINSUM_TRY(simulator.status());
+      device = simulator->device;
+    }
+    EINSUM_TRY(
+        arguments.fillTensors(function.signature, testCase, request.arguments));
+    Result<std::vector<Array>> outputs = executeOn(*device);
+    EINSUM_TRY(outputs.status());
+    if (request.check)
+      EINSUM_TRY(compare(*outputs));
+    if (record.comparison.passed())
+      return save(*outputs);
+    record.timing.reset();
+    return {};
+  }
+
+  /// All that keeps the device busy, and nothing that only needs the host.
+  Result<std::vector<Array>> executeOn(const runtime::Device &device) {
+    EINSUM_TRY(executable.prepare(device));
+    Result<FileLock> lock = FileLock::acquire(request.lock);
+    EINSUM_TRY(lock.status());
+    WholeRun call(executable, device, arguments);
+    EINSUM_TRY(call.upload(request.time));
+    Result<size_t> chosen = call.chooseVariant();
+    EINSUM_TRY(chosen.status());
+    variant = *chosen;
+    Result<std::vector<Array>> outputs = call.execute();
+    if (outputs.ok() && request.time) {
+      Result<Timing> timing = call.time();
+      EINSUM_TRY(timing.status());
+      if (machine.isReal())
+        record.timing = *timing;
+    }
+    return outputs;
+  }
+
+  /// The indices of the tensors that are written, as `execute` gives them.
+  std::vector<size_t> findOutputs() const {
+    std::vector<size_t> indices;
+    for (auto [index, tensor] : llvm::enumerate(function.signature.tensors))
+      if (tensor.role != plan::Role::Input)
+        indices.push_back(index);
+    return indices;
+  }
+
+  Result<std::vector<ExpectedResult>> expect() const {
+    // The reference is quicker than the simulator, so it can follow it whole.
+    Effort effort = {machine.gpu() ? referenceBudget : 100 * referenceBudget,
+                     request.arguments.seed};
+    if (!testCase.spec())
+      return expectFunction(std::get<MLIRText>(testCase.source), function,
+                            arguments, effort);
+    Result<ExpectedResult> only =
+        expectEinsum(*testCase.spec(), function.signature, arguments, effort);
+    EINSUM_TRY(only.status());
+    return std::vector{std::move(*only)};
+  }
+
+  Status compare(const std::vector<Array> &outputs) {
+    Result<std::vector<ExpectedResult>> results = expect();
+    EINSUM_TRY(results.status());
+    if (results->size() != outputs.size())
+      return refuse("the plan does not write each result of the function");
+    // The blocks of a profile are a check of their own, and not counted here.
+    if (record.comparison.passed())
+      record.comparison = {};
+    record.checked = "whole";
+    for (auto [index, actual] : llvm::zip(findOutputs(), outputs)) {
+      const plan::Tensor &tensor = function.signature.tensors[index];
+      ExpectedResult &expected = (*results)[tensor.result];
+      if (expected.shape != actual.view().shape) {
+        record.comparison.fail(tensor.name + " is " +
+                               toString(actual.view().shape) +
+                               ", but should be " + toString(expected.shape));
+        continue;
+      }
+      bool sampled = static_cast<double>(expected.sample.values.size()) <
+                     elementCount(expected.shape);
+      if (sampled)
+        record.checked = "sampled elements";
+      record.comparison.merge(expected.sample.compare(actual, tensor.name));
+      checkCoverage(arguments.tensors[index], actual, tensor, sampled,
+                    record.comparison);
+    }
+    return {};
+  }
+
+  Status save(const std::vector<Array> &outputs) const {
+    if (request.outputs.empty())
+      return {};
+    if (request.outputs.size() != outputs.size())
+      return refuse("the function has " + std::to_string(outputs.size()) +
+                    " results, but --output names " +
+                    std::to_string(request.outputs.size()) + " files");
+    std::vector<OutputFile> files;
+    for (auto [index, array] : llvm::zip(findOutputs(), outputs)) {
+      Result<std::string> contents = formatNpy(array);
+      EINSUM_TRY(contents.status());
+      files.push_back(
+          {request.outputs[function.signature.tensors[index].result],
+           std::move(*contents)});
+    }
+    return write(files);
+  }
+
+  Status keepAndAssemble() {
+    if (request.ptxas)
+      record.assembly.emplace();
+    std::vector<OutputFile> files;
+    for (auto [index, code] : llvm::enumerate(function.variants)) {
+      if (index != variant && !request.allVariants)
+        continue;
+      std::string stem = llvm::join_items(".", record.name, record.types,
+                                          record.target, code.name);
+      for (char &c : stem)
+        c = llvm::isAlnum(c) || c == '.' || c == '-' ? c : '_';
+      stem = request.keep + "/" + stem;
+      files.push_back({stem + ".ptx", code.ptx});
+      if (!record.assembly || code.launches.empty())
+        continue;
+      Result<std::string> cubin =
+          assemble(code.ptx, code.target, *record.assembly);
+      EINSUM_TRY(cubin.status());
+      files.push_back({stem + ".cubin", std::move(*cubin)});
+    }
+    return request.keep.empty() ? Status() : write(files);
+  }
+
+  const Case &testCase;
+  const Request &request;
+  const Machine &machine;
+  const runtime::Executable &executable;
+  const plan::Function &function;
+  Record &record;
+  Arguments arguments;
+  size_t variant = 0;
+};
+
+/// Whether the call is sure to take the fast variant.
+bool isPlainlyAligned(const Case &testCase) {
+  const EinsumSpec *spec = testCase.spec();
+  return spec && !testCase.adjustments.dynamicStrides &&
+         llvm::all_of(testCase.misalignments, std::logical_not<>()) &&
+         llvm::all_of(spec->operands, [](const OperandSpec &operand) {
+           return llvm::all_of(operand.shape, [](const ExtentSpec &extent) {
+             return extent.size.has_value();
+           });
+         });
+}
+
+Result<plan::Package> compileCase(Case &testCase, const Request &request,
+                                  Record &record) {
+  EINSUM_TRY(applyAdjustments(testCase));
+  CompileOptions options = request.options;
+  options.targets = {record.target};
+  options.keepSteps = true;
+  options.fastOnly = !request.allVariants && isPlainlyAligned(testCase);
+  auto start = std::chrono::steady_clock::now();
+  Result<Compilation> compiled = toResult(compile(testCase.source, options));
+  record.compileSeconds =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+          .count();
+  EINSUM_TRY(compiled.status());
+  llvm::errs() << compiled->explanation;
+  for (const std::string &remark : compiled->remarks)
+    if (request.remarks)
+      llvm::errs() << remark << '\n';
+
+  std::vector<plan::Function> &functions = compiled->package.functions;
+  std::erase_if(functions, [&](const plan::Function &function) {
+    return !request.function.empty() && function.name != request.function;
+  });
+  if (functions.empty())
+    return refuse(
+        "there is no public function" +
+        (request.function.empty() ? "" : " '" + request.function + "'"));
+  if (functions.size() > 1 &&
+      !(request.outputs.empty() && request.arguments.operands.empty()))
+    return refuse("there are several functions: choose one with --function");
+  return std::move(compiled->package);
+}
+
+} // namespace
+
+std::vector<Record> runCase(Case testCase, const std::string &target,
+                            const Request &request, const Machine &machine) {
+  Record common = {.name = testCase.name, .group = testCase.group};
+  common.target = target;
+  if (const EinsumSpec *spec = testCase.spec()) {
+    common.subscripts = spec->subscripts;
+    common.types = describeTypes(*spec);
+  }
+  Result<plan::Package> package = compileCase(testCase, request, common);
+  if (!package.ok()) {
+    (testCase.expectsRefusal ? common.refusal : common.failure) =
+        package.status().message();
+    return {common};
+  }
+  if (testCase.expectsRefusal) {
+    common.failure = "it compiles, but should be refused";
+    return {common};
+  }
+
+  std::vector<Record> records;
+  for (plan::Function &function : package->functions) {
+    Record &record = records.emplace_back(common);
+    if (!testCase.spec()) {
+      record.name = function.name;
+      record.types = plan::elementName(function.signature.tensors.back().type);
+    }
+    auto executable = runtime::Executable::create(std::move(function));
+    Status status = executable.status();
+    if (status.ok())
+      status = FunctionRunner(testCase, request, machine, **executable, record)
+                   .run();
+    record.wrong = !record.comparison.passed();
+    record.failure =
+        record.wrong ? record.comparison.failure() : status.message();
+  }
+  return records;
+}
+
+} // namespace einsum::run

@@ -1,0 +1,198 @@
+// Suites: JSON lists of cases, as docs/running.md describes them.
+
+#include "Case.h"
+#include "einsum/Compiler/Spelling.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/JSON.h"
+
+namespace einsum::run {
+namespace {
+
+namespace json = llvm::json;
+
+constexpr int64_t suiteVersion = 1;
+constexpr int maxNesting = 64;
+
+/// The keys of a case, as they are written.
+struct Entry {
+  std::string name, group, subscripts, target, expect = "ok";
+  std::vector<Shape> shapes;
+  std::string dtype = "f32", precision = "ieee";
+  std::vector<std::string> dtypes;
+  std::optional<std::string> outDtype, outputDtype;
+  std::optional<Shape> outputShape;
+  Shape conjugate;
+  bool alphaBeta = false;
+  Adjustments adjustments;
+};
+
+bool fromJSON(const json::Value &value, Entry &entry, json::Path path) {
+  json::ObjectMapper keys(value, path);
+  Adjustments &adjustments = entry.adjustments;
+  return keys && keys.map("subscripts", entry.subscripts) &&
+         keys.map("shapes", entry.shapes) &&
+         keys.mapOptional("name", entry.name) &&
+         keys.mapOptional("group", entry.group) &&
+         keys.mapOptional("target", entry.target) &&
+         keys.mapOptional("dtype", entry.dtype) &&
+         keys.mapOptional("dtypes", entry.dtypes) &&
+         keys.map("out_dtype", entry.outDtype) &&
+         keys.mapOptional("precision", entry.precision) &&
+         keys.mapOptional("conjugate", entry.conjugate) &&
+         keys.mapOptional("alpha_beta", entry.alphaBeta) &&
+         keys.mapOptional("layouts", adjustments.layouts) &&
+         keys.mapOptional("dynamic", adjustments.dynamic) &&
+         keys.map("hint", adjustments.hint) &&
+         keys.mapOptional("dynamic_strides", adjustments.dynamicStrides) &&
+         keys.mapOptional("expect", entry.expect) &&
+         keys.map("output_shape", entry.outputShape) &&
+         keys.map("output_dtype", entry.outputDtype);
+}
+
+Status readType(const std::optional<std::string> &name,
+                std::optional<ElementType> &type) {
+  if (!name)
+    return {};
+  Result<ElementType> parsed = toResult(parseElementType(*name));
+  if (parsed.ok())
+    type = *parsed;
+  return parsed.status();
+}
+
+Result<EinsumSpec> describeEinsum(const Entry &entry) {
+  EinsumSpec spec = {.subscripts = entry.subscripts};
+  for (const Shape &shape : entry.shapes) {
+    if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; }))
+      return refuse("an extent is negative");
+    spec.operands.push_back({.shape = {shape.begin(), shape.end()}});
+  }
+  Result<PrecisionSpec> precision = toResult(parsePrecision(entry.precision));
+  EINSUM_TRY(precision.status());
+  spec.precision = *precision;
+  EINSUM_TRY(setType(spec, entry.dtype));
+  if (!entry.dtypes.empty() && entry.dtypes.size() != entry.shapes.size())
+    return refuse("'dtypes' must have one type for each shape");
+  for (size_t i = 0; i < entry.dtypes.size(); ++i) {
+    Result<ElementType> type = toResult(parseElementType(entry.dtypes[i]));
+    EINSUM_TRY(type.status());
+    spec.operands[i].type = *type;
+  }
+  EINSUM_TRY(readType(entry.outDtype, spec.resultType));
+  for (int64_t operand : entry.conjugate) {
+    if (operand < 0 || operand >= std::ssize(spec.operands))
+      return refuse("'conjugate' names no operand");
+    spec.operands[operand].conjugate = true;
+  }
+  spec.scaling = entry.alphaBeta ? Scaling::AlphaBeta : Scaling::None;
+  return spec;
+}
+
+Result<Case> makeCase(const Entry &entry) {
+  Result<EinsumSpec> spec = describeEinsum(entry);
+  EINSUM_TRY(spec.status());
+  if (entry.expect != "ok" && entry.expect != "error")
+    return refuse("'expect' must be \"ok\" or \"error\"");
+  Case result = {.name = entry.name.empty() ? entry.subscripts : entry.name,
+                 .group = entry.group,
+                 .source = std::move(*spec),
+                 .adjustments = entry.adjustments,
+                 .expectsRefusal = entry.expect == "error",
+                 .expectedShape = entry.outputShape};
+  EINSUM_TRY(readType(entry.outputDtype, result.expectedType));
+  if (entry.target.empty())
+    return result;
+  auto targets = toResult(parseTargets(entry.target));
+  EINSUM_TRY(targets.status());
+  if (targets->size() != 1)
+    return refuse("'target' must name one target");
+  result.target = targets->front();
+  return result;
+}
+
+/// LLVM's parser recurses, so deep nesting would overflow the stack.
+bool nestsTooDeeply(llvm::StringRef text) {
+  int depth = 0;
+  bool inString = false;
+  for (size_t i = 0; i < text.size() && depth <= maxNesting; ++i) {
+    if (text[i] == '"')
+      inString = !inString;
+    else if (inString)
+      i += text[i] == '\\';
+    else
+      depth += (text[i] == '[' || text[i] == '{') -
+               (text[i] == ']' || text[i] == '}');
+  }
+  return depth > maxNesting;
+}
+
+Result<std::vector<Entry>> parseEntries(llvm::StringRef text) {
+  if (llvm::hasUTF16ByteOrderMark({text.data(), text.size()}))
+    return refuse("it is in UTF-16; save it as UTF-8");
+  text.consume_front("\xEF\xBB\xBF");
+  if (nestsTooDeeply(text))
+    return refuse("it nests more than " + std::to_string(maxNesting) + " deep");
+  llvm::Expected<json::Value> parsed = json::parse(text);
+  if (!parsed)
+    return refuse(llvm::toString(parsed.takeError()));
+
+  const json::Value *cases = &*parsed;
+  if (const json::Object *object = parsed->getAsObject()) {
+    if (object->getInteger("version").value_or(1) > suiteVersion)
+      return refuse("it is from a newer version of einsumc");
+    cases = object->get("cases");
+    if (!cases)
+      return refuse("a suite is a list of cases, or an object with 'cases'");
+  }
+  std::vector<Entry> entries;
+  json::Path::Root root("cases");
+  if (!json::fromJSON(*cases, entries, root))
+    return refuse(llvm::toString(root.getError()));
+  return entries;
+}
+
+} // namespace
+
+Result<std::vector<Case>> parseSuite(std::string_view text,
+                                     const std::string &fileName) {
+  Result<std::vector<Entry>> entries = parseEntries(text);
+  if (!entries.ok())
+    return refuse(fileName + ": " + entries.status().message());
+  std::vector<Case> cases;
+  for (const Entry &entry : *entries) {
+    Result<Case> made = makeCase(entry);
+    if (!made.ok())
+      return refuse(fileName + ": cases[" + std::to_string(cases.size()) +
+                    "]: " + made.status().message());
+    cases.push_back(std::move(*made));
+  }
+  return cases;
+}
+
+Status setType(EinsumSpec &spec, std::string_view name) {
+  Outcome<PrecisionSpec> precision = parsePrecision(name);
+  if (precision.ok() && *precision != PrecisionSpec::IEEE) {
+    spec.precision = *precision;
+    name = "f32";
+  }
+  Result<ElementType> type = toResult(parseElementType(name));
+  EINSUM_TRY(type.status());
+  for (OperandSpec &operand : spec.operands)
+    operand.type = *type;
+  return {};
+}
+
+std::string describeTypes(const EinsumSpec &spec) {
+  std::vector<std::string> names;
+  for (const OperandSpec &operand : spec.operands) {
+    std::string name = plan::elementName(operand.type);
+    if (name == "f32" && spec.precision != PrecisionSpec::IEEE)
+      name = spec.precision == PrecisionSpec::TF32 ? "tf32" : "3xtf32";
+    if (!llvm::is_contained(names, name))
+      names.push_back(name);
+  }
+  return llvm::join(names, ",");
+}
+
+} // namespace einsum::run

@@ -1,0 +1,58 @@
+// Runs and times whole functions, on a GPU or on the simulator.
+
+#ifndef EINSUM_TOOLS_RUN_WHOLERUN_H
+#define EINSUM_TOOLS_RUN_WHOLERUN_H
+
+#include "Arguments.h"
+#include "einsum/Runtime/Executable.h"
+
+namespace einsum::run {
+
+/// Seconds for one call.
+struct Timing {
+  double median = 0, fastest = 0, slowest = 0;
+};
+
+/// A call with its tensors on a device.
+class WholeRun {
+public:
+  WholeRun(const runtime::Executable &executable, const runtime::Device &device,
+           const Arguments &arguments)
+      : executable(executable), device(device), arguments(arguments) {}
+
+  /// Copies the arguments to the device. To be timed, a call gets enough copies
+  /// that they do not fit the L2 cache together.
+  Status upload(bool forTiming);
+  Result<size_t> chooseVariant() const;
+
+  /// Gives the tensors that the call writes, in the signature's order.
+  Result<std::vector<Array>> execute() const;
+
+  /// The median, over batches of calls between two events, of the time a call.
+  Result<Timing> time() const;
+
+private:
+  runtime::Call callOn(size_t copy) const;
+  Result<double> timeBatch(size_t firstCopy, size_t calls, runtime::Event start,
+                           runtime::Event end) const;
+
+  const runtime::Executable &executable;
+  const runtime::Device &device;
+  const Arguments &arguments;
+  std::vector<runtime::DeviceBuffer> buffers;
+  runtime::DeviceBuffer workspace;
+  /// For each copy of the tensors, their addresses.
+  std::vector<std::vector<runtime::DeviceAddress>> addresses;
+  std::vector<std::complex<double>> scalarStorage;
+  std::vector<const void *> scalarAddresses;
+};
+
+/// Finds what a sampled comparison would miss: elements of `after` that still
+/// hold their poison, and changed bytes between the elements.
+void checkCoverage(const Array &before, const Array &after,
+                   const plan::Tensor &tensor, bool sampled,
+                   Comparison &comparison);
+
+} // namespace einsum::run
+
+#endif // EINSUM_TOOLS_RUN_WHOLERUN_H
