@@ -4,6 +4,7 @@
 #include "einsum/Check/Reference.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MathExtras.h"
 
 namespace einsum::run {
 namespace {
@@ -54,7 +55,8 @@ Status applyLayoutWord(llvm::StringRef word, View &view,
     std::ranges::reverse(strides);
   } else if (word == "reversed" || word == "step2") {
     for (int64_t &stride : strides)
-      stride *= word == "step2" ? 2 : -1;
+      if (llvm::MulOverflow<int64_t>(stride, word == "step2" ? 2 : -1, stride))
+        return refuse("a stride of the layout overflows");
   } else if (word == "broadcast") {
     if (!strides.empty())
       strides.front() = 0;

@@ -85,8 +85,11 @@ private:
 Value KernelLowering::scalar(Value value) {
   if (!value)
     return nullptr;
-  Value mapped = scalars.lookupOrNull(value);
-  return mapped ? mapped : emitter.import(value);
+  if (Value mapped = scalars.lookupOrNull(value))
+    return mapped;
+  // A host value is passed in its own type, from before any conversion.
+  auto cast = value.getDefiningOp<UnrealizedConversionCastOp>();
+  return emitter.import(cast ? cast.getOperand(0) : value);
 }
 
 void KernelLowering::cloneScalarOp(Operation &op) {
