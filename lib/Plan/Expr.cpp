@@ -55,7 +55,8 @@ static int64_t divisorMultiplier(int64_t divisor, unsigned width) {
 }
 
 /// Applies an op that has operands. Those that it lacks must not be poison.
-static inline int64_t compute(Op op, int64_t a, int64_t b, int64_t c) {
+[[gnu::always_inline]] static inline int64_t compute(Op op, int64_t a,
+                                                     int64_t b, int64_t c) {
   if (op == Op::Select)
     return a == poison ? poison : a ? b : c;
   // An empty tensor has no elements, however large its other extents are.
@@ -285,27 +286,23 @@ void Program::run(const Bindings &bindings, int64_t *values, size_t begin,
                   size_t end) const {
   for (size_t slot = begin; slot < end; ++slot) {
     const auto &[op, operands, immediate] = list[slot];
-    switch (op) {
-    case Op::Constant:
+    // Most instructions are of the first three kinds, and a comparison is much
+    // cheaper than a jump through a table.
+    if (op == Op::Mul)
+      values[slot] =
+          compute(Op::Mul, values[operands[0]], values[operands[1]], 0);
+    else if (op == Op::Constant)
       values[slot] = immediate;
-      break;
-    case Op::Symbol:
+    else if (op == Op::Symbol)
       values[slot] = size_t(immediate) < bindings.symbols.size()
                          ? bindings.symbols[immediate]
                          : poison;
-      break;
-    case Op::Multiprocessors:
-      values[slot] = bindings.multiprocessors;
-      break;
-    case Op::Slice:
-      values[slot] = bindings.slice;
-      break;
-    case Op::FirstSlice:
-      values[slot] = bindings.firstSlice;
-      break;
-    default:
+    else if (op > Op::FirstSlice)
       values[slot] = compute(op, values[operands[0]], values[operands[1]],
                              values[operands[2]]);
-    }
+    else if (op == Op::Multiprocessors)
+      values[slot] = bindings.multiprocessors;
+    else
+      values[slot] = op == Op::Slice ? bindings.slice : bindings.firstSlice;
   }
 }

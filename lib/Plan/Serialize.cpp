@@ -4,13 +4,18 @@
 //          8-11  the format version
 //         12-15  the CRC-32 of the body, as zlib computes it
 //         16-23  the size of the body
+//         24-31  the size of the contents
+//         32-    the body: the contents as a zlib stream
 //
-// These numbers are little-endian. In the body, integers are zigzag LEB128 and
-// lists start with their length. An expression is the nodes that no earlier one
-// has, operands first, and then the number of its root.
+// These numbers are little-endian. In the contents, integers are zigzag LEB128
+// and lists start with their length. An expression is the nodes that no earlier
+// one has, operands first, and then the number of its root.
 
 #include "einsum/Plan/Encoding.h"
 #include "einsum/Plan/Plan.h"
+
+#include <cstdlib>
+#include <zlib.h>
 
 using namespace einsum::plan;
 
@@ -178,23 +183,40 @@ struct Transfer {
 
 static constexpr std::string_view magic = "\x89"
                                           "EINSUM\n";
-static constexpr size_t headerBytes = 24;
+static constexpr size_t headerBytes = 32;
 
 static uint32_t checksum(std::string_view bytes) {
-  static constexpr auto table = [] {
-    std::array<uint32_t, 256> entries = {};
-    for (uint32_t byte = 0; byte < entries.size(); ++byte) {
-      uint32_t crc = byte;
-      for (int bit = 0; bit < 8; ++bit)
-        crc = (crc >> 1) ^ (crc & 1 ? 0xedb88320 : 0);
-      entries[byte] = crc;
-    }
-    return entries;
-  }();
-  uint32_t crc = UINT32_MAX;
-  for (char byte : bytes)
-    crc = (crc >> 8) ^ table[uint8_t(crc ^ uint8_t(byte))];
-  return ~crc;
+  return crc32_z(0, reinterpret_cast<const Bytef *>(bytes.data()),
+                 bytes.size());
+}
+
+/// PTX and cubins shrink to a quarter.
+static std::string deflateAll(std::string_view plain) {
+  uLongf size = compressBound(plain.size());
+  std::string packed(size, 0);
+  // With this much room, it fails only when the process is out of memory.
+  if (compress(reinterpret_cast<Bytef *>(packed.data()), &size,
+               reinterpret_cast<const Bytef *>(plain.data()),
+               plain.size()) != Z_OK)
+    std::abort();
+  packed.resize(size);
+  return packed;
+}
+
+static std::optional<std::string> inflateAll(std::string_view packed,
+                                             uint64_t expected) {
+  // No stream grows more than this, so a wrong size cannot exhaust memory.
+  constexpr uint64_t mostGrowth = 1032;
+  if (expected > mostGrowth * packed.size())
+    return std::nullopt;
+  std::string plain(expected, 0);
+  uLongf size = expected;
+  if (uncompress(reinterpret_cast<Bytef *>(plain.data()), &size,
+                 reinterpret_cast<const Bytef *>(packed.data()),
+                 packed.size()) != Z_OK ||
+      size != expected)
+    return std::nullopt;
+  return plain;
 }
 
 static void appendLittleEndian(std::string &bytes, uint64_t value, int size) {
@@ -213,12 +235,13 @@ std::string einsum::plan::serialize(const Package &package,
                                     bool keepDescriptions) {
   Writer writer;
   Transfer<Writer>{writer, keepDescriptions}.item(package);
-  std::string body = writer.take();
+  std::string contents = writer.take(), body = deflateAll(contents);
 
   std::string bytes(magic);
   appendLittleEndian(bytes, formatVersion, 4);
   appendLittleEndian(bytes, checksum(body), 4);
   appendLittleEndian(bytes, body.size(), 8);
+  appendLittleEndian(bytes, contents.size(), 8);
   return bytes + body;
 }
 
@@ -250,8 +273,13 @@ Result<Package> einsum::plan::deserialize(std::string_view bytes) {
   if (checksum(body) != readLittleEndian(bytes.substr(12, 4)))
     return makeError(invalid, "the package is damaged: its checksum is wrong");
 
+  std::optional<std::string> contents =
+      inflateAll(body, readLittleEndian(bytes.substr(24, 8)));
+  if (!contents)
+    return makeError(invalid, "the package is damaged: it does not decompress");
+
   Package package;
-  Reader reader(body);
+  Reader reader(*contents);
   Transfer<Reader>{reader}.item(package);
   if (!reader.finished())
     return makeError(invalid, "the package is damaged: its plan is malformed");

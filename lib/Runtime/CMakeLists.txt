@@ -11,8 +11,8 @@ einsum_add_library(EinsumRuntime
 )
 
 # einsum_runtime is the C interface, for applications. It is one object that
-# holds all the C++ it needs, the standard library's included, and shows only
-# the einsum_* functions. So a C program links it with a C compiler, and a C++
+# holds all the C++ it needs, zlib and the standard library included, and shows
+# only the einsum_* functions. So a C program links it with a C compiler, and a C++
 # program may use any standard library.
 add_library(EinsumRuntimeC OBJECT CApi.cpp)
 target_link_libraries(EinsumRuntimeC PRIVATE EinsumRuntime)
@@ -36,7 +36,8 @@ set(object "${CMAKE_CURRENT_BINARY_DIR}/einsum_runtime.o")
 add_custom_command(OUTPUT "${object}"
   COMMAND "${EINSUM_LLD}" --relocatable --gc-sections --force-group-allocation
           --no-gnu-unique ${roots} -o "${object}" $<TARGET_OBJECTS:EinsumRuntimeC>
-          $<TARGET_FILE:EinsumRuntime> $<TARGET_FILE:EinsumPlan> "${standard_library}"
+          $<TARGET_FILE:EinsumRuntime> $<TARGET_FILE:EinsumPlan>
+          "${EINSUM_STATIC_ZLIB}" "${standard_library}"
   COMMAND "${CMAKE_OBJCOPY}" --wildcard "--keep-global-symbol=einsum_*"
           --strip-unneeded "${object}"
   DEPENDS EinsumRuntimeC $<TARGET_OBJECTS:EinsumRuntimeC> EinsumRuntime EinsumPlan

@@ -20,32 +20,50 @@ CallChecker::CallChecker(const plan::Function &function)
       });
   for (const plan::Tensor &tensor : signature.tensors) {
     TensorSlots &slots = tensors.emplace_back();
-    Expr smallest = 1, count = 1, lowest = 0, highest = 0;
     for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-      const Expr &extent = tensor.shape[axis], &stride = tensor.strides[axis];
-      slots.shape.push_back(program.add(extent));
-      slots.strides.push_back(program.add(stride));
-      smallest = min(smallest, extent);
-      count = count * extent;
-      lowest = lowest + min((extent - 1) * stride, 0);
-      highest = highest + max((extent - 1) * stride, 0);
+      slots.shape.push_back(program.add(tensor.shape[axis]));
+      slots.strides.push_back(program.add(tensor.strides[axis]));
     }
     slots.elementBytes = plan::elementSize(tensor.type);
     slots.alignment = tensor.alignment ? tensor.alignment : slots.elementBytes;
     slots.mayOverlapItself =
         hasRunTimeStrides && tensor.role != plan::Role::Input;
-    Expr begin = lowest * slots.elementBytes;
-    Expr end = (highest + 1) * slots.elementBytes;
-    slots.smallest = program.add(smallest);
-    slots.begin = program.add(begin);
-    // The end is poison too if the element count or the whole span overflows.
-    slots.end = program.add(select(min(count, end - begin), end, end));
   }
 
   Expr largest = 0;
   for (const plan::Variant &variant : function.variants)
     largest = max(largest, variant.workspaceBytes);
   workspace = program.add(largest);
+
+  valueCount = program.size();
+  for (TensorSlots &slots : tensors) {
+    slots.begin = valueCount++;
+    slots.end = valueCount++;
+  }
+}
+
+/// Finds the bytes that a tensor spans. Returns false if they, or the number of
+/// its elements, overflow.
+bool CallChecker::measure(const TensorSlots &slots, int64_t *values) {
+  int64_t count = 1, lowest = 0, highest = 1, span = 0;
+  bool empty = false, overflows = false;
+  for (size_t axis = 0; axis < slots.shape.size(); ++axis) {
+    int64_t extent = values[slots.shape[axis]];
+    int64_t stride = values[slots.strides[axis]], reach = 0;
+    if (extent < 0)
+      return false;
+    empty |= extent == 0;
+    overflows |= __builtin_mul_overflow(count, extent, &count);
+    overflows |= __builtin_mul_overflow(extent - 1, stride, &reach);
+    int64_t &side = reach < 0 ? lowest : highest;
+    overflows |= __builtin_add_overflow(side, reach, &side);
+  }
+  overflows |= __builtin_mul_overflow(lowest, slots.elementBytes, &lowest);
+  overflows |= __builtin_mul_overflow(highest, slots.elementBytes, &highest);
+  overflows |= __builtin_sub_overflow(highest, lowest, &span);
+  values[slots.begin] = empty ? 0 : lowest;
+  values[slots.end] = empty ? 0 : highest;
+  return empty || !overflows;
 }
 
 static Status checkSymbol(const plan::Symbol &symbol, int64_t value) {
@@ -80,15 +98,13 @@ CallChecker::evaluate(std::span<const int64_t> symbols) const {
   for (size_t i = 0; i < symbols.size(); ++i)
     EINSUM_TRY(checkSymbol(signature.symbols[i], symbols[i]));
 
-  int64_t *values = threadScratch<int64_t>(program.size());
+  int64_t *values = threadScratch<int64_t>(valueCount);
   program.run({symbols}, values, 0, program.size());
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    int64_t smallest = values[tensors[i].smallest];
-    if (smallest < 0 || (smallest > 0 && values[tensors[i].end] == poison))
+  for (size_t i = 0; i < tensors.size(); ++i)
+    if (!measure(tensors[i], values))
       return makeError(EINSUM_ERROR_OVERFLOW,
                        "the size of tensor '%s' overflows 64 bits",
                        signature.tensors[i].name.c_str());
-  }
   if (values[workspace] == poison)
     return makeError(EINSUM_ERROR_OVERFLOW,
                      "the size of the workspace overflows 64 bits");
@@ -105,7 +121,7 @@ CallChecker::workspaceBytes(std::span<const int64_t> symbols) const {
 Status CallChecker::checkTensors(const Call &call,
                                  const int64_t *values) const {
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (values[tensors[i].smallest] == 0)
+    if (values[tensors[i].end] == 0)
       continue;
     const char *name = signature.tensors[i].name.c_str();
     if (!call.tensors[i])
@@ -145,7 +161,7 @@ public:
       : slots(slots), values(values), begin(address + values[slots.begin]),
         end(address + values[slots.end]) {}
 
-  bool isEmpty() const { return values[slots.smallest] == 0; }
+  bool isEmpty() const { return begin == end; }
   bool spanMeets(DeviceAddress from, DeviceAddress to) const {
     return begin < to && from < end;
   }

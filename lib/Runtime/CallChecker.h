@@ -29,9 +29,8 @@ public:
 private:
   using Slot = plan::Program::Slot;
   struct TensorSlots {
-    /// Its smallest extent, or 1 if that is larger.
-    Slot smallest;
-    /// The bytes that it spans, relative to its address.
+    /// The bytes that it spans, relative to its address; both zero if it is
+    /// empty. These two slots follow those of the program.
     Slot begin, end;
     std::vector<Slot> shape, strides;
     int64_t elementBytes, alignment;
@@ -40,6 +39,7 @@ private:
   };
   class View;
 
+  static bool measure(const TensorSlots &slots, int64_t *values);
   Result<const int64_t *> evaluate(std::span<const int64_t> symbols) const;
   Status checkTensors(const Call &call, const int64_t *values) const;
   Status checkWorkspace(const Call &call, const int64_t *values) const;
@@ -49,7 +49,7 @@ private:
   int64_t sliceCount;
   plan::Program program;
   std::vector<TensorSlots> tensors;
-  Slot workspace = 0;
+  Slot workspace = 0, valueCount = 0;
 };
 
 } // namespace einsum::runtime

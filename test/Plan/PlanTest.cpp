@@ -9,6 +9,7 @@
 #include <cmath>
 #include <fstream>
 #include <random>
+#include <zlib.h>
 
 using namespace einsum;
 using namespace einsum::plan;
@@ -155,11 +156,35 @@ std::string frozenBytes() {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
+/// A package's contents. Two releases of zlib may compress them differently.
+std::string unpack(const std::string &bytes) {
+  uLongf size = 1 << 16;
+  std::string contents(size, 0);
+  EXPECT_EQ(uncompress(reinterpret_cast<Bytef *>(contents.data()), &size,
+                       reinterpret_cast<const Bytef *>(&bytes[32]),
+                       bytes.size() - 32),
+            Z_OK);
+  return contents.substr(0, size);
+}
+
+std::string pack(const std::string &contents) {
+  std::vector<Bytef> body(1 << 16);
+  uLongf size = body.size();
+  compress2(body.data(), &size,
+            reinterpret_cast<const Bytef *>(contents.data()), contents.size(),
+            Z_NO_COMPRESSION);
+  uint64_t header[] = {1 | crc32(0, body.data(), size) << 32, size,
+                       contents.size()};
+  std::string bytes = "\211EINSUM\n";
+  bytes.append(reinterpret_cast<const char *>(header), sizeof header);
+  return bytes.append(reinterpret_cast<const char *>(body.data()), size);
+}
+
 TEST(Package, ReadsAndWritesVersionOne) {
-  EXPECT_EQ(serialize(samplePackage()), frozenBytes());
+  EXPECT_EQ(unpack(serialize(samplePackage())), unpack(frozenBytes()));
   Result<Package> read = deserialize(frozenBytes());
   ASSERT_TRUE(read.ok()) << read.status().message();
-  EXPECT_EQ(serialize(*read), frozenBytes());
+  EXPECT_EQ(serialize(*read), serialize(samplePackage()));
   const Variant &variant = read->functions.at(0).variants.at(0);
   EXPECT_EQ(variant.workspaceBytes.str(), "max(s0 * 4, 512) + 256");
   EXPECT_EQ(variant.launches.at(0).step, "a step");
@@ -187,33 +212,20 @@ TEST(Package, RefusesDamageWithTheReason) {
   EXPECT_TRUE(has(reason("func.func"), "not an einsumc package"));
   EXPECT_TRUE(has(reason(good.substr(0, 100)), "truncated"));
   EXPECT_TRUE(has(reason(good + "\n"), "too long"));
-  EXPECT_TRUE(has(reason(std::string(good).replace(30, 1, "~")), "checksum"));
+  EXPECT_TRUE(has(reason(std::string(good).replace(40, 1, "~")), "checksum"));
+  EXPECT_TRUE(has(reason(std::string(good).replace(30, 1, "~")), "decompress"));
   EXPECT_TRUE(
       has(reason(good.replace(8, 1, "\2")), "version 2, which is newer"));
 }
 
-/// CRC-32, a bit at a time.
-void mendChecksum(std::string &bytes) {
-  uint32_t crc = ~0U;
-  for (char byte : bytes.substr(24)) {
-    crc ^= uint8_t(byte);
-    for (int bit = 0; bit < 8; ++bit)
-      crc = crc >> 1 ^ (crc & 1) * 0xedb88320;
-  }
-  for (int i = 0; i < 4; ++i)
-    bytes[12 + i] = char(~crc >> 8 * i);
-}
-
 TEST(Package, SurvivesAWrongPlanWithARightChecksum) {
   std::mt19937 random(2);
-  const std::string good = frozenBytes();
+  const std::string good = unpack(frozenBytes());
   int accepted = 0, refused = 0;
   for (int round = 0; round < 3000; ++round) {
     std::string bytes = good;
-    bytes[24 + random() % (bytes.size() - 24)] =
-        char(random() >> random() % 32);
-    mendChecksum(bytes);
-    Result<Package> read = deserialize(bytes);
+    bytes[random() % bytes.size()] = char(random() >> random() % 32);
+    Result<Package> read = deserialize(pack(bytes));
     ++(read.ok() ? accepted : refused);
     ASSERT_FALSE(has(read.status().message(), "checksum"));
     if (read.ok())
@@ -276,8 +288,11 @@ TEST(EmitC, DeclaresParametersAsWritten) {
         "Input and output of shape [m, 3], row-major.",
         "at least 2, at most 4096, a multiple of 2, tuned for 64."})
     EXPECT_TRUE(has(c->header, part));
-  for (const char *part : {"a step", "a note", "?\?"})
-    EXPECT_FALSE(has(c->source, part));
+  EXPECT_FALSE(has(c->source, "?\?"));
+  Package bare = samplePackage();
+  bare.notes.clear();
+  bare.functions[0].variants[0].launches[0].step.clear();
+  EXPECT_EQ(emitC(bare)->source, c->source);
 }
 
 TEST(EmitC, ReplacesUnusableParameterNames) {

@@ -1,19 +1,22 @@
-"""Measures what a generated function costs an application: bytes and host time.
+"""Measures what a generated function costs an application: bytes, host time, and the
+instructions that run-time extents add to its main loop."""
 
-usage: python test/Runtime/runtime_benchmark.py [BUILD]
-"""
-
+import argparse
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 INCLUDE = HERE.parent.parent / "include"
+BENCH = HERE.parent.parent / "tools/einsum-bench"
 EXTENT = 64
+LOOP_LIMIT = 1.15
 
 # Subscripts, shapes, type, and the number of run-time extents.
 CASES = [
@@ -49,13 +52,12 @@ def repeat(build, program, calls):
     return json.loads(subprocess.check_output(command, env=os.environ | driver))
 
 
-def main():
-    build = Path(sys.argv[1] if len(sys.argv) > 1 else "build").resolve()
+def report_host(build, options):
     print("| Function | Extents | Program, KB | Launches | Host ns for each launch |")
     print("|---|---|---|---|---|")
     for case in CASES:
         with tempfile.TemporaryDirectory() as folder:
-            program = build_program(build, Path(folder), case)
+            program = build_program(build, Path(folder), case, options.target)
             runs = [repeat(build, program, 100_000) for _ in range(7)]
             each = statistics.median(
                 run["call_ns"] / run["launches"] - run["driver_ns"] for run in runs
@@ -65,7 +67,91 @@ def main():
                 f"| {program.stat().st_size / 1000:.0f} | {runs[0]['launches']} "
                 f"| {each:.0f} |"
             )
-    print("\nTargets: under 500 KB, and under 1000 ns on top of the driver.")
+    print("\nTargets: under 500 KB, and under 1000 ns on top of the driver.\n")
+
+
+def assemble(build, case, dtype, target, mark):
+    """The SASS of a case's fast variant, and its bytes of spills and stack.
+
+    `mark` goes before each extent: "?" makes it a run-time one of that typical size.
+    """
+    shapes = ",".join("x".join(f"{mark}{n}" for n in shape) for shape in case["shapes"])
+    with tempfile.TemporaryDirectory() as folder:
+        ptx, cubin = Path(folder, "k.ptx"), Path(folder, "k.cubin")
+        subprocess.run(
+            [build / "bin/einsum-compile", case["subscripts"], "--shapes", shapes]
+            + ["--dtype", dtype, "--target", target, "--emit=ptx", "-o", ptx],
+            check=True,
+        )
+        log = subprocess.check_output(
+            ["ptxas", "-v", f"-arch={target}", ptx, "-o", cubin],
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        sass = subprocess.check_output(["cuobjdump", "-sass", cubin], text=True)
+    return sass, sum(map(int, re.findall(r"(\d+) bytes (?:spill|stack frame)", log)))
+
+
+def compare_loops(build, case, dtype, target):
+    """How much longer the main loop is with run-time extents, and their spills.
+
+    Loops are compared for equal arithmetic, since their tiles may differ. The ratio
+    is None if a kernel is so short that it has no loop.
+    """
+    sys.path.insert(0, str(BENCH))
+    from einsum_bench.sass import main_loop
+
+    static = main_loop(assemble(build, case, dtype, target, "")[0])
+    sass, spills = assemble(build, case, dtype, target, "?")
+    if not (static and (dynamic := main_loop(sass))):
+        return None, spills
+    return dynamic.instructions_per_mflop / static.instructions_per_mflop, spills
+
+
+def report_loops(build, options):
+    suite = BENCH / "suites/tccg.json"
+    cases = json.loads(suite.read_text())["cases"][:: options.every]
+    print("| Target | Type | Loops | Median | Worst | Above 1.15 | Cases that spill |")
+    print("|---|---|---|---|---|---|---|")
+    misses = []
+    for target in options.target.split(","):
+        for dtype in options.dtype.split(","):
+            with ThreadPoolExecutor(options.jobs) as pool:
+                jobs = [
+                    pool.submit(compare_loops, build, case, dtype, target)
+                    for case in cases
+                ]
+            results = [job.result() for job in jobs]
+            ratios = [ratio for ratio, _ in results if ratio]
+            print(
+                f"| {target} | {dtype} | {len(ratios)} of {len(cases)} "
+                f"| {statistics.median(ratios or [0]):.2f} | {max(ratios or [0]):.2f} "
+                f"| {sum(ratio > LOOP_LIMIT for ratio in ratios)} "
+                f"| {sum(spills > 0 for _, spills in results)} |",
+                flush=True,
+            )
+            misses += [
+                f"- {case['name']}, {dtype}, {target}: ratio {ratio or 0:.2f}, "
+                f"{spills} bytes of spills and stack"
+                for case, (ratio, spills) in zip(cases, results)
+                if (ratio or 0) > LOOP_LIMIT or spills
+            ]
+    print("\nTargets: at most 1.15 times the static loop, and no spills.\n")
+    print("\n".join(misses))
+
+
+def main():
+    reports = {"host": report_host, "loops": report_loops}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=reports, help="one of the two tables")
+    parser.add_argument("--build-dir", type=Path, default="build")
+    parser.add_argument("--target", default="sm_80,sm_90a")
+    parser.add_argument("--dtype", default="f64,f32,bf16", help="of the TCCG cases")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth case")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    for name in [options.only] if options.only else reports:
+        reports[name](options.build_dir.resolve(), options)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,10 @@ def configure(source, build, prefix, *options, **keywords):
     )
 
 
+def clang():
+    return os.environ.get("CXX") or shutil.which("clang++-22") or "clang++"
+
+
 def cuda_tool(name):
     return Path(shutil.which(name) or pytest.skip(f"needs {name}")).resolve()
 
@@ -85,12 +89,17 @@ def test_driver_declarations_match_cuda_h():
 
 
 @pytest.fixture(scope="module")
-def examples(prefix, tmp_path_factory):
+def example(prefix, tmp_path_factory):
+    """Builds an example, and gives its path."""
     cuda_tool("nvcc")
     build = tmp_path_factory.mktemp("examples")
     configure(ROOT / "docs/examples", build, prefix, "-DUSE_SIMULATOR=ON")
-    run("cmake", "--build", build, "--parallel", 2)
-    return build
+
+    def make(name):
+        run("cmake", "--build", build, "--target", name)
+        return build / name
+
+    return make
 
 
 @pytest.mark.parametrize(
@@ -101,16 +110,16 @@ def examples(prefix, tmp_path_factory):
         ("dmrg", "sm_80", 10),
     ],
 )
-def test_example(examples, simulator, name, chip, lines):
-    output = run(examples / name, EINSUM_CUDA_DRIVER=simulator, EINSUM_SIM_TARGET=chip)
+def test_example(example, simulator, name, chip, lines):
+    output = run(example(name), EINSUM_CUDA_DRIVER=simulator, EINSUM_SIM_TARGET=chip)
     assert output.count(": right\n") == lines
 
 
-def test_compiling_at_run_time_and_saving(examples, simulator, tmp_path):
+def test_compiling_at_run_time_and_saving(example, simulator, tmp_path):
     saved = tmp_path / "matmul.einsum"
 
     def start(status=0):
-        command = (examples / "run-time", saved)
+        command = (example("run-time"), saved)
         return run(*command, statuses=(status,), EINSUM_CUDA_DRIVER=simulator)
 
     assert re.fullmatch(r"compiled \d+ bytes\nthe product: right\n", start())
@@ -119,7 +128,7 @@ def test_compiling_at_run_time_and_saving(examples, simulator, tmp_path):
     for damaged, reason in [
         (whole[:-1] + bytes([whole[-1] ^ 1]), "checksum"),
         (whole[:8] + b"\x63" + whole[9:], "version 99"),
-        (whole[: len(whole) // 2], "bytes"),
+        (whole[: len(whole) // 2], "truncated"),
         (b"func.func @matmul() { return }", "not an einsumc package"),
     ]:
         saved.write_bytes(damaged)
@@ -127,9 +136,9 @@ def test_compiling_at_run_time_and_saving(examples, simulator, tmp_path):
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 5])
-def test_mpi_example(examples, simulator, mpirun, ranks):
+def test_mpi_example(example, simulator, mpirun, ranks):
     output = run(
-        *(mpirun, "-n", ranks, examples / "mpi"),
+        *(mpirun, "-n", ranks, example("mpi")),
         EINSUM_CUDA_DRIVER=simulator,
         EINSUM_SIM_TARGET="sm_80,sm_90a",
     )
@@ -137,12 +146,12 @@ def test_mpi_example(examples, simulator, mpirun, ranks):
     assert len(lines) == ranks
     own, slices, workspace = np.array(lines, int).T
     assert own.sum() == slices[0] > 1
-    assert workspace[0] <= 64 * 1024
+    assert workspace[0] <= 64000
 
 
-def test_mpi_example_ends_all_ranks_when_one_fails(examples, simulator, mpirun):
+def test_mpi_example_ends_all_ranks_when_one_fails(example, simulator, mpirun):
     output = run(
-        *(mpirun, "-n", 2, examples / "mpi"),
+        *(mpirun, "-n", 2, example("mpi")),
         statuses=(1,),
         EINSUM_CUDA_DRIVER=simulator,
         EINSUM_SIM_TARGET="sm_80,sm_75",
@@ -150,8 +159,8 @@ def test_mpi_example_ends_all_ranks_when_one_fails(examples, simulator, mpirun):
     assert "cliques: no code fits" in output
 
 
-def test_cuda_example(examples):
-    output = run(examples / "cuda-graph", statuses=(0, 77), EINSUM_CUDA_DRIVER="")
+def test_cuda_example(example):
+    output = run(example("cuda-graph"), statuses=(0, 77), EINSUM_CUDA_DRIVER="")
     if "there is no GPU" in output:
         pytest.skip("compiled, but there is no GPU to run it")
     assert output.count(": right\n") == 3
@@ -225,13 +234,25 @@ def test_misuse_of_add_kernels(prefix, tmp_path, call, message):
 
 @pytest.mark.full
 def test_another_mlir_project_links_the_passes(prefix, tmp_path):
-    compiler = os.environ.get("CXX") or shutil.which("clang++-22") or "clang++"
-    configure(INPUTS / "mlir-project", tmp_path, prefix, CXX=compiler)
+    configure(INPUTS / "mlir-project", tmp_path, prefix, CXX=clang())
     run("cmake", "--build", tmp_path)
     output = run(tmp_path / "lower", ROOT / "docs/examples/coupled-cluster/ring.mlir")
     assert output.count('"reduction"') >= 2
     assert "einsum.contract" not in output
     assert "3 operands" in output
+
+
+@pytest.mark.full
+def test_each_header_compiles_alone(prefix, build_dir):
+    """The project's own files have a precompiled header, which hides omissions."""
+    cache = (build_dir / "CMakeCache.txt").read_text()
+    mlir = Path(re.search(r"^MLIR_DIR:\w+=(.*)", cache, re.MULTILINE)[1])
+    headers = sorted((prefix / "include").rglob("*.h"))
+    assert len(headers) > 30
+    run(
+        *(clang(), "-std=c++20", "-fsyntax-only", "-w", "-I", prefix / "include"),
+        *("-isystem", mlir.parents[2] / "include", "-xc++-header", *headers),
+    )
 
 
 # Generated functions, from two files in one shared library.
