@@ -1,2 +1,2 @@
 einsum_add_library(EinsumLayout LLVM
-  SOURCES Layout.cpp SharedLayout.cpp Size.cpp View.cpp)
+  SOURCES Boxes.cpp Descriptor.cpp Layout.cpp SharedLayout.cpp Size.cpp View.cpp)

@@ -1,5 +1,7 @@
 #include "einsum/Layout/SharedLayout.h"
 
+#include "einsum/Layout/Descriptor.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -225,6 +227,8 @@ SharedCost einsum::estimateCost(ArrayRef<SharedUser> users,
                                 const SharedLayout &shared, int elementBytes) {
   SharedCost cost;
   for (const SharedUser &user : users) {
+    if (user.factor)
+      continue;
     SharedAccess access = planAccess(user, shared, elementBytes);
     double instructions =
         std::ldexp(static_cast<double>(user.layout.registerCount()),
@@ -302,6 +306,8 @@ SharedLayout einsum::plainSharedLayout(ArrayRef<int> shape,
                                        ArrayRef<SharedUser> users,
                                        int elementBytes) {
   const SharedUser &first = users.front();
+  if (const std::optional<FactorBits> &factor = users.back().factor)
+    return atomLayout(shape, *factor, first, elementBytes, /*swizzled=*/false);
   return layoutFrom(shape, vectorChoices(first, users, elementBytes).front(),
                     first.layout);
 }
@@ -357,6 +363,9 @@ static void deriveSwizzle(SharedLayout &shared, ArrayRef<SharedUser> users,
 SharedLayout einsum::bestSharedLayout(ArrayRef<int> shape,
                                       ArrayRef<SharedUser> users,
                                       int elementBytes) {
+  if (const std::optional<FactorBits> &factor = users.back().factor)
+    return atomLayout(shape, *factor, users.front(), elementBytes,
+                      /*swizzled=*/true);
   llvm::SmallVector<Bits> vectors;
   for (const SharedUser &user : users)
     for (Bits vector : vectorChoices(user, users, elementBytes))

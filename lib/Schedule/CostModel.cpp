@@ -12,8 +12,12 @@ constexpr double memoryLatencyClocks = 700;
 /// A barrier, and the wait for the first shared read after it.
 constexpr double stepLatencyClocks = 70;
 constexpr double blockStartClocks = 150;
+/// Setting up barriers, and fetching the tensor maps.
+constexpr double producerStartClocks = 900;
 constexpr double launchSeconds = 2.5e-6;
 constexpr double schedulers = 4;
+/// Between the instructions of a warp that has no other to take turns with.
+constexpr double loneWarpClocks = 4;
 constexpr double l2BytesPerClock = 56;
 constexpr double l2SpeedOverDram = 2.6;
 /// What opening a DRAM page costs a run of neighbouring bytes.
@@ -71,11 +75,18 @@ struct CostModel::Work {
   double dramBytes = 0;
   /// The share of the sectors that blocks touch that they also use.
   double sectorUse = 1;
+  /// Shared-memory passes of a whole block, with and without conflicts.
+  double passes = 0, idealPasses = 0;
   double warps = 4, registers = baseRegisters;
   double stageBytes = 0, epilogueBytes = 0;
   /// Whether the main loop waits for loads that no pipeline hides.
   bool directLoads = false;
   bool asyncOnly = true;
+
+  bool warpgroups = false;
+  /// Whether the producer copies with its own threads, and what that takes.
+  bool gathers = false;
+  double producerInstructions = 0, producerRegisters = baseRegisters;
 };
 
 CostModel::CostModel(const Problem &problem, const Machine &machine,
@@ -221,21 +232,29 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   const Target &target = *machine.target;
   double blocks = work.blocks * choice.split;
   double steps = work.innerSteps * std::ceil(work.outerSteps / choice.split);
-  double stepClocks = clocksOf(work.step);
+  double stepClocks =
+      overlap({clocksOf(work.step),
+               work.producerInstructions * loneWarpClocks / schedulers});
   double busy = steps * stepClocks + clocksOf(work.once);
 
   // How long a block would take with the multiprocessor to itself.
   double spread = std::max(1.0, schedulers / work.warps);
   double step = stepClocks * spread;
+  // Two warpgroups take turns, so neither's waits stop the tensor cores.
   if (work.stageBytes > 0)
-    step += stepLatencyClocks;
+    step += work.warpgroups && work.warps > 4 ? stepLatencyClocks / 4
+                                              : stepLatencyClocks;
   if (work.directLoads || choice.stages == 1)
     step += memoryLatencyClocks;
   else
-    step = overlap({step, memoryLatencyClocks / (choice.stages - 1)});
-  double alone = blockStartClocks + steps * step +
-                 clocksOf(work.once) * spread +
-                 (choice.stages > 1 ? memoryLatencyClocks : 0);
+    step = overlap({step, memoryLatencyClocks /
+                              (choice.stages - (work.warpgroups ? 1.5 : 1))});
+  double alone = blockStartClocks + steps * step + clocksOf(work.once) * spread;
+  double filling = choice.stages > 1 ? memoryLatencyClocks : 0;
+  if (!work.warpgroups)
+    alone += std::exchange(filling, 0);
+  else
+    filling += producerStartClocks;
 
   // Other resident blocks fill its idle time, as far as they have work.
   double idle = std::max(alone - busy, 1.0);
@@ -245,8 +264,8 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   double queue = std::ceil(blocks / target.multiprocessors);
   double waves = std::floor(queue / choice.residentBlocks);
   double last = queue - waves * choice.residentBlocks;
-  double clocks =
-      waves * wave(choice.residentBlocks) + (last > 0 ? wave(last) : 0);
+  double clocks = filling + waves * wave(choice.residentBlocks) +
+                  (last > 0 ? wave(last) : 0);
 
   double l2Bytes = blocks * (steps * work.step.l2Bytes + work.once.l2Bytes);
   double seconds = overlap(
@@ -261,7 +280,32 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   return seconds + launchSeconds;
 }
 
+void CostModel::trySplits(const Work &work, Estimate choice,
+                          Estimate &best) const {
+  auto consider = [&](double split) {
+    // Parts of equal length, none of them empty.
+    if (!pinned.split)
+      split = std::ceil(work.outerSteps /
+                        std::ceil(work.outerSteps / std::max(split, 1.0)));
+    choice.split = static_cast<int>(split);
+    choice.seconds = secondsOf(work, choice);
+    if (choice.seconds < best.seconds)
+      best = choice;
+  };
+  consider(pinned.split.value_or(1));
+  double slots = machine.target->multiprocessors;
+  if (pinned.split || work.outerSteps < 2 ||
+      work.blocks > 2 * slots * choice.residentBlocks)
+    return;
+  for (int queue : {1, choice.residentBlocks, 2 * choice.residentBlocks,
+                    4 * choice.residentBlocks})
+    if (double split = std::floor(slots * queue / work.blocks); split > 1)
+      consider(split);
+}
+
 Estimate CostModel::finish(const Work &work, bool tryStages) const {
+  if (work.warpgroups)
+    return finishWarpgroups(work);
   const Target &target = *machine.target;
   Estimate best;
   double threads = work.warps * warpSize;
@@ -294,33 +338,46 @@ Estimate CostModel::finish(const Work &work, bool tryStages) const {
              (shared +
               (target.hasAsyncCopy() ? sharedBytesReservedPerBlock : 0))}));
 
-    auto consider = [&](double split) {
-      // Parts of equal length, none of them empty.
-      if (!pinned.split)
-        split = std::ceil(work.outerSteps /
-                          std::ceil(work.outerSteps / std::max(split, 1.0)));
-      choice.split = static_cast<int>(split);
-      choice.seconds = secondsOf(work, choice);
-      if (choice.seconds < best.seconds)
-        best = choice;
-    };
-    consider(pinned.split.value_or(1));
-    double slots = target.multiprocessors;
-    if (pinned.split || work.outerSteps < 2 ||
-        work.blocks > 2 * slots * choice.residentBlocks)
+    trySplits(work, choice, best);
+  }
+  return best;
+}
+
+Estimate CostModel::finishWarpgroups(const Work &work) const {
+  constexpr int deepest = 8;
+  Estimate best;
+  for (int resident = pinned.resident.value_or(1); resident <= pinned.resident.value_or(2); ++resident) {
+    RegisterSplit registers = splitRegisters(
+        static_cast<int>(work.warps) * warpSize, resident, work.gathers);
+    if (work.registers > registers.consumer ||
+        work.producerRegisters > registers.producer)
       continue;
-    for (int queue : {1, choice.residentBlocks, 2 * choice.residentBlocks,
-                      4 * choice.residentBlocks})
-      if (double split = std::floor(slots * queue / work.blocks); split > 1)
-        consider(split);
+    int64_t room =
+        std::min(machine.sharedBytes,
+                 machine.target->sharedBytesPerMultiprocessor / resident -
+                     sharedBytesReservedPerBlock);
+    auto fits = [&](int stages) {
+      return sharedBytesOf(static_cast<int64_t>(work.stageBytes), stages,
+                           static_cast<int64_t>(work.epilogueBytes),
+                           true) <= room;
+    };
+    Estimate choice{.stages = pinned.stages.value_or(deepest),
+                    .registers = registers.atStart,
+                    .residentBlocks = resident};
+    while (!pinned.stages && choice.stages > 2 && !fits(choice.stages))
+      --choice.stages;
+    if (fits(choice.stages))
+      trySplits(work, choice, best);
   }
   return best;
 }
 
 Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
-                                   bool matrix) const {
+                                   Family family) const {
   llvm::SmallVector<Traffic, 4> traffic;
   Work work = startWork(axes, traffic);
+  bool matrix = family >= Family::Matrix;
+  work.warpgroups = family == Family::Warpgroup;
   double m = 1, n = 1, largest = 0;
   for (const Axis *axis : axes) {
     m *= axis->role == Role::M ? axis->tile : 1;
@@ -335,15 +392,22 @@ Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
   double wanted = staged ? std::max(sumWords / (warpSize * (matrix ? 128 : 64)),
                                     std::min(4.0, work.sums / (8 * warpSize)))
                          : largest / (warpSize * 64);
-  work.warps = std::exp2(std::clamp(std::ceil(std::log2(wanted)), 0.0, 3.0));
+  work.warps = std::exp2(std::clamp(std::ceil(std::log2(wanted)),
+                                    work.warpgroups ? 2.0 : 0.0, 3.0));
   double threads = work.warps * warpSize;
   work.registers += problem.accumulatorBytes ? sumWords / threads : 0;
   work.once.instructions += 40 * work.warps;
   work.step.instructions += 12 * work.warps;
 
   if (matrix && problem.multiplicand) {
+    const Instruction *instruction =
+        llvm::find_if(allInstructions(), [&](const Instruction &each) {
+          return each.type == problem.multiplicand &&
+                 each.warpgroup == work.warpgroups &&
+                 each.runsOn(*machine.target);
+        });
     work.step.mathClocks = work.terms * problem.matrixProducts /
-                           matrixRate(*machine.target, *problem.multiplicand);
+                           instruction->rateOn(*machine.target);
   } else if (problem.accumulatorBytes) {
     work.step.mathClocks = work.terms * problem.termOperations / scalarRate();
     work.step.instructions += work.terms * problem.termOperations / warpSize;
@@ -351,6 +415,17 @@ Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
 
   for (auto [operand, own] : llvm::zip_equal(problem.operands, traffic)) {
     double bytes = own.elements * operand.elementBytes;
+    if (work.warpgroups && own.stepped) {
+      // Each 64 rows read the whole right side anew.
+      bool onRight = (operand.use == Use::Lhs) == (m > n);
+      work.step.memoryPasses +=
+          bytes / phaseBytes *
+          (1 + (onRight ? std::max(1.0, std::min(m, n) / 64) : 1));
+      work.stageBytes += bytes;
+      continue;
+    }
+    if (work.warpgroups && operand.elementBytes < 4)
+      work.epilogueBytes += bytes;
     double width = std::min<double>(vectorBytes, own.run.bytes);
     Demand &demand = own.stepped ? work.step : work.once;
     demand.instructions += 2 * bytes / (width * warpSize);
@@ -395,21 +470,19 @@ static double divisionInstructions(const View &view, const Layout &layout,
   return instructions;
 }
 
-void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
-                           int number, const Traffic &traffic,
-                           Work &work) const {
-  const Operand &operand = problem.operands[number];
-  const OperandMapping &mapped = mapping.operands[number];
+static double wordsIn(const Layout &layout, const Operand &operand) {
+  return static_cast<double>(layout.registerCount()) * operand.elementBytes / 4;
+}
+
+void CostModel::addRequests(const Schedule &schedule, const Operand &operand,
+                            const OperandMapping &mapped,
+                            const Traffic &traffic, Work &work) const {
   const Layout &moved = mapped.copy ? *mapped.copy : mapped.held;
   Demand &demand = traffic.stepped ? work.step : work.once;
-  auto wordsIn = [&](const Layout &layout) {
-    return static_cast<double>(layout.registerCount()) * operand.elementBytes /
-           4;
-  };
+  bool produced = work.warpgroups && traffic.stepped;
+  double warps = std::exp2(moved.warps.size());
 
   Request request = estimateRequest(mapped.view, moved, problem.facts);
-  double perThread = request.count / work.warps;
-  demand.instructions += 2 * request.count;
   demand.memoryPasses +=
       request.count * std::max({1.0, request.sectors / 4, request.runs / 2});
   // Stores, and copies of 16 bytes, pass L1 by, so it cannot join their parts.
@@ -420,49 +493,129 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
                           traffic.run.waste);
   double fixedDivisions =
       divisionInstructions(mapped.view, moved, schedule, false, problem.facts);
-  work.once.instructions += work.warps * fixedDivisions;
-  work.step.instructions +=
-      work.warps *
-      divisionInstructions(mapped.view, moved, schedule, true, problem.facts);
-  if (traffic.stepped && work.outerSteps * work.innerSteps > 1)
-    work.registers += std::min(perThread, fixedDivisions / 4) + perThread / 2;
-
-  if (operand.use != Use::Output && !mapped.async) {
-    work.registers += std::max(wordsIn(moved), perThread);
-    if (traffic.stepped)
-      (mapped.copy ? work.asyncOnly : work.directLoads) = !mapped.copy;
+  double instructions =
+      2 * request.count + warps * divisionInstructions(mapped.view, moved,
+                                                       schedule, true,
+                                                       problem.facts);
+  demand.instructions += instructions;
+  work.once.instructions += warps * fixedDivisions;
+  if (produced) {
+    work.gathers = true;
+    work.producerInstructions += instructions;
   }
-  if (!mapped.copy)
-    return;
 
+  double perThread = request.count / warps;
+  double &registers = produced ? work.producerRegisters : work.registers;
+  if (traffic.stepped && (produced || work.outerSteps * work.innerSteps > 1))
+    registers += std::min(perThread, fixedDivisions / 4) + perThread / 2;
+  if (operand.use == Use::Output || mapped.async)
+    return;
+  double words = std::max(wordsIn(moved, operand), perThread);
+  // An epilogue loads in batches.
+  constexpr double batchWords = 32;
+  registers +=
+      traffic.stepped || mapped.copy ? words : std::min(words, batchWords);
+  if (traffic.stepped && mapped.copy)
+    work.asyncOnly = false;
+  work.directLoads |= traffic.stepped && (produced || !mapped.copy);
+}
+
+/// The shared-memory passes of the `wgmma`s of one step that read `factor`.
+static double descriptorPasses(const Mapping &mapping,
+                               const OperandMapping &mapped,
+                               const FactorBits &factor,
+                               const SharedLayout &shared) {
+  int elementBytes = mapped.view.elementBytes;
+  double groups = std::exp2(mapping.total.warps.size() - warpgroupBits);
+  // The right side is read for each 64 rows, and the left for each instruction.
+  auto repeatsOver = [&](const Layout &own, ArrayRef<Bit> covered) {
+    Layout repeats{mapping.total.shape, mapping.total.registers};
+    llvm::erase_if(repeats.registers, [&](Bit bit) {
+      return llvm::is_contained(covered, bit) || own.shape[bit.axis] > 1;
+    });
+    return static_cast<double>(repeats.registerCount());
+  };
+  auto passesOf = [&](const Layout &layout) {
+    return static_cast<double>(layout.registerCount()) * warpSize *
+           elementBytes / phaseBytes;
+  };
+  if (mapped.held == mapping.lhs)
+    return 0;
+  Bits columns = planDescriptor(shared, factor, elementBytes)
+                     .value_or(Descriptor())
+                     .columns;
+  columns.push_back(mapping.total.registers[0]);
+  return groups *
+         (passesOf(mapping.rhs) *
+              repeatsOver(mapping.rhs, mapping.total.registers[1]) +
+          4 * passesOf(mapping.lhs) * repeatsOver(mapping.lhs, columns));
+}
+
+void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
+                           int number, const Traffic &traffic,
+                           Work &work) const {
+  const Operand &operand = problem.operands[number];
+  const OperandMapping &mapped = mapping.operands[number];
+  if (!mapped.copy)
+    return addRequests(schedule, operand, mapped, traffic, work);
+
+  Demand &demand = traffic.stepped ? work.step : work.once;
   auto users = sharedUsers(problem, mapping, number, *machine.target);
   SharedLayout shared =
       bestSharedLayout(mapped.held.shape, users, operand.elementBytes);
-  SharedCost cost = estimateCost(users, shared, operand.elementBytes);
+  std::optional<Boxes> boxes;
+  if (traffic.stepped)
+    boxes = boxesOf(problem, schedule, mapped, shared);
+  if (boxes) {
+    constexpr double boxInstructions = 24;
+    double bytes = traffic.elements * operand.elementBytes;
+    // The engine writes one line at a time.
+    demand.memoryPasses += bytes / std::max(boxes->lineBytes, phaseBytes / 2);
+    work.producerInstructions +=
+        boxInstructions * static_cast<double>(boxes->repeats.registerCount());
+    if (boxes->half)
+      demand.l2Bytes -= bytes * traffic.fill / 2;
+  } else {
+    addRequests(schedule, operand, mapped, traffic, work);
+  }
+  SharedCost cost = estimateCost(ArrayRef(users).drop_front(boxes.has_value()),
+                                 shared, operand.elementBytes);
   demand.instructions += cost.instructions;
   demand.memoryPasses += cost.passes + 3 * (cost.passes - cost.idealPasses);
+  work.passes +=
+      cost.passes * (traffic.stepped ? work.innerSteps * work.outerSteps : 1);
+  work.idealPasses += cost.idealPasses *
+                      (traffic.stepped ? work.innerSteps * work.outerSteps : 1);
+  if (mapped.factor) {
+    demand.memoryPasses +=
+        descriptorPasses(mapping, mapped, *mapped.factor, shared);
+    return;
+  }
   if (!traffic.stepped) {
     if (problem.accumulatorBytes == 0)
-      work.registers += wordsIn(mapped.held);
+      work.registers += wordsIn(mapped.held, operand);
     return;
   }
 
   // A thread holds the operands of one instruction along K, or of one read.
+  // A warpgroup holds those of the whole step, and waits for them.
   SharedAccess access = planAccess(users.back(), shared, operand.elementBytes);
   Layout live = mapped.held;
   llvm::erase_if(live.registers, [&](Bit bit) {
-    return schedule.isSummed(bit.axis) &&
+    return schedule.isSummed(bit.axis) && !work.warpgroups &&
            !llvm::is_contained(schedule.bits.k, bit) &&
            (access.kind != SharedAccess::Plain ||
             !llvm::is_contained(access.moved, bit));
   });
+  if (work.warpgroups)
+    work.step.mathClocks += stepLatencyClocks;
+  double words = wordsIn(live, operand);
   work.registers +=
-      wordsIn(live) *
-          (operand.elementBytes < 4 && !schedule.instruction ? 2 : 1) +
-      std::min(wordsIn(live) / 2, 8.0);
+      words * (operand.elementBytes < 4 && !schedule.instruction ? 2 : 1) +
+      std::min(words / 2, 8.0);
   // Parts of words that do not arrive as the instruction wants are permuted.
   if (operand.elementBytes < 4 && access.kind == SharedAccess::Plain)
-    work.step.instructions += work.warps * wordsIn(mapped.held);
+    work.step.instructions += work.warps * wordsIn(mapped.held, operand);
 }
 
 Estimate CostModel::estimate(const Schedule &schedule) const {
@@ -470,6 +623,9 @@ Estimate CostModel::estimate(const Schedule &schedule) const {
   Work work = startWork(
       llvm::to_vector(llvm::make_pointer_range(schedule.axes)), traffic);
   Mapping mapping = mapSchedule(problem, schedule, *machine.target);
+  work.warpgroups = schedule.usesWarpgroups();
+  if (work.warpgroups && !feedsWarpgroups(problem, mapping))
+    return {};
   work.warps = schedule.threads() / static_cast<double>(warpSize);
   work.stageBytes = static_cast<double>(mapping.stageBytes);
   work.epilogueBytes = static_cast<double>(mapping.epilogueBytes);
@@ -485,8 +641,12 @@ Estimate CostModel::estimate(const Schedule &schedule) const {
     double products = work.terms * problem.matrixProducts *
                       std::exp2(llvm::count(schedule.warps, Bit()));
     work.step.mathClocks = products / instruction->rateOn(*machine.target);
-    work.step.instructions +=
-        products / (instruction->m * instruction->n * instruction->k);
+    if (!work.warpgroups)
+      work.step.instructions +=
+          products / (instruction->m * instruction->n * instruction->k);
+    // A pair of blocks waits for the slower of the two.
+    if (schedule.cluster > 1)
+      work.step.mathClocks *= 1.01;
     if (problem.matrixProducts % 3 == 0)
       work.registers += 32;
   } else if (problem.accumulatorBytes) {

@@ -16,6 +16,10 @@ constexpr Instruction instructions[] = {
     {"mma.m8n8k4.f64", F64, 8, 8, 4, 80},
     {"mma.m16n8k32.i8", I8, 16, 8, 32, 80},
     {"mma.m8n8k16.i8", I8, 8, 8, 16, 75},
+    {"wgmma.m64k16.f16", F16, 16, 8, 16, 90, 90, true},
+    {"wgmma.m64k16.bf16", BF16, 16, 8, 16, 90, 90, true},
+    {"wgmma.m64k8.tf32", TF32, 16, 8, 8, 90, 90, true},
+    {"wgmma.m64k32.i8", I8, 16, 8, 32, 90, 90, true},
 };
 } // namespace
 
@@ -55,7 +59,11 @@ double Instruction::rateOn(const Target &target) const {
       m == 8 && llvm::any_of(instructions, [&](const Instruction &other) {
         return other.type == type && other.m > m && other.runsOn(target);
       });
-  return matrixRate(target, type) / (halved ? 2 : 1);
+  // Hopper's full rate is for `wgmma` alone.
+  constexpr double warpShareOnHopper = 0.62;
+  bool heldBack = target.hasWarpgroups() && !warpgroup && type != F64;
+  return matrixRate(target, type) * (halved ? 0.5 : 1) *
+         (heldBack ? warpShareOnHopper : 1);
 }
 
 /// Every shape lays out a multiplicand alike. Along K, a register holds a word,

@@ -8,15 +8,55 @@ using llvm::ArrayRef;
 using llvm::formatv;
 using llvm::is_contained;
 
-static int64_t paddedBytes(ArrayRef<int> shape, int elementBytes) {
+static int64_t paddedBytes(ArrayRef<int> shape, int elementBytes,
+                           const Schedule &schedule) {
   int64_t bytes = elementBytes;
   for (int tile : shape)
     bytes *= tile;
-  return static_cast<int64_t>(llvm::alignTo(bytes, sharedAlignment));
+  return static_cast<int64_t>(
+      llvm::alignTo(bytes, sharedAlignment(schedule.usesWarpgroups())));
 }
 
-int64_t OperandMapping::tileBytes() const {
-  return paddedBytes(held.shape, view.elementBytes);
+int64_t einsum::sharedBytesOf(int64_t stageBytes, int stages,
+                              int64_t epilogueBytes, bool warpgroups) {
+  constexpr int64_t barrierBytes = 16;
+  return warpgroups ? stages * (stageBytes + barrierBytes) + epilogueBytes
+                    : std::max(stages * stageBytes, epilogueBytes);
+}
+
+RegisterSplit einsum::splitRegisters(int consumerThreads, int resident,
+                                     bool gathers) {
+  constexpr int unit = 8, most = 240;
+  int groups = consumerThreads / warpgroupSize;
+  int budget = registersPerMultiprocessor / (resident * warpgroupSize);
+  int each = std::min(budget / (groups + 1) / unit * unit, most);
+  int producer = gathers ? 88 : 40;
+  int consumer =
+      std::min((each * (groups + 1) - producer) / groups / unit * unit, most);
+  if (consumer <= each)
+    return {each, each, each};
+  return {each, producer, consumer};
+}
+
+std::optional<int> einsum::pairedAxis(const Problem &problem,
+                                      const Schedule &schedule) {
+  for (auto [number, axis] : llvm::enumerate(schedule.axes)) {
+    if (axis.role == Role::K)
+      continue;
+    Size extent = problem.extentOf(axis);
+    std::optional<int64_t> known = extent.getStatic();
+    bool even =
+        known ? llvm::divideCeil(*known, axis.tile) % 2 == 0
+              : extent.isMultipleOf(int64_t{2} * axis.tile, problem.facts);
+    if (even)
+      return number;
+    // Blocks are numbered in this order only within the first side.
+    if (!known || *known > axis.tile || number + 1 == schedule.axes.size() ||
+        (axis.role != Role::Parallel &&
+         schedule.axes[number + 1].role != axis.role))
+      break;
+  }
+  return std::nullopt;
 }
 
 /// Whether no operand of `side` varies along an axis of this role.
@@ -101,16 +141,30 @@ static void mapOperand(const Problem &problem, const Schedule &schedule,
   for (auto [axis, description] : llvm::enumerate(schedule.axes))
     if (description.role == Role::K)
       preferences.steppedAxes |= 1U << axis;
+  bool produced = schedule.usesWarpgroups() && operand.isTermInput();
   mapped.copy = copyLayout(mapped.view, mapped.held.shape,
-                           static_cast<int>(schedule.warps.size()),
+                           produced ? warpgroupBits
+                                    : static_cast<int>(schedule.warps.size()),
                            problem.facts, preferences);
-  int bytes = operand.elementBytes
-              << vectorBits(mapped.view, *mapped.copy, problem.facts).size();
+  Bits vector = vectorBits(mapped.view, *mapped.copy, problem.facts);
+  int bytes = operand.elementBytes << vector.size();
   mapped.async = target.hasAsyncCopy() && operand.use != Use::Output &&
                  !operand.conditional &&
                  std::min(bytes, operand.alignBytes) >= bankBytes;
   (operand.isTermInput() ? mapping.stageBytes : mapping.epilogueBytes) +=
-      mapped.tileBytes();
+      paddedBytes(mapped.held.shape, operand.elementBytes, schedule);
+
+  if (!produced || !operand.isFactor || mapped.held != *held)
+    return;
+  bool isLhs = held == &mapping.lhs;
+  FactorBits factor =
+      describeFactor(*held, isLhs ? mapping.rhs : mapping.lhs, mapping.total,
+                     isLhs, operand.elementBytes);
+  SharedUser writer{*mapped.copy};
+  if (mapped.async)
+    writer.source = vector;
+  if (canFeed(writer, factor, operand.elementBytes))
+    mapped.factor = std::move(factor);
 }
 
 Mapping einsum::mapSchedule(const Problem &problem, const Schedule &schedule,
@@ -132,10 +186,20 @@ Mapping einsum::mapSchedule(const Problem &problem, const Schedule &schedule,
   mapping.parts = partsOf(mapping, schedule);
   if (mapping.parts)
     mapping.epilogueBytes =
-        paddedBytes(mapping.parts->shape, problem.accumulatorBytes);
+        paddedBytes(mapping.parts->shape, problem.accumulatorBytes, schedule);
   for (size_t number = 0; number < problem.operands.size(); ++number)
     mapOperand(problem, schedule, target, static_cast<int>(number), mapping);
   return mapping;
+}
+
+bool einsum::feedsWarpgroups(const Problem &problem, const Mapping &mapping) {
+  return llvm::all_of(
+      llvm::zip_equal(problem.operands, mapping.operands), [&](auto pair) {
+        auto &[operand, mapped] = pair;
+        bool onRight = (operand.use == Use::Rhs) != mapping.swapped;
+        return !operand.isTermInput() ||
+               (mapped.copy && (!onRight || mapped.factor));
+      });
 }
 
 llvm::SmallVector<SharedUser, 2> einsum::sharedUsers(const Problem &problem,
@@ -149,7 +213,18 @@ llvm::SmallVector<SharedUser, 2> einsum::sharedUsers(const Problem &problem,
   SharedUser writer{copy, target.hasMatrixStore() && !mapped.async};
   if (mapped.async)
     writer.source = vectorBits(mapped.view, copy, problem.facts);
-  return {writer, {mapped.held, true}};
+  return {writer, {mapped.held, true, std::nullopt, mapped.factor}};
+}
+
+std::optional<Boxes> einsum::boxesOf(const Problem &problem,
+                                     const Schedule &schedule,
+                                     const OperandMapping &mapped,
+                                     const SharedLayout &shared) {
+  if (!schedule.usesWarpgroups() || !mapped.async)
+    return std::nullopt;
+  std::optional<int> axis = pairedAxis(problem, schedule);
+  return planBoxes(mapped.view, shared, problem.facts,
+                   schedule.cluster > 1 && axis && !mapped.view.spans(*axis));
 }
 
 //===----------------------------------------------------------------------===//
@@ -194,6 +269,14 @@ static std::string checkAxes(const Problem &problem, const Schedule &schedule) {
         return loop.summed && loop.extent != 1;
       }))
     return "it splits a sum, but the kernel has none";
+  constexpr int maxResident = 4;
+  if (!schedule.usesWarpgroups() && schedule.resident * schedule.cluster != 1)
+    return "resident and cluster go with wgmma only";
+  if (schedule.resident > maxResident || schedule.cluster > 2)
+    return formatv("resident is at most {0}, and cluster at most 2",
+                   maxResident);
+  if (schedule.cluster > 1 && !pairedAxis(problem, schedule))
+    return "a cluster needs an even number of tiles on the first axis";
   return "";
 }
 
@@ -209,6 +292,9 @@ static std::string checkInstruction(const Problem &problem,
   if (!hasSides(problem, schedule, Use::Lhs, Use::Rhs) &&
       !hasSides(problem, schedule, Use::Rhs, Use::Lhs))
     return "the m axes must belong to one factor, and the n axes to the other";
+  if (instruction.warpgroup && problem.matrixProducts != 1)
+    return formatv("{0} does not do complex or 3xtf32 products",
+                   instruction.name);
   return "";
 }
 
@@ -243,6 +329,12 @@ static std::string checkThreads(const Schedule &schedule) {
                    "axes, and no lanes",
                    instruction->name, bitCount(instruction->m),
                    bitCount(instruction->n), bitCount(instruction->k));
+  if (instruction->warpgroup &&
+      (schedule.warps.size() > warpgroupBits + 1 ||
+       !covers(ArrayRef(schedule.warps).take_front(warpgroupBits),
+               1 << warpgroupBits, Role::M)))
+    return formatv("{0} takes two or three warps bits, the first two of m axes",
+                   instruction->name);
   for (Bit bit : placed)
     if (bit && !isFull(bit, shape))
       return formatv("{0} does not divide its tile evenly, so it must stay in "
@@ -268,7 +360,13 @@ std::string einsum::checkSchedule(const Problem &problem,
                                        [](Bit bit) { return bool(bit); }))
     return "each thread would hold far more than its registers do";
   Mapping mapping = mapSchedule(problem, schedule, *machine.target);
-  if (int64_t bytes = mapping.sharedBytes(schedule.stages);
+  if (schedule.usesWarpgroups() && !feedsWarpgroups(problem, mapping))
+    return "wgmma needs its inputs staged, and the factor with the n axes to "
+           "be one input that is contiguous along the instruction's k bits, or "
+           "for halves its n bits";
+  if (int64_t bytes =
+          sharedBytesOf(mapping.stageBytes, schedule.stages,
+                        mapping.epilogueBytes, schedule.usesWarpgroups());
       bytes > machine.sharedBytes)
     return formatv("it needs {0} bytes of shared memory, and {1} allows {2}",
                    bytes, machine.target->name, machine.sharedBytes);

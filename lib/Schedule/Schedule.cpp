@@ -11,6 +11,12 @@ using llvm::StringRef;
 static constexpr llvm::StringLiteral roleLetters = "pmnk";
 static constexpr llvm::StringLiteral scalarName = "scalar";
 
+static constexpr std::pair<StringRef, int Schedule::*> counts[] = {
+    {"stages", &Schedule::stages},
+    {"split", &Schedule::split},
+    {"resident", &Schedule::resident},
+    {"cluster", &Schedule::cluster}};
+
 Shape Schedule::shape() const {
   Shape shape;
   for (const Axis &axis : axes)
@@ -57,10 +63,9 @@ std::string Schedule::str() const {
   }
   if (!staged.empty())
     text += " staged=" + printNumbers(staged, ",");
-  if (stages != 1)
-    text += " stages=" + std::to_string(stages);
-  if (split != 1)
-    text += " split=" + std::to_string(split);
+  for (auto [key, count] : counts)
+    if (this->*count != 1)
+      text += " " + key.str() + "=" + std::to_string(this->*count);
   return text;
 }
 
@@ -90,11 +95,11 @@ static StringRef parseField(StringRef key, StringRef value,
     return parseNumbers(value, ",", schedule.staged)
                ? ""
                : "operand numbers, as in 0,1";
-  if (key == "stages" || key == "split") {
-    int &count = key == "stages" ? schedule.stages : schedule.split;
-    return value.getAsInteger(10, count) || count < 1 ? "a positive number"
-                                                      : "";
-  }
+  for (auto [name, count] : counts)
+    if (key == name)
+      return value.getAsInteger(10, schedule.*count) || schedule.*count < 1
+                 ? "a positive number"
+                 : "";
   Bits *field = llvm::StringSwitch<Bits *>(key)
                     .Case("m", &schedule.bits.m)
                     .Case("n", &schedule.bits.n)
@@ -103,7 +108,8 @@ static StringRef parseField(StringRef key, StringRef value,
                     .Case("warps", &schedule.warps)
                     .Default(nullptr);
   if (!field)
-    return "one of axes, m, n, k, lanes, warps, staged, stages and split";
+    return "one of axes, m, n, k, lanes, warps, staged, stages, split, "
+           "resident and cluster";
   std::optional<Bits> bits = parseBits(value);
   if (!bits)
     return "tile bits, as in a0,a1,b0";

@@ -54,6 +54,13 @@ static Candidate chooseStaging(const Problem &problem, const Machine &machine,
   }
 
   Candidate best{schedule, model.estimate(schedule)};
+  if (schedule.usesWarpgroups() && schedule.cluster == 1 &&
+      !model.pins().cluster && pairedAxis(problem, schedule)) {
+    schedule.cluster = 2;
+    if (Estimate estimate = model.estimate(schedule);
+        estimate.seconds < best.estimate.seconds)
+      best = {schedule, estimate};
+  }
   for (int operand : open) {
     Schedule trial = best.schedule;
     if (trial.isStaged(operand))
@@ -66,6 +73,8 @@ static Candidate chooseStaging(const Problem &problem, const Machine &machine,
   }
   best.schedule.stages = best.estimate.stages;
   best.schedule.split = best.estimate.split;
+  if (best.schedule.usesWarpgroups())
+    best.schedule.resident = best.estimate.residentBlocks;
   return best;
 }
 
@@ -88,7 +97,8 @@ static bool isFaster(const Candidate &lhs, const Candidate &rhs) {
 
 /// The families that could win, the likeliest first.
 static llvm::SmallVector<Family, 3> familiesFor(const Problem &problem,
-                                                const Target &target) {
+                                                const Machine &machine) {
+  const Target &target = *machine.target;
   double extents[4] = {1, 1, 1, 1};
   for (int loop = 0; loop < static_cast<int>(problem.loops.size()); ++loop)
     extents[static_cast<int>(problem.roleOf(loop))] *=
@@ -104,6 +114,9 @@ static llvm::SmallVector<Family, 3> familiesFor(const Problem &problem,
   double narrowest = std::min({m, n, k});
   bool matrix = problem.multiplicand && std::min(m, n) > 1 &&
                 matrixRate(target, *problem.multiplicand) > 0;
+  if (matrix && machine.warpgroups && target.hasWarpgroups() &&
+      problem.matrixProducts == 1 && problem.multiplicand != Multiplicand::F64)
+    families.push_back(Family::Warpgroup);
   if (matrix)
     families.push_back(Family::Matrix);
   if (!matrix || narrowest < 16)
@@ -125,20 +138,20 @@ std::vector<Candidate> einsum::rankSchedules(const Problem &problem,
          proposeTilings(problem, model, target, family, count)) {
       Schedule schedule;
       schedule.axes = std::move(tiling);
-      if (family != Family::Matrix) {
+      if (family < Family::Matrix) {
         addCandidates(problem, machine, model, schedule, candidates);
         continue;
       }
       for (int side = 0; side < 2; ++side) {
         schedule.instruction =
-            fittingInstruction(problem, schedule.axes, target);
+            fittingInstruction(problem, schedule.axes, target, family);
         if (schedule.instruction)
           addCandidates(problem, machine, model, schedule, candidates);
         schedule.axes = swapSides(std::move(schedule.axes));
       }
     }
   };
-  for (Family family : familiesFor(problem, target))
+  for (Family family : familiesFor(problem, machine))
     search(family, finalists);
   if (candidates.empty())
     search(Family::Stream, 16 * finalists);

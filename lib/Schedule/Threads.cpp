@@ -1,5 +1,7 @@
 #include "Threads.h"
 
+#include "einsum/Layout/Descriptor.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 #include <cmath>
@@ -25,6 +27,7 @@ public:
   Placer(const Problem &problem, const Schedule &tiled);
 
   std::optional<Schedule> onInstruction(int warpBits);
+  std::optional<Schedule> onWarpgroups(int warpBits);
   Schedule registerTiled(int warpBits);
   Schedule following(const Viewed &anchor, int warpBits) const;
 
@@ -218,6 +221,39 @@ std::optional<Schedule> Placer::onInstruction(int warpBits) {
   return schedule;
 }
 
+/// Descriptors and boxes want each factor's bits in the order of its memory.
+std::optional<Schedule> Placer::onWarpgroups(int warpBits) {
+  const Instruction &instruction = *tiled.instruction;
+  free = allBits(shape);
+  size_t m = bitCount(instruction.m), n = bitCount(instruction.n),
+         k = bitCount(instruction.k);
+  const Viewed &lhs = factorWith(Role::M), &rhs = factorWith(Role::N);
+  Schedule schedule = tiled;
+  schedule.bits.k =
+      take(Role::K, fastestRole(rhs) == Role::K ? rhs : lhs, k, {});
+  // Rows of words that run along M go through registers, in any order.
+  bool inRegisters = lhs.view.elementBytes != 2 && fastestRole(lhs) == Role::M;
+  Bits spared = inRegisters ? Bits(ArrayRef(lhs.vector).take_front(1)) : Bits();
+  schedule.bits.m = take(Role::M, lhs, 3, spared);
+  schedule.bits.m.append(take(Role::M, lhs, m - 3, {}));
+  schedule.warps = take(Role::M, lhs, warpgroupBits, {});
+  schedule.bits.n = take(Role::N, rhs, n, {});
+  if (schedule.bits.k.size() < k || schedule.bits.n.size() < n ||
+      schedule.warps.size() < warpgroupBits)
+    return std::nullopt;
+
+  if (warpBits > warpgroupBits) {
+    // One wide instruction reads less than two narrow ones.
+    Bits bits = freeBits(Role::Parallel, lhs);
+    if (bits.empty())
+      bits = freeBits(Role::M, lhs);
+    if (bits.empty())
+      bits = freeBits(Role::N, rhs);
+    schedule.warps.push_back(bits.empty() ? Bit() : bits.back());
+  }
+  return schedule;
+}
+
 Schedule Placer::registerTiled(int warpBits) {
   free = allBits(shape);
   Bits threads;
@@ -262,6 +298,12 @@ std::vector<Schedule> einsum::proposeThreads(const Problem &problem,
         !is_contained(schedules, schedule))
       schedules.push_back(std::move(schedule));
   };
+  if (tiled.usesWarpgroups()) {
+    for (int warpBits : {warpgroupBits + 1, warpgroupBits})
+      if (std::optional<Schedule> schedule = placer.onWarpgroups(warpBits))
+        offer(*schedule);
+    return schedules;
+  }
   double m = 1, n = 1, sums = 1, largest = 1;
   for (const Axis &axis : tiled.axes) {
     m *= axis.role == Role::M ? axis.tile : 1;

@@ -176,23 +176,28 @@ static std::vector<Option> optionsFor(const Problem &problem, Role role,
 }
 
 static const Instruction *findFitting(const Problem &problem,
-                                      const Target &target, int mBits,
-                                      int nBits, int kBits) {
+                                      const Target &target, Family family,
+                                      int mBits, int nBits, int kBits) {
+  bool warpgroup = family == Family::Warpgroup;
+  if (warpgroup)
+    mBits -= warpgroupBits;
   for (const Instruction &instruction : allInstructions())
     if (instruction.type == problem.multiplicand &&
-        instruction.runsOn(target) && bitCount(instruction.m) <= mBits &&
-        bitCount(instruction.n) <= nBits && bitCount(instruction.k) <= kBits)
+        instruction.warpgroup == warpgroup && instruction.runsOn(target) &&
+        bitCount(instruction.m) <= mBits && bitCount(instruction.n) <= nBits &&
+        bitCount(instruction.k) <= kBits)
       return &instruction;
   return nullptr;
 }
 
 const Instruction *einsum::fittingInstruction(const Problem &problem,
                                               ArrayRef<Axis> axes,
-                                              const Target &target) {
+                                              const Target &target,
+                                              Family family) {
   Choice bits{};
   for (const Axis &axis : axes)
     bits[static_cast<int>(axis.role)] += fullBitCount(axis.tile);
-  return findFitting(problem, target, bits[1], bits[2], bits[3]);
+  return findFitting(problem, target, family, bits[1], bits[2], bits[3]);
 }
 
 Tiling einsum::swapSides(Tiling tiling) {
@@ -219,6 +224,7 @@ private:
   const Problem &problem;
   const CostModel &model;
   const Target &target;
+  Family family;
   bool matrix;
   std::array<std::vector<Option>, roleCount> options;
   std::map<Choice, double> seen;
@@ -227,8 +233,8 @@ private:
 
 Descent::Descent(const Problem &problem, const CostModel &model,
                  const Target &target, Family family)
-    : problem(problem), model(model), target(target),
-      matrix(family == Family::Matrix) {
+    : problem(problem), model(model), target(target), family(family),
+      matrix(family >= Family::Matrix) {
   std::array<Loops, roleCount> loops;
   for (int loop = 0; loop < static_cast<int>(problem.loops.size()); ++loop) {
     Role role = problem.roleOf(loop);
@@ -242,7 +248,8 @@ Descent::Descent(const Problem &problem, const CostModel &model,
     limits = {512, 2048, 2048, 256};
   if (matrix) {
     limits = {32, 512, 512, 256};
-    padding = {1, 16, 16, 32};
+    int rows = family == Family::Warpgroup ? 64 : 16;
+    padding = {1, rows, rows, 32};
   }
   for (int role = 0; role < roleCount; ++role)
     options[role] = optionsFor(problem, static_cast<Role>(role), loops[role],
@@ -251,8 +258,9 @@ Descent::Descent(const Problem &problem, const CostModel &model,
 
 double Descent::secondsOf(const Choice &choice) {
   auto bitsOf = [&](int role) { return options[role][choice[role]].fullBits; };
-  if (matrix && !findFitting(problem, target, std::max(bitsOf(1), bitsOf(2)),
-                             std::min(bitsOf(1), bitsOf(2)), bitsOf(3)))
+  if (matrix &&
+      !findFitting(problem, target, family, std::max(bitsOf(1), bitsOf(2)),
+                   std::min(bitsOf(1), bitsOf(2)), bitsOf(3)))
     return HUGE_VAL;
   auto [entry, isNew] = seen.try_emplace(choice);
   if (isNew) {
@@ -260,7 +268,7 @@ double Descent::secondsOf(const Choice &choice) {
     for (int role = 0; role < roleCount; ++role)
       llvm::append_range(
           axes, llvm::make_pointer_range(options[role][choice[role]].axes));
-    entry->second = model.estimateTiling(axes, matrix).seconds;
+    entry->second = model.estimateTiling(axes, family).seconds;
   }
   return entry->second;
 }
@@ -351,8 +359,8 @@ std::vector<Tiling> einsum::proposeTilings(const Problem &problem,
   static constexpr Choice streamStarts[] = {
       {1, 1, 1, 1}, {1, 1, 1, 2048}, {8, 1, 1, 256}, {512, 1, 1, 8}};
   static constexpr Choice productStarts[] = {
-      {1, 128, 128, 16}, {1, 256, 128, 32}, {1, 128, 64, 16}, {1, 64, 128, 16},
-      {1, 16, 16, 16},   {8, 32, 32, 16},   {128, 2, 2, 2}};
+      {1, 128, 128, 16}, {1, 256, 128, 32}, {1, 128, 256, 64}, {1, 128, 64, 16},
+      {1, 64, 128, 16},  {1, 16, 16, 16},   {8, 32, 32, 16},   {128, 2, 2, 2}};
   Descent descent(problem, model, target, family);
   for (const Choice &start : family == Family::Stream ? ArrayRef(streamStarts)
                                                       : ArrayRef(productStarts))

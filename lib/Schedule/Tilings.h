@@ -9,15 +9,6 @@
 
 namespace einsum {
 
-enum class Family : uint8_t {
-  /// Parallel and K axes only. Threads follow one operand through memory.
-  Stream,
-  /// M and N axes too, so that each element read serves several terms.
-  Blocked,
-  /// The same on matrix instructions.
-  Matrix,
-};
-
 using Tiling = llvm::SmallVector<Axis, 6>;
 
 /// The `count` most promising tilings of `family`, the best first.
@@ -28,7 +19,7 @@ std::vector<Tiling> proposeTilings(const Problem &problem,
 /// The preferred instruction for which the tile has enough full bits, or null.
 const Instruction *fittingInstruction(const Problem &problem,
                                       llvm::ArrayRef<Axis> axes,
-                                      const Target &target);
+                                      const Target &target, Family family);
 
 /// The same tiling with M and N exchanged.
 Tiling swapSides(Tiling tiling);

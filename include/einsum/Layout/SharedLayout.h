@@ -47,6 +47,14 @@ struct SharedLayout {
 };
 llvm::hash_code hash_value(const SharedLayout &layout); // NOLINT: LLVM's name
 
+/// The bits of one factor of a matrix instruction, by what they stand for.
+struct FactorBits {
+  /// Those that one instruction covers, along M or N and along K.
+  Bits rows, depth;
+  /// Those over which a thread repeats it.
+  Bits moreRows, moreDepth;
+};
+
 /// A reader or a writer of a shared tile.
 struct SharedUser {
   Layout layout;
@@ -55,6 +63,8 @@ struct SharedUser {
   /// For a copy from global memory: the bits that are contiguous there. The
   /// shared layout must start with them.
   std::optional<Bits> source;
+  /// For `wgmma`, which reads through a descriptor.
+  std::optional<FactorBits> factor;
 };
 
 /// The instructions that move a user's registers.
@@ -70,14 +80,15 @@ struct SharedAccess {
 SharedAccess planAccess(const SharedUser &user, const SharedLayout &shared,
                         int elementBytes);
 
-/// For the whole tile, over all warps.
+/// For the whole tile, over all warps. Reads through descriptors are left out.
 struct SharedCost {
   double instructions = 0, passes = 0, idealPasses = 0;
 };
 SharedCost estimateCost(llvm::ArrayRef<SharedUser> users,
                         const SharedLayout &shared, int elementBytes);
 
-/// Elements in the order of the first user, with no swizzle.
+/// Elements in the order of the first user, or in that which a descriptor
+/// needs, with no swizzle.
 SharedLayout plainSharedLayout(llvm::ArrayRef<int> shape,
                                llvm::ArrayRef<SharedUser> users,
                                int elementBytes);

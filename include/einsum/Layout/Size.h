@@ -16,6 +16,8 @@ struct SymbolFacts {
   /// The value to tune for. Results are right for every other value too.
   int64_t typical = 256;
   int64_t multipleOf = 1;
+  /// It is an extent, in a kernel whose operands have fewer than 2^31 elements.
+  bool narrowExtent = false;
 };
 using Facts = llvm::ArrayRef<SymbolFacts>;
 

@@ -10,6 +10,17 @@
 
 namespace einsum {
 
+enum class Family : uint8_t {
+  /// Parallel and K axes only. Threads follow one operand through memory.
+  Stream,
+  /// M and N axes too, so that each element read serves several terms.
+  Blocked,
+  /// The same on matrix instructions.
+  Matrix,
+  /// The same on `wgmma`, with a warpgroup that only fetches.
+  Warpgroup,
+};
+
 struct Estimate {
   /// Infinite if the kernel does not fit the machine.
   double seconds = HUGE_VAL;
@@ -21,7 +32,7 @@ struct Estimate {
 
 /// What the search may not change.
 struct Pinned {
-  std::optional<int> stages, split;
+  std::optional<int> stages, split, resident, cluster;
 };
 
 class CostModel {
@@ -30,10 +41,13 @@ public:
 
   /// A quick figure from the axes and tile sizes alone, which assumes that
   /// threads will be placed well.
-  Estimate estimateTiling(llvm::ArrayRef<const Axis *> axes, bool matrix) const;
+  Estimate estimateTiling(llvm::ArrayRef<const Axis *> axes,
+                          Family family) const;
 
   /// The figure from the layouts that `schedule` really gives.
   Estimate estimate(const Schedule &schedule) const;
+
+  const Pinned &pins() const { return pinned; }
 
 private:
   /// An operand's loops in memory order.
@@ -49,10 +63,15 @@ private:
   Work startWork(llvm::ArrayRef<const Axis *> axes,
                  llvm::SmallVectorImpl<Traffic> &traffic) const;
   double scalarRate() const;
+  void addRequests(const Schedule &schedule, const Operand &operand,
+                   const OperandMapping &mapped, const Traffic &traffic,
+                   Work &work) const;
   void addOperand(const Schedule &schedule, const Mapping &mapping, int number,
                   const Traffic &traffic, Work &work) const;
   double secondsOf(const Work &work, const Estimate &choice) const;
   Estimate finish(const Work &work, bool tryStages) const;
+  Estimate finishWarpgroups(const Work &work) const;
+  void trySplits(const Work &work, Estimate choice, Estimate &best) const;
 
   const Problem &problem;
   Machine machine;

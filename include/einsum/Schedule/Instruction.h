@@ -36,9 +36,14 @@ struct Instruction {
   int m, n, k;
   /// The compute capabilities on which it exists.
   int since, until = 1000;
+  /// Four warps, which differ in two more bits of M, issue it together. It
+  /// reads shared memory itself, and may cover up to 256 columns. `m` and `n`
+  /// are then those of one warp's smallest part.
+  bool warpgroup = false;
 
   bool runsOn(const Target &target) const {
-    return since <= target.capability && target.capability <= until;
+    return since <= target.capability && target.capability <= until &&
+           (!warpgroup || target.hasWarpgroups());
   }
   /// Multiply-adds per clock and multiprocessor.
   double rateOn(const Target &target) const;

@@ -4,7 +4,7 @@
 #ifndef EINSUM_SCHEDULE_MAPPING_H
 #define EINSUM_SCHEDULE_MAPPING_H
 
-#include "einsum/Layout/SharedLayout.h"
+#include "einsum/Layout/Boxes.h"
 #include "einsum/Schedule/Problem.h"
 
 namespace einsum {
@@ -14,11 +14,12 @@ struct OperandMapping {
   /// The layout in which the arithmetic takes or gives it.
   Layout held;
   /// If it is staged: the layout in which it moves to or from global memory.
+  /// With warpgroups, one of them moves the term's inputs.
   std::optional<Layout> copy;
   /// The copy goes straight to shared memory.
   bool async = false;
-
-  int64_t tileBytes() const;
+  /// Set if the instruction reads it from shared memory.
+  std::optional<FactorBits> factor;
 };
 
 struct Mapping {
@@ -38,22 +39,44 @@ struct Mapping {
 
   /// The shared memory of one stage of the main loop, and of what follows it.
   int64_t stageBytes = 0, epilogueBytes = 0;
-  int64_t sharedBytes(int stages) const {
-    return std::max(stages * stageBytes, epilogueBytes);
-  }
 };
 
-/// Shared buffers, and their stages, start at multiples of this.
-constexpr int sharedAlignment = phaseBytes;
+/// With warpgroups, the next tile arrives during the epilogue.
+int64_t sharedBytesOf(int64_t stageBytes, int stages, int64_t epilogueBytes,
+                      bool warpgroups);
+
+/// The registers of each thread in a block with a producer warpgroup.
+struct RegisterSplit {
+  int atStart, producer, consumer;
+};
+/// `gathers`: the producer copies something with its own threads.
+RegisterSplit splitRegisters(int consumerThreads, int resident, bool gathers);
+
+/// The axis along which blocks 2i and 2i + 1 always differ, if there is one.
+std::optional<int> pairedAxis(const Problem &problem, const Schedule &schedule);
+
+/// Shared buffers, and their stages, take multiples of this.
+constexpr int sharedAlignment(bool warpgroups) {
+  return warpgroups ? atomBytes : phaseBytes;
+}
 
 /// `schedule` has its threads, and `checkSchedule` accepts them.
 Mapping mapSchedule(const Problem &problem, const Schedule &schedule,
                     const Target &target);
 
+/// Whether the term's inputs reach shared memory as `wgmma` needs them.
+bool feedsWarpgroups(const Problem &problem, const Mapping &mapping);
+
 /// The writer and the reader of a staged operand's shared tile.
 llvm::SmallVector<SharedUser, 2> sharedUsers(const Problem &problem,
                                              const Mapping &mapping,
                                              int operand, const Target &target);
+
+/// How TMA would fetch a staged term input. In a cluster, one that both blocks
+/// need is fetched by halves if it can be.
+std::optional<Boxes> boxesOf(const Problem &problem, const Schedule &schedule,
+                             const OperandMapping &mapped,
+                             const SharedLayout &shared);
 
 /// Empty if `schedule` computes `problem` within the limits of `machine`, and
 /// else why it does not. A schedule with no threads has only its axes checked.

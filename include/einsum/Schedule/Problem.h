@@ -20,6 +20,8 @@ struct Operand {
   int alignBytes = 4;
   /// A scalar argument decides whether it is read at all.
   bool conditional = false;
+  /// It is one side of the product as it stands, with nothing done to it first.
+  bool isFactor = false;
 
   bool isTermInput() const { return use == Use::Lhs || use == Use::Rhs; }
   bool spans(int loop) const { return strides[loop] != 0; }
@@ -62,6 +64,8 @@ struct Machine {
   const Target *target = nullptr;
   /// The shared memory that a block may use.
   int64_t sharedBytes = 0;
+  /// Whether the search may choose warpgroup instructions.
+  bool warpgroups = true;
 };
 
 } // namespace einsum

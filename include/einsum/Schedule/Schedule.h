@@ -43,9 +43,16 @@ struct Schedule {
   int stages = 1;
   /// How many blocks share each sum.
   int split = 1;
+  /// With warpgroups, blocks stay and take one tile after another: this many on
+  /// each multiprocessor.
+  int resident = 1;
+  /// With warpgroups: 2 if neighbouring blocks fetch a factor for each other.
+  int cluster = 1;
 
   Shape shape() const;
+  /// Those that do the arithmetic.
   int threads() const { return warpSize << warps.size(); }
+  bool usesWarpgroups() const { return instruction && instruction->warpgroup; }
   bool isStaged(int operand) const;
   bool isSummed(int axis) const { return axes[axis].role == Role::K; }
   /// Whether `lanes` or `bits` is filled in.

@@ -18,6 +18,8 @@ Type tile::convertType(Type type) {
         context, {complex.getElementType(), complex.getElementType()});
   if (isa<BufferType>(type))
     return LLVM::LLVMPointerType::get(context, globalSpace);
+  if (isa<TensorMapType>(type))
+    return LLVM::LLVMPointerType::get(context);
   return type.isIndex() ? IntegerType::get(context, 64) : type;
 }
 
@@ -284,6 +286,17 @@ Value Emitter::threadId() {
       });
 }
 
+Value Emitter::warp() {
+  Value own = shift(threadId(), -laneBits);
+  return remember(
+      {TypeID::get<NVVM::ShflOp>().getAsOpaquePointer(), own, {}, {}},
+      [&]() -> Value {
+        return NVVM::ShflOp::create(*this, own.getType(), i32(-1), own, i32(0),
+                                    i32(warpSize - 1), NVVM::ShflKind::idx,
+                                    nullptr);
+      });
+}
+
 Value Emitter::xorOverThread(ArrayRef<unsigned> parts) {
   // All bits that move the same distance move together.
   std::map<int, int64_t> masks;
@@ -375,4 +388,14 @@ SmallVector<Value> Emitter::assembly(StringRef text, TypeRange results,
       llvm::seq<int64_t>(results.size()), [&](int64_t place) -> Value {
         return LLVM::ExtractValueOp::create(*this, op.getRes(), place);
       });
+}
+
+void Emitter::guarded(Value guard, const Twine &text, ValueRange operands) {
+  if (!guard) {
+    assembly(text.str(), {}, operands);
+    return;
+  }
+  SmallVector<Value> all(operands);
+  all.push_back(guard);
+  assembly(("@$" + Twine(operands.size()) + " " + text).str(), {}, all);
 }

@@ -57,10 +57,15 @@ public:
   mlir::Value import(mlir::Value index, mlir::Type type);
   mlir::Value import(const Size &size, mlir::ValueRange symbols,
                      mlir::Type type);
+  mlir::ImplicitLocOpBuilder &onHost() { return host; }
   /// The host's values for the kernel's parameters.
   llvm::ArrayRef<mlir::Value> arguments() const { return passed; }
 
   mlir::Value threadId();
+  /// Their numbers, in a form that ptxas knows to be the same throughout a
+  /// warp.
+  mlir::Value warp();
+  mlir::Value warpgroup() { return shift(warp(), -warpgroupBits); }
   /// The XOR of `parts[i]` over the set bits i of the thread's number.
   mlir::Value xorOverThread(llvm::ArrayRef<unsigned> parts);
   /// The sum instead.
@@ -78,6 +83,10 @@ public:
                                           mlir::TypeRange results,
                                           mlir::ValueRange operands,
                                           bool tied = false);
+
+  /// One instruction with no results, which runs where `guard` holds.
+  void guarded(mlir::Value guard, const llvm::Twine &text,
+               mlir::ValueRange operands);
 
   /// The value that `build` gave for this key before, if it is still in reach.
   using Key = std::tuple<const void *, mlir::Value, mlir::Value, mlir::Value>;

@@ -7,6 +7,11 @@ using namespace mlir;
 using namespace einsum;
 using namespace einsum::tile;
 
+bool tile::isMainLoop(Operation *op) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  return loop && loop.getOps<scf::ForOp>().empty();
+}
+
 static int lastThreadPosition(const Layout &layout, int axis) {
   return positionOf(layout.threads(), ~0U, axis);
 }
@@ -110,7 +115,7 @@ GlobalTile::AxisTerms GlobalTile::analyse(int axis) {
                            [&](auto access) { return access.getTiles()[axis]; })
                        .Default(nullptr);
     terms.stepped |=
-        number && isa<scf::ForOp>(number.getParentBlock()->getParentOp());
+        number && isMainLoop(number.getParentBlock()->getParentOp());
   }
   return terms;
 }
@@ -200,6 +205,9 @@ Registers tile::lowerLoad(Emitter &emitter, LoadOp op, const Values &tiles,
   size_t batch =
       batchBytes / std::max(bankBytes, requests.size() * byteWidth(element));
   bool readOnly = source.isReadOnly();
+  // Only the thread that will overwrite an element may read it.
+  if (!readOnly)
+    condition = emitter.both(condition, emitter.isOwner(layout.threads()));
 
   auto fill = [=, &emitter](Registers &tile, unsigned number) mutable {
     ArrayRef<unsigned> firsts = requests.firsts();

@@ -7,6 +7,9 @@
 
 namespace einsum::tile {
 
+/// Whether `op` is a loop over the steps of a sum.
+bool isMainLoop(mlir::Operation *op);
+
 /// Whether a thread's register lies within its tile, whose lengths need not be
 /// powers of two. Null if it always does.
 mlir::Value isInTile(Emitter &emitter, const Layout &layout, unsigned number);

@@ -3,7 +3,6 @@
 #include "GlobalMemory.h"
 
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
-#include "einsum/Schedule/Mapping.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -21,20 +20,43 @@ bool tile::isUsedFrom(Value value, Operation *op) {
          });
 }
 
-void SharedMemory::allocate(AllocOp op) {
-  SmallVector<SharedUser, 2> users = describeUsers(op, target);
-  if (users.empty())
-    return;
+LogicalResult SharedMemory::allocate(AllocOp op) {
   int elementBytes = byteWidth(op.getType().getElementType());
-  SharedLayout layout =
-      op.getLayoutAttr()
-          ? op.getLayoutAttr().getValue()
-          : plainSharedLayout(op.getShape(), users, elementBytes);
+  SharedLayout layout;
+  if (op.getLayoutAttr())
+    layout = op.getLayoutAttr().getValue();
+  else if (auto users = describeUsers(op, target); !users.empty())
+    layout = plainSharedLayout(op.getShape(), users, elementBytes);
+  else
+    return op.emitOpError("has neither a layout nor a user that implies one");
   auto stageBytes = static_cast<int64_t>(
-      llvm::alignTo(layout.elements() * elementBytes, sharedAlignment));
-  buffers[op] = {std::move(layout), elementBytes, top, stageBytes};
-  top += stageBytes * op.getStages();
-  peak = std::max(peak, top);
+      llvm::alignTo(layout.elements() * elementBytes, alignment));
+  buffers[op] = {std::move(layout), elementBytes,
+                 reserve(stageBytes * op.getStages()), stageBytes};
+  return success();
+}
+
+int64_t SharedMemory::reserve(int64_t bytes) {
+  peak = std::max(peak, top + bytes);
+  return std::exchange(top, top + bytes);
+}
+
+Value SharedMemory::base() {
+  auto type = LLVM::LLVMPointerType::get(emitter.getContext(), sharedSpace);
+  return emitter.remember({sharedSymbol.data(), {}, {}, {}}, [&]() -> Value {
+    return LLVM::AddressOfOp::create(emitter, type, sharedSymbol);
+  });
+}
+
+Address SharedMemory::inStage(const Buffer &buffer, Address address,
+                              Value stage) {
+  address.offset += buffer.start;
+  if (std::optional<int64_t> known = constantOf(stage))
+    address.offset += *known * buffer.stageBytes;
+  else if (stage)
+    address.pointer =
+        emitter.advance(address.pointer, emitter.mul(stage, buffer.stageBytes));
+  return address;
 }
 
 void SharedMemory::passBarrier(Operation *barrier) {
@@ -62,20 +84,9 @@ Address SharedMemory::addressOf(const Buffer &buffer,
                                 emitter.i32(own & touched));
   offset = emitter.add(offset,
                        emitter.sumOverThread(starts, {}, emitter.getI32Type()));
-
-  auto type = LLVM::LLVMPointerType::get(emitter.getContext(), sharedSpace);
-  Value base =
-      emitter.remember({sharedSymbol.data(), {}, {}, {}}, [&]() -> Value {
-        return LLVM::AddressOfOp::create(emitter, type, sharedSymbol);
-      });
-  Address address{emitter.advance(base, offset),
-                  buffer.start + (own & ~int64_t{touched})};
-  if (std::optional<int64_t> known = constantOf(stage))
-    address.offset += *known * buffer.stageBytes;
-  else if (stage)
-    address.pointer =
-        emitter.advance(address.pointer, emitter.mul(stage, buffer.stageBytes));
-  return address;
+  return inStage(buffer,
+                 {emitter.advance(base(), offset), own & ~int64_t{touched}},
+                 stage);
 }
 
 void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
@@ -97,24 +108,19 @@ void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
     int bytes = requests.size() * buffer.elementBytes;
     int step = std::min(bytes, from.alignBytes);
     Values operands{to.pointer, from.pointer};
-    std::string size, prefix;
+    StringRef size;
     if (Value inside = source.contains(first)) {
       size = ", $2";
       operands.push_back(LLVM::SelectOp::create(
           emitter, inside, emitter.i32(step), emitter.i32(0)));
     }
-    if (Value guard =
-            emitter.both(condition, isInTile(emitter, layout, first))) {
-      prefix = formatv("@${0} ", operands.size());
-      operands.push_back(guard);
-    }
+    Value guard = emitter.both(condition, isInTile(emitter, layout, first));
     for (; bytes > 0; bytes -= step, to.offset += step, from.offset += step)
-      emitter.assembly(
-          formatv("{0}cp.async.{1}.shared.global {2}, {3}, {4}{5};", prefix,
-                  step == vectorBytes ? "cg" : "ca", to.print(0), from.print(1),
-                  step, size)
-              .str(),
-          {}, operands);
+      emitter.guarded(guard,
+                      formatv("cp.async.{0}.shared.global {1}, {2}, {3}{4};",
+                              step == vectorBytes ? "cg" : "ca", to.print(0),
+                              from.print(1), step, size),
+                      operands);
   }
 }
 

@@ -13,16 +13,29 @@ constexpr llvm::StringLiteral sharedSymbol = "__einsum_shared";
 
 class SharedMemory {
 public:
-  SharedMemory(Emitter &emitter, const Target &target)
-      : emitter(emitter), target(target) {}
+  SharedMemory(Emitter &emitter, const Target &target, int alignment)
+      : emitter(emitter), target(target), alignment(alignment) {}
 
-  void allocate(AllocOp op);
+  mlir::LogicalResult allocate(AllocOp op);
+  /// Gives the offset of that many bytes after all tiles.
+  int64_t reserve(int64_t bytes);
   /// Frees all tiles if none is used after `barrier`.
   void passBarrier(mlir::Operation *barrier);
   /// The most that was allocated at once.
   int64_t bytes() const { return peak; }
 
+  mlir::Value base();
+  const SharedLayout &layoutOf(mlir::Value buffer) const {
+    return buffers.at(buffer).layout;
+  }
+  int64_t stageBytesOf(mlir::Value buffer) const {
+    return buffers.at(buffer).stageBytes;
+  }
+
   // A null `stage` is the first.
+  Address startOf(mlir::Value buffer, mlir::Value stage) {
+    return inStage(buffers.at(buffer), {base()}, stage);
+  }
   void copy(CopyOp op, const Values &tiles, mlir::Value stage,
             mlir::Value condition);
   void write(WriteOp op, Registers &value, mlir::Value stage);
@@ -34,11 +47,13 @@ private:
     int elementBytes;
     int64_t start, stageBytes;
   };
+  Address inStage(const Buffer &buffer, Address address, mlir::Value stage);
   Address addressOf(const Buffer &buffer, const SharedAccess &access,
                     const Layout &layout, unsigned number, mlir::Value stage);
 
   Emitter &emitter;
   const Target &target;
+  int alignment;
   llvm::DenseMap<mlir::Value, Buffer> buffers;
   int64_t top = 0, peak = 0;
 };

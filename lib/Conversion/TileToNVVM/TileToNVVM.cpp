@@ -2,11 +2,13 @@
 
 #include "GlobalMemory.h"
 #include "Matrix.h"
+#include "Ring.h"
 #include "ScalarOps.h"
-#include "SharedMemory.h"
+#include "Warpgroup.h"
 
 #include "einsum/Conversion/TileToNVVM/Passes.h"
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
+#include "einsum/Schedule/Mapping.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -34,7 +36,11 @@ public:
   /// `source` is the body of `launch`, with its scalar ops converted.
   KernelLowering(gpu::LaunchOp launch, Block &source, Block &entry,
                  const Target &target)
-      : source(source), emitter(launch, entry), shared(emitter, target) {}
+      : source(source), target(target), emitter(launch, entry),
+        shared(emitter, target,
+               sharedAlignment(
+                   source.walk([](WgmmaOp) { return WalkResult::interrupt(); })
+                       .wasInterrupted())) {}
 
   LogicalResult run();
   ArrayRef<Value> arguments() const { return emitter.arguments(); }
@@ -62,6 +68,9 @@ private:
 
   LogicalResult lowerBlock(Block &block);
   LogicalResult lowerLoop(scf::ForOp op);
+  LogicalResult lowerRoles(SpecializeOp op);
+  LogicalResult lowerWarpgroupOp(Operation *op);
+  void lower(gpu::BarrierOp op);
   void lower(DivideOp op);
   void lower(LoadOp op);
   void lower(MaskOp op);
@@ -71,8 +80,10 @@ private:
   void lower(RelabelOp op);
 
   Block &source;
+  const Target &target;
   Emitter emitter;
   SharedMemory shared;
+  DenseMap<Value, std::unique_ptr<Ring>> rings;
   IRMapping scalars;
   llvm::MapVector<Value, std::unique_ptr<Registers>> tiles;
 };
@@ -156,7 +167,7 @@ void KernelLowering::lower(LoadOp op) {
                        scalar(op.getCondition())));
   // The loads of a step, and those of a transposition, all start at once.
   if (llvm::none_of(op->getUsers(), llvm::IsaPred<MapOp>) ||
-      isa<scf::ForOp>(op->getParentOp()))
+      isMainLoop(op->getParentOp()))
     tile(op).all();
 }
 
@@ -275,18 +286,20 @@ LogicalResult KernelLowering::lowerLoop(scf::ForOp op) {
   Value end = scalar(op.getUpperBound());
   Region &region = *emitter.getBlock()->getParent();
   Block *body = &region.emplaceBlock(), *exit = new Block;
-  auto branch = [&](Value counter, ValueRange carried) {
-    Values flat = flatten(carried), withCounter{counter};
-    withCounter.append(flat);
+  auto branch = [&](Value counter, ValueRange carried, Block *after,
+                    ValueRange passed) {
+    Values withCounter{counter};
+    llvm::append_range(withCounter, carried);
     return LLVM::CondBrOp::create(
         emitter, emitter.compare(LLVM::ICmpPredicate::slt, counter, end), body,
-        withCounter, exit, flat);
+        withCounter, after, passed);
   };
-  auto guard = branch(scalar(op.getLowerBound()), op.getInitArgs());
-  for (Value value : guard.getTrueDestOperands())
-    body->addArgument(value.getType(), op.getLoc());
-  for (Value value : guard.getFalseDestOperands())
-    exit->addArgument(value.getType(), op.getLoc());
+  Values initial = flatten(op.getInitArgs());
+  branch(scalar(op.getLowerBound()), initial, exit, initial);
+  body->addArgument(end.getType(), op.getLoc());
+  for (Value value : initial)
+    for (Block *block : {body, exit})
+      block->addArgument(value.getType(), op.getLoc());
 
   LogicalResult result = success();
   emitter.inScope([&] {
@@ -294,15 +307,28 @@ LogicalResult KernelLowering::lowerLoop(scf::ForOp op) {
     unflatten(op.getBody()->getArguments(), body->getArguments());
     if (result = lowerBlock(*op.getBody()); failed(result))
       return;
+    Values carried = flatten(op.getYieldedValues());
+    Block *tail = &region.emplaceBlock();
     // The schedule has chosen how long a step is.
     MLIRContext *context = op.getContext();
     auto unroll = LLVM::LoopUnrollAttr::get(context, emitter.getBoolAttr(true),
                                             {}, {}, {}, {}, {}, {});
-    branch(emitter.add(body->getArgument(0), scalar(op.getStep())),
-           op.getYieldedValues())
+    branch(emitter.add(body->getArgument(0), scalar(op.getStep())), carried,
+           tail, {})
         .setLoopAnnotationAttr(
             LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, unroll, {}, {},
                                           {}, {}, {}, {}, {}, {}, {}, {}, {}));
+
+    // ptxas serialises `wgmma` if sums in flight meet those of an empty loop.
+    emitter.setInsertionPointToStart(tail);
+    for (WgmmaOp product : op.getOps<WgmmaOp>())
+      if (product.getOverlap()) {
+        Registers &sums = tile(product);
+        sums.set(sums.layout().registerNumbers(),
+                 finishProducts(emitter, sums.all()));
+        carried = flatten(op.getYieldedValues());
+      }
+    LLVM::BrOp::create(emitter, carried, exit);
   });
   region.push_back(exit);
   emitter.setInsertionPointToStart(exit);
@@ -310,15 +336,110 @@ LogicalResult KernelLowering::lowerLoop(scf::ForOp op) {
   return result;
 }
 
+LogicalResult KernelLowering::lowerRoles(SpecializeOp op) {
+  Region &region = *emitter.getBlock()->getParent();
+  Block *consumers = new Block, *exit = new Block;
+  auto continueIf = [&](Value condition, Block *otherwise) {
+    Block *next = &region.emplaceBlock();
+    LLVM::CondBrOp::create(emitter, condition, next, otherwise);
+    emitter.setInsertionPointToStart(next);
+  };
+  auto setRegisters = [&](int count, NVVM::SetMaxRegisterAction action) {
+    if (count != op.getRegisters()[0])
+      NVVM::SetMaxRegisterOp::create(emitter, count, action);
+  };
+
+  Value isProducer =
+      emitter.compare(LLVM::ICmpPredicate::eq, emitter.warpgroup(),
+                      emitter.i32(op.getThreads() / warpgroupSize));
+  bool lowered = true;
+  emitter.inScope([&] {
+    continueIf(isProducer, consumers);
+    setRegisters(op.getRegisters()[1], NVVM::SetMaxRegisterAction::decrease);
+    if (op.getAlone()) {
+      continueIf(emitter.compare(LLVM::ICmpPredicate::eq, emitter.warp(),
+                                 emitter.i32(op.getThreads() / warpSize)),
+                 exit);
+      continueIf(
+          NVVM::ElectSyncOp::create(emitter, emitter.getI1Type(), Value()),
+          exit);
+    }
+    lowered &= succeeded(lowerBlock(op.getProducer().front()));
+    LLVM::BrOp::create(emitter, exit);
+  });
+  emitter.inScope([&] {
+    region.push_back(consumers);
+    emitter.setInsertionPointToStart(consumers);
+    setRegisters(op.getRegisters()[2], NVVM::SetMaxRegisterAction::increase);
+    lowered &= succeeded(lowerBlock(op.getConsumers().front()));
+    LLVM::BrOp::create(emitter, exit);
+  });
+  region.push_back(exit);
+  emitter.setInsertionPointToStart(exit);
+  return success(lowered);
+}
+
+void KernelLowering::lower(gpu::BarrierOp op) {
+  settleBefore(op);
+  shared.passBarrier(op);
+  if (auto roles = op->getParentOfType<SpecializeOp>())
+    emitter.assembly("bar.sync 1, " + std::to_string(roles.getThreads()) + ";",
+                     {}, {});
+  else
+    NVVM::Barrier0Op::create(emitter);
+}
+
+LogicalResult KernelLowering::lowerWarpgroupOp(Operation *op) {
+  if (!target.hasWarpgroups())
+    return op->emitOpError("needs sm_90a, and the target is ") << target.name;
+  if (auto roles = dyn_cast<SpecializeOp>(op))
+    return lowerRoles(roles);
+  if (auto product = dyn_cast<WgmmaOp>(op)) {
+    FailureOr<Registers> sums = lowerWgmma(
+        emitter, shared, product,
+        isa<SharedType>(product.getLhs().getType()) ? nullptr
+                                                    : &tile(product.getLhs()),
+        tile(product.getTotal()), scalar(product.getStage()));
+    if (succeeded(sums))
+      define(product, *sums);
+    return sums;
+  }
+  if (auto fetch = dyn_cast<FetchOp>(op))
+    return rings.at(fetch.getRing())
+        ->fetch(fetch, scalarsOf(fetch.getTiles()), scalar(fetch.getStage()));
+  TypeSwitch<Operation *>(op)
+      .Case([&](RingOp ring) {
+        rings[ring] = std::make_unique<Ring>(emitter, shared, ring);
+      })
+      .Case([&](AcquireOp wait) {
+        rings.at(wait.getRing())
+            ->acquire(wait, scalar(wait.getStage()), scalar(wait.getLap()));
+      })
+      .Case([&](PublishOp arrival) {
+        rings.at(arrival.getRing())
+            ->publish(arrival, scalar(arrival.getStage()),
+                      scalar(arrival.getCondition()));
+      })
+      .Case([&](ReleaseOp arrival) {
+        rings.at(arrival.getRing())
+            ->release(arrival, scalar(arrival.getStage()),
+                      scalar(arrival.getCondition()));
+      })
+      .Case([&](FenceOp) {
+        emitter.assembly("fence.proxy.async.shared::cta;", {}, {});
+      });
+  return success();
+}
+
 LogicalResult KernelLowering::lowerBlock(Block &block) {
   for (Operation &each : block.without_terminator()) {
     LogicalResult result = success();
     TypeSwitch<Operation *>(&each)
-        .Case<DivideOp, LoadOp, MaskOp, MapOp, ReduceOp, ShuffleOp, RelabelOp>(
-            [&](auto op) { lower(op); })
+        .Case<DivideOp, LoadOp, MaskOp, MapOp, ReduceOp, ShuffleOp, RelabelOp,
+              gpu::BarrierOp>([&](auto op) { lower(op); })
         .Case([&](scf::ForOp op) { result = lowerLoop(op); })
         .Case([&](ViewOp) {})
-        .Case([&](AllocOp op) { shared.allocate(op); })
+        .Case([&](AllocOp op) { result = shared.allocate(op); })
         .Case([&](StoreOp op) {
           lowerStore(emitter, op, tile(op.getValue()),
                      scalarsOf(op.getTiles()));
@@ -341,11 +462,9 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
         .Case([&](WaitOp op) {
           NVVM::CpAsyncWaitGroupOp::create(emitter, op.getPending());
         })
-        .Case([&](gpu::BarrierOp op) {
-          settleBefore(op);
-          shared.passBarrier(op);
-          NVVM::Barrier0Op::create(emitter);
-        })
+        .Case<AcquireOp, FenceOp, FetchOp, PublishOp, ReleaseOp, RingOp,
+              SpecializeOp, WgmmaOp>(
+            [&](Operation *op) { result = lowerWarpgroupOp(op); })
         .Default([&](Operation *op) {
           if (op->getNumResults() == 1 &&
               isa<LLVM::LLVMDialect, BuiltinDialect>(op->getDialect()))
@@ -396,6 +515,18 @@ static void separateFromHost(gpu::LaunchOp launch) {
   });
 }
 
+static void passTensorMapByValue(LLVM::LLVMFuncOp kernel, unsigned place) {
+  constexpr int bytes = 128, alignment = 64;
+  Builder builder(kernel);
+  kernel.setArgAttr(
+      place, LLVM::LLVMDialect::getByValAttrName(),
+      TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI8Type(), bytes)));
+  kernel.setArgAttr(place, LLVM::LLVMDialect::getAlignAttrName(),
+                    builder.getI64IntegerAttr(alignment));
+  kernel.setArgAttr(place, NVVM::NVVMDialect::getGridConstantAttrName(),
+                    builder.getUnitAttr());
+}
+
 static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
                              ScalarConverter &converter, const Target &target) {
   auto name = launch->getAttrOfType<StringAttr>(kernelNameAttrName);
@@ -435,14 +566,26 @@ static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
   kernel->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
                   builder.getDenseI32ArrayAttr({static_cast<int>(*threads)}));
 
+  for (auto [place, argument] : llvm::enumerate(lowering.arguments()))
+    if (isa<TensorMapType>(argument.getType()))
+      passTensorMapByValue(kernel, place);
+  for (SpecializeOp roles : source.getOps<SpecializeOp>())
+    kernel->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(),
+                    builder.getI32IntegerAttr(roles.getRegisters()[0]));
+
   builder.setInsertionPoint(launch);
+  std::optional<gpu::KernelDim3> cluster;
+  if (llvm::any_of(source.getOps<RingOp>(),
+                   [](RingOp ring) { return ring.getCluster(); }))
+    cluster = {arith::ConstantIndexOp::create(builder, loc, 2),
+               launch.getGridSizeY(), launch.getGridSizeZ()};
   auto symbol = SymbolRefAttr::get(SymbolTable::getSymbolName(kernels.getOp()),
                                    FlatSymbolRefAttr::get(kernel));
   auto call = gpu::LaunchFuncOp::create(
       builder, loc, symbol, launch.getGridSizeOperandValues(),
       launch.getBlockSizeOperandValues(),
       arith::ConstantIntOp::create(builder, loc, lowering.sharedBytes(), 32),
-      lowering.arguments());
+      lowering.arguments(), nullptr, ValueRange(), cluster);
   if (Attribute schedule = launch->getAttr(scheduleAttrName))
     call->setAttr(scheduleAttrName, schedule);
   launch.erase();

@@ -186,17 +186,17 @@ static void storeWords(Emitter &emitter, const Address &address,
                           words.size() * byteWidth(word));
     return;
   }
-  Values operands{address.pointer, guard};
+  Values operands{address.pointer};
   llvm::append_range(operands, words);
   if (word.getWidth() == 8)
-    operands[2] = LLVM::ZExtOp::create(emitter, emitter.getI16Type(), words[0]);
-  emitter.assembly(
-      formatv("@$1 st.{0} {1}, {2};",
+    operands[1] = LLVM::ZExtOp::create(emitter, emitter.getI16Type(), words[0]);
+  emitter.guarded(
+      guard,
+      formatv("st.{0} {1}, {2};",
               modifiersOf(address, word, words.size(), /*readOnly=*/false),
               address.print(0),
-              words.size() == 1 ? "$2" : printOperands(2, words.size()))
-          .str(),
-      {}, operands);
+              words.size() == 1 ? "$1" : printOperands(1, words.size())),
+      operands);
 }
 
 Values tile::loadElements(Emitter &emitter, const Address &address,

@@ -135,6 +135,8 @@ void HostValues::translate(Operation *op) {
   APInt constant;
   if (matchPattern(result, m_ConstantInt(&constant))) {
     integers[result] = constant.getSExtValue();
+  } else if (isa<tile::MultiprocessorsOp>(op)) {
+    integers[result] = Expr::multiprocessors();
   } else if (isa<affine::AffineApplyOp>(op)) {
     integers[result] = operands.front();
   } else if (isa<arith::IndexCastOp>(op)) {

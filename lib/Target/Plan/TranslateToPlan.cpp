@@ -152,6 +152,30 @@ static FailureOr<plan::Argument> translateArgument(Value value,
                                        : plan::Argument::i64(*integer);
 }
 
+static FailureOr<plan::TensorMap> translateTensorMap(tile::TensorMapOp op,
+                                                     const HostValues &values) {
+  FailureOr<plan::Address> address = values.getAddress(op.getBuffer());
+  auto extents = values.apply(op.getExtents(), op.getSymbols());
+  auto strides = values.apply(op.getStrides(), op.getSymbols());
+  if (failed(address) || failed(extents) || failed(strides))
+    return failure();
+  // The driver numbers unsigned types by their size, and swizzles by their
+  // span.
+  constexpr uint32_t promoteTo128Bytes = 2;
+  int bytes = tile::byteWidth(op.getBuffer().getType().getElementType());
+  plan::TensorMap map{.address = *address,
+                      .box = {op.getBox().begin(), op.getBox().end()},
+                      .dataType = llvm::Log2_32(bytes),
+                      .swizzle = llvm::Log2_32(op.getLineBytes() / vectorBytes),
+                      .l2Promotion = promoteTo128Bytes};
+  // An empty tensor is never read, but its map must be valid.
+  for (const Expr &extent : *extents)
+    map.extents.push_back(plan::max(extent, 1));
+  for (const Expr &stride : llvm::drop_begin(*strides))
+    map.strides.push_back(plan::max(stride * bytes, vectorBytes));
+  return map;
+}
+
 static LogicalResult translateConstant(Value value, const HostValues &values,
                                        uint32_t &result) {
   std::optional<Expr> integer = values.findInteger(value);
@@ -197,6 +221,15 @@ LogicalResult einsum::translateLaunches(func::FuncOp function,
     if (failed(translateGeometry(op, values, launch)))
       return failure();
     for (Value operand : op.getKernelOperands()) {
+      if (auto described = operand.getDefiningOp<tile::TensorMapOp>()) {
+        FailureOr<plan::TensorMap> map = translateTensorMap(described, values);
+        if (failed(map))
+          return failure();
+        launch.arguments.push_back(
+            plan::Argument::tensorMap(launch.tensorMaps.size()));
+        launch.tensorMaps.push_back(*map);
+        continue;
+      }
       FailureOr<plan::Argument> argument = translateArgument(operand, values);
       if (failed(argument))
         return failure();

@@ -129,12 +129,24 @@ int tile::alignmentOf(Value buffer) {
                   static_cast<int>(llvm::MinAlign(promised, scratchAlignment)));
 }
 
+static bool isNarrowExtent(Value symbol) {
+  auto argument = dyn_cast<BlockArgument>(symbol);
+  auto function =
+      dyn_cast<FunctionOpInterface>(symbol.getParentBlock()->getParentOp());
+  if (!argument || !function || !function->hasAttr(narrowAttrName))
+    return false;
+  auto parameter = function.getArgAttrOfType<DictionaryAttr>(
+      argument.getArgNumber(), "tile.parameter");
+  return parameter && !parameter.contains("stride");
+}
+
 SmallVector<SymbolFacts> tile::factsOf(ValueRange symbols) {
   SmallVector<SymbolFacts> facts(symbols.size());
   for (auto [symbol, fact] : llvm::zip_equal(symbols, facts)) {
     fact.typical = factOn(symbol, typicalAttrName).value_or(fact.typical);
     fact.multipleOf =
         std::max<int64_t>(1, factOn(symbol, multipleOfAttrName).value_or(1));
+    fact.narrowExtent = isNarrowExtent(symbol);
   }
   return facts;
 }

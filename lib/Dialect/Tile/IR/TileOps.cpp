@@ -325,15 +325,68 @@ LogicalResult RelabelOp::verify() {
   return verifySameElements(*this, getInput(), getResult());
 }
 
+static LogicalResult verifyFragments(Operation *op,
+                                     const Instruction &instruction,
+                                     const Layout &lhs, const Layout &rhs,
+                                     const Layout &total) {
+  for (auto [layout, elements] :
+       {std::pair{&lhs, instruction.m * instruction.k},
+        {&rhs, instruction.n * instruction.k},
+        {&total, instruction.m * instruction.n}})
+    if (layout->registerCount() * warpSize < elements)
+      return op->emitOpError("expects each tile to hold a whole fragment");
+  return success();
+}
+
 LogicalResult MmaOp::verify() {
   const Instruction *instruction = findInstruction(getInstruction());
-  if (!instruction)
+  if (!instruction || instruction->warpgroup)
     return emitOpError() << "knows no instruction '" << getInstruction() << "'";
-  for (auto [value, elements] :
-       {std::pair<Value, int>{getLhs(), instruction->m * instruction->k},
-        {getRhs(), instruction->n * instruction->k},
-        {getTotal(), instruction->m * instruction->n}})
-    if (layoutOf(value).registerCount() * warpSize < elements)
-      return emitOpError("expects each tile to hold a whole fragment");
+  return verifyFragments(*this, *instruction, layoutOf(getLhs()),
+                         layoutOf(getRhs()), layoutOf(getTotal()));
+}
+
+//===----------------------------------------------------------------------===//
+// Warpgroups
+//===----------------------------------------------------------------------===//
+
+LogicalResult TensorMapOp::verify() {
+  size_t rank = getBox().size();
+  if (!llvm::is_contained({32U, 64U, 128U}, getLineBytes()))
+    return emitOpError("expects lines of 32, 64 or 128 bytes");
+  return success(succeeded(verifySizes(*this, "extents", getExtents(),
+                                       getSymbols(), rank)) &&
+                 succeeded(verifySizes(*this, "strides", getStrides(),
+                                       getSymbols(), rank)));
+}
+
+FactorBits WgmmaOp::describe(bool isLhs) {
+  const Layout &lhs = getLhsLayout().getValue(),
+               &rhs = getRhsLayout().getValue();
+  return describeFactor(isLhs ? lhs : rhs, isLhs ? rhs : lhs,
+                        getType().getLayout(), isLhs,
+                        byteWidth(elementTypeOf(getRhs())));
+}
+
+LogicalResult WgmmaOp::verify() {
+  const Instruction *instruction = findInstruction(getInstruction());
+  if (!instruction || !instruction->warpgroup ||
+      byteWidth(instruction->type) != byteWidth(elementTypeOf(getRhs())))
+    return emitOpError() << "knows no instruction '" << getInstruction()
+                         << "' for " << elementTypeOf(getRhs());
+  const Layout &lhs = getLhsLayout().getValue(),
+               &rhs = getRhsLayout().getValue();
+  if (failed(verifyFragments(*this, *instruction, lhs, rhs,
+                             layoutOf(getTotal()))) ||
+      failed(verifySameElements(*this, getLhs(), getRhs())) ||
+      failed(verifySharedSide(*this, getRhs(), rhs)))
+    return failure();
+  if (lhs.warps.size() < warpgroupBits)
+    return emitOpError("expects whole warpgroups");
+  if (isa<SharedType>(getLhs().getType()))
+    return verifySharedSide(*this, getLhs(), lhs);
+  if (layoutOf(getLhs()) != lhs || getOverlap())
+    return emitOpError(
+        "expects registers in their stated layout, and no overlap");
   return success();
 }

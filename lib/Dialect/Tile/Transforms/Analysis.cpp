@@ -218,8 +218,11 @@ static void describeTerm(KernelOp op, Problem &problem) {
       (fused ? 0 : 1);
   if (std::optional<Product> product = matchProduct(op)) {
     problem.multiplicand = product->type;
-    for (Value factor : {product->lhs.value, product->rhs.value})
+    for (Value factor : {product->lhs.value, product->rhs.value}) {
       problem.matrixProducts *= isa<ComplexType>(factor.getType()) ? 2 : 1;
+      if (auto input = dyn_cast<BlockArgument>(factor))
+        problem.operands[input.getArgNumber()].isFactor = true;
+    }
     if (product->type == Multiplicand::TF32 &&
         op.getPrecision() == Precision::TF32x3)
       problem.matrixProducts *= 3;
@@ -274,8 +277,15 @@ SmallVector<SharedUser, 2> tile::describeUsers(AllocOp alloc,
                                                const Target &target) {
   SmallVector<SharedUser, 2> writers, readers;
   alloc->getBlock()->walk([&](Operation *op) {
-    if (!isa<CopyOp, WriteOp, ReadOp>(op) ||
-        !llvm::is_contained(op->getOperands(), alloc.getShared()))
+    if (!llvm::is_contained(op->getOperands(), alloc.getShared()))
+      return;
+    if (auto product = dyn_cast<WgmmaOp>(op)) {
+      bool isLhs = product.getLhs() == alloc.getShared();
+      readers.push_back(
+          {(isLhs ? product.getLhsLayout() : product.getRhsLayout()).getValue(),
+           /*allowMatrix=*/false, std::nullopt, product.describe(isLhs)});
+    }
+    if (!isa<CopyOp, WriteOp, ReadOp>(op))
       return;
     SmallVector<SharedUser, 2> &users = isa<ReadOp>(op) ? readers : writers;
     SharedUser user = describeUser(op, target);

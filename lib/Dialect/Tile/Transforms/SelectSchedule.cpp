@@ -91,9 +91,11 @@ static FailureOr<Schedule> complete(KernelOp op, const Problem &problem,
   if (fault.empty() && given.hasThreads())
     return given;
   if (fault.empty()) {
-    Pinned pinned{std::nullopt, given.split};
-    if (given.stages > 1)
-      pinned.stages = given.stages;
+    auto stated = [](int count) {
+      return count > 1 ? std::optional(count) : std::nullopt;
+    };
+    Pinned pinned{stated(given.stages), given.split, stated(given.resident),
+                  stated(given.cluster)};
     if (auto candidate = completeSchedule(problem, machine, given, pinned))
       return candidate->schedule;
     fault = "no placement of threads fits its tile to the instruction, the "
@@ -152,6 +154,7 @@ void SelectSchedule::runOnOperation() {
       findMachine(getOperation(), target, maxSharedBytes);
   if (failed(machine))
     return signalPassFailure();
+  machine->warpgroups = hopper;
   for (KernelOp op : getOperation().getOps<KernelOp>())
     if (failed(select(op, *machine)))
       return signalPassFailure();

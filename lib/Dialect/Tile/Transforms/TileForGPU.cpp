@@ -185,13 +185,16 @@ bool KernelBuilder::stageInputs(Operands inputs, const Tiles &tiles) {
     if (!mapped.copy)
       continue;
     copied |= mapped.async;
+    // Warps beyond those of the layout repeat it, and so stay idle.
+    Layout layout = *mapped.copy;
+    layout.warps.resize(schedule.warps.size());
     if (mapped.async)
       CopyOp::create(builder, views[input], tiles, shared[input], nullptr,
-                     nullptr, LayoutAttr::get(op.getContext(), *mapped.copy));
+                     nullptr, LayoutAttr::get(op.getContext(), layout));
     else
       loaded.emplace_back(
           LoadOp::create(builder,
-                         RegistersType::get(elementType(input), *mapped.copy),
+                         RegistersType::get(elementType(input), layout),
                          views[input], tiles, readCondition(input)),
           input);
   }
@@ -207,13 +210,20 @@ bool KernelBuilder::stageInputs(Operands inputs, const Tiles &tiles) {
 /// The inputs in the layouts that the arithmetic wants.
 SmallVector<Value> KernelBuilder::holdInputs(Operands inputs,
                                              const Tiles &tiles) {
-  if (stageInputs(inputs, tiles))
+  if (stageInputs(inputs, tiles)) {
+    if (llvm::any_of(inputs, [&](int input) {
+          return mapping.operands[input].factor.has_value();
+        }))
+      FenceOp::create(builder);
     gpu::BarrierOp::create(builder);
+  }
   SmallVector<Value> held;
   for (int input : inputs) {
     auto type =
         RegistersType::get(elementType(input), mapping.operands[input].held);
-    if (shared[input])
+    if (mapping.operands[input].factor)
+      held.push_back(shared[input]);
+    else if (shared[input])
       held.push_back(ReadOp::create(builder, type, shared[input], nullptr));
     else
       held.push_back(LoadOp::create(builder, type, views[input], tiles,
@@ -289,6 +299,12 @@ Value KernelBuilder::multiply(Value total, ValueRange inputs,
     std::swap(product.lhs, product.rhs);
   Value lhs = buildFactor(product.lhs.value, inputs, mapping.lhs, tiles);
   Value rhs = buildFactor(product.rhs.value, inputs, mapping.rhs, tiles);
+  if (schedule.usesWarpgroups())
+    return WgmmaOp::create(builder, total.getType(), lhs, rhs, total, nullptr,
+                           schedule.instruction->name,
+                           LayoutAttr::get(op.getContext(), mapping.lhs),
+                           LayoutAttr::get(op.getContext(), mapping.rhs),
+                           product.lhs.isUnsigned, product.rhs.isUnsigned);
   bool compensated = product.type == Multiplicand::TF32 &&
                      op.getPrecision() == Precision::TF32x3;
   return MmaOp::create(builder, total.getType(), lhs, rhs, total,
@@ -332,7 +348,7 @@ Value KernelBuilder::buildSum(const Tiles &tiles) {
       shared[input] =
           allocate(elementType(input), mapping.operands[input].held);
   Value total = identity(mapping.total);
-  if (grid.hasOneStep())
+  if (grid.hasOneStep() && !schedule.usesWarpgroups())
     return buildStep(total, tiles);
 
   auto [first, end] = grid.stepRange(tiles);
@@ -343,6 +359,12 @@ Value KernelBuilder::buildSum(const Tiles &tiles) {
     loop->setAttr(stagesAttrName, builder.getI32IntegerAttr(schedule.stages));
     gpu::BarrierOp::create(builder);
   }
+  if (schedule.usesWarpgroups())
+    loop->setAttr(residentAttrName,
+                  builder.getI32IntegerAttr(schedule.resident));
+  if (std::optional<int> axis = pairedAxis(problem, schedule);
+      axis && schedule.cluster > 1)
+    loop->setAttr(pairedAxisAttrName, builder.getI32IntegerAttr(*axis));
   scf::YieldOp::create(
       builder, buildStep(loop.getRegionIterArg(0),
                          grid.tilesOfStep(tiles, loop.getInductionVar())));

@@ -1,4 +1,4 @@
-einsum_tablegen(TileBodyOps.td
+einsum_tablegen(TileWarpgroupOps.td
   TileDialect.h.inc "-gen-dialect-decls -dialect=tile"
   TileDialect.cpp.inc "-gen-dialect-defs -dialect=tile"
   TileEnums.h.inc "-gen-enum-decls"

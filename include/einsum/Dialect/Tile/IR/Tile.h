@@ -3,7 +3,7 @@
 #ifndef EINSUM_DIALECT_TILE_IR_TILE_H
 #define EINSUM_DIALECT_TILE_IR_TILE_H
 
-#include "einsum/Layout/SharedLayout.h"
+#include "einsum/Layout/Descriptor.h"
 #include "einsum/Layout/View.h"
 #include "einsum/Schedule/Schedule.h"
 

@@ -129,9 +129,9 @@ def Tile_KernelOp : Tile_Op<"kernel", [AttrSizedOperandSegments]> {
 }
 
 def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator]> {
-  let summary = "Ends a scalar region";
+  let summary = "Ends a region";
   let arguments = (ins Variadic<AnyType>:$values);
-  let assemblyFormat = "attr-dict $values `:` type($values)";
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
 def Tile_DivisorOp : Tile_Op<"divisor",

@@ -11,6 +11,11 @@ namespace einsum::tile {
 /// On a main loop: how many of its steps should be in shared memory at once.
 constexpr llvm::StringLiteral stagesAttrName = "tile.stages";
 
+/// On a main loop with `wgmma`: its schedule's `resident`, and in a cluster the
+/// axis along which the two blocks differ.
+constexpr llvm::StringLiteral residentAttrName = "tile.resident";
+constexpr llvm::StringLiteral pairedAxisAttrName = "tile.paired_axis";
+
 /// The machine that a pass's options name. Reports an error at `op` if there is
 /// none.
 mlir::FailureOr<Machine> findMachine(mlir::Operation *op,
@@ -52,7 +57,7 @@ Problem describe(KernelOp op);
 
 /// How `user`, which is a copy, a write or a read, touches its shared tile.
 SharedUser describeUser(mlir::Operation *user, const Target &target);
-/// All of them, the writers first.
+/// Those and any `wgmma`, the writers first.
 llvm::SmallVector<SharedUser, 2> describeUsers(AllocOp alloc,
                                                const Target &target);
 

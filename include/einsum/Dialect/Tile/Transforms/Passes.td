@@ -69,6 +69,10 @@ def PipelinePass : Pass<"einsum-pipeline", "::mlir::func::FuncOp"> {
   let description = [{
     Gives the shared tiles of a loop marked `tile.stages = N` that many stages,
     and moves the loop's copies N - 1 steps ahead. One barrier a step remains.
+
+    A loop with `tile.wgmma` gets a producer warpgroup instead, which fills a ring
+    of N stages, with TMA where a tile is made of boxes. Its blocks stay on their
+    multiprocessors and take one tile after another.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }

@@ -1,4 +1,4 @@
-// The passes over a tiled kernel's shared memory: its layout, and its stages.
+#include "Pipeline.h"
 
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
@@ -11,7 +11,6 @@
 #include "mlir/IR/PatternMatch.h"
 
 namespace einsum::tile {
-#define GEN_PASS_DEF_PADSHAREDMEMORYPASS
 #define GEN_PASS_DEF_PIPELINEPASS
 #include "einsum/Dialect/Tile/Transforms/Passes.h.inc"
 } // namespace einsum::tile
@@ -21,24 +20,6 @@ using namespace einsum;
 using namespace einsum::tile;
 
 namespace {
-struct PadSharedMemory : tile::impl::PadSharedMemoryPassBase<PadSharedMemory> {
-  using Base::Base;
-  void runOnOperation() override {
-    FailureOr<Machine> machine = findMachine(getOperation(), target);
-    if (failed(machine))
-      return signalPassFailure();
-    getOperation().walk([&](AllocOp alloc) {
-      SmallVector<SharedUser, 2> users = describeUsers(alloc, *machine->target);
-      if (users.empty() || alloc.getLayout())
-        return;
-      int elementBytes = byteWidth(alloc.getType().getElementType());
-      alloc.setLayoutAttr(SharedLayoutAttr::get(
-          &getContext(),
-          bestSharedLayout(alloc.getShape(), users, elementBytes)));
-    });
-  }
-};
-
 /// Rewrites a loop whose body is
 ///
 ///     barrier, fill the shared tiles, barrier, use them
@@ -72,6 +53,19 @@ private:
 };
 } // namespace
 
+FailureOr<Step> tile::matchStep(scf::ForOp loop) {
+  auto barriers = llvm::to_vector(loop.getOps<gpu::BarrierOp>());
+  if (barriers.size() != 2 || barriers.front() != &loop.getBody()->front() ||
+      !isa<gpu::LaunchOp>(loop->getParentOp()))
+    return loop.emitOpError("cannot be pipelined: its body must start with a "
+                            "barrier, and have just one more");
+  Step step{barriers[0], barriers[1]};
+  for (Operation *op = step.before->getNextNode(); op != step.after;
+       op = op->getNextNode())
+    step.fills.push_back(op);
+  return step;
+}
+
 SmallVector<WriteOp> Pipeliner::fill(Value step, int distance, Value stage) {
   Value ahead = builder.createOrFold<arith::AddIOp>(
       loc, step,
@@ -99,13 +93,11 @@ SmallVector<WriteOp> Pipeliner::fill(Value step, int distance, Value stage) {
 }
 
 LogicalResult Pipeliner::run() {
-  auto barriers = llvm::to_vector(loop.getOps<gpu::BarrierOp>());
-  if (barriers.size() != 2 || barriers.front() != &loop.getBody()->front())
-    return loop.emitOpError("cannot be pipelined: its body must start with a "
-                            "barrier, and have just one more");
-  for (Operation *op = barriers[0]->getNextNode(); op != barriers[1];
-       op = op->getNextNode()) {
-    fills.push_back(op);
+  FailureOr<Step> step = matchStep(loop);
+  if (failed(step))
+    return failure();
+  fills = step->fills;
+  for (Operation *op : fills) {
     hasCopies |= isa<CopyOp>(op);
     for (Value operand : op->getOperands())
       if (auto alloc = operand.getDefiningOp<AllocOp>())
@@ -132,14 +124,14 @@ LogicalResult Pipeliner::run() {
   for (ReadOp read : loop.getOps<ReadOp>())
     read.getStageMutable().assign(carried[0]);
 
-  builder.setInsertionPoint(barriers[0]);
+  builder.setInsertionPoint(step->before);
   if (hasCopies)
     WaitOp::create(builder, loc, stages - 2);
-  builder.setInsertionPointAfter(barriers[0]);
+  builder.setInsertionPointAfter(step->before);
   // Loads into registers get the whole step to arrive.
   for (WriteOp write : fill(loop.getInductionVar(), stages - 1, carried[1]))
     write->moveBefore(loop.getBody()->getTerminator());
-  barriers[1].erase();
+  step->after->erase();
   for (Operation *op : llvm::reverse(fills))
     if (op->use_empty())
       op->erase();
@@ -149,16 +141,17 @@ LogicalResult Pipeliner::run() {
 namespace {
 struct Pipeline : tile::impl::PipelinePassBase<Pipeline> {
   void runOnOperation() override {
-    WalkResult result = getOperation().walk([](scf::ForOp loop) {
-      auto stages =
+    SmallVector<scf::ForOp> loops;
+    getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
+    for (scf::ForOp loop : loops) {
+      auto attribute =
           dyn_cast_or_null<IntegerAttr>(loop->removeAttr(stagesAttrName));
-      if (!stages || stages.getInt() < 2)
-        return WalkResult::advance();
-      return WalkResult(
-          Pipeliner(loop, static_cast<int>(stages.getInt())).run());
-    });
-    if (result.wasInterrupted())
-      signalPassFailure();
+      int stages = attribute ? static_cast<int>(attribute.getInt()) : 0;
+      if (loop.getOps<WgmmaOp>().empty()
+              ? stages > 1 && failed(Pipeliner(loop, stages).run())
+              : stages > 0 && failed(specializeWarpgroups(loop, stages)))
+        return signalPassFailure();
+    }
   }
 };
 } // namespace

@@ -1,0 +1,20 @@
+// Products of tiles in shared memory, as `wgmma` instructions.
+
+#ifndef EINSUM_LIB_CONVERSION_TILETONVVM_WARPGROUP_H
+#define EINSUM_LIB_CONVERSION_TILETONVVM_WARPGROUP_H
+
+#include "SharedMemory.h"
+
+namespace einsum::tile {
+
+/// `lhs` is null if that factor is in shared memory.
+mlir::FailureOr<Registers> lowerWgmma(Emitter &emitter, SharedMemory &shared,
+                                      WgmmaOp op, Registers *lhs,
+                                      Registers &total, mlir::Value stage);
+
+/// Waits for all products, and gives `sums` as they are then.
+Values finishProducts(Emitter &emitter, mlir::ValueRange sums);
+
+} // namespace einsum::tile
+
+#endif // EINSUM_LIB_CONVERSION_TILETONVVM_WARPGROUP_H

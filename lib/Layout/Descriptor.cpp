@@ -1,0 +1,187 @@
+#include "einsum/Layout/Descriptor.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+using namespace einsum;
+using llvm::ArrayRef;
+using llvm::is_contained;
+
+/// An atom's lines are numbered by this many bits.
+constexpr size_t lineBits = 3;
+constexpr size_t maxColumnBits = 8;
+
+static size_t bitsIn(int bytes, int elementBytes) {
+  return bitCount(bytes / elementBytes);
+}
+
+static bool startsWith(ArrayRef<Bit> whole, ArrayRef<Bit> part) {
+  return whole.take_front(part.size()) == part;
+}
+
+FactorBits einsum::describeFactor(const Layout &factor, const Layout &other,
+                                  const Layout &total, bool isLhs,
+                                  int elementBytes) {
+  ArrayRef<Bit> lanes = factor.lanes, registers = factor.registers;
+  size_t wordBits = bitsIn(bankBytes, elementBytes);
+  FactorBits bits{Bits(lanes.drop_front(2)),
+                  Bits(registers.take_front(wordBits))};
+  registers = registers.drop_front(wordBits);
+  if (isLhs) {
+    bits.rows.push_back(registers.consume_front());
+    llvm::append_range(bits.rows,
+                       ArrayRef(factor.warps).take_front(warpgroupBits));
+  }
+  llvm::append_range(bits.depth, lanes.take_front(2));
+  bits.depth.push_back(registers.consume_front());
+  for (Bit bit : registers)
+    if (!is_contained(total.registers, bit))
+      bits.moreDepth.push_back(bit);
+    else if (!is_contained(other.registers, bit))
+      bits.moreRows.push_back(bit);
+  return bits;
+}
+
+static bool wantsTransposed(const SharedUser &writer, const FactorBits &factor,
+                            int elementBytes) {
+  if (elementBytes != 2)
+    return false;
+  if (writer.source)
+    return startsWith(*writer.source, factor.rows.front());
+  return startsWith(writer.layout.registers, factor.rows.front()) ||
+         writer.layout.lanes.front() == factor.rows.front();
+}
+
+bool einsum::canFeed(const SharedUser &writer, const FactorBits &factor,
+                     int elementBytes) {
+  return !writer.source ||
+         startsWith(wantsTransposed(writer, factor, elementBytes)
+                        ? factor.rows
+                        : factor.depth,
+                    *writer.source);
+}
+
+/// `first`, then the full bits of `more`, with their axes in the order in which
+/// `writer` meets them.
+static Bits inWriterOrder(Bits first, Bits more, const Layout &writer) {
+  Bits met = writer.threads();
+  met.append(writer.registers);
+  auto key = [&](Bit bit) {
+    return std::pair(
+        llvm::find_if(met, [&](Bit each) { return each.axis == bit.axis; }),
+        bit.index);
+  };
+  llvm::erase_if(more, [&](Bit bit) { return !isFull(bit, writer.shape); });
+  llvm::sort(more, [&](Bit lhs, Bit rhs) { return key(lhs) < key(rhs); });
+  first.append(more);
+  return first;
+}
+
+/// Address bits 7 and up are XORed into those that number a line's chunks.
+static void addSwizzle(SharedLayout &shared, int lineBytes, int elementBytes) {
+  size_t above = bitsIn(phaseBytes, elementBytes);
+  for (size_t bit = 0; bit < bitsIn(lineBytes, vectorBytes); ++bit)
+    shared.swizzle.emplace_back(shared.order[above + bit],
+                                1U << (shared.vector + bit));
+}
+
+SharedLayout einsum::atomLayout(ArrayRef<int> shape, const FactorBits &factor,
+                                const SharedUser &writer, int elementBytes,
+                                bool swizzled) {
+  Bits along = inWriterOrder(factor.depth, factor.moreDepth, writer.layout);
+  Bits across = inWriterOrder(factor.rows, factor.moreRows, writer.layout);
+  if (wantsTransposed(writer, factor, elementBytes))
+    std::swap(along, across);
+  size_t line = std::min(
+      along.size(), bitsIn(swizzled ? phaseBytes : vectorBytes, elementBytes));
+
+  SharedLayout shared{Shape(shape), Bits(ArrayRef(along).take_front(line)),
+                      static_cast<int>(bitsIn(vectorBytes, elementBytes))};
+  for (const Bits &bits : {across, along, allBits(shape)})
+    for (Bit bit : bits)
+      if (isFull(bit, shape) && !is_contained(shared.order, bit))
+        shared.order.push_back(bit);
+  addSwizzle(shared, elementBytes << line, elementBytes);
+  return shared;
+}
+
+int einsum::lineBytesOf(const SharedLayout &shared, int elementBytes) {
+  if (elementBytes > bankBytes || shared.swizzle.size() > lineBits ||
+      elementBytes << shared.vector != vectorBytes)
+    return 0;
+  int lineBytes = vectorBytes << shared.swizzle.size();
+  if (shared.order.size() < bitsIn(lineBytes, elementBytes) + lineBits)
+    return 0;
+  SharedLayout expected = shared;
+  expected.swizzle.clear();
+  addSwizzle(expected, lineBytes, elementBytes);
+  return expected == shared ? lineBytes : 0;
+}
+
+int64_t einsum::unswizzledOffset(const SharedLayout &shared, ArrayRef<Bit> bits,
+                                 unsigned number, int elementBytes) {
+  SharedLayout plain{shared.shape, shared.order};
+  return plain.offsetOf(bits, number) * elementBytes;
+}
+
+static uint64_t encode(int64_t leading, int64_t stride, int lineBytes) {
+  uint64_t mode =
+      lineBytes == vectorBytes ? 0 : 1 + bitsIn(phaseBytes, lineBytes);
+  return static_cast<uint64_t>(leading / vectorBytes) << 16 |
+         static_cast<uint64_t>(stride / vectorBytes) << 32 | mode << 62;
+}
+
+std::optional<Descriptor> einsum::planDescriptor(const SharedLayout &shared,
+                                                 const FactorBits &factor,
+                                                 int elementBytes) {
+  int lineBytes = lineBytesOf(shared, elementBytes);
+  if (lineBytes == 0)
+    return std::nullopt;
+  auto offsetOf = [&](Bit bit) {
+    return unswizzledOffset(shared, bit, 1, elementBytes);
+  };
+  Descriptor descriptor;
+  descriptor.transposed =
+      elementBytes == 2 && shared.order.front() == factor.rows.front();
+  size_t line = bitsIn(lineBytes, elementBytes);
+  ArrayRef<Bit> along = ArrayRef(shared.order).take_front(line),
+                across = ArrayRef(shared.order).slice(line, lineBits);
+  ArrayRef<Bit> atomRows = descriptor.transposed ? along : across,
+                atomDepth = descriptor.transposed ? across : along;
+
+  // Rows fill an atom, and then go on to atoms at equal distances.
+  Bits rows = factor.rows, more = factor.moreRows;
+  llvm::sort(more,
+             [&](Bit lhs, Bit rhs) { return offsetOf(lhs) < offsetOf(rhs); });
+  llvm::erase_if(more, [&](Bit bit) { return offsetOf(bit) == 0; });
+  bool isRhs = rows.size() == lineBits;
+  if (isRhs)
+    rows.append(more);
+  int64_t rowStep =
+      rows.size() > atomRows.size() ? offsetOf(rows[atomRows.size()]) : 0;
+  size_t covered = 0;
+  for (; covered < std::min(rows.size(), maxColumnBits); ++covered) {
+    Bit bit = rows[covered];
+    bool follows = covered < atomRows.size()
+                       ? bit == atomRows[covered]
+                       : offsetOf(bit) == rowStep
+                                              << (covered - atomRows.size());
+    // Integers have no shapes of 40, 56 and so on.
+    if (!follows || (elementBytes == 1 && covered == lineBits &&
+                     !isFull(bit, shared.shape)))
+      break;
+  }
+  if (covered < factor.rows.size() ||
+      !startsWith(ArrayRef(factor.depth),
+                  atomDepth.take_front(factor.depth.size())))
+    return std::nullopt;
+  descriptor.columns =
+      Bits(ArrayRef(rows).slice(0, covered).drop_front(factor.rows.size()));
+
+  int64_t depthStep = atomDepth.size() < factor.depth.size()
+                          ? offsetOf(factor.depth.back())
+                          : vectorBytes;
+  if (descriptor.transposed && lineBytes > vectorBytes)
+    std::swap(rowStep, depthStep);
+  descriptor.bits = encode(depthStep, rowStep, lineBytes);
+  return descriptor;
+}
