@@ -321,11 +321,11 @@ static bool runWarp(Warp &warp) {
        text.c_str());
 }
 
-static uint64_t stepsTaken(const einsum_sim_counters &counters) {
-  uint64_t steps = 0;
+uint64_t Cluster::steps() const {
+  uint64_t total = 0;
   for (uint64_t count : counters.instructions)
-    steps += count;
-  return steps;
+    total += count;
+  return total - earlierSteps;
 }
 
 void Cluster::run(uint64_t index) {
@@ -337,7 +337,7 @@ void Cluster::run(uint64_t index) {
   barrierGathering.clear();
   barrierCompleted.clear();
   barrierStarted = false;
-  uint64_t firstStep = stepsTaken(counters);
+  earlierSteps += steps();
   uint64_t eventsAtTimeOut = events;
   unsigned idleTimeOuts = 0;
   bool idle = false;
@@ -348,7 +348,7 @@ void Cluster::run(uint64_t index) {
       for (Warp &warp : block.warps) {
         warp.mayTimeOut = idle;
         progressed |= runWarp(warp);
-        if (warp.live && stepsTaken(counters) - firstStep > launch.stepLimit)
+        if (warp.live && steps() > launch.stepLimit)
           warp.fault(kernel.code[warp.paths[0].pc], warp.paths[0].lanes,
                      LaunchTimeout,
                      format("still running after %lu warp instructions; "

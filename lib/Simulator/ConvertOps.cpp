@@ -141,7 +141,7 @@ static void decodeCvt(Decoder &d) {
     d.check(type.kind != Type::Bits && type != pred, "cvt needs numeric types");
   d.check(!from.packed && from.kind != Type::TFloat &&
               (from == f32 || (!to.packed && to.kind != Type::TFloat)) &&
-              (to.isFloat() || !to.packed),
+              (to.isHalf() || !to.packed),
           "the simulator does not know this conversion");
   if (to.packed || to.kind == Type::TFloat || to.kind == Type::BFloat ||
       from.kind == Type::BFloat)

@@ -32,6 +32,7 @@ std::optional<Type> Type::parse(std::string_view name) {
       {"f16x2", {Float, 32, true}},
       {"bf16", {BFloat, 16}},
       {"bf16x2", {BFloat, 32, true}},
+      {"f32x2", {Float, 64, true}},
       {"tf32", {TFloat, 32}},
       {"s16x2", {Signed, 32, true}},
       {"u16x2", {Unsigned, 32, true}}};
@@ -74,7 +75,7 @@ Slot SlotPool::carry() {
 
 std::optional<uint64_t> immediateBits(const Operand &operand, Type type) {
   if (operand.kind == Operand::Integer) {
-    if (type.isFloat() || type.bits > 64)
+    if ((type.isFloat() && !type.packed) || type.bits > 64)
       return std::nullopt;
     return type == pred ? operand.value != 0 : operand.value;
   }

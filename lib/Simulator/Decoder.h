@@ -28,13 +28,13 @@ struct Type {
     Pred
   } kind = Bits;
   uint8_t bits = 32;
-  /// Two 16-bit values in one register.
+  /// Two values in one register.
   bool packed = false;
 
   static std::optional<Type> parse(std::string_view name);
   bool operator==(const Type &) const = default;
   bool isFloat() const { return kind >= Float && kind <= TFloat; }
-  bool isHalf() const { return isFloat() && (bits == 16 || packed); }
+  bool isHalf() const { return isFloat() && bits == (packed ? 32 : 16); }
   unsigned words() const { return (bits + 31) / 32; }
 };
 
@@ -48,13 +48,12 @@ struct Operand {
     Integer,
     Real32,
     Real64,
-    Symbol, ///< The address of a variable: `value`, plus `slot` if there is
-            ///< one.
-    Memory, ///< `elements` holds the base and any coordinates; `value` is
-            ///< added.
+    Symbol, ///< A variable's address: `value`, plus any `slot`.
+    Memory, ///< `elements` are the base and any coordinates. `value` is added.
     Vector,
     Pair, ///< Two results, written `a|b`.
     Sink,
+    Timer, ///< A special register that tells the time.
   } kind = Integer;
   Type type;
   Slot slot = noSlot;

@@ -33,7 +33,8 @@ struct Options {
 
 static Type takeFloat(Decoder &d, Options &options) {
   Type type = d.takeType();
-  d.check(type.isFloat() && type.kind != Type::TFloat,
+  d.check(type.isFloat() && type.kind != Type::TFloat &&
+              (!type.packed || type.isHalf()),
           "expected a floating-point type");
   options.flush = (type != f64 || d.opcode == "rcp" || d.opcode == "rsqrt") &&
                   d.take("ftz");
@@ -107,10 +108,50 @@ static void onAnyType(Decoder &d, Type type, Options options, F function) {
     onSingleOrDouble(d, type, options, function);
 }
 
+/// Blackwell's forms: on two f32 values, or on halves with an f32 addend.
+static void decodeBlackwellArithmetic(Decoder &d, bool fused) {
+  d.requireVersion(100);
+  Type result = d.takeType();
+  Type factor = result.packed ? result : d.takeType();
+  bool multiply = d.opcode == "mul", subtract = d.opcode == "sub";
+  d.check(result == Type{Type::Float, 64, true} ||
+              (result == f32 && factor.bits == 16 && !multiply),
+          "the simulator does not know these types here");
+  d.check(takeRounding(d, f32) || !fused, "expected a rounding modifier");
+  Options options{.flush = result.packed && d.take("ftz"),
+                  .saturate = !result.packed && d.take("sat")};
+  d.expectOperands(fused ? 4 : 3);
+  d.write(0, result);
+  d.read(1, factor);
+  d.read(fused ? d.operand(2) : Operand{}, {Type::Bits, factor.bits});
+  d.read(fused ? 3 : 2, result);
+  d.inst.bytePrecise = result.packed;
+  d.inst.flopsPerLane = (fused ? 2 : 1) * (result.packed ? 2 : 1);
+  auto apply = [=](float a, float b, float c) {
+    a = options.in(a);
+    c = options.in(c);
+    float sum = fused ? std::fma(a, options.in(b), c) : a + (subtract ? -c : c);
+    return options.out(multiply ? a * c : sum);
+  };
+  using Pair = std::array<float, 2>;
+  if (result.packed)
+    return lanewise(d, [=](Pair a, Pair b, Pair c) {
+      return Pair{apply(a[0], b[0], c[0]), apply(a[1], b[1], c[1])};
+    });
+  lanewise(d,
+           [=, format = Format::of(factor)](uint32_t a, uint32_t b, float c) {
+             return apply(format.decode(a), format.decode(b), c);
+           });
+}
+
 static void decodeArithmetic(Decoder &d) {
+  bool fused = d.opcode == "fma" || d.opcode == "mad";
+  auto isType = [](std::string_view name) { return !!Type::parse(name); };
+  if (d.modifiers.back() == "f32x2" ||
+      std::ranges::count_if(d.modifiers, isType) > 1)
+    return decodeBlackwellArithmetic(d, fused);
   Options options;
   Type type = takeFloat(d, options);
-  bool fused = d.opcode == "fma" || d.opcode == "mad";
   d.check(takeRounding(d, type) || !fused, "expected a rounding modifier");
   options.saturate = type != f64 && d.take("sat");
   options.relu = fused && type.isHalf() && d.take("relu");

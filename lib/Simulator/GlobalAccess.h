@@ -112,7 +112,6 @@ public:
     Plain,
     NonCoherent, ///< ld.global.nc
     Strong,      ///< Atomic or volatile.
-
   };
 
   explicit GlobalAccess(Launch &launch) : launch(launch) {}

@@ -83,7 +83,32 @@ static void decodeCarrying(Decoder &d, Type type, bool carryOut) {
   });
 }
 
+/// add, min and max on two 16-bit values. Returns false for other types.
+static bool decodePacked(Decoder &d) {
+  int isSigned = d.opcode == "add" || d.opcode == "min" || d.opcode == "max"
+                     ? d.takeOneOf({"u16x2", "s16x2"})
+                     : -1;
+  if (isSigned < 0)
+    return false;
+  d.requireVersion(90);
+  bool add = d.opcode == "add", isMax = d.opcode == "max";
+  bool relu = isSigned && !add && d.take("relu");
+  signature(d, b32, {b32, b32});
+  lanewise(d, [=](uint32_t a, uint32_t b) {
+    auto half = [&](uint16_t left, uint16_t right) -> uint32_t {
+      int x = isSigned ? int16_t(left) : left;
+      int y = isSigned ? int16_t(right) : right;
+      int chosen = (x > y) == isMax ? x : y;
+      return uint16_t(add ? x + y : std::max(chosen, relu ? 0 : chosen));
+    };
+    return half(a, b) | half(a >> 16, b >> 16) << 16;
+  });
+  return true;
+}
+
 static void decodeAdd(Decoder &d) {
+  if (decodePacked(d))
+    return;
   Type type = takeInteger(d);
   if (bool carryOut = d.take("cc"); carryOut || d.opcode.ends_with('c'))
     return decodeCarrying(d, type, carryOut);
@@ -176,6 +201,8 @@ static void decodeDivide(Decoder &d) {
 }
 
 static void decodeMinMax(Decoder &d) {
+  if (decodePacked(d))
+    return;
   Type type = takeInteger(d);
   signature(d, type, {type, type});
   bool relu = type.kind == Type::Signed && d.take("relu");
@@ -297,6 +324,21 @@ static void decodeField(Decoder &d) {
   });
 }
 
+static void decodeMask(Decoder &d) {
+  bool wrap = d.expectOneOf({"clamp", "wrap"});
+  bool isSigned = takeWord(d).kind == Type::Signed;
+  signature(d, b32, {b32, b32});
+  lanewise(d, [=, extend = d.opcode == "szext"](uint32_t a, uint32_t width) {
+    auto limit = [&](uint32_t bits) {
+      return wrap ? bits % 32 : std::min(bits, 32U);
+    };
+    uint64_t mask = lowBits(limit(width));
+    if (!extend)
+      return uint32_t(mask << limit(a));
+    return uint32_t(isSigned && a & (mask + 1) / 2 ? a | ~mask : a & mask);
+  });
+}
+
 static void decodeBitScan(Decoder &d) {
   Type type = takeInteger(d);
   d.check(type.bits >= 32, "expected 32 or 64 bits");
@@ -368,6 +410,7 @@ bool decodeInteger(Decoder &d) {
       {"bfe", decodeField},        {"bfi", decodeField},
       {"popc", decodeBitScan},     {"clz", decodeBitScan},
       {"brev", decodeBitScan},     {"bfind", decodeBitScan},
+      {"szext", decodeMask},       {"bmsk", decodeMask},
       {"dp4a", decodeDot},         {"dp2a", decodeDot},
       {"setp", decodeCompare},     {"set", decodeCompare}};
   return d.dispatch(opcodes, EINSUM_SIM_INTEGER, /*bytePrecise=*/true);

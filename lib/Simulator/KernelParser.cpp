@@ -36,6 +36,7 @@ struct Scope {
   std::unordered_map<std::string_view, Operand> names;
   std::map<std::string_view, Family> families;
   std::map<std::string_view, uint32_t> labels;
+  std::map<std::string_view, std::vector<std::string_view>> branchTables;
   std::vector<Reference> references;
 };
 
@@ -59,6 +60,7 @@ private:
   void parseVariable(Space space);
   void parseInstruction();
   void parseCall(Inst &inst);
+  void parseIndexedBranch(const Inst &inst);
   std::vector<Operand> parseArguments();
   Operand parseOperand();
   Operand parseScalar();
@@ -194,6 +196,12 @@ void KernelParser::parseStatement() {
            .second)
     lexer.error("the label " + std::string(first) + " is already defined");
   lexer.next();
+  if (!lexer.accept(".branchtargets"))
+    return;
+  do
+    scopes.back().branchTables[first].push_back(lexer.expectName());
+  while (lexer.accept(","));
+  lexer.expect(";");
 }
 
 void KernelParser::define(std::string_view name, Operand operand) {
@@ -271,6 +279,8 @@ std::optional<Operand> KernelParser::lookUpSpecial(std::string_view name) {
       {"%dynamic_smem_size", DynamicSharedSize}};
   if (name == "WARP_SZ")
     return Operand{Operand::Integer, b32, noSlot, warpSize};
+  if (name == "%clock" || name == "%clock64" || name == "%globaltimer")
+    return Operand{Operand::Timer, name == "%clock" ? b32 : b64};
   unsigned axis = 0;
   if (name.ends_with(".x") || name.ends_with(".y") || name.ends_with(".z")) {
     axis = name.back() - 'x';
@@ -415,6 +425,30 @@ void KernelParser::parseCall(Inst &inst) {
   closeScope();
 }
 
+/// The branch becomes a comparison and a branch for each target, and a trap.
+void KernelParser::parseIndexedBranch(const Inst &inst) {
+  Operand index = parseScalar();
+  lexer.expect(",");
+  auto table = scopes.back().branchTables.find(lexer.expectName());
+  if (table == scopes.back().branchTables.end() || inst.guard != noSlot)
+    lexer.error("the simulator needs the list of targets in the same block, "
+                "and no guard");
+  lexer.expect(";");
+  Operand chosen = newRegister(pred), position;
+  for (std::string_view label : table->second) {
+    Decoder(pool, outer.target, kernel.code.emplace_back(inst), "setp.eq.u32",
+            {chosen, index, position})
+        .decode();
+    ++position.value;
+    scopes.back().references.push_back({label, uint32_t(kernel.code.size())});
+    Inst &branch = kernel.code.emplace_back(inst);
+    branch.flow = Flow::Branch;
+    branch.guard = chosen.slot;
+  }
+  Decoder(pool, outer.target, kernel.code.emplace_back(inst), "trap", {})
+      .decode();
+}
+
 void KernelParser::parseInstruction() {
   if (kernel.code.size() >= maxInstructions)
     lexer.error("the kernel has too many instructions");
@@ -437,8 +471,11 @@ void KernelParser::parseInstruction() {
            (mnemonic.size() == opcode.size() ||
             mnemonic.substr(opcode.size()) == ".uni");
   };
+  inst.text = mnemonic;
   if (is("call"))
     return parseCall(inst);
+  if (is("brx.idx"))
+    return parseIndexedBranch(inst);
 
   std::vector<Operand> operands;
   if (is("bra") || (is("ret") && callDepth)) {

@@ -104,7 +104,7 @@ struct BarrierTally {
 struct WgmmaLog {
   struct Entry {
     const Inst *inst;
-    uint64_t descriptor;
+    std::array<uint64_t, 2> descriptors;
     unsigned warps;
   };
   std::vector<Entry> entries;
@@ -272,6 +272,8 @@ struct Cluster {
 
   /// Runs the cluster with this linear index to its end.
   void run(uint64_t index);
+  /// The warp instructions that the running cluster has executed.
+  uint64_t steps() const;
   /// Such as "thread 5" or "a cp.async of thread 5".
   std::string describeAgent(uint32_t agent, const Block &from) const;
 
@@ -281,6 +283,7 @@ struct Cluster {
   std::vector<Block> blocks;
   GlobalAccess global;
   einsum_sim_counters counters{};
+  uint64_t earlierSteps = 0;
 
   /// The cluster's barrier.
   uint32_t barrierPhase = 0;

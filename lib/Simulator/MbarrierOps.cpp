@@ -76,8 +76,7 @@ static void completeIfReady(Cluster &cluster, Mbarrier &barrier) {
   barrier.pending = barrier.expected;
   barrier.completed = barrier.gathering;
   barrier.completed.resize(cluster.agents.clockSize);
-  if (cluster.kernel.usesAsyncProxy)
-    barrier.completed[barrier.agent] = barrier.time;
+  barrier.completed[barrier.agent] = barrier.time;
 }
 
 static void addTransactions(Warp &warp, const Inst &inst, unsigned lane,
@@ -128,6 +127,11 @@ static void initialize(Warp &warp, const Inst &inst, unsigned lane,
                format("the simulator tracks at most %u mbarriers in a block",
                       Agents::mbarriersPerBlock));
   Mbarrier &barrier = entry->second;
+  if (barrier.valid)
+    warp.breach(inst, laneBit(lane),
+                format("the mbarrier that PTX line %u initialised is "
+                       "initialised again with no mbarrier.inval",
+                       barrier.init.line));
   if (isNew)
     barrier.agent = warp.cluster->agents.firstMbarrier +
                     block.rank * Agents::mbarriersPerBlock +
@@ -211,14 +215,29 @@ static void decodeArrive(Decoder &d) {
   });
 }
 
+/// A parity names every other phase, so the one between must be known to be
+/// over.
+static void checkParity(Warp &warp, const Inst &inst, Mask lanes,
+                        const Mbarrier &barrier) {
+  if (barrier.phase >= 2 && warp.clock[barrier.agent] < barrier.time - 1)
+    warp.breach(inst, lanes,
+                format("this wait could end two phases early: nothing orders "
+                       "it after the end of the mbarrier's phase %u",
+                       barrier.phase - 2));
+}
+
 /// A wait that would fail stalls instead, until nothing else can run.
 static void wait(Warp &warp, const Inst &inst, Mask lanes,
-                 const MbarrierOperand &operand) {
+                 const MbarrierOperand &operand, bool parity) {
   warp.requireOperandsDefined(inst, lanes);
   Mbarrier *barriers[warpSize];
   Mask ended = 0;
   for (unsigned lane : SetBits{lanes}) {
-    barriers[lane] = &operand.find(warp, inst, lane);
+    SharedPlace place = operand.place(warp, inst, lane);
+    if (place.block != warp.block)
+      warp.fault(inst, laneBit(lane), IllegalInstruction,
+                 "a thread cannot wait at another block's mbarrier");
+    barriers[lane] = &findMbarrier(warp, inst, lane, place);
     ended |= ((barriers[lane]->phase ^ warp.slots[inst.sources[0]][lane]) & 1)
              << lane;
     warp.stall = !(ended & laneBit(lane)) && !warp.mayTimeOut;
@@ -232,6 +251,8 @@ static void wait(Warp &warp, const Inst &inst, Mask lanes,
     if (!(ended & laneBit(lane)) ||
         std::exchange(previous, barriers[lane]) == barriers[lane])
       continue;
+    if (parity)
+      checkParity(warp, inst, ended, *barriers[lane]);
     barriers[lane]->observed = barriers[lane]->phase;
     warp.acquire(barriers[lane]->completed);
   }
@@ -247,10 +268,9 @@ static void decodeWait(Decoder &d, bool suspends) {
   d.write(0, pred);
   auto operand = MbarrierOperand::decode(d, 1);
   d.read(2, parity ? b32 : b64);
-  d.effect(EINSUM_SIM_SYNC,
-           [operand](Warp &warp, const Inst &inst, Mask lanes) {
-             wait(warp, inst, lanes, operand);
-           });
+  d.effect(EINSUM_SIM_SYNC, [=](Warp &warp, const Inst &inst, Mask lanes) {
+    wait(warp, inst, lanes, operand, parity);
+  });
 }
 
 static void decodeCopyArrive(Decoder &d) {
@@ -276,7 +296,7 @@ bool decodeMbarrier(Decoder &d) {
   if (!afterCopies && d.opcode != "mbarrier")
     return false;
   d.requireVersion(80);
-  d.kernel.synchronizes = true;
+  d.kernel.synchronizes = d.kernel.usesAsyncProxy = true;
   d.takeOneOf({"cta", "cluster"});
   if (afterCopies)
     decodeCopyArrive(d);

@@ -1,6 +1,7 @@
 //===- MoveOps.cpp - Moves, selections and address conversions ------------===//
 
 #include "Lanewise.h"
+#include "Machine.h"
 
 namespace einsum::sim {
 
@@ -64,9 +65,25 @@ static void decodeUnpack(Decoder &d, Type type) {
   });
 }
 
+/// Time is the number of warp instructions that the cluster has executed.
+static void decodeTimer(Decoder &d, Type type) {
+  d.check(type.bits == d.operand(1).type.bits, "the timer has another size");
+  d.write(0, type);
+  d.effect(EINSUM_SIM_MOVE, [](Warp &warp, const Inst &inst, Mask lanes) {
+    uint64_t time = warp.cluster->steps();
+    for (Slot slot : inst.writes) {
+      for (unsigned lane : SetBits{lanes})
+        warp.setWord(slot, lane, time);
+      time >>= 32;
+    }
+  });
+}
+
 static void decodeMov(Decoder &d) {
   Type type = d.takeType();
   d.expectOperands(2);
+  if (d.operand(1).kind == Operand::Timer)
+    return decodeTimer(d, type);
   auto isList = [](const Operand &operand) {
     return operand.kind == Operand::Vector && operand.elements.size() > 1;
   };

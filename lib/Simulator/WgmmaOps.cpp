@@ -164,17 +164,20 @@ static void claimRegisters(Warp &warp, const Inst &inst, const Wgmma &op,
   }
 }
 
-/// The four warps must issue the same instructions with the same B.
-static void checkAgreement(Warp &warp, const Inst &inst, uint64_t descriptor) {
+/// The four warps must issue the same instructions with the same descriptors.
+static void checkAgreement(Warp &warp, const Inst &inst, const Wgmma &op) {
+  std::array descriptors{
+      op.aInRegisters ? 0 : warp.wide(inst.sources[op.accumulators], 0),
+      warp.wide(op.descriptorB, 0)};
   WgmmaLog &log = warp.block->wgmmaLogs[warp.index / warpsPerGroup];
   size_t index = warp.wgmmas.issued - 1 - log.retired;
   if (index == log.entries.size())
-    log.entries.push_back({&inst, descriptor, 0});
+    log.entries.push_back({&inst, descriptors, 0});
   WgmmaLog::Entry &entry = log.entries[index];
-  if (entry.inst != &inst || entry.descriptor != descriptor)
+  if (entry.inst != &inst || entry.descriptors != descriptors)
     warp.fault(inst, allLanes, LaunchFailed,
                format("divergent wgmma: another warp of the warpgroup is at "
-                      "PTX line %u, or has another descriptor for B",
+                      "PTX line %u, or has another descriptor",
                       entry.inst->line));
   if (++entry.warps == warpsPerGroup) {
     log.entries.erase(log.entries.begin());
@@ -188,7 +191,7 @@ static void multiply(Warp &warp, const Inst &inst, const Wgmma &op) {
   claimRegisters(warp, inst, op, time);
   Accessor reader{warp, inst, warpSize, agentOf(warp), 1, time, true};
   SharedMatrix b(warp, inst, op.descriptorB, op.transposeB, reader);
-  checkAgreement(warp, inst, warp.wide(op.descriptorB, 0));
+  checkAgreement(warp, inst, op);
   unsigned halfDepth = op.types.depth / 2;
   MatrixUnit unit(warp, op.types);
   unit.origin = inst.line;
