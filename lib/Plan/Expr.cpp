@@ -54,6 +54,11 @@ static int64_t divisorMultiplier(int64_t divisor, unsigned width) {
   return int64_t((__uint128_t(excess) << 64) / uint64_t(divisor) + 1);
 }
 
+/// Most divisors are tile sizes, and a division is slow.
+static bool isPowerOfTwo(int64_t value) {
+  return value > 0 && (value & (value - 1)) == 0;
+}
+
 /// Applies an op that has operands. Those that it lacks must not be poison.
 [[gnu::always_inline]] static inline int64_t compute(Op op, int64_t a,
                                                      int64_t b, int64_t c) {
@@ -78,10 +83,16 @@ static int64_t divisorMultiplier(int64_t divisor, unsigned width) {
   case Op::Mul:
     return __builtin_mul_overflow(a, b, &result) ? poison : result;
   case Op::FloorDiv:
+    if (isPowerOfTwo(b))
+      return a >> std::countr_zero(uint64_t(b));
     return b == 0 ? poison : a / b - (a % b != 0 && (a < 0) != (b < 0));
   case Op::CeilDiv:
+    if (isPowerOfTwo(b))
+      return (a >> std::countr_zero(uint64_t(b))) + ((a & (b - 1)) != 0);
     return b == 0 ? poison : a / b + (a % b != 0 && (a < 0) == (b < 0));
   case Op::Mod:
+    if (isPowerOfTwo(b))
+      return a & (b - 1);
     if (b == 0)
       return poison;
     result = a % b;
