@@ -21,10 +21,10 @@ int main(int argc, char **argv) {
     llvm::outs() << op->getNumOperands() << " operands\n";
   });
 
-  mlir::PassManager passes(&context, "builtin.module",
-                           mlir::PassManager::Nesting::Implicit);
+  mlir::PassManager passes(&context);
   if (failed(mlir::parsePassPipeline(
-          "einsum-order-pairwise,convert-einsum-to-linalg", passes)) ||
+          "func.func(einsum-order-pairwise,convert-einsum-to-linalg)",
+          passes)) ||
       failed(passes.run(*module)))
     return 1;
   module->print(llvm::outs());
