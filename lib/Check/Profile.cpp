@@ -140,17 +140,19 @@ private:
     double typical = static_cast<double>(clusters.total() - alone) /
                      static_cast<double>(runs.size() - alone);
     double written = 0;
+    einsum_sim_counters sampled = {};
     for (size_t i = 0; i < runs.size(); ++i) {
       double weight = i == 1 ? 1 : typical;
-      accumulate(total, runs[i].counters, weight);
+      accumulate(i == 1 ? total : sampled, runs[i].counters, 1);
       written += weight * static_cast<double>(runs[i].written.size());
       total.blocks_run += runs[i].counters.blocks_run;
       total.warnings += runs[i].counters.warnings;
     }
+    accumulate(total, sampled, typical);
 
     double outputs =
         step.outputCount() * static_cast<double>(step.outputs.size());
-    if (written < outputs &&
+    if (written + 0.5 < outputs &&
         (runs.size() == clusters.total() || written == 0)) {
       profile.comparison.fail(
           profile.kernel + " writes " + std::to_string(std::llround(written)) +

@@ -164,8 +164,8 @@ TEST(Profile, ScalesSampledCountsToAGridOfOver2To32Elements) {
   EXPECT_DOUBLE_EQ(totals.sharedRatio(), 2);
   EXPECT_DOUBLE_EQ(totals.loadEfficiency(), 0.5);
   EXPECT_DOUBLE_EQ(totals.storeEfficiency(), 1);
-  EXPECT_NEAR(totals.counters.load_bytes_used, 16.0 * rows, 16);
-  EXPECT_NEAR(totals.flopsIssued, 3.0 * rows, 16);
+  EXPECT_EQ(totals.counters.load_bytes_used, uint64_t{16} * rows);
+  EXPECT_EQ(totals.flopsIssued, 3.0 * rows);
   EXPECT_DOUBLE_EQ(totals.operandBytes, 20.0 * rows);
   EXPECT_DOUBLE_EQ(totals.rooflineSeconds, 20.0 * rows / 2039e9);
 }

@@ -1,0 +1,61 @@
+"""Runs einsum-run for the tests of this folder."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tools/einsum-bench"))
+
+
+class EinsumRun:
+    def __init__(self, build_dir, folder):
+        self.program, self.folder = build_dir / "bin/einsum-run", folder
+        self.simulator = build_dir / "lib/libeinsum_sim.so"
+
+    def __call__(self, *arguments, **environment):
+        """Runs it in the test's folder, where the simulator is the only device."""
+        return subprocess.run(
+            [self.program, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            cwd=self.folder,
+            env={**os.environ, "EINSUM_CUDA_DRIVER": self.simulator, **environment},
+        )
+
+    def results(self, *arguments, **environment):
+        ended = self(*arguments, "--json=-", **environment)
+        assert ended.returncode in (0, 1) and ended.stdout, ended.stderr
+        return json.loads(ended.stdout)["results"]
+
+    def passes(self, *arguments, **environment):
+        """The results of a run in which nothing may fail."""
+        results = self.results(*arguments, **environment)
+        failures = [
+            "{name} {dtype} {target}: {message}".format(**result)
+            for result in results
+            if result["status"] != "ok"
+        ]
+        assert results and not failures, "\n".join(failures)
+        return results
+
+    def suite(self, cases, *arguments):
+        """The results of `cases`, in order, from a process on each core."""
+        size = -(-len(cases) // len(os.sched_getaffinity(0)))
+
+        def run(start):
+            path = self.folder / f"suite{start}.json"
+            path.write_text(json.dumps(cases[start : start + size]))
+            return self.results("--suite", path, *arguments)
+
+        with ThreadPoolExecutor() as pool:
+            return sum(pool.map(run, range(0, len(cases), size)), [])
+
+
+@pytest.fixture
+def einsum_run(build_dir, tmp_path):
+    return EinsumRun(build_dir, tmp_path)

@@ -1,0 +1,181 @@
+"""einsum-bench and the GPU kit, with the simulator in the GPU's place."""
+
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from xml.etree import ElementTree
+
+import pytest
+from einsum_bench import jobs, plot, sass, tables
+
+HOSTILE = "<script>|&\"'"
+SUITE = {
+    "types": ["f32", "bf16"],
+    "cases": [{"name": HOSTILE, "subscripts": "ij->ji", "shapes": [[64, 96]]}],
+}
+needs_cuda_tools = pytest.mark.skipif(
+    not all(map(jobs.find_cuda_tool, ("ptxas", "cuobjdump", "nvdisasm"))),
+    reason="needs ptxas, cuobjdump and nvdisasm",
+)
+
+
+@pytest.fixture
+def bench(build_dir, tmp_path):
+    (tmp_path / "mine.json").write_text(json.dumps(SUITE), "utf-8-sig")
+
+    def run(*arguments, driver=build_dir / "lib/libeinsum_sim.so"):
+        return subprocess.run(
+            [sys.executable, build_dir / "bin/einsum-bench", "-o", "out", *arguments],
+            capture_output=True,
+            text=True,
+            cwd=tmp_path,
+            env={**os.environ, "EINSUM_CUDA_DRIVER": str(driver)},
+        )
+
+    return run
+
+
+def read_report(ended, tmp_path):
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    return json.loads((tmp_path / "out/results.json").read_text())
+
+
+@needs_cuda_tools
+def test_counts_a_users_suite_into_json_a_table_and_a_plot(bench, tmp_path):
+    ended = bench("mine.json", "--measure=counted,compile", "--target=90")
+    report = read_report(ended, tmp_path)
+    assert report["complete"] and report["device"] == "simulator"
+    for part in ("counted", "compile"):
+        runs = [(row["name"], row["dtype"], row["target"]) for row in report[part]]
+        assert runs == [(HOSTILE, "f32", "sm_90a"), (HOSTILE, "bf16", "sm_90a")]
+    assert report["counted"][1]["profile"]["store_bytes_used"] == 2 * 64 * 96
+    assert report["compile"][0]["peak_bytes"] > 1e6
+    assert "mine bf16 sm_90a" in ended.stdout
+    assert "<script>\\|&" in (tmp_path / "out/results.md").read_text()
+    picture = ElementTree.parse(tmp_path / "out/results.svg").getroot()
+    assert f"{HOSTILE}: 1.00" in picture.itertext()
+
+
+def test_timing_on_the_simulator_checks_but_reports_no_time(bench, tmp_path):
+    ended = bench("mine.json", "--measure=timed", "--peers=")
+    rows = read_report(ended, tmp_path)["timed"]
+    assert [row["times"] for row in rows] == [{"einsumc": {"status": "ok"}}] * 2
+
+
+@needs_cuda_tools
+@pytest.mark.full
+@pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
+def test_puts_triton_through_the_same_ptxas_and_simulator(bench, tmp_path):
+    rows = read_report(bench("--measure=matmul", "--dtype=bf16"), tmp_path)["matmul"]
+    assert [row["name"] for row in rows] == ["einsumc", "triton"] * 2
+    for row in rows[1::2]:
+        assert row["loop"]["flops"] == 2 * 128 * 128 * 64 // 8
+        assert row["flops_per_byte"] == 64
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["missing.json"], "cannot read 'missing.json'"),
+        (["bad.json"], "cases[0] needs"),
+        (["--case=nothing"], "matches no name"),
+        (["--target=sm_1"], "sm_1"),
+        (["--measure=speed"], "not 'speed'"),
+        (["--jobs=many"], "--jobs"),
+        (["--measure=timed"], "needs a GPU"),
+    ],
+)
+def test_bad_input_leaves_no_report(bench, tmp_path, arguments, message):
+    (tmp_path / "bad.json").write_text('[{"subscripts": "i", "shapes": [3]}]')
+    ended = bench(*arguments, driver="missing.so")
+    assert ended.returncode == 1 and message in ended.stderr
+    assert "Traceback" not in ended.stderr and not (tmp_path / "out").exists()
+
+
+WORKER = """
+import json, os, sys, time
+suite, report = (argument.partition("=")[2] for argument in sys.argv[1:])
+results = []
+for entry in json.load(open(suite)):
+    if entry == "crash":
+        os.kill(os.getpid(), 9)
+    time.sleep(100 if entry == "hang" else 0)
+    results.append({"status": entry})
+    with open(report, "w") as file:
+        json.dump({"results": results}, file)
+"""
+
+
+def test_a_crash_costs_one_case_and_a_deadline_keeps_the_earlier_ones():
+    entries = ["a", "crash", "b", "hang", "c"]
+    command = [sys.executable, "-S", "-c", WORKER]
+    results = jobs.run_batch(command, entries, time.monotonic() + 2)
+    assert [result["status"] for result in results] == ["a", "error", "b"]
+    assert "signal 9" in results[1]["message"]
+
+
+def test_speedups_are_geometric_means_over_the_cases_that_both_reached():
+    def row(name, **seconds):
+        times = {
+            k: {"status": "ok", "time": {"seconds": v}} for k, v in seconds.items()
+        }
+        return {"suite": "s", "name": name, "dtype": "f32", "times": times}
+
+    rows = [row("a", einsumc=1, torch=8), row("b", einsumc=2, torch=1)]
+    rows += [row("c", einsumc=1), row("d", torch=1)]
+    summary, details = tables.timed_tables(rows)
+    assert "| 3/4   | 2.00 (least 0.50, 2 cases) |" in summary
+    assert details.count("not reached") == 2
+    dots = ElementTree.fromstring(plot.draw({"timed": rows})).findall(".//{*}circle")
+    assert [(dot.get("cx"), dot.get("class")) for dot in dots] == [
+        (str(plot.PANEL_WIDTH), None),
+        ("0", "missed"),
+    ]
+
+
+def test_the_main_loop_is_the_innermost_one_with_arithmetic():
+    code = [
+        "HFMA2.MMA R0, -RZ, RZ, 0, 0",
+        "FFMA R0, R1, R2, R0",
+        "SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [R3], R4",
+        "@!P0 BRA 0x90",
+        "HGMMA.64x128x16.F32.BF16 R24, gdesc[UR4], R24",
+        "HMMA.16816.F32 R4, R8, R12, R4",
+        "@P1 BRA 0x20",
+        "@P2 BRA 0x0",
+        "EXIT",
+        "SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [R3], R4",
+        "@!P0 BRA 0x90",
+        "BRA 0x40",
+    ]
+    listing = "".join(f" /*{16 * i:04x}*/ {text} ;\n" for i, text in enumerate(code))
+    assert sass.main_loop(listing) == sass.Loop(5, 2, 64 * 128 * 8 + 16 * 16 * 16)
+
+
+@pytest.mark.full
+def test_the_kit_is_small_and_needs_only_glibc_and_a_driver(build_dir, tmp_path):
+    if "EINSUM_SANITIZE:STRING=\n" not in (build_dir / "CMakeCache.txt").read_text():
+        pytest.skip("a sanitizer's build is neither small nor static")
+    subprocess.run(["cmake", "--build", build_dir, "-t", "einsum-gpu-kit"], check=True)
+    archive = build_dir / "einsumc-kit.tar.gz"
+    assert archive.stat().st_size < 40e6
+    shutil.unpack_archive(archive, tmp_path / "a b")
+    kit = tmp_path / "a b/einsumc-kit"
+    linked = subprocess.check_output(["ldd", kit / "bin/einsum-run"], text=True)
+    glibc = ("linux-vdso", "libc.", "libm.", "libdl.", "librt.", "libpthread", "/lib")
+    assert all(line.strip().startswith(glibc) for line in linked.splitlines()), linked
+
+    suites = sorted((kit / "share/einsumc/suites").iterdir())
+    assert len(suites) == 4
+    for suite in suites:
+        suite.write_text(json.dumps(SUITE))
+    driver = {"EINSUM_CUDA_DRIVER": str(kit / "lib/libeinsum_sim.so")}
+    subprocess.run([kit / "run"], cwd=tmp_path, env=driver, check=True)
+    reports = [json.loads((tmp_path / "results" / s.name).read_text()) for s in suites]
+    assert [len(report["results"]) for report in reports] == [1, 4, 3, 1]
+    command = [sys.executable, "-S", kit / "bin/einsum-bench", "--measure=timed"]
+    subprocess.run(command, cwd=tmp_path, env=driver, check=True)

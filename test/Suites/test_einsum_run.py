@@ -1,0 +1,184 @@
+"""einsum-run as its users meet it: files, flags, reports and failures."""
+
+import fcntl
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+INPUTS = Path(__file__).resolve().parent / "Inputs"
+MATMUL = ("ij,jk->ik", "--shapes=33x17,17x9")
+CASE = {"name": "café", "subscripts": "ij->ji", "shapes": [[3, 5]]}
+
+
+@pytest.fixture(scope="module")
+def tampering_driver(build_dir, tmp_path_factory):
+    path = tmp_path_factory.mktemp("driver") / "libtamper.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", INPUTS / "tamper.c", "-o", path]
+        + ["-Wl,--no-as-needed", build_dir / "lib/libeinsum_sim.so", "-ldl"]
+        + [f"-Wl,-rpath,{build_dir}/lib"],
+        check=True,
+    )
+    return path
+
+
+@pytest.mark.parametrize("method", ["--whole", "--blocks=2"])
+def test_a_wrong_kernel_fails_the_check(einsum_run, tampering_driver, tmp_path, method):
+    (tmp_path / "report.json").write_text("earlier")
+    ended = einsum_run(
+        *("i,i->i", "--shapes=100,100", "--check", method, "--json=report.json"),
+        EINSUM_CUDA_DRIVER=tampering_driver,
+        TAMPER_FROM="mul.rn.f32",
+        TAMPER_TO="add.rn.f32",
+    )
+    assert ended.returncode == 1
+    assert "error: wrong result: " in ended.stderr and "should be" in ended.stderr
+    assert (tmp_path / "report.json").read_text() == "earlier"
+
+
+def test_says_when_it_uses_the_simulator(einsum_run):
+    ended = einsum_run(*MATMUL, "--check", EINSUM_CUDA_DRIVER="missing.so")
+    assert ended.returncode == 0
+    assert "running on the simulator, as there is no GPU" in ended.stderr
+    assert "check passed (whole): 297 elements" in ended.stdout
+    for flag in ("--device=gpu", "--time"):
+        assert (
+            einsum_run(*MATMUL, flag, EINSUM_CUDA_DRIVER="missing.so").returncode == 1
+        )
+
+
+def test_the_simulator_never_gives_a_time(einsum_run):
+    [result] = einsum_run.passes(*MATMUL, "--time", "--check")
+    assert "time" not in result and result["flops"] == 2 * 33 * 17 * 9
+
+
+def test_waits_for_the_lock(einsum_run, tmp_path):
+    with (tmp_path / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        command = [einsum_run.program, *MATMUL, "--device=sim", f"--lock={lock.name}"]
+        child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        with pytest.raises(subprocess.TimeoutExpired):
+            child.wait(0.7)
+    assert child.wait() == 0
+
+
+def test_profile_has_the_promised_keys(einsum_run):
+    [result] = einsum_run.passes("ij->ji", "--shapes=2048x4096", "--profile")
+    profile = result["profile"]
+    assert profile["launches"] == len(profile["per_launch"]) == 1
+    for key in ("load_bytes_used", "load_bytes_moved", "load_bytes_total"):
+        assert profile[key] == 4 * 2048 * 4096
+    assert profile["store_bytes_used"] == profile["store_bytes_moved"] == 4 << 23
+    assert profile["shared_wavefronts"] == profile["shared_wavefronts_ideal"] > 0
+    assert (
+        profile["flops_useful"] == profile["flops_issued"] == profile["max_error"] == 0
+    )
+    assert profile["coalescing"] == 1
+
+
+@pytest.mark.parametrize(
+    ("version", "change"),
+    [
+        ((1, 0), np.asfortranarray),
+        ((2, 0), lambda array: array.astype(">c8")),
+        ((3, 0), lambda array: array[1, 2, ...]),
+    ],
+)
+def test_reads_npy_files_however_they_were_saved(einsum_run, tmp_path, version, change):
+    array = change(np.arange(12, dtype=np.complex64).reshape(3, 4) * (1 - 2j))
+    with (tmp_path / "é a.npy").open("wb") as file:
+        np.lib.format.write_array(file, array, version)
+    einsum_run.passes("...->...", "--operands=é a.npy", "-o", "b.npy", "--check")
+    np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), array)
+
+
+def test_scalars_and_the_old_result_come_from_the_user(einsum_run, tmp_path):
+    a, old = np.arange(6.0).reshape(2, 3), np.array([10.0, 20, 30])
+    np.save(tmp_path / "a.npy", a)
+    np.save(tmp_path / "old.npy", old)
+    einsum_run.passes(
+        *("ij->j", "--alpha-beta", "--operands=a.npy,old.npy"),
+        *("--scalars=2,beta=-1", "-o", "new.npy", "--check"),
+    )
+    np.testing.assert_array_equal(np.load(tmp_path / "new.npy"), 2 * a.sum(0) - old)
+
+
+def test_checks_every_function_of_a_file(einsum_run):
+    results = einsum_run.passes(INPUTS / "functions.mlir", "--check")
+    assert [result["name"] for result in results] == ["gaussian", "foreign", "update"]
+    assert all(result["check"]["elements"] > 0 for result in results)
+    [result] = einsum_run.passes(
+        INPUTS / "functions.mlir", "--function=gaussian", "--extents=5", "--profile"
+    )
+    assert result["tensor_shapes"][0] == [5, 3]
+
+
+def test_reads_a_suite_as_windows_saves_it(einsum_run, tmp_path):
+    text = json.dumps([CASE, {**CASE, "name": "other"}], indent=1, ensure_ascii=False)
+    (tmp_path / "a b.json").write_text(text.replace("\n", "\r\n"), "utf-8-sig")
+    results = einsum_run.passes(
+        "--suite=a b.json",
+        "--case=caf*",
+        "--dtype=FP64, int8",
+        "--target=80",
+        "--check",
+    )
+    assert [(r["name"], r["dtype"], r["target"]) for r in results] == [
+        ("café", "f64", "sm_80"),
+        ("café", "i8", "sm_80"),
+    ]
+
+
+def test_reads_the_first_format_of_suites(einsum_run):
+    results = einsum_run.passes("--suite", INPUTS / "suite-v1.json", "--check")
+    assert [result["dtype"] for result in results] == ["f16", "c64,f32", "tf32", "f32"]
+    assert results[0]["target"] == "sm_75" and "extent" in results[3]["message"]
+
+
+def test_a_failed_case_does_not_stop_a_suite(einsum_run, tmp_path):
+    cases = [{**CASE, "subscripts": "i->i"}, {**CASE, "expect": "error"}, CASE]
+    (tmp_path / "suite.json").write_text(json.dumps(cases))
+    ended = einsum_run("--suite=suite.json", "--check", "--json=report.json")
+    assert ended.returncode == 1 and "3 runs on the simulator: 2 failed" in ended.stdout
+    results = json.loads((tmp_path / "report.json").read_text())["results"]
+    assert [result["status"] for result in results] == ["error", "error", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--suite=missing.json"], "cannot read 'missing.json'"),
+        (["--suite=/dev/zero"], "is not a file"),
+        (["--suite=deep.json"], "nests more than"),
+        (["--suite=newer.json"], "newer version"),
+        (["--suite=untyped.json"], "cases[0].shapes"),
+        (["--suite=good.json", "--case=nothing"], "matches no name"),
+        (["--suite=good.json", "--dtype=f8"], "f8"),
+        (["i->i", "--operands=good.json"], "not a .npy file"),
+        (["i->i", "--operands=text.npy"], "'<U1' is not supported"),
+        (["i->i", "--shapes=?", "--extents=-1"], "negative"),
+        (["i->i", "--shapes=3", "--scalars=2"], "takes none"),
+        (["i->i", "--shapes=3", "--layouts=sideways"], "not a layout"),
+        (["i->i", "--shapes=3", "--layouts=9223372036854775807+step2"], "stride"),
+        (["i->i", "--shapes=3", "--device=tpu"], "--device must be"),
+        (["i->i", "--shapes=3", "--device=sim:sm_75", "--target=sm_90a"], "sm_75"),
+        (["i->i", "--shapes=3", "-o", "/dev/full"], "/dev/full"),
+        (["i->i", "--shapes=10000000000000"], "--whole runs them all"),
+        (["i->i", "--shapes=10000000000000", "--whole"], "no room"),
+    ],
+)
+def test_bad_input_gets_its_cause(einsum_run, tmp_path, arguments, message):
+    if "/dev/full" in arguments and not os.path.exists("/dev/full"):
+        pytest.skip("needs /dev/full")
+    (tmp_path / "deep.json").write_text("[" * 100_000)
+    (tmp_path / "newer.json").write_text('{"version": 2, "cases": []}')
+    (tmp_path / "untyped.json").write_text('[{"subscripts": "i", "shapes": "3"}]')
+    (tmp_path / "good.json").write_text(json.dumps([CASE]))
+    np.save(tmp_path / "text.npy", np.array(["a"]))
+    ended = einsum_run(*arguments)
+    assert ended.returncode == 1
+    assert message in ended.stderr.partition("error: ")[2]

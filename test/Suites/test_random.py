@@ -1,0 +1,68 @@
+"""Seeded random contractions, against references that share no code with them."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from random_cases import command_line, random_case
+
+full = pytest.mark.full
+NUMPY_TYPES = {"bool": np.bool_, "bf16": ml_dtypes.bfloat16}
+
+
+@pytest.mark.parametrize(
+    ("size", "seeds"),
+    [
+        ("tiny", range(30)),
+        ("medium", range(24)),
+        ("large", range(4)),
+        pytest.param("tiny", range(30, 600), marks=full),
+        pytest.param("medium", range(24, 1000), marks=full),
+        pytest.param("large", range(4, 200), marks=full),
+    ],
+    ids=str,
+)
+def test_agrees_with_the_reference(einsum_run, size, seeds):
+    cases = [random_case(size, seed) for seed in seeds]
+    sampling = ["--blocks=3"] if size == "large" else []
+    results = einsum_run.suite(cases, "--check", *sampling)
+    failures = [
+        f"{command_line(case)} {' '.join(sampling)}\n  {result['message']}"
+        for case, result in zip(cases, results, strict=True)
+        if result["status"] != "ok"
+    ]
+    assert not failures, "\n".join(failures)
+    methods = {result["check"]["method"] for result in results}
+    assert methods == {"sampled blocks" if sampling else "whole"}
+
+
+def numpy_type(name):
+    return np.dtype(NUMPY_TYPES.get(name) or f"{name[0]}{int(name[1:]) // 8}")
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(8), *(pytest.param(seed, marks=full) for seed in range(8, 200))]
+)
+def test_the_kernels_and_the_reference_agree_with_numpy(einsum_run, tmp_path, seed):
+    """Small integers make every sum exact, in whichever type and order."""
+    case = random_case("tiny", seed)
+    generator = np.random.default_rng(seed)
+    dtype = numpy_type(case["dtypes"][0])
+    is_exact = dtype.kind in "biu"
+    operands = []
+    for shape in case["shapes"]:
+        real, imaginary = generator.integers(-1, 2, (2, *shape))
+        values = real + 1j * imaginary if dtype.kind == "c" else real
+        operands.append(np.asarray(values).astype(dtype))
+        np.save(tmp_path / f"{len(operands)}.npy", operands[-1])
+    files = ",".join(f"{index + 1}.npy" for index in range(len(operands)))
+    einsum_run.passes(
+        f"{case['subscripts']} ".replace("->", " ->"),
+        *("--operands", files, "--output", "result.npy", "--check"),
+        *("--target", case["target"]),
+    )
+    wide = dtype if is_exact else np.complex128 if dtype.kind == "c" else np.float64
+    expected = np.einsum(case["subscripts"], *(x.astype(wide) for x in operands))
+    result = np.load(tmp_path / "result.npy").view(dtype)
+    np.testing.assert_array_equal(
+        result.astype(wide), expected.astype(dtype).astype(wide)
+    )

@@ -1,0 +1,1 @@
+"""The benchmark suites beside the peers. Only the peers need other packages."""

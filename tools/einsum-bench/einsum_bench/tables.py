@@ -1,0 +1,208 @@
+"""A report as Markdown tables: a summary, and then every case."""
+
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+
+from .suites import Json
+from .timed import PEERS
+
+#: The counted figures that must stay under their targets; the rest must reach them.
+CEILINGS = ("shared", "dram", "spill", "stack", "notes")
+RATIOS = ("shared", "load", "store", "coalescing", "reuse", "useful", "dram", "busy")
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [
+        [" ".join(str(cell).split()).replace("|", "\\|") for cell in row]
+        for row in (header, *rows)
+    ]
+    if len(lines) == 1:
+        return ""
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    lines.insert(1, ["-" * width for width in widths])
+    body = (" | ".join(map(str.ljust, line, widths)) for line in lines)
+    return f"## {title}\n\n" + "".join(f"| {line} |\n" for line in body) + "\n"
+
+
+def number(value: float | None, form: str = ".2f") -> str:
+    return "-" if value is None else format(value, form)
+
+
+def group(rows: Iterable[Json]) -> dict[str, list[Json]]:
+    """By suite and target, and by type too where a suite has each case in several."""
+    suites: dict[tuple[str, str], list[Json]] = {}
+    for row in rows:
+        suites.setdefault((row["suite"], row.get("target", "")), []).append(row)
+    groups: dict[str, list[Json]] = {}
+    for (suite, target), members in suites.items():
+        by_type = len({row["name"] for row in members}) < len(members)
+        for row in members:
+            words = (suite, row["dtype"] if by_type else "", target)
+            groups.setdefault(" ".join(filter(None, words)), []).append(row)
+    return groups
+
+
+def succeeded(rows: Iterable[Json]) -> list[Json]:
+    return [row for row in rows if row["status"] == "ok"]
+
+
+def label(row: Json) -> str:
+    return " ".join(row[key] for key in ("name", "dtype", "target") if key in row)
+
+
+def worst(rows: Sequence[Json], figure: str) -> str:
+    """The value furthest on the wrong side, and how many cases miss the target."""
+    values = [row["counted"][figure]["value"] for row in rows]
+    pick = max if figure in CEILINGS else min
+    value = pick((v for v in values if v is not None), default=None)
+    misses = sum(figure in row["misses"] for row in rows)
+    text = number(value, ".2f" if figure in RATIOS else ".0f")
+    return f"{text} ({misses})" if misses else text
+
+
+def counted_tables(rows: Sequence[Json]) -> tuple[str, str]:
+    figures = (*RATIOS, "spill", "stack", "notes")
+    summary = table(
+        "Counted: the worst case of each figure (and the cases that miss its target)",
+        ["suite", "meet all", *figures],
+        (
+            [name, f"{sum(not row['misses'] for row in good)}/{len(members)}"]
+            + [worst(good, figure) for figure in figures]
+            for name, members in group(rows).items()
+            for good in [succeeded(members)]
+        ),
+    )
+    details = table(
+        "Counted: every case (! marks a miss)",
+        ["case", *figures, "registers", "modelled us", "floor us", "schedules"],
+        (
+            [label(row)]
+            + [worst([row], figure).replace(" (1)", "!") for figure in figures]
+            + [
+                row["ptxas"]["registers"],
+                number(row["profile"]["modelled_seconds"] * 1e6, ".1f"),
+                number(row["profile"]["modelled_floor_seconds"] * 1e6, ".1f"),
+                "; ".join(each["schedule"] for each in row["profile"]["per_launch"]),
+            ]
+            for row in succeeded(rows)
+        ),
+    )
+    return summary, details
+
+
+def compile_tables(rows: Sequence[Json]) -> tuple[str, str]:
+    def spread(members: Sequence[Json], key: str, unit: float, form: str) -> list[str]:
+        values = [row[key] / unit for row in members]
+        return [format(pick(values), form) for pick in (statistics.median, max)]
+
+    good = succeeded(rows)
+    groups = {**group(good), "all": good} if good else {}
+    summary = table(
+        "Compiling to PTX, for the whole process",
+        ["suite", "median CPU s", "most CPU s", "median MB", "most MB"],
+        (
+            [name]
+            + spread(members, "cpu_seconds", 1, ".3f")
+            + spread(members, "peak_bytes", 1e6, ".0f")
+            for name, members in groups.items()
+        ),
+    )
+    return summary, ""
+
+
+def matmul_tables(rows: Sequence[Json]) -> tuple[str, str]:
+    summary = table(
+        "A 4096^3 matmul: main-loop SASS, counts, and CPU time to a cubin",
+        ["compiler", "loop", "arithmetic", "per MFLOP", "registers", "spill"]
+        + ["shared", "FLOPs/byte", "compile s", "schedule"],
+        (
+            [
+                label(row),
+                row["loop"]["instructions"],
+                row["loop"]["arithmetic"],
+                number(row["instructions_per_mflop"], ".1f"),
+                row["registers"],
+                " ".join([str(row["spill_bytes"]), *row["notes"]]),
+                number(row["shared"]),
+                number(row["flops_per_byte"], ".1f"),
+                number(row["compile_seconds"]),
+                row["schedule"],
+            ]
+            for row in succeeded(rows)
+        ),
+    )
+    return summary, ""
+
+
+def seconds_of(row: Json, contender: str) -> float | None:
+    timing = row["times"].get(contender, {}).get("time")
+    return float(timing["seconds"]) if timing else None
+
+
+def speedups(rows: Iterable[Json], peer: str) -> list[tuple[str, float]]:
+    """The peer's time over einsumc's, for each case that both have."""
+    times = ((r["name"], seconds_of(r, peer), seconds_of(r, "einsumc")) for r in rows)
+    return [(name, theirs / ours) for name, theirs, ours in times if theirs and ours]
+
+
+def timed_tables(rows: Sequence[Json]) -> tuple[str, str]:
+    peers = [peer for peer in PEERS if any(peer in row["times"] for row in rows)]
+
+    def mean(members: Sequence[Json], peer: str) -> str:
+        values = [value for _, value in speedups(members, peer)]
+        if not values:
+            return "-"
+        average = statistics.geometric_mean(values)
+        return f"{average:.2f} (least {min(values):.2f}, {len(values)} cases)"
+
+    def cell(row: Json, contender: str) -> str:
+        if seconds := seconds_of(row, contender):
+            return f"{seconds * 1e6:.1f}"
+        return str(row["times"].get(contender, {}).get("status", "not reached"))
+
+    summary = table(
+        "Timed: the speed of einsumc over each peer's, as a geometric mean",
+        ["suite", "timed", *peers],
+        (
+            [name, f"{timed}/{len(members)}", *(mean(members, p) for p in peers)]
+            for name, members in group(rows).items()
+            for timed in [sum(bool(seconds_of(row, "einsumc")) for row in members)]
+        ),
+    )
+    contenders = ["einsumc", *peers]
+    details = table(
+        "Timed: microseconds a call",
+        ["case", *contenders],
+        ([label(row), *(cell(row, c) for c in contenders)] for row in rows),
+    )
+    return summary, details
+
+
+TABLES: dict[str, Callable[[Sequence[Json]], tuple[str, str]]] = {
+    "timed": timed_tables,
+    "counted": counted_tables,
+    "matmul": matmul_tables,
+    "compile": compile_tables,
+}
+
+
+def failures(report: Json) -> list[tuple[str, str, str]]:
+    """The part, the case and the message of each fault that is not a timed peer's."""
+    return [
+        (part, label(row), result["message"])
+        for part in TABLES
+        for row in report.get(part, [])
+        for result in [row["times"].get("einsumc") if part == "timed" else row]
+        if result and result["status"] != "ok"
+    ]
+
+
+def format_report(report: Json) -> tuple[str, str]:
+    """The summary, and the tables of single cases."""
+    parts = [make(report[part]) for part, make in TABLES.items() if part in report]
+    title = f"# einsumc {report['compiler']} on the {report['device']}\n\n"
+    if not report["complete"]:
+        title += "This run did not finish.\n\n"
+    failed = table("Failures", ["part", "case", "message"], failures(report))
+    summary = title + "".join(part[0] for part in parts) + failed
+    return summary, "".join(part[1] for part in parts)

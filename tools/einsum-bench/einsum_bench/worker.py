@@ -1,0 +1,153 @@
+"""The process that times one peer. Its options and report follow einsum-run's."""
+
+import argparse
+import fcntl
+import itertools
+import json
+import math
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from .cutensor import CuTensor
+from .jobs import replace_file
+from .libraries import Array, CuPy, Function, Host, Jax, Library, Torch
+from .problem import TYPES, Problem, Unsupported
+from .suites import Json
+from .timed import PEERS, find_cutensor, is_installed
+
+BATCHES = 9
+#: The copies of a call's tensors hold this much, which is more than any L2 cache.
+ROTATED_BYTES, MAX_COPIES = 256 << 20, 256
+#: Extents of the floor's GEMM are multiples of this, which suits cuBLAS.
+GEMM_STEP = 128
+
+
+class Timer:
+    def __init__(self, library: Library, lock: Path) -> None:
+        self.library, self.lock = library, lock
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        with self.lock.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def time(self, function: Function, copies: Sequence[Sequence[Array]]) -> Json:
+        """The median, over batches of calls, of the time of one call."""
+        arguments = itertools.cycle(copies)
+
+        def batch(calls: int) -> float:
+            def work() -> Array:
+                for _ in range(calls - 1):
+                    function(*next(arguments))
+                return function(*next(arguments))
+
+            # With one call ahead of the first event, the GPU is not idle at it.
+            function(*next(arguments))
+            return self.library.seconds(work) / calls
+
+        batch(1)
+        calls = math.ceil(self.library.batch_seconds / max(batch(1), 4e-6))
+        times = [batch(calls) for _ in range(BATCHES)]
+        median = statistics.median(times)
+        return {"seconds": median, "fastest": min(times), "slowest": max(times)}
+
+    def measure(self, problem: Problem, function: Function, takes_result: bool) -> Json:
+        """Times an einsum, and checks a box of its result."""
+        shapes = [*problem.shapes, problem.output_shape][: None if takes_result else -1]
+        with self.alone():
+            copies = rotating(
+                problem.nbytes,
+                lambda: [self.library.random(s, problem.dtype) for s in shapes],
+            )
+            tensors = [*copies[0][: len(problem.shapes)], function(*copies[0])]
+            parts = [
+                self.library.to_host(tensor[box])
+                for tensor, box in zip(tensors, problem.sample())
+            ]
+            timing = self.time(function, copies)
+        if not problem.is_right(parts):
+            return {"status": "wrong", "message": "the result differs from NumPy's"}
+        return {"status": "ok", "time": timing}
+
+    def floor(self, host: Host, problem: Problem, flops: float | None) -> Json:
+        """The slower of a square GEMM of as many FLOPs and a copy of as many bytes."""
+        if flops is None:
+            raise Unsupported("einsumc gave no count of the arithmetic")
+        half = -(-problem.nbytes // 2)
+        per_term = 8 if problem.dtype.startswith("c") else 2
+        side = GEMM_STEP * round((flops / per_term) ** (1 / 3) / GEMM_STEP)
+        with self.alone():
+            copies = rotating(2 * half, lambda: [host.empty(half), host.empty(half)])
+            timings = [self.time(host.copy, copies)]
+            if side > 0:
+                copies = rotating(
+                    3 * side * side * TYPES[problem.dtype][1],
+                    lambda: [host.random((side, side), problem.dtype) for _ in "abc"],
+                )
+                timing = self.time(host.gemm(problem.dtype), copies)
+                scale = flops / (per_term * side**3)
+                timings.append({key: scale * value for key, value in timing.items()})
+        return {"status": "ok", "time": max(timings, key=lambda t: t["seconds"])}
+
+
+def rotating(size: int, make: Callable[[], list[Array]]) -> list[list[Array]]:
+    return [make() for _ in range(min(ROTATED_BYTES // size + 1, MAX_COPIES))]
+
+
+def open_peer(name: str, lock: Path) -> tuple[Library, Callable[[Json], Json]]:
+    """The library that holds the peer's arrays, and what measures one case."""
+    if name == "jax":
+        library: Library = Jax()
+    elif name == "cupy" or (name != "torch" and not is_installed("torch")):
+        library = CuPy()
+    else:
+        library = Torch()
+    timer = Timer(library, lock)
+    cutensor = None
+    if name.startswith("cutensor") and isinstance(library, Host):
+        cutensor = CuTensor(str(find_cutensor()), library, name == "cutensor-jit")
+
+    def measure(entry: Json) -> Json:
+        problem = Problem.of(entry)
+        if name == "floor" and isinstance(library, Host):
+            result = timer.floor(library, problem, entry.get("flops"))
+        elif cutensor:
+            with cutensor.plan(problem) as function:
+                result = timer.measure(problem, function, takes_result=True)
+        else:
+            result = timer.measure(problem, library.einsum(problem), takes_result=False)
+        return {**result, "version": (cutensor or library).version}
+
+    return library, measure
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("peer", choices=PEERS)
+    for option in ("--suite", "--json", "--lock"):
+        parser.add_argument(option, type=Path, required=True)
+    options = parser.parse_args()
+    entries = json.loads(options.suite.read_text())
+    results: list[Json] = []
+
+    def report(*added: Json) -> None:
+        results.extend(added)
+        replace_file(options.json, json.dumps({"results": results}))
+
+    # A peer may raise anything, and whatever it is belongs in the report.
+    try:
+        library, measure = open_peer(options.peer, options.lock)
+        library.release()
+    except Exception as error:
+        report(*[{"status": "error", "message": str(error)}] * len(entries))
+        return
+    for entry in entries:
+        try:
+            report(measure(entry))
+        except Exception as error:
+            status = "unsupported" if isinstance(error, Unsupported) else "error"
+            report({"status": status, "message": str(error)})
+        library.release()
