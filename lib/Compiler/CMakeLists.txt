@@ -5,8 +5,9 @@ einsum_add_library(EinsumPipelines IR
   LINK EinsumHostTransforms EinsumSpelling EinsumTilePipelines EinsumToLinalg)
 
 einsum_add_library(EinsumCompiler IR
-  SOURCES CommandLine.cpp Compiler.cpp Explain.cpp Observers.cpp OutputFiles.cpp
-          ReadSource.cpp Tools.cpp Version.cpp
+  SOURCES CommandLine.cpp Compiler.cpp Explain.cpp Forming.cpp Kernels.cpp
+          OutputFiles.cpp ReadSource.cpp Session.cpp Tools.cpp Variants.cpp
+          Version.cpp
   LINK EinsumDialects EinsumPipelines EinsumTargetC EinsumTargetPlan
        EinsumTargetPTX MLIRParser)
 

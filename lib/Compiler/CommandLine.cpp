@@ -5,6 +5,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Format.h"
 
 using namespace einsum;
 using llvm::StringRef;
@@ -65,10 +66,19 @@ struct CompileCommandLine::Flags {
   cl::opt<std::string> memoryLimit{
       "memory-limit", cl::value_desc("2GB"), in,
       cl::desc("The most workspace that a function may use")};
-  cl::opt<bool> explain{
-      "explain", in,
-      cl::desc("Print the order, kernels, tiles, arithmetic, bytes and "
-               "workspace")};
+  cl::opt<double> searchSeconds{
+      "search-seconds", cl::value_desc("seconds"), in,
+      cl::desc("How long to search for each order (default: by its cost)")};
+  cl::opt<ExplainFormat> explain{
+      "explain", cl::ValueOptional, in, cl::desc("Print the plan"),
+      cl::values(
+          clEnumValN(ExplainFormat::Text, "", ""),
+          clEnumValN(ExplainFormat::Text, "text",
+                     "Order, kernels, tiles, arithmetic, bytes and workspace "
+                     "(default)"),
+          clEnumValN(ExplainFormat::Graphviz, "dot",
+                     "The contraction tree, for Graphviz"),
+          clEnumValN(ExplainFormat::SVG, "svg", "The same tree, drawn"))};
   cl::opt<bool> remarks{
       "remarks", in,
       cl::desc("Print which faster paths were declined, and why")};
@@ -79,6 +89,13 @@ struct CompileCommandLine::Flags {
 
 static CompileError makeError(const Twine &message) {
   return {CompileError::Kind::Value, message.str()};
+}
+
+/// Leaves the cursor at the start of the line, for later text to overwrite.
+static bool showProgress(const SearchProgress &progress) {
+  llvm::errs() << llvm::format("order: %3.0f%%, 2^%.1f\r",
+                               100 * progress.fraction, progress.log2Cost);
+  return true;
 }
 
 /// Reads at most one chunk past the limit, so an endless stream is refused too.
@@ -228,7 +245,11 @@ Outcome<CompileOptions> CompileCommandLine::getOptions() const {
   for (StringRef stage : flags->disabled)
     options.disabled.push_back(stage.trim().lower());
   options.schedule = flags->schedule;
-  options.explain = flags->explain;
+  options.searchSeconds = flags->searchSeconds;
+  if (llvm::errs().is_displayed())
+    options.progress = showProgress;
+  options.explain = flags->explain.getNumOccurrences() != 0;
+  options.explainAs = flags->explain;
   options.threads = flags->threads;
   return options;
 }

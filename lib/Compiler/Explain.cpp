@@ -187,22 +187,32 @@ static void explainLaunch(raw_ostream &os, const plan::Signature &signature,
      << " of shared memory\n";
 }
 
-void einsum::explainVariant(raw_ostream &os, const plan::Signature &signature,
+void einsum::explainVariant(raw_ostream &os, const plan::Function &function,
                             const plan::Variant &variant,
                             ArrayRef<Step> steps) {
+  const plan::Signature &signature = function.signature;
   Symbols symbols(signature);
   os << variant.target << ", " << variant.name << " variant\n";
   explainConditions(os, signature, variant, symbols);
   Work total;
-  for (auto [launch, step] : llvm::zip_equal(variant.launches, steps)) {
+  double launches = 0;
+  for (auto [number, launch, step] : llvm::enumerate(variant.launches, steps)) {
+    bool isInLoop = variant.loopBegin <= number && number < variant.loopEnd;
+    if (isInLoop && number == variant.loopBegin)
+      os << "  for each of " << function.sliceCount << " slices\n";
     explainLaunch(os, signature, launch, step, symbols);
     Work work = countWork(step, symbols);
     work.print(os << "    work   ");
-    total = {total.flops + work.flops, total.read + work.read,
-             total.written + work.written};
+    if (number + 1 == variant.loopEnd)
+      os << "  end of the loop\n";
+    double times = isInLoop ? static_cast<double>(function.sliceCount) : 1;
+    launches += times;
+    total = {total.flops + (times * work.flops),
+             total.read + (times * work.read),
+             total.written + (times * work.written)};
   }
-  total.print(os << "  total " << steps.size()
-                 << (steps.size() == 1 ? " launch, " : " launches, "));
+  total.print(os << "  total " << llvm::format("%.0f", launches)
+                 << (launches == 1 ? " launch, " : " launches, "));
   os << "  workspace "
      << llvm::format("%.0f", symbols.evaluate(variant.workspaceBytes))
      << " bytes\n";

@@ -32,6 +32,10 @@ einsum::checkOptions(const CompileOptions &options) {
   if (options.memoryLimit.value_or(0) < 0)
     return CompileError{CompileError::Kind::Value,
                         "the memory limit is negative"};
+  if (!std::isfinite(options.searchSeconds) || options.searchSeconds < 0)
+    return CompileError{
+        CompileError::Kind::Value,
+        "the time to search must be a number of seconds that is not negative"};
   Outcome<std::vector<std::string>> names =
       parseTargets(llvm::join(options.targets, ","));
   if (!names.ok())
@@ -44,15 +48,17 @@ einsum::checkOptions(const CompileOptions &options) {
 
 void einsum::addFormingPasses(OpPassManager &manager,
                               const CompileOptions &options,
-                              const Target &target, const std::string &effort) {
+                              const Target &target, const std::string &effort,
+                              OrderObserver observer) {
   EinsumOrderPairwiseOptions order;
   order.effort = effort;
+  order.seconds = options.searchSeconds;
   order.threads = options.threads;
   order.memoryLimit = options.memoryLimit.value_or(-1);
   order.flopsPerSecond =
       2 * target.scalarF32Rate * target.multiprocessors * target.clockHz;
   order.bytesPerSecond = target.dramBytesPerSecond;
-  addEinsumToLinalgPasses(manager, order);
+  addEinsumToLinalgPasses(manager, order, std::move(observer));
   manager.addPass(
       createFormKernelsPass({.fuse = isEnabled(options, "fusion")}));
 }
@@ -65,19 +71,31 @@ static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
     backEnd.maxSharedBytes = portableSharedBytes;
   backEnd.schedule = options.schedule;
   backEnd.hopper = isEnabled(options, "hopper");
-  backEnd.splitK = isEnabled(options, "split-k");
+  backEnd.splitK = variant.splitK && isEnabled(options, "split-k");
   backEnd.padSharedMemory = isEnabled(options, "pad-shared-memory");
   backEnd.pipeline = isEnabled(options, "pipeline");
   return backEnd;
 }
 
-void einsum::addPlanningPasses(OpPassManager &manager,
+void einsum::addAssumingPasses(OpPassManager &manager,
                                const CompileOptions &options,
                                const VariantOptions &variant) {
   if (variant.fast)
     manager.addNestedPass<func::FuncOp>(
         createSpeculatePass({.alignPointers = !options.exactAlignment}));
+}
+
+void einsum::addSchedulingPasses(OpPassManager &manager,
+                                 const CompileOptions &options,
+                                 const VariantOptions &variant) {
   tile::addSchedulingPasses(manager, getBackEndOptions(options, variant));
+}
+
+void einsum::addPlanningPasses(OpPassManager &manager,
+                               const CompileOptions &options,
+                               const VariantOptions &variant) {
+  addAssumingPasses(manager, options, variant);
+  addSchedulingPasses(manager, options, variant);
   manager.addNestedPass<func::FuncOp>(createPlanWorkspacePass());
 }
 

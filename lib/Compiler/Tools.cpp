@@ -148,7 +148,8 @@ static Outcome<std::string> applyOutputFlags(const OutputFlags &flags,
 
   if (flags.emit == Emit::MLIR)
     options.stopAfter = flags.after;
-  options.ptxOnly = flags.emit == Emit::PTX && !options.explain;
+  bool needsPlan = options.explain && options.explainAs == ExplainFormat::Text;
+  options.ptxOnly = (flags.emit == Emit::PTX || output.empty()) && !needsPlan;
   options.keepSteps = flags.emit == Emit::Package;
   options.fastOnly = flags.fastOnly;
   if (!output.empty() && !isText) {

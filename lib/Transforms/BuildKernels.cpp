@@ -79,14 +79,17 @@ public:
       epilogue.block->addArgument(root.elementType, root.loc);
     }
     SmallVector<std::pair<TensorNode *, Value>> stored;
-    for (TensorNode *node : group)
+    for (TensorNode *node : group) {
+      if (node->overwrites)
+        node->storage = getStorage(*node->overwrites);
       if (node->storage.buffer || !node->results.empty())
         stored.emplace_back(node, evaluate(epilogue, *node, node->placement));
+    }
     if (stored.empty())
       return;
 
     for (const Storage &input : term.inputs)
-      stillNeeded.insert(input.buffer);
+      stillNeeded.insert(getWholeBuffer(input.buffer));
     SmallVector<Storage> outputs;
     SmallVector<Value> values;
     for (auto [node, value] : stored) {
@@ -96,7 +99,7 @@ public:
       }
     }
     for (const Storage &input : epilogue.inputs)
-      stillNeeded.insert(input.buffer);
+      stillNeeded.insert(getWholeBuffer(input.buffer));
     yield(epilogue, values, root.loc);
 
     OpBuilder b = OpBuilder::atBlockBegin(&body);
@@ -108,23 +111,29 @@ public:
       op.setPrecision(root.precision);
   }
 
-  /// Names the kernels, and puts each scratch buffer before its first user.
+  /// Names the kernels, and defines each buffer just before its first user.
   void finish(StringRef functionName) {
     std::string prefix = getIdentifier(functionName) + "_";
-    DenseSet<Operation *> placed;
     unsigned count = 0;
     for (tile::KernelOp op : llvm::to_vector(body.getOps<tile::KernelOp>())) {
       op.setKernelName(prefix + std::to_string(count++));
       for (Value buffer : op.getBuffers())
-        if (Operation *scratch = buffer.getDefiningOp();
-            scratch && placed.insert(scratch).second)
-          scratch->moveBefore(op);
+        place(buffer, op);
     }
   }
 
 private:
   AffineMap getSizeMap(ArrayRef<AffineExpr> sizes) const {
     return AffineMap::get(0, host.symbols.size(), sizes, context);
+  }
+
+  void place(Value buffer, Operation *user) {
+    Operation *op = buffer.getDefiningOp();
+    if (!op || !placed.insert(op).second)
+      return;
+    op->moveBefore(user);
+    if (auto slice = dyn_cast<tile::SliceOp>(op))
+      place(slice.getWhole(), op);
   }
 
   static void yield(ScalarRegion &region, ValueRange values, Location loc) {
@@ -147,6 +156,29 @@ private:
             strides};
   }
 
+  Storage getSliceStorage(const TensorNode &slice) {
+    TensorNode &whole = *slice.inputs.front().source;
+    Storage storage = getStorage(whole);
+    SmallVector<int64_t> periods;
+    SmallVector<int64_t> parts;
+    SmallVector<AffineExpr> steps;
+    for (auto [axis, period] : llvm::enumerate(slice.periods)) {
+      if (period == 0)
+        continue;
+      int64_t extent = cast<AffineConstantExpr>(slice.loops[axis]).getValue();
+      periods.push_back(period);
+      parts.push_back(cast<AffineConstantExpr>(whole.loops[axis]).getValue() /
+                      extent);
+      steps.push_back(storage.strides[axis] * extent);
+    }
+    OpBuilder b(context);
+    b.setInsertionPointAfterValue(storage.buffer);
+    storage.buffer = tile::SliceOp::create(
+        b, slice.loc, storage.buffer.getType(), storage.buffer, host.symbols,
+        periods, parts, getSizeMap(steps));
+    return storage;
+  }
+
   /// Where kernels read `node`. A result's buffer serves, unless it is also an
   /// argument's: that one may turn out to be written late.
   const Storage &getStorage(TensorNode &node) {
@@ -155,6 +187,10 @@ private:
     if (node.kind == Kind::Reshape)
       return node.storage = {getStorage(*node.inputs.front().source).buffer,
                              getDenseStrides(node.getShape(), context)};
+    if (node.kind == Kind::Slice)
+      return node.storage = getSliceStorage(node);
+    if (node.kind == Kind::Total)
+      return node.storage = getStorage(*node.inputs.front().source);
     for (unsigned result : node.results)
       if (!node.layout && !sources.contains(host.results[result].buffer))
         return node.storage = host.results[result];
@@ -262,6 +298,7 @@ private:
   DenseSet<Value> sources;
   /// The buffers that are read after the current kernel starts to write.
   DenseSet<Value> stillNeeded;
+  DenseSet<Operation *> placed;
   int kernel = TensorNode::kNoKernel;
 };
 } // namespace

@@ -97,3 +97,12 @@ bool einsum::isIdentity(Value value, Combiner combiner) {
   return parts && cast<FloatAttr>(parts[1]).getValue().isZero() &&
          ::isIdentity(cast<FloatAttr>(parts[0]).getValue(), combiner);
 }
+
+StringRef einsum::getAddName(Type type) {
+  if (isa<ComplexType>(type))
+    return complex::AddOp::getOperationName();
+  if (isa<FloatType>(type))
+    return arith::AddFOp::getOperationName();
+  return type.isInteger(1) ? arith::OrIOp::getOperationName()
+                           : arith::AddIOp::getOperationName();
+}

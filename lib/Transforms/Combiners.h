@@ -25,6 +25,9 @@ std::optional<Accumulation> matchAccumulation(mlir::Value yielded,
 /// Whether `value` is a constant that changes nothing when it is combined.
 bool isIdentity(mlir::Value value, tile::Combiner combiner);
 
+/// The name of the op that adds two elements. For booleans it is "or".
+llvm::StringRef getAddName(mlir::Type type);
+
 } // namespace einsum
 
 #endif // EINSUM_LIB_TRANSFORMS_COMBINERS_H

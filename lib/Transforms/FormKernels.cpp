@@ -213,6 +213,9 @@ struct FormKernels : einsum::impl::FormKernelsPassBase<FormKernels> {
       return failure();
     buildKernels(*function, host,
                  assignKernels(graph, getTypicalValues(host.symbols), fuse));
+    if (graph.slices != 1)
+      function.get()->setAttr(kSlicesAttrName,
+                              Builder(source).getI64IntegerAttr(graph.slices));
     OpBuilder(source).insert(function.release());
     return success();
   }

@@ -52,7 +52,7 @@ struct Work {
 };
 
 struct NodeState {
-  /// The last kernel that it depends on, its own included.
+  /// The last kernel of its phase that it depends on, its own included.
   int lastKernel = TensorNode::kNoKernel;
   /// For a floating map.
   Work work;
@@ -64,7 +64,7 @@ public:
 
   std::vector<KernelGroup> run(TensorGraph &graph) {
     for (TensorNode &node : llvm::reverse(graph.nodes)) {
-      if (node.results.empty() && !states.contains(&node))
+      if (node.results.empty() && !node.overwrites && !states.contains(&node))
         continue;
       states.try_emplace(&node);
       for (const Access &input : node.inputs)
@@ -73,6 +73,13 @@ public:
     for (TensorNode &node : graph.nodes)
       if (states.contains(&node))
         visit(node);
+    // What no slice changes is hoisted out of the loop.
+    llvm::stable_sort(kernels, [](const KernelGroup &a, const KernelGroup &b) {
+      return a.front()->phase < b.front()->phase;
+    });
+    for (auto [number, group] : llvm::enumerate(kernels))
+      for (TensorNode *node : group)
+        node->kernel = static_cast<int>(number);
     return std::move(kernels);
   }
 
@@ -82,7 +89,8 @@ private:
   }
 
   static bool mustBeStored(const TensorNode &node) {
-    return node.isMaterialized || node.layout || !node.results.empty();
+    return node.isMaterialized || node.layout || node.overwrites ||
+           !node.results.empty();
   }
 
   double countElements(const TensorNode &node) const {
@@ -235,11 +243,12 @@ private:
   }
 
   void visit(TensorNode &node) {
-    if (node.kind != Kind::Reshape)
+    if (node.kind == Kind::Map || node.kind == Kind::Reduction)
       storeCostlyInputs(node);
     int last = TensorNode::kNoKernel;
     for (const Access &input : node.inputs)
-      last = std::max(last, states[input.source].lastKernel);
+      if (input.source->phase == node.phase)
+        last = std::max(last, states[input.source].lastKernel);
     states[&node].lastKernel = last;
 
     if (node.kind == Kind::Reduction)

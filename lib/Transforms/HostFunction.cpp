@@ -139,3 +139,25 @@ bool einsum::hasRunTimeSizes(tile::KernelOp kernel) {
          llvm::any_of(kernel.getStrides().getAsValueRange<AffineMapAttr>(),
                       [](AffineMap strides) { return !strides.isConstant(); });
 }
+
+Value einsum::getWholeBuffer(Value buffer) {
+  while (auto slice = buffer.getDefiningOp<tile::SliceOp>())
+    buffer = slice.getWhole();
+  return buffer;
+}
+
+int64_t einsum::getSliceCount(func::FuncOp function) {
+  auto count = function->getAttrOfType<IntegerAttr>(kSlicesAttrName);
+  return count ? count.getInt() : 1;
+}
+
+std::pair<unsigned, unsigned> einsum::findSliceLoop(func::FuncOp function) {
+  std::pair<unsigned, unsigned> loop;
+  for (auto [number, kernel] :
+       llvm::enumerate(function.getOps<tile::KernelOp>()))
+    if (llvm::any_of(tile::KernelOp(kernel).getBuffers(), [](Value buffer) {
+          return getWholeBuffer(buffer) != buffer;
+        }))
+      loop = {loop.second == 0 ? number : loop.first, number + 1};
+  return loop;
+}

@@ -18,8 +18,8 @@ constexpr double kMaxWorkspaceBytes = 0x1p53;
 namespace {
 struct Buffer {
   tile::ScratchOp op;
-  /// The positions of its first and last users.
-  unsigned first = 0, last = 0;
+  /// The numbers of the first and last kernels that need it.
+  unsigned first = UINT_MAX, last = 0;
   /// At the symbols' typical values.
   double bytes = 0, offset = 0;
   /// The run-time offset of the byte after it.
@@ -37,23 +37,40 @@ static AffineExpr getBytes(tile::ScratchOp op) {
   return bytes.ceilDiv(tile::scratchAlignment) * tile::scratchAlignment;
 }
 
-static std::vector<Buffer> findBuffers(Block &body) {
-  DenseMap<Operation *, unsigned> positions;
-  for (auto [position, op] : llvm::enumerate(body))
-    positions[&op] = position;
+static std::vector<Buffer> findBuffers(func::FuncOp function) {
   std::vector<Buffer> buffers;
-  for (tile::ScratchOp op : body.getOps<tile::ScratchOp>()) {
-    Buffer buffer{.op = op, .first = positions.size()};
-    for (Operation *user : op->getUsers()) {
-      unsigned position = positions.at(body.findAncestorOpInBlock(*user));
+  DenseMap<Value, size_t> numbers;
+  for (tile::ScratchOp op : function.front().getOps<tile::ScratchOp>()) {
+    numbers[op] = buffers.size();
+    double bytes = estimate(getBytes(op), getTypicalValues(op.getSymbols()));
+    buffers.push_back({.op = op, .bytes = std::max(0.0, bytes)});
+  }
+  auto [loopBegin, loopEnd] = findSliceLoop(function);
+  unsigned position = 0;
+  for (tile::KernelOp kernel : function.front().getOps<tile::KernelOp>()) {
+    for (Value used : kernel.getBuffers()) {
+      auto number = numbers.find(getWholeBuffer(used));
+      if (number == numbers.end())
+        continue;
+      Buffer &buffer = buffers[number->second];
       buffer.first = std::min(buffer.first, position);
-      buffer.last = std::max(buffer.last, position);
+      // What was written before the loop is needed again by the next slice.
+      bool isCarried = buffer.first < loopBegin && position >= loopBegin;
+      buffer.last = isCarried ? std::max(position, loopEnd - 1) : position;
     }
-    buffer.bytes = std::max(
-        0.0, estimate(getBytes(op), getTypicalValues(op.getSymbols())));
-    buffers.push_back(buffer);
+    ++position;
   }
   return buffers;
+}
+
+static LogicalResult checkUsers(func::FuncOp function) {
+  for (tile::ScratchOp op : function.front().getOps<tile::ScratchOp>())
+    for (Operation *user : op->getUsers())
+      if (!isa<tile::KernelOp, tile::SliceOp>(user) ||
+          user->getBlock() != op->getBlock())
+        return user->emitOpError("uses a scratch buffer: the workspace must be "
+                                 "planned before kernels are tiled");
+  return success();
 }
 
 /// Puts each buffer, from the largest down, in the lowest gap that holds it.
@@ -85,7 +102,9 @@ struct PlanWorkspace : einsum::impl::PlanWorkspacePassBase<PlanWorkspace> {
     func::FuncOp function = getOperation();
     if (function.isExternal())
       return;
-    std::vector<Buffer> buffers = place(findBuffers(function.front()));
+    if (failed(checkUsers(function)))
+      return signalPassFailure();
+    std::vector<Buffer> buffers = place(findBuffers(function));
     for (Buffer &buffer : buffers) {
       if (buffer.offset + buffer.bytes < kMaxWorkspaceBytes)
         continue;

@@ -158,6 +158,8 @@ struct Speculate : einsum::impl::SpeculatePassBase<Speculate> {
   /// Whether some kernel steps through neighbouring elements of `buffer`.
   static bool isUsedInRows(Value buffer) {
     return llvm::any_of(buffer.getUses(), [](OpOperand &use) {
+      if (auto slice = dyn_cast<tile::SliceOp>(use.getOwner()))
+        return isUsedInRows(slice);
       auto kernel = dyn_cast<tile::KernelOp>(use.getOwner());
       return kernel &&
              llvm::is_contained(kernel

@@ -55,6 +55,28 @@ static bool isLinear(AffineExpr index) {
 
 static bool isStatic(AffineExpr size) { return isa<AffineConstantExpr>(size); }
 
+/// A plan has one loop over slices, whose values leave it only as their total.
+static LogicalResult assignPhases(TensorGraph &graph) {
+  using Phase = TensorNode::Phase;
+  Phase outside = Phase::Before;
+  for (TensorNode &node : graph.nodes) {
+    bool readsSlice = llvm::any_of(node.inputs, [](const Access &input) {
+      return input.source->phase == Phase::Inside;
+    });
+    if (node.kind == Kind::Total)
+      node.phase = outside = Phase::After;
+    else
+      node.phase =
+          readsSlice || node.kind == Kind::Slice ? Phase::Inside : outside;
+    if (node.phase == Phase::Inside &&
+        (outside == Phase::After || !node.results.empty()))
+      return emitError(node.loc,
+                       "a value that depends on the slice must end in the "
+                       "function's one einsum.sum_slices");
+  }
+  return success();
+}
+
 namespace {
 class GraphReader {
 public:
@@ -71,7 +93,7 @@ public:
     for (Operation &op : function.front())
       if (failed(readOp(&op)))
         return failure();
-    return success();
+    return assignPhases(graph);
   }
 
 private:
@@ -210,6 +232,13 @@ private:
     return arith::ConstantOp::create(b, current->loc, cast<TypedAttr>(value));
   }
 
+  Value createZero() {
+    Attribute zero = b.getZeroAttr(getRealType(current->elementType));
+    return createConstant(isa<ComplexType>(current->elementType)
+                              ? b.getArrayAttr({zero, zero})
+                              : zero);
+  }
+
   LogicalResult readOp(Operation *op) {
     for (Value result : op->getResults()) {
       auto type = dyn_cast<RankedTensorType>(result.getType());
@@ -240,7 +269,8 @@ private:
     return TypeSwitch<Operation *, LogicalResult>(op)
         .Case<linalg::LinalgOp, arith::ConstantOp, tensor::EmptyOp,
               tensor::CastOp, tensor::ExpandShapeOp, tensor::CollapseShapeOp,
-              func::ReturnOp>([&](auto known) { return readKnown(known); })
+              SliceOp, SumSlicesOp, func::ReturnOp>(
+            [&](auto known) { return readKnown(known); })
         .Case<tensor::SplatOp, tensor::FromElementsOp>(
             [&](Operation *) -> LogicalResult {
               if (isa<tensor::FromElementsOp>(op) && op->getNumOperands() != 1)
@@ -289,10 +319,7 @@ private:
   /// Undefined elements read as zero.
   LogicalResult readKnown(tensor::EmptyOp op) {
     TensorNode &node = begin(Kind::Map, op);
-    Attribute zero = b.getZeroAttr(getRealType(node.elementType));
-    node.value = createConstant(isa<ComplexType>(node.elementType)
-                                    ? b.getArrayAttr({zero, zero})
-                                    : zero);
+    node.value = createZero();
     return success();
   }
 
@@ -349,12 +376,51 @@ private:
     return success();
   }
 
+  TensorNode &addSlice(TensorNode &whole, Value part,
+                       ArrayRef<int64_t> periods) {
+    TensorNode &slice = begin(Kind::Slice, part.getLoc(), whole.elementType,
+                              getShape(extents, part));
+    whole.isMaterialized = true;
+    slice.inputs.push_back({&whole, AffineMap()});
+    slice.periods = periods;
+    return slice;
+  }
+
+  LogicalResult readKnown(SliceOp op) {
+    TensorNode &slice = addSlice(*nodes.at(op.getWhole()), op, op.getPeriods());
+    nodes[op] = &slice;
+    return success();
+  }
+
+  /// Zeroes the total before the loop, and adds to a part of it in each slice.
+  LogicalResult readKnown(SumSlicesOp op) {
+    TensorNode &zero = begin(Kind::Map, op);
+    zero.value = createZero();
+    TensorNode &part = addSlice(zero, op.getPart(), op.getPeriods());
+    TensorNode &sum =
+        begin(Kind::Map, op.getLoc(), part.elementType, part.getShape());
+    sum.overwrites = &part;
+    sum.value =
+        b.create(op.getLoc(), b.getStringAttr(getAddName(sum.elementType)),
+                 {readInPlace(&part), readInPlace(nodes.at(op.getPart()))},
+                 sum.elementType)
+            ->getResult(0);
+    begin(Kind::Total, op).inputs = {{&zero, AffineMap()}, {&sum, AffineMap()}};
+    graph.slices = static_cast<int64_t>(op.getCount());
+    return success();
+  }
+
   LogicalResult readKnown(func::ReturnOp op) {
     for (auto [number, tensor] : llvm::enumerate(op.getOperands())) {
       TensorNode *node = nodes.at(tensor);
       if (node->storage.buffer == host.results[number].buffer)
         continue;
-      if (node->kind == Kind::Argument || node->kind == Kind::Reshape)
+      // Slices are summed in the result's own buffer, if nothing reads that.
+      if (node->kind == Kind::Total &&
+          !Port::result(function, number).getInto() &&
+          node->inputs.front().source->results.empty())
+        node = node->inputs.front().source;
+      if (node->kind != Kind::Map && node->kind != Kind::Reduction)
         node = &addCopy(node, op.getLoc());
       node->results.push_back(number);
     }

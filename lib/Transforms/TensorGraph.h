@@ -38,11 +38,17 @@ struct TensorNode {
     Argument,
     /// The dense memory of its one input, under another shape.
     Reshape,
+    /// The current slice's part of its one input's memory.
+    Slice,
+    /// The memory of its first input, once its second has added every slice.
+    Total,
     /// `value` at each point.
     Map,
     /// `value`, combined over the reduced loops.
     Reduction,
   };
+  /// When it is computed, relative to the loop over slices.
+  enum class Phase : uint8_t { Before, Inside, After };
   static constexpr int kNoKernel = -1;
 
   Kind kind;
@@ -64,6 +70,11 @@ struct TensorNode {
   std::optional<llvm::SmallVector<mlir::AffineExpr>> layout;
   /// Its readers must load it from memory.
   bool isMaterialized = false;
+  /// A slice whose memory it is written over.
+  TensorNode *overwrites = nullptr;
+  /// Of a slice: for each axis, as on `einsum.slice`.
+  llvm::ArrayRef<int64_t> periods;
+  Phase phase = Phase::Before;
   /// The function's results that it is.
   llvm::SmallVector<unsigned, 1> results;
 
@@ -93,6 +104,7 @@ struct TensorGraph {
   std::deque<TensorNode> nodes;
   /// Owns the nodes' bodies.
   mlir::Region bodies;
+  int64_t slices = 1;
 };
 
 /// The extents of a tensor of the source function, as sizes.

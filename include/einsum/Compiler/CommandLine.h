@@ -17,8 +17,8 @@ namespace einsum {
 /// - the one positional argument, a .mlir file, "-" or subscripts;
 /// - for subscripts: --shapes, --dtype, --out-dtype, --name, --precision,
 ///   --optimize, --conjugate, --alpha-beta;
-/// - for any input: --target, --disable, --schedule, --memory-limit, --explain,
-///   --remarks and --threads.
+/// - for any input: --target, --disable, --schedule, --memory-limit,
+///   --search-seconds, --explain, --remarks and --threads.
 class CompileCommandLine {
 public:
   explicit CompileCommandLine(llvm::cl::OptionCategory &category);

@@ -7,6 +7,7 @@
 #include "einsum/Compiler/Outcome.h"
 #include "einsum/Plan/Plan.h"
 
+#include <functional>
 #include <variant>
 
 namespace einsum {
@@ -97,6 +98,17 @@ using Source = std::variant<MLIRText, EinsumSpec>;
 
 enum class CubinPolicy : uint8_t { Never, IfPtxasFound, Always };
 
+/// A drawing shows the tree of the costliest contraction.
+enum class ExplainFormat : uint8_t { Text, Graphviz, SVG };
+
+/// The state of a long search for an order.
+struct SearchProgress {
+  /// The share of its budget that is spent, from 0 to 1.
+  double fraction = 0;
+  /// The base-two logarithm of the multiply-adds of the best order so far.
+  double log2Cost = 0;
+};
+
 struct CompileOptions {
   /// In any spelling that parseTargets accepts.
   std::vector<std::string> targets = {"sm_90a"};
@@ -121,10 +133,18 @@ struct CompileOptions {
   /// Overrides the schedule of every kernel, as the `schedule` option of
   /// --einsum-select-schedule does.
   std::string schedule;
-  /// The most bytes of workspace that a function may use.
+  /// The most bytes of workspace that a function may use, at the typical values
+  /// of its run-time extents. A contraction is sliced to fit.
   std::optional<int64_t> memoryLimit;
+  /// How long to search for each order. The order may then vary between runs.
+  /// Zero means an effort that grows with the contraction's cost.
+  double searchSeconds = 0;
+  /// Called about ten times a second during a long search, on the thread that
+  /// compiles. Returning false makes the compilation fail.
+  std::function<bool(const SearchProgress &)> progress;
   /// Fills in Compilation::explanation.
   bool explain = false;
+  ExplainFormat explainAs = ExplainFormat::Text;
   /// Stops after the pass of this name, such as "einsum-tile-for-gpu", and
   /// fills in Compilation::ir alone, for the first target's first variant.
   /// "input" gives the module before any pass.

@@ -4,10 +4,7 @@
 #define EINSUM_COMPILER_PIPELINES_H
 
 #include "einsum/Compiler/Compiler.h"
-
-namespace mlir {
-class OpPassManager;
-} // namespace mlir
+#include "einsum/Dialect/Einsum/Transforms/OrderObserver.h"
 
 namespace einsum {
 
@@ -20,6 +17,8 @@ struct VariantOptions {
   bool fast = true;
   /// Keep to the shared memory that every later chip has.
   bool portable = false;
+  /// Let blocks share a sum, unless the options disable that.
+  bool splitK = true;
 };
 
 /// Checks the options that name things, and finds the targets.
@@ -33,12 +32,22 @@ checkOptions(const CompileOptions &options);
 /// `effort` is as in `EinsumSpec::optimize`.
 void addFormingPasses(mlir::OpPassManager &manager,
                       const CompileOptions &options, const Target &target,
-                      const std::string &effort = "auto");
+                      const std::string &effort = "auto",
+                      OrderObserver observer = {});
 
 /// Decides each kernel's schedule, and each buffer's place.
 void addPlanningPasses(mlir::OpPassManager &manager,
                        const CompileOptions &options,
                        const VariantOptions &variant);
+
+/// The parts of `addPlanningPasses` that come before --einsum-plan-workspace.
+/// The second treats each kernel apart from the others.
+void addAssumingPasses(mlir::OpPassManager &manager,
+                       const CompileOptions &options,
+                       const VariantOptions &variant);
+void addSchedulingPasses(mlir::OpPassManager &manager,
+                         const CompileOptions &options,
+                         const VariantOptions &variant);
 
 /// Makes the kernels' code, in one gpu.module.
 void addCodePasses(mlir::OpPassManager &manager, const CompileOptions &options,

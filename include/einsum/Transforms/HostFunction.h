@@ -16,6 +16,9 @@ namespace einsum {
 /// With `tile.narrow`, spans and products of extents are below this.
 constexpr int64_t kNarrowLimit = int64_t{1} << 31;
 
+/// On a host function: how many slices its loop runs over.
+constexpr llvm::StringLiteral kSlicesAttrName = "tile.slices";
+
 /// What an argument of a host function is to its callers, and what they
 /// promise. It is the dictionary `tile.parameter`, less the fields that have
 /// their default. A variant's facts may be stronger than these promises.
@@ -69,6 +72,15 @@ int64_t getBufferElementBytes(mlir::Value buffer);
 
 /// Whether any extent or stride of `kernel` depends on a symbol.
 bool hasRunTimeSizes(tile::KernelOp kernel);
+
+/// The argument or scratch buffer that `buffer` is, or is a slice of.
+mlir::Value getWholeBuffer(mlir::Value buffer);
+
+int64_t getSliceCount(mlir::func::FuncOp function);
+
+/// The range of the kernels that run for each slice, counted in launch order.
+/// It is [0, 0) if there are none.
+std::pair<unsigned, unsigned> findSliceLoop(mlir::func::FuncOp function);
 
 } // namespace einsum
 

@@ -15,6 +15,9 @@ def FormKernelsPass : Pass<"einsum-form-kernels", "::mlir::ModuleOp"> {
     is cheaper. A remark tells each fusion that is declined. Only values that
     cross from one kernel to another get a buffer, and results are written
     straight into the caller's.
+
+    `einsum.slice` becomes `tile.slice`, and kernels that no slice changes are
+    put before those that one does.
   }];
   let options = [
     Option<"fuse", "fuse", "bool", "true",

@@ -384,11 +384,13 @@ struct ConvertEinsumToLinalgPass
 } // namespace
 
 void einsum::addEinsumToLinalgPasses(OpPassManager &manager,
-                                     const EinsumOrderPairwiseOptions &order) {
+                                     const EinsumOrderPairwiseOptions &order,
+                                     OrderObserver observer) {
   // Padding and copies would take memory that the order has not counted.
   bool hasRoom = order.memoryLimit < 0;
   manager.addPass(createEinsumSimplify());
-  manager.addNestedPass<func::FuncOp>(createEinsumOrderPairwise(order));
+  manager.addNestedPass<func::FuncOp>(
+      createEinsumOrderPairwise(order, std::move(observer)));
   manager.addNestedPass<func::FuncOp>(
       createEinsumPermuteIndices({.pad = hasRoom, .transpose = hasRoom}));
   manager.addNestedPass<func::FuncOp>(createConvertEinsumToLinalg());

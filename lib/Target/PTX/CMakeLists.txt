@@ -1,5 +1,5 @@
 einsum_add_library(EinsumTargetPTX IR
-  SOURCES CodeGen.cpp Requirements.cpp Toolkit.cpp TranslateToPTX.cpp
+  SOURCES CodeGen.cpp JoinPTX.cpp Requirements.cpp Toolkit.cpp TranslateToPTX.cpp
   LINK MLIRBuiltinToLLVMIRTranslation MLIRGPUToLLVMIRTranslation
        MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation
        MLIRTargetLLVMIRExport MLIRTranslateLib

@@ -76,11 +76,21 @@ static StringRef getInstructionText(const Instruction &instruction) {
   return name.consume_front("llvm.nvvm.") ? name : StringRef();
 }
 
+static const Chip *findChip(StringRef name) {
+  const Chip *chip =
+      find_if(kChips, [&](const Chip &c) { return c.name == name; });
+  return chip == std::end(kChips) ? nullptr : chip;
+}
+
+unsigned einsum::getOldestPTXVersion(StringRef chipName) {
+  const Chip *chip = findChip(chipName);
+  return chip ? chip->ptx : 0;
+}
+
 Expected<unsigned> einsum::getRequiredPTXVersion(const Module &module,
                                                  StringRef chipName) {
-  const Chip *chip =
-      find_if(kChips, [&](const Chip &c) { return c.name == chipName; });
-  if (chip == std::end(kChips))
+  const Chip *chip = findChip(chipName);
+  if (!chip)
     return createStringError("unknown chip '" + chipName + "'");
 
   unsigned version = chip->ptx;

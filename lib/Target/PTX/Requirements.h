@@ -12,6 +12,9 @@ class Module;
 
 namespace einsum {
 
+/// Ten times the first PTX version that names `chip`, or 0 if it is unknown.
+unsigned getOldestPTXVersion(llvm::StringRef chip);
+
 /// Returns ten times the oldest PTX version in which `module` can be written
 /// for `chip`. Old versions load on more drivers. Fails when the chip is
 /// unknown or lacks an instruction, on which the back end would abort.

@@ -1,7 +1,7 @@
 #include "HostValues.h"
 
-#include "einsum/Dialect/Tile/IR/Tile.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
+#include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -178,6 +178,19 @@ FailureOr<Expr> HostValues::getInteger(Value value) const {
 FailureOr<plan::Address> HostValues::getAddress(Value buffer) const {
   if (auto it = tensors.find(buffer); it != tensors.end())
     return plan::Address{.tensor = it->second};
+  if (auto slice = buffer.getDefiningOp<tile::SliceOp>()) {
+    FailureOr<plan::Address> address = getAddress(slice.getWhole());
+    auto steps = apply(slice.getSteps(), slice.getSymbols());
+    if (failed(address) || failed(steps))
+      return failure();
+    for (auto [period, parts, step] :
+         llvm::zip_equal(slice.getPeriods(), slice.getParts(), *steps))
+      address->offset =
+          address->offset +
+          plan::mod(plan::floorDiv(Expr::slice(), period), parts) *
+              (step * getBufferElementBytes(buffer));
+    return address;
+  }
   auto scratch = buffer.getDefiningOp<tile::ScratchOp>();
   if (!scratch || !scratch.getOffset())
     return emitError(buffer.getLoc(),

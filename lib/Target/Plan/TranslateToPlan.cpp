@@ -94,10 +94,9 @@ static LogicalResult addNarrowGuard(func::FuncOp function,
   return success();
 }
 
-LogicalResult einsum::translateRequirements(func::FuncOp function,
-                                            const plan::Signature &signature,
-                                            plan::Variant &variant) {
-  HostValues values(function);
+static FailureOr<Expr> translateWorkspace(func::FuncOp function,
+                                          const HostValues &values) {
+  Expr bytes;
   for (tile::ScratchOp scratch : function.front().getOps<tile::ScratchOp>()) {
     FailureOr<plan::Address> address = values.getAddress(scratch);
     auto elements = values.apply(scratch.getElements(), scratch.getSymbols());
@@ -105,24 +104,41 @@ LogicalResult einsum::translateRequirements(func::FuncOp function,
       return failure();
     Expr end =
         address->offset + elements->front() * getBufferElementBytes(scratch);
-    variant.workspaceBytes = plan::max(variant.workspaceBytes, end);
+    bytes = plan::max(bytes, end);
   }
-  variant.workspaceBytes =
-      plan::ceilDiv(variant.workspaceBytes, tile::scratchAlignment) *
-      tile::scratchAlignment;
+  return plan::ceilDiv(bytes, tile::scratchAlignment) * tile::scratchAlignment;
+}
+
+int64_t einsum::getTypicalWorkspace(func::FuncOp function) {
+  SmallVector<int64_t> typical = getTypicalValues(getSymbols(function));
+  return translateWorkspace(function, HostValues(function))
+      .value_or(INT64_MAX)
+      .evaluate({.symbols = typical})
+      .value_or(INT64_MAX);
+}
+
+LogicalResult einsum::translateRequirements(func::FuncOp function,
+                                            plan::Variant &variant) {
+  HostValues values(function);
+  FailureOr<Expr> workspace = translateWorkspace(function, values);
+  if (failed(workspace))
+    return failure();
+  variant.workspaceBytes = *workspace;
+  std::tie(variant.loopBegin, variant.loopEnd) = findSliceLoop(function);
 
   unsigned tensor = 0;
   unsigned symbol = 0;
-  for (Value argument : function.getArguments()) {
+  for (BlockArgument argument : function.getArguments()) {
+    Parameter promised = Parameter::read(argument).value_or(Parameter());
     if (argument.getType().isIndex()) {
       int64_t divisor = getFact(argument, tile::multipleOfAttrName, 1);
-      if (divisor != signature.symbols[symbol].multipleOf)
+      if (divisor != promised.multipleOf)
         variant.guards.push_back(
             plan::equal(plan::mod(Expr::symbol(symbol), divisor), 0));
       ++symbol;
     } else if (isa<tile::BufferType>(argument.getType())) {
       int64_t bytes = getFact(argument, tile::alignAttrName, 1);
-      if (bytes > signature.tensors[tensor].alignment)
+      if (bytes > promised.alignment)
         variant.alignmentGuards.push_back({tensor, bytes});
       ++tensor;
     }
@@ -176,6 +192,19 @@ static FailureOr<plan::TensorMap> translateTensorMap(tile::TensorMapOp op,
   return map;
 }
 
+FailureOr<std::vector<plan::Argument>>
+einsum::translateArguments(func::FuncOp function, ValueRange operands) {
+  HostValues values(function);
+  std::vector<plan::Argument> arguments;
+  for (Value operand : operands) {
+    FailureOr<plan::Argument> argument = translateArgument(operand, values);
+    if (failed(argument))
+      return failure();
+    arguments.push_back(*argument);
+  }
+  return arguments;
+}
+
 static LogicalResult translateConstant(Value value, const HostValues &values,
                                        uint32_t &result) {
   std::optional<Expr> integer = values.findInteger(value);
@@ -212,11 +241,12 @@ static LogicalResult translateGeometry(gpu::LaunchFuncOp op,
                 : success();
 }
 
-LogicalResult einsum::translateLaunches(func::FuncOp function,
-                                        plan::Variant &variant) {
+FailureOr<std::vector<plan::Launch>>
+einsum::translateLaunches(func::FuncOp function) {
   HostValues values(function);
+  std::vector<plan::Launch> launches;
   for (gpu::LaunchFuncOp op : function.front().getOps<gpu::LaunchFuncOp>()) {
-    plan::Launch &launch = variant.launches.emplace_back();
+    plan::Launch &launch = launches.emplace_back();
     launch.kernel = op.getKernelName().str();
     if (failed(translateGeometry(op, values, launch)))
       return failure();
@@ -235,7 +265,6 @@ LogicalResult einsum::translateLaunches(func::FuncOp function,
         return failure();
       launch.arguments.push_back(*argument);
     }
-    variant.sharedBytes = std::max(variant.sharedBytes, launch.sharedBytes);
   }
-  return success();
+  return launches;
 }

@@ -3,7 +3,7 @@
 #ifndef EINSUM_CONVERSION_EINSUMTOLINALG_PASSES_H
 #define EINSUM_CONVERSION_EINSUMTOLINALG_PASSES_H
 
-#include "einsum/Dialect/Einsum/Transforms/Passes.h"
+#include "einsum/Dialect/Einsum/Transforms/OrderObserver.h"
 
 #include "mlir/Pass/Pass.h"
 
@@ -15,7 +15,8 @@ namespace einsum {
 
 /// Adds the passes that take a module from the einsum dialect to linalg.
 void addEinsumToLinalgPasses(mlir::OpPassManager &manager,
-                             const EinsumOrderPairwiseOptions &order = {});
+                             const EinsumOrderPairwiseOptions &order = {},
+                             OrderObserver observer = {});
 
 } // namespace einsum
 

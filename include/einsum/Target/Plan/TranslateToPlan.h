@@ -17,19 +17,28 @@ mlir::Type getIRType(plan::ElementType type, mlir::MLIRContext *context);
 mlir::FailureOr<plan::Signature>
 translateSignature(mlir::func::FuncOp function);
 
-/// Between workspace planning and tiling: sets the workspace's size, and adds a
-/// guard for each fact that `signature` does not promise.
+/// Between workspace planning and tiling: sets the workspace's size and the
+/// loop over slices, and adds a guard for each fact that callers do not
+/// promise.
 mlir::LogicalResult translateRequirements(mlir::func::FuncOp function,
-                                          const plan::Signature &signature,
                                           plan::Variant &variant);
+
+/// At the same stage: the workspace's bytes when each symbol has its typical
+/// value, or the largest number if that cannot be told.
+int64_t getTypicalWorkspace(mlir::func::FuncOp function);
 
 /// At the same stage: what each kernel computes, in launch order.
 mlir::FailureOr<std::vector<plan::Step>>
 translateSteps(mlir::func::FuncOp function);
 
-/// After --convert-tile-to-nvvm: sets the launches and the shared memory.
-mlir::LogicalResult translateLaunches(mlir::func::FuncOp function,
-                                      plan::Variant &variant);
+/// After workspace planning: buffers, scalars and integers of `function`, as a
+/// launch would pass them.
+mlir::FailureOr<std::vector<plan::Argument>>
+translateArguments(mlir::func::FuncOp function, mlir::ValueRange operands);
+
+/// After --convert-tile-to-nvvm.
+mlir::FailureOr<std::vector<plan::Launch>>
+translateLaunches(mlir::func::FuncOp function);
 
 } // namespace einsum
 

@@ -306,3 +306,36 @@ LogicalResult ScaleOp::verify() {
     return emitOpError("needs tensors of one shape, but has ") << types;
   return success();
 }
+
+//===----------------------------------------------------------------------===//
+// SliceOp and SumSlicesOp
+//===----------------------------------------------------------------------===//
+
+static LogicalResult verifyCut(Operation *op, RankedTensorType whole,
+                               RankedTensorType part,
+                               ArrayRef<int64_t> periods) {
+  // C1.
+  if (whole.getElementType() != part.getElementType() ||
+      whole.getRank() != part.getRank() ||
+      std::ssize(periods) != whole.getRank())
+    return op->emitOpError(
+        "needs one element type and rank, and a period for each axis");
+  // C2.
+  for (auto [axis, period, extent, piece] :
+       llvm::enumerate(periods, whole.getShape(), part.getShape())) {
+    bool isCut = period > 0 && extent > 0 && piece > 0 && extent % piece == 0;
+    if (!isCut && (period != 0 || extent != piece))
+      return op->emitOpError("cannot cut axis ")
+             << axis << " of " << whole << " to that of " << part
+             << " with the period " << period;
+  }
+  return success();
+}
+
+LogicalResult SliceOp::verify() {
+  return verifyCut(*this, getWhole().getType(), getType(), getPeriods());
+}
+
+LogicalResult SumSlicesOp::verify() {
+  return verifyCut(*this, getType(), getPart().getType(), getPeriods());
+}

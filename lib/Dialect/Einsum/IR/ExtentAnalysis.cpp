@@ -155,6 +155,8 @@ private:
       return visitContraction(contract);
     if (auto structured = dyn_cast<linalg::LinalgOp>(op))
       return visitLinalg(structured);
+    if (isa<SliceOp, SumSlicesOp>(op))
+      return visitCut(op->getOperand(0), op->getResult(0));
     if (auto empty = dyn_cast<tensor::EmptyOp>(op))
       return visitSizes(op, empty.getDynamicSizes());
     if (auto splat = dyn_cast<tensor::SplatOp>(op))
@@ -204,6 +206,13 @@ private:
     }
     for (auto [init, value] : llvm::zip(op.getDpsInits(), op->getResults()))
       unifyShapes(op, init, value);
+  }
+
+  /// No run-time extent is cut.
+  void visitCut(Value operand, OpResult cut) {
+    for (unsigned axis = 0; axis < getRank(cut); ++axis)
+      if (cast<ShapedType>(cut.getType()).isDynamicDim(axis))
+        unify(cut.getOwner(), getAxis(operand, axis), getAxis(cut, axis));
   }
 
   void visitSizes(Operation *op, ValueRange sizes) {

@@ -1,6 +1,6 @@
 #include "Draft.h"
-#include "einsum/Dialect/Einsum/Transforms/Passes.h"
-#include "einsum/Order/Order.h"
+#include "Slicing.h"
+#include "einsum/Dialect/Einsum/Transforms/OrderObserver.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -33,13 +33,15 @@ struct Node {
   SmallVector<unsigned, 2> inputs;
   /// Whether the result is stored as a half, for the step that reads it.
   bool isNarrow = false;
+  bool dependsOnSlice = false;
 };
 
 /// Splits one contraction.
 class Splitter {
 public:
-  Splitter(ContractOp op, const ExtentAnalysis &analysis)
-      : op(op), analysis(analysis), draft(Draft::read(op)),
+  Splitter(ContractOp op, const ExtentAnalysis &analysis,
+           const OrderObserver &observer)
+      : op(op), analysis(analysis), observer(observer), draft(Draft::read(op)),
         extents(draft.getExtents(analysis)),
         resultType(op.getType().getElementType()) {
     for (const Factor &factor : draft.factors) {
@@ -51,19 +53,36 @@ public:
       ++uses[label];
   }
 
+  /// The workspace of a quick order.
+  double estimateWorkspace(order::Options options) const {
+    std::vector<Label> labels;
+    adaptToElementType(options);
+    options.memoryLimit.reset();
+    options.seconds.reset();
+    options.steps = 0;
+    order::Error error;
+    std::optional<order::Order> found = order::findOrder(
+        getNetwork(labels, /*sharedOnly=*/true), options, error);
+    return found ? found->workspaceBytes.toDouble() : 0;
+  }
+
   LogicalResult split(order::Options options, bool wantsOptimal) {
     // With an extent of 0 there is nothing to multiply, in any order.
     if (nodes.size() == 1 ||
         llvm::is_contained(llvm::make_second_range(extents), Extent{0})) {
+      auto all = llvm::seq<int64_t>(std::ssize(nodes));
+      report({std::vector<int64_t>(all.begin(), all.end())});
       op.removePathAttr();
       return success();
     }
     if (options.memoryLimit)
       spareBytes = static_cast<double>(*options.memoryLimit);
-    if (nodes.size() == 2)
+    if (nodes.size() == 2) {
+      report({{0, 1}});
       addStep(0, 1, draft.output);
-    else if (failed(addSearchedSteps(std::move(options), wantsOptimal)))
+    } else if (failed(addSearchedSteps(std::move(options), wantsOptimal))) {
       return failure();
+    }
     nodes.back().factor.term = draft.output;
     return emit();
   }
@@ -114,7 +133,9 @@ private:
     if (!pays || bytes > spareBytes)
       return node;
     spareBytes -= bytes;
-    nodes.push_back({{{}, shared}, {node}});
+    nodes.push_back({.factor = {{}, shared},
+                     .inputs = {node},
+                     .dependsOnSlice = nodes[node].dependsOnSlice});
     return nodes.size() - 1;
   }
 
@@ -127,12 +148,16 @@ private:
                    getVolume(nodes[right].factor.term) + getVolume(output);
     nodes[left].isNarrow = nodes[right].isNarrow =
         volume >= kTensorCoreVolume && volume >= kTensorCoreIntensity * moved;
-    nodes.push_back({{{}, output}, {left, right}});
+    nodes.push_back({.factor = {{}, output},
+                     .inputs = {left, right},
+                     .dependsOnSlice = nodes[left].dependsOnSlice ||
+                                       nodes[right].dependsOnSlice});
     return nodes.size() - 1;
   }
 
-  /// Returns the network to search, and fills in the label of each index.
-  order::Network getNetwork(std::vector<Label> &labels) const {
+  /// Returns the network, and fills in the label of each index. The search
+  /// needs the shared labels only.
+  order::Network getNetwork(std::vector<Label> &labels, bool sharedOnly) const {
     order::Network network;
     DenseMap<Label, order::Label> numbers;
     auto number = [&](const Term &term) {
@@ -147,8 +172,9 @@ private:
       }
       return numbered;
     };
-    for (unsigned node = 0; node < nodes.size(); ++node)
-      network.inputs.push_back(number(getSharedLabels(node)));
+    for (unsigned node = 0; node < draft.factors.size(); ++node)
+      network.inputs.push_back(
+          number(sharedOnly ? getSharedLabels(node) : nodes[node].factor.term));
     network.output = number(draft.output);
     return network;
   }
@@ -165,21 +191,111 @@ private:
       options.machine.flopsPerSecond /= 4;
   }
 
+  /// The places in `labels` of those that some type shows as `?`.
+  std::vector<order::Label> findRunTimeLabels(ArrayRef<Label> labels) const {
+    DenseSet<Label> runTime;
+    auto add = [&](Value tensor, ArrayRef<Label> term) {
+      for (auto [axis, label] : llvm::enumerate(term))
+        if (cast<ShapedType>(tensor.getType()).isDynamicDim(axis))
+          runTime.insert(label);
+    };
+    for (const Factor &factor : draft.factors)
+      add(factor.value, factor.term);
+    add(op->getResult(0), draft.output);
+    std::vector<order::Label> places;
+    for (auto [place, label] : llvm::enumerate(labels))
+      if (runTime.contains(label))
+        places.push_back(place);
+    return places;
+  }
+
+  /// Slices are summed in a result's own buffer, unless that would round their
+  /// sum or lose an argument.
+  TotalBytes getTotalBytes() const {
+    auto getBytes = [&](Type type) {
+      bool isResult =
+          type == resultType && llvm::any_of(op->getUses(), [](OpOperand &use) {
+            auto exit = dyn_cast<func::ReturnOp>(use.getOwner());
+            return exit &&
+                   !Port::result(exit.getParentOp(), use.getOperandNumber())
+                        .getInto();
+          });
+      return isResult ? 0
+                      : getVolume(draft.output) *
+                            static_cast<double>(getElementBytes(type));
+    };
+    return {getBytes(getAccumulatorType(resultType)), getBytes(resultType)};
+  }
+
+  /// From here on, extents are those of one slice.
+  void applyCuts(ArrayRef<Label> labels, const SlicedOrder &order) {
+    for (auto [label, count] : llvm::zip_equal(labels, order.parts)) {
+      if (count == 1)
+        continue;
+      auto parts = static_cast<int64_t>(count);
+      cuts[label] = slices;
+      extents[label].value /= parts;
+      slices *= parts;
+    }
+    for (Node &node : nodes)
+      node.dependsOnSlice = llvm::any_of(
+          node.factor.term, [&](Label label) { return cuts.contains(label); });
+    totalType = order.cutsSum ? getAccumulatorType(resultType) : resultType;
+  }
+
+  void report(const order::Path &path) const {
+    if (!observer.found)
+      return;
+    std::vector<Label> labels;
+    order::Network network = getNetwork(labels, /*sharedOnly=*/false);
+    order::Options options;
+    options.steps = 0;
+    order::Error error;
+    std::optional<order::Order> order =
+        order::followPath(network, path, options, error);
+    if (!order)
+      return;
+    order->slices = slices;
+    order->cost *= slices;
+    order::Names names;
+    for (auto [place, label] : llvm::enumerate(labels)) {
+      names.labels.push_back(formatTerm(label));
+      if (cuts.contains(label))
+        order->sliced.push_back(place);
+    }
+    auto function = op->getParentOfType<func::FuncOp>();
+    for (auto [number, factor] : llvm::enumerate(draft.factors)) {
+      auto argument = dyn_cast<BlockArgument>(factor.value);
+      StringRef name =
+          argument && argument.getOwner() == &function.front()
+              ? Port::argument(function, argument.getArgNumber()).getName()
+              : "";
+      names.inputs.push_back(name.empty() ? std::to_string(number)
+                                          : name.str());
+    }
+    observer.found(function.getName(), network, *order, names);
+  }
+
   LogicalResult addSearchedSteps(order::Options options, bool wantsOptimal) {
     std::vector<Label> labels;
-    order::Network network = getNetwork(labels);
+    order::Network network = getNetwork(labels, /*sharedOnly=*/true);
     adaptToElementType(options);
+    options.unsliceable = findRunTimeLabels(labels);
     order::Path path;
     for (const auto &step : op.getPathSteps())
       path.emplace_back(step.begin(), step.end());
     order::Error error;
-    std::optional<order::Order> found =
-        path.empty() ? order::findOrder(network, options, error)
-                     : order::followPath(network, path, options, error);
+    std::optional<SlicedOrder> found =
+        findSlicedOrder(network, path, options, getTotalBytes(), error);
     if (!found)
       return emitError(op.getLoc(), error.message);
-    if (options.memoryLimit)
-      spareBytes -= found->workspaceBytes.toDouble();
+    if (found->bytes > spareBytes && !observer.checksLimit)
+      return emitError(op.getLoc())
+             << "the leanest order found needs a memory limit of "
+             << llvm::formatv("{0:F0}", found->bytes).str() << " bytes";
+    spareBytes -= found->bytes;
+    applyCuts(labels, *found);
+    report(found->path);
     if (wantsOptimal && path.empty() && !found->optimal)
       emitRemark(op.getLoc())
           << "the order of " << nodes.size()
@@ -189,9 +305,13 @@ private:
     // left to sum, so it stands for that operand.
     auto tensors = llvm::to_vector(llvm::seq<unsigned>(nodes.size()));
     for (const order::Step &step : found->steps) {
+      // A sum that each slice takes one term of needs no axis.
       Term output;
       for (order::Label number : step.labels)
-        output.push_back(labels[number]);
+        if (Label label = labels[number];
+            !cuts.contains(label) || extents.at(label).value != 1 ||
+            llvm::is_contained(draft.output, label))
+          output.push_back(label);
       unsigned left = tensors[step.operands.front()];
       tensors.push_back(step.operands.size() == 1
                             ? left
@@ -217,9 +337,10 @@ private:
     Type element = node.isNarrow ? resultType : getAccumulatorType(resultType);
     if (llvm::none_of(types, llvm::IsaPred<ComplexType>))
       element = getRealType(element);
-    RankedTensorType type = &node == &nodes.back()
-                                ? op.getType()
-                                : RankedTensorType::get(shape, element);
+    RankedTensorType type =
+        &node == &nodes.back()
+            ? getPartType(op.getType().clone(totalType), draft.output)
+            : RankedTensorType::get(shape, element);
     element = type.getElementType();
     // A step that reads an f32 intermediate cannot itself make a half.
     bool needsCast = llvm::any_of(
@@ -232,12 +353,49 @@ private:
     return success();
   }
 
+  RankedTensorType getPartType(Type whole, ArrayRef<Label> term) const {
+    auto type = cast<RankedTensorType>(whole);
+    TensorShape shape(type.getShape());
+    for (auto [extent, label] : llvm::zip_equal(shape, term))
+      if (cuts.contains(label))
+        extent = extents.at(label).value;
+    return type.clone(shape);
+  }
+
+  SmallVector<int64_t> getPeriods(ArrayRef<Label> term) const {
+    return llvm::map_to_vector(term,
+                               [&](Label label) { return cuts.lookup(label); });
+  }
+
+  /// Creates the steps that no slice changes, or else the others.
+  LogicalResult emitSteps(OpBuilder &builder, bool inLoop) {
+    for (Node &node : nodes) {
+      Factor &factor = node.factor;
+      if (node.dependsOnSlice != inLoop)
+        continue;
+      if (node.inputs.empty() && inLoop)
+        factor.value =
+            SliceOp::create(builder, op.getLoc(),
+                            getPartType(factor.value.getType(), factor.term),
+                            factor.value, getPeriods(factor.term));
+      if (!node.inputs.empty() && failed(emitStep(builder, node)))
+        return failure();
+    }
+    return success();
+  }
+
   LogicalResult emit() {
     OpBuilder builder(op);
-    for (Node &node : llvm::drop_begin(nodes, draft.factors.size()))
-      if (failed(emitStep(builder, node)))
-        return failure();
+    if (failed(emitSteps(builder, /*inLoop=*/false)) ||
+        failed(emitSteps(builder, /*inLoop=*/true)))
+      return failure();
     Value result = nodes.back().factor.value;
+    if (slices > 1)
+      result = SumSlicesOp::create(builder, op.getLoc(),
+                                   op.getType().clone(totalType), result,
+                                   slices, getPeriods(draft.output));
+    if (totalType != resultType)
+      result = CastOp::create(builder, op.getLoc(), op.getType(), result);
     copyStorageAttributes(op, result.getDefiningOp());
     op.replaceAllUsesWith(result);
     op.erase();
@@ -246,9 +404,15 @@ private:
 
   ContractOp op;
   const ExtentAnalysis &analysis;
+  const OrderObserver &observer;
   Draft draft;
   DenseMap<Label, Extent> extents;
   Type resultType;
+  /// What the last step yields, and the slices are summed in.
+  Type totalType = resultType;
+  /// The period of each label that is cut, as on `einsum.slice`.
+  DenseMap<Label, int64_t> cuts;
+  int64_t slices = 1;
   /// How many of the operands and the output have each label.
   DenseMap<Label, unsigned> uses;
   /// The operands, then the steps in order of execution.
@@ -282,7 +446,7 @@ struct OrderPairwisePass
                                             : order::Objective::Arithmetic;
     options.machine.flopsPerSecond = flopsPerSecond;
     options.machine.bytesPerSecond = bytesPerSecond;
-    options.allowSlicing = false;
+    options.progress = observer.progress;
     options.alignment = kWorkspaceAlignment;
     options.seed = seed;
     options.threads = threads;
@@ -295,20 +459,56 @@ struct OrderPairwisePass
     return options;
   }
 
+  /// A plan has one loop over slices. It goes to the hungriest contraction.
+  ContractOp chooseSliceable(ArrayRef<ContractOp> contractions,
+                             const ExtentAnalysis &analysis) {
+    func::FuncOp function = getOperation();
+    if (memoryLimit < 0 || !function.getOps<SliceOp>().empty() ||
+        !function.getOps<SumSlicesOp>().empty())
+      return {};
+    auto candidates = llvm::filter_to_vector(contractions, [&](ContractOp op) {
+      return op.getNumOperands() > 2 && op->getParentOp() == function;
+    });
+    std::pair<double, ContractOp> hungriest(-1, nullptr);
+    for (ContractOp op : candidates) {
+      double bytes = candidates.size() == 1
+                         ? 0
+                         : Splitter(op, analysis, observer)
+                               .estimateWorkspace(getSearchOptions());
+      if (bytes > hungriest.first)
+        hungriest = {bytes, op};
+    }
+    return hungriest.second;
+  }
+
   void runOnOperation() override {
     FailureOr<ExtentAnalysis> analysis =
         ExtentAnalysis::runAndRecord(getOperation());
     if (failed(analysis))
       return signalPassFailure();
-    // Users go first, so that each op's operands are ones the analysis knows.
     SmallVector<ContractOp> contractions = getContractions(getOperation());
-    for (ContractOp op : llvm::reverse(contractions))
-      if (failed(Splitter(op, *analysis)
-                     .split(getSearchOptions(), effort == "optimal")))
+    ContractOp sliceable = chooseSliceable(contractions, *analysis);
+    // Users go first, so that each op's operands are ones the analysis knows.
+    for (ContractOp op : llvm::reverse(contractions)) {
+      order::Options options = getSearchOptions();
+      options.allowSlicing = op == sliceable;
+      if (failed(Splitter(op, *analysis, observer)
+                     .split(std::move(options), effort == "optimal")))
         return signalPassFailure();
+    }
     // A shared step lives longer than the search assumed.
     if (memoryLimit < 0)
       shareCommonSteps(getOperation());
   }
+
+  OrderObserver observer;
 };
 } // namespace
+
+std::unique_ptr<Pass>
+einsum::createEinsumOrderPairwise(EinsumOrderPairwiseOptions options,
+                                  OrderObserver observer) {
+  auto pass = std::make_unique<OrderPairwisePass>(std::move(options));
+  pass->observer = std::move(observer);
+  return pass;
+}

@@ -31,9 +31,11 @@ static constexpr unsigned kMaxElementwiseChain = 16;
 
 using Strides = std::optional<ArrayRef<int64_t>>;
 
-static bool isElementwise(Operation *op) {
+/// Whether the result of `op` has the axes of its operands, in their order.
+static bool keepsAxes(Operation *op) {
   return op && op->getNumResults() == 1 &&
-         (isa<CastOp, ScaleOp>(op) || op->hasTrait<OpTrait::Elementwise>());
+         (isa<CastOp, ScaleOp, SliceOp, SumSlicesOp>(op) ||
+          op->hasTrait<OpTrait::Elementwise>());
 }
 
 /// The strides of the memory that a step reads for `value`.
@@ -47,7 +49,7 @@ static Strides getLoadStrides(Value value) {
       return Port::argument(function, argument.getArgNumber()).getStrides();
     }
     Operation *producer = value.getDefiningOp();
-    if (hasStorageAttributes(producer) || !isElementwise(producer))
+    if (hasStorageAttributes(producer) || !keepsAxes(producer))
       return getResultStrides(producer);
     auto source = llvm::find_if(producer->getOperands(), [](Value operand) {
       return isa<RankedTensorType>(operand.getType());
@@ -68,7 +70,7 @@ static Strides getStoreStrides(Value value) {
     if (auto exit = dyn_cast<func::ReturnOp>(use.getOwner()))
       return Port::result(exit.getParentOp(), use.getOperandNumber())
           .getStrides();
-    if (!isElementwise(use.getOwner()))
+    if (!keepsAxes(use.getOwner()))
       break;
     value = use.getOwner()->getResult(0);
   }

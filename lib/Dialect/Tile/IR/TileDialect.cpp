@@ -122,6 +122,14 @@ int tile::alignmentOf(Value buffer) {
   if (buffer.getDefiningOp<ScratchOp>())
     return scratchAlignment;
   Type type = cast<BufferType>(buffer.getType()).getElementType();
+  if (auto slice = buffer.getDefiningOp<SliceOp>()) {
+    int bytes = alignmentOf(slice.getWhole());
+    SmallVector<SymbolFacts> facts = factsOf(slice.getSymbols());
+    for (const Size &step : toSizes(slice.getSteps()))
+      while (!(step * byteWidth(type)).isMultipleOf(bytes, facts))
+        bytes /= 2;
+    return bytes;
+  }
   if (auto complex = dyn_cast<ComplexType>(type))
     type = complex.getElementType();
   int64_t promised = factOn(buffer, alignAttrName).value_or(1);

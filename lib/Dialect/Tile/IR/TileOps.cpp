@@ -64,6 +64,16 @@ LogicalResult ScratchOp::verify() {
   return success();
 }
 
+LogicalResult SliceOp::verify() {
+  auto isPositive = [](int64_t value) { return value > 0; };
+  if (getPeriods().size() != getParts().size() ||
+      !llvm::all_of(getPeriods(), isPositive) ||
+      !llvm::all_of(getParts(), isPositive))
+    return emitOpError("expects as many periods as parts, all positive");
+  return verifySizes(*this, "steps", getSteps(), getSymbols(),
+                     getParts().size());
+}
+
 void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef name,
                      ValueRange symbols, AffineMap extents,
                      ArrayRef<int64_t> reductions, ArrayRef<AffineMap> strides,

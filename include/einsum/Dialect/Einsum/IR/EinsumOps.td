@@ -134,4 +134,56 @@ def Einsum_ScaleOp : Einsum_Op<"scale", [SameVariadicOperandSize]> {
   let hasVerifier = 1;
 }
 
+def Einsum_SliceOp : Einsum_Op<"slice"> {
+  let summary = "The part of a tensor that the current slice uses";
+  let description = [{
+    Whatever depends on this op is computed once for each slice, up to the
+    function's one `einsum.sum_slices`.
+
+    An axis whose period p is not 0 is cut into n equal parts, as the two types
+    show, and slice s takes part `(s / p) % n`.
+
+    ```mlir
+    %p = einsum.slice %a periods [0, 2] : tensor<8x64xf32> to tensor<8x16xf32>
+    ```
+
+    Constraints:
+
+    - (C1) The types have one element type and rank, with a period for each axis.
+    - (C2) An axis of period 0 keeps its extent. Any other has a positive period
+      and static, positive extents, of which the part's divides the whole's.
+  }];
+  let arguments = (ins Einsum_Tensor:$whole, DenseI64ArrayAttr:$periods);
+  let results = (outs Einsum_Tensor:$part);
+  let assemblyFormat = [{
+    $whole `periods` $periods attr-dict `:` type($whole) `to` type($part)
+  }];
+  let hasVerifier = 1;
+}
+
+def Einsum_SumSlicesOp : Einsum_Op<"sum_slices"> {
+  let summary = "Adds up the results of all slices";
+  let description = [{
+    Starts from zero and, for each of `count` slices in turn, adds `part` to the
+    elements that `einsum.slice` would take with these periods. A call that asks
+    for a range of the slices adds those alone.
+
+    ```mlir
+    %t = einsum.sum_slices %p count 8 periods [1, 0]
+        : tensor<4x5xf32> to tensor<8x5xf32>
+    ```
+
+    Constraints: those of `einsum.slice`.
+  }];
+  let arguments = (ins Einsum_Tensor:$part,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$count,
+                       DenseI64ArrayAttr:$periods);
+  let results = (outs Einsum_Tensor:$whole);
+  let assemblyFormat = [{
+    $part `count` $count `periods` $periods attr-dict
+    `:` type($part) `to` type($whole)
+  }];
+  let hasVerifier = 1;
+}
+
 #endif // EINSUM_DIALECT_EINSUM_IR_EINSUMOPS_TD

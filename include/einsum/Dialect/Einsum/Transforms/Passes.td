@@ -34,6 +34,10 @@ def EinsumOrderPairwise : Pass<"einsum-order-pairwise", "::mlir::func::FuncOp"> 
     Intermediates have the result's element type, but stay real until a complex
     operand joins them. If the result is `f16` or `bf16`, they are `f32`, except
     where they feed a step large enough to need tensor cores.
+
+    To meet `memory-limit`, one contraction of a function may be sliced: some of
+    its static indices are cut into equal parts, with `einsum.slice` on the
+    operands and `einsum.sum_slices` on the result.
   }];
   let options = [
     Option<"objective", "objective", "std::string", [{"time"}],

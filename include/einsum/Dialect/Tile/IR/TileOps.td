@@ -23,6 +23,26 @@ def Tile_ScratchOp : Tile_Op<"scratch", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
+def Tile_SliceOp : Tile_Op<"slice", [Pure, AllTypesMatch<["whole", "part"]>]> {
+  let summary = "The part of a buffer that the current slice uses";
+  let description = [{
+    In slice s, the address is that of `whole` plus the sum over i of
+    `((s / periods[i]) % parts[i]) * steps[i]` elements.
+
+    The kernels from the first to the last that use such a buffer are a loop,
+    which runs for each of the host function's `tile.slices` slices.
+  }];
+  let arguments = (ins Tile_BufferType:$whole, Variadic<Index>:$symbols,
+                       DenseI64ArrayAttr:$periods, DenseI64ArrayAttr:$parts,
+                       AffineMapAttr:$steps);
+  let results = (outs Tile_BufferType:$part);
+  let assemblyFormat = [{
+    $whole `[` $symbols `]` `periods` $periods `parts` $parts `steps` $steps
+    attr-dict `:` qualified(type($part))
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_KernelOp : Tile_Op<"kernel", [AttrSizedOperandSegments]> {
   let summary = "One launch: a loop nest over strided operands";
   let description = [{

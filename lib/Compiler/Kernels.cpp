@@ -1,0 +1,291 @@
+#include "Kernels.h"
+
+#include "einsum/Schedule/Target.h"
+#include "einsum/Target/PTX/TranslateToPTX.h"
+#include "einsum/Target/Plan/TranslateToPlan.h"
+#include "einsum/Transforms/HostFunction.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace einsum;
+
+/// Stands for a kernel's name, so that equal kernels have equal text.
+constexpr StringLiteral kPlaceholder = "einsum_unnamed_kernel";
+
+static std::string withName(StringRef text, StringRef name) {
+  return llvm::join(llvm::split(text, kPlaceholder), name);
+}
+
+/// What the back end may assume about `value`, as an argument's attributes.
+static DictionaryAttr getFacts(Value value) {
+  Builder b(value.getContext());
+  NamedAttrList facts;
+  if (isa<tile::BufferType>(value.getType())) {
+    facts.set(tile::alignAttrName,
+              b.getI64IntegerAttr(tile::alignmentOf(value)));
+  } else if (value.getType().isIndex()) {
+    SymbolFacts known = tile::factsOf(value).front();
+    facts.set(tile::typicalAttrName, b.getI64IntegerAttr(known.typical));
+    facts.set(tile::multipleOfAttrName, b.getI64IntegerAttr(known.multipleOf));
+    std::optional<Parameter> real = Parameter::read(cast<BlockArgument>(value));
+    facts.push_back(
+        Parameter{.isStride = real && real->isStride}.toAttribute(b));
+  }
+  return facts.getDictionary(b.getContext());
+}
+
+namespace {
+/// A kernel in a host function.
+struct Use {
+  tile::KernelOp kernel;
+  /// Its place among the distinct kernels.
+  size_t distinct = 0;
+  /// The arguments of its own host function: the buffers and scalars that it
+  /// uses, and then all the symbols.
+  SmallVector<Value> arguments;
+};
+
+/// A kernel in a host function of its own.
+struct IsolatedKernel {
+  OwningOpRef<ModuleOp> module;
+  VariantOptions options;
+  /// The name of its first use.
+  std::string name;
+  bool hasFastUse = false;
+
+  func::FuncOp getFunction() { return *module->getOps<func::FuncOp>().begin(); }
+};
+
+/// Sorts the kernels of some requests into distinct ones.
+class KernelSet {
+public:
+  /// With `byName`, kernels are equal only if their names are too.
+  KernelSet(ArrayRef<KernelRequest> requests, bool byName) : byName(byName) {
+    for (KernelRequest request : requests) {
+      std::vector<Use> &own = uses.emplace_back();
+      for (tile::KernelOp kernel : request.function.getOps<tile::KernelOp>())
+        own.push_back(add(kernel, request));
+    }
+  }
+
+  /// Runs `work` on each distinct kernel, and passes on the messages.
+  LogicalResult forEach(Session &session,
+                        function_ref<LogicalResult(size_t)> work) {
+    auto results = session.runInParallel(distinct.size(), work);
+    if (failed(results))
+      return failure();
+    // Those of a general variant would read as if about the usual case.
+    for (auto [kernel, messages] : llvm::zip_equal(distinct, *results))
+      if (kernel.hasFastUse)
+        for (StringRef remark : messages.remarks)
+          session.messages.remarks.push_back(withName(remark, kernel.name));
+    return success();
+  }
+
+  std::vector<IsolatedKernel> distinct;
+  /// For each request.
+  std::vector<std::vector<Use>> uses;
+
+private:
+  static OwningOpRef<ModuleOp> isolate(Use &use, func::FuncOp host) {
+    SetVector<Value> outside;
+    outside.insert_range(use.kernel.getBuffers());
+    getUsedValuesDefinedAbove(use.kernel->getRegions(), outside);
+    SmallVector<Operation *> constants;
+    for (Value value : outside) {
+      if (matchPattern(value, m_Constant()))
+        constants.push_back(value.getDefiningOp());
+      else if (!value.getType().isIndex())
+        use.arguments.push_back(value);
+    }
+    llvm::append_range(use.arguments, use.kernel.getSymbols());
+
+    Location loc = use.kernel.getLoc();
+    OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
+    OpBuilder b = OpBuilder::atBlockEnd(module->getBody());
+    auto function = func::FuncOp::create(
+        b, loc, "host", b.getFunctionType(ValueRange(use.arguments), {}), {},
+        llvm::map_to_vector(use.arguments, getFacts));
+    if (host->hasAttr(tile::narrowAttrName) && hasRunTimeSizes(use.kernel))
+      function->setAttr(tile::narrowAttrName, b.getUnitAttr());
+    b.setInsertionPointToEnd(function.addEntryBlock());
+    IRMapping copies;
+    copies.map(use.arguments, function.getArguments());
+    for (Operation *constant : constants)
+      b.clone(*constant, copies);
+    cast<tile::KernelOp>(b.clone(*use.kernel, copies))
+        .setKernelName(kPlaceholder);
+    func::ReturnOp::create(b, loc);
+    return module;
+  }
+
+  Use add(tile::KernelOp kernel, const KernelRequest &request) {
+    Use use{kernel};
+    OwningOpRef<ModuleOp> module = isolate(use, request.function);
+    const VariantOptions &options = request.options;
+    std::string key;
+    llvm::raw_string_ostream os(key);
+    os << options.target->name << options.portable << options.splitK
+       << (byName ? kernel.getKernelName() : "");
+    module->print(os, OpPrintingFlags().assumeVerified().useLocalScope());
+    auto [entry, isNew] = numbers.try_emplace(key, distinct.size());
+    if (isNew)
+      distinct.push_back(
+          {std::move(module), options, kernel.getKernelName().str()});
+    use.distinct = entry->second;
+    distinct[use.distinct].hasFastUse |= options.fast;
+    return use;
+  }
+
+  bool byName;
+  llvm::StringMap<size_t> numbers;
+};
+} // namespace
+
+/// Replaces the kernel of `use` by what has become of `isolated`.
+static void inlineKernel(Use &use, IsolatedKernel &isolated) {
+  func::FuncOp function = isolated.getFunction();
+  IRMapping copies;
+  copies.map(function.getArguments(), use.arguments);
+  OpBuilder b(use.kernel);
+  for (Operation &op : function.front().without_terminator()) {
+    Operation *copy = b.clone(op, copies);
+    copy->setLoc(use.kernel.getLoc());
+    if (auto kernel = dyn_cast<tile::KernelOp>(copy))
+      kernel.setKernelName(
+          (use.kernel.getKernelName() +
+           kernel.getKernelName().drop_front(isolated.name.size()))
+              .str());
+  }
+  use.kernel.erase();
+}
+
+LogicalResult einsum::scheduleKernels(Session &session,
+                                      ArrayRef<KernelRequest> requests) {
+  // An override may pick kernels by name.
+  KernelSet kernels(requests, /*byName=*/!session.options.schedule.empty());
+  if (failed(kernels.forEach(session, [&](size_t number) {
+        IsolatedKernel &kernel = kernels.distinct[number];
+        (*kernel.getFunction().getOps<tile::KernelOp>().begin())
+            .setKernelName(kernel.name);
+        return session.runPasses(*kernel.module, [&](PassManager &manager) {
+          addSchedulingPasses(manager, session.options, kernel.options);
+        });
+      })))
+    return failure();
+  for (std::vector<Use> &uses : kernels.uses)
+    for (Use &use : uses)
+      inlineKernel(use, kernels.distinct[use.distinct]);
+  return success();
+}
+
+namespace {
+/// The code of an isolated kernel, which still has the placeholder's name.
+struct UnnamedCode {
+  plan::Launch launch;
+  std::string ptx;
+};
+} // namespace
+
+static LogicalResult generate(Session &session, IsolatedKernel &kernel,
+                              UnnamedCode &code) {
+  // The IR is large, so it goes as soon as the PTX is there.
+  func::FuncOp function = kernel.getFunction();
+  OwningOpRef<ModuleOp> module = std::move(kernel.module);
+  if (failed(session.runPasses(*module, [&](PassManager &manager) {
+        addCodePasses(manager, session.options, kernel.options);
+      })))
+    return failure();
+  FailureOr<std::vector<plan::Launch>> launches = translateLaunches(function);
+  if (failed(launches))
+    return failure();
+  if (launches->size() != 1)
+    return emitError(module->getLoc())
+           << "kernel " << kernel.name << " did not become one launch";
+  FailureOr<std::string> ptx = translateToPTX(
+      *module->getOps<gpu::GPUModuleOp>().begin(), kernel.options.target->name);
+  if (failed(ptx))
+    return failure();
+  code = {std::move(launches->front()), std::move(*ptx)};
+  return success();
+}
+
+/// Takes `launch` from the terms of an isolated kernel's host function to those
+/// of the real one, in which that function's arguments are `given`.
+static void bind(plan::Launch &launch, ArrayRef<plan::Argument> given) {
+  using Kind = plan::Argument::Kind;
+  SmallVector<const plan::Address *> buffers;
+  SmallVector<unsigned> scalars;
+  for (const plan::Argument &argument : given) {
+    if (argument.kind == Kind::Pointer)
+      buffers.push_back(&argument.address);
+    else if (argument.kind == Kind::Scalar)
+      scalars.push_back(argument.index);
+  }
+  auto bindAddress = [&](plan::Address &address) {
+    const plan::Address &base = *buffers[address.tensor.value_or(0)];
+    address = {base.tensor, base.offset + address.offset};
+  };
+  for (plan::Argument &argument : launch.arguments) {
+    if (argument.kind == Kind::Pointer)
+      bindAddress(argument.address);
+    else if (argument.kind == Kind::Scalar)
+      argument.index = scalars[argument.index];
+  }
+  for (plan::TensorMap &map : launch.tensorMaps)
+    bindAddress(map.address);
+}
+
+static FailureOr<KernelCode> gather(func::FuncOp function,
+                                    MutableArrayRef<Use> uses,
+                                    ArrayRef<UnnamedCode> codes) {
+  SmallVector<Value> values;
+  for (const Use &use : uses)
+    llvm::append_range(values, use.arguments);
+  auto arguments = translateArguments(function, values);
+  if (failed(arguments))
+    return failure();
+
+  KernelCode result;
+  ArrayRef<plan::Argument> rest = *arguments;
+  // Kernels that differ in their facts can still have the same code.
+  DenseMap<StringRef, StringRef> names;
+  for (Use &use : uses) {
+    const UnnamedCode &code = codes[use.distinct];
+    auto [entry, isNew] =
+        names.try_emplace(code.ptx, use.kernel.getKernelName());
+    if (isNew)
+      result.ptx.push_back(withName(code.ptx, entry->second));
+    plan::Launch &launch = result.launches.emplace_back(code.launch);
+    launch.kernel = withName(launch.kernel, entry->second);
+    bind(launch, rest.take_front(use.arguments.size()));
+    rest = rest.drop_front(use.arguments.size());
+  }
+  return result;
+}
+
+FailureOr<std::vector<KernelCode>>
+einsum::generateKernels(Session &session, ArrayRef<KernelRequest> requests) {
+  KernelSet kernels(requests, /*byName=*/false);
+  std::vector<UnnamedCode> codes(kernels.distinct.size());
+  if (failed(kernels.forEach(session, [&](size_t number) {
+        return generate(session, kernels.distinct[number], codes[number]);
+      }))) {
+    auto failure = llvm::find_if(
+        codes, [](const UnnamedCode &code) { return code.ptx.empty(); });
+    session.messages.error = withName(
+        session.messages.error, kernels.distinct[failure - codes.begin()].name);
+    return mlir::failure();
+  }
+  std::vector<KernelCode> results;
+  for (auto [request, uses] : llvm::zip_equal(requests, kernels.uses)) {
+    FailureOr<KernelCode> code = gather(request.function, uses, codes);
+    if (failed(code))
+      return failure();
+    results.push_back(std::move(*code));
+  }
+  return results;
+}

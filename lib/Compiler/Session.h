@@ -1,0 +1,79 @@
+// What the stages of one compilation share: the options, a context, threads,
+// and a place for diagnostics.
+
+#ifndef EINSUM_LIB_COMPILER_SESSION_H
+#define EINSUM_LIB_COMPILER_SESSION_H
+
+#include "einsum/Compiler/Pipelines.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/ThreadPool.h"
+
+namespace einsum {
+
+struct Messages {
+  /// The first error, with its notes.
+  std::string error;
+  /// Warnings and remarks.
+  std::vector<std::string> remarks;
+
+  void append(const Messages &later);
+};
+
+/// While it lives, the diagnostics that this thread emits go to `messages`.
+class MessageScope {
+public:
+  explicit MessageScope(Messages &messages);
+  ~MessageScope();
+  MessageScope(const MessageScope &) = delete;
+  MessageScope &operator=(const MessageScope &) = delete;
+
+private:
+  Messages *outer;
+};
+
+class Session {
+public:
+  Session(const CompileOptions &options, std::vector<const Target *> targets);
+
+  /// Runs the passes that `build` adds, and verifies only what the last gives:
+  /// kernels are long, and einsum-opt verifies after every pass.
+  mlir::LogicalResult
+  runPasses(mlir::ModuleOp module,
+            llvm::function_ref<void(mlir::PassManager &)> build);
+
+  /// Calls `work` with each number below `count`, on several threads, and gives
+  /// the messages of each call. After a failure, later calls may be left out,
+  /// and the error of the lowest number becomes the session's.
+  mlir::FailureOr<std::vector<Messages>>
+  runInParallel(size_t count,
+                llvm::function_ref<mlir::LogicalResult(size_t)> work);
+
+  /// Reports an error that has no place in the source.
+  mlir::LogicalResult fail(const llvm::Twine &message);
+
+  const CompileOptions &options;
+  const std::vector<const Target *> targets;
+  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  Messages messages;
+  CompileError::Kind errorKind = CompileError::Kind::Value;
+
+private:
+  void shareContext();
+
+  llvm::DefaultThreadPool pool;
+  MessageScope scope{messages};
+};
+
+/// A module that holds a copy of `function` alone.
+mlir::OwningOpRef<mlir::ModuleOp> copyToModule(mlir::Operation *function);
+
+/// Calls `callback` with each op on which the pass with the argument `name` has
+/// run.
+void afterPass(mlir::PassManager &manager, std::string name,
+               std::function<void(mlir::Operation *)> callback);
+
+} // namespace einsum
+
+#endif // EINSUM_LIB_COMPILER_SESSION_H

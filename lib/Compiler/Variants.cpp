@@ -1,0 +1,251 @@
+#include "Variants.h"
+
+#include "Kernels.h"
+#include "einsum/Schedule/Target.h"
+#include "einsum/Target/PTX/JoinPTX.h"
+#include "einsum/Target/PTX/Toolkit.h"
+#include "einsum/Target/Plan/TranslateToPlan.h"
+#include "einsum/Transforms/HostFunction.h"
+#include "einsum/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace einsum;
+
+namespace {
+/// The fast or the general variant of one function for one target.
+struct Job : CompiledVariant {
+  VariantOptions options;
+  /// Holds a copy of the function.
+  OwningOpRef<ModuleOp> module;
+  /// The modules that `variant.ptx` is joined from.
+  std::vector<std::string> kernels;
+
+  func::FuncOp getFunction() { return *module->getOps<func::FuncOp>().begin(); }
+};
+
+class VariantBuilder {
+public:
+  VariantBuilder(Session &session, ModuleOp module)
+      : session(session), options(session.options),
+        functions(llvm::to_vector(module.getOps<func::FuncOp>())) {}
+
+  FailureOr<std::string> buildPTX() {
+    const Target *target = session.targets.front();
+    std::vector<Job> jobs;
+    for (size_t function = 0; function < functions.size(); ++function)
+      jobs.push_back({{function}, {target}});
+    if (failed(compile(jobs)))
+      return failure();
+    std::vector<std::string> kernels;
+    for (Job &job : jobs)
+      llvm::move(job.kernels, std::back_inserter(kernels));
+    return joinPTX(kernels, target->name);
+  }
+
+  FailureOr<std::vector<CompiledVariant>> buildVariants() {
+    std::vector<Job> jobs;
+    for (size_t function = 0; function < functions.size(); ++function)
+      for (const Target *target : session.targets)
+        addJobs(jobs, function, {target});
+    if (failed(compile(jobs)))
+      return failure();
+    std::vector<Job> portable = getPortableJobs(jobs);
+    if (failed(compile(portable)))
+      return failure();
+
+    std::vector<CompiledVariant> variants;
+    collect(jobs, variants);
+    // Portable code is for other chips, whose driver compiles the PTX.
+    if (failed(addCubins(variants)))
+      return failure();
+    collect(portable, variants);
+    return variants;
+  }
+
+private:
+  void addJobs(std::vector<Job> &jobs, size_t function,
+               VariantOptions variant) const {
+    jobs.push_back({{function}, variant});
+    // With nothing to assume, the fast variant is the general one.
+    bool mayAssume =
+        !options.exactAlignment || !getSymbols(functions[function]).empty();
+    variant.fast = false;
+    if (mayAssume && !options.fastOnly)
+      jobs.push_back({{function}, variant});
+  }
+
+  /// The target whose code later chips can run: the oldest, or sm_80 in place
+  /// of sm_90a, whose code runs on that chip alone.
+  const Target *getPortableTarget() const {
+    const Target *oldest =
+        *llvm::min_element(session.targets, [](auto *a, auto *b) {
+          return a->capability < b->capability;
+        });
+    return plan::Architecture::parse(oldest->name)->exact ? findTarget("sm_80")
+                                                          : oldest;
+  }
+
+  /// The jobs for functions whose variants do not run on all later chips.
+  std::vector<Job> getPortableJobs(ArrayRef<Job> done) const {
+    if (!options.portable)
+      return {};
+    const Target *target = getPortableTarget();
+    BitVector isPortable(functions.size(),
+                         llvm::is_contained(session.targets, target));
+    for (const Job &job : done)
+      if (job.options.target == target &&
+          job.variant.sharedBytes > portableSharedBytes)
+        isPortable.reset(job.function);
+    std::vector<Job> jobs;
+    for (size_t function = 0; function < functions.size(); ++function)
+      if (!isPortable[function])
+        addJobs(jobs, function, {.target = target, .portable = true});
+    return jobs;
+  }
+
+  static std::vector<KernelRequest> getRequests(ArrayRef<Job *> jobs) {
+    std::vector<KernelRequest> requests;
+    for (Job *job : jobs)
+      requests.push_back({job->getFunction(), job->options});
+    return requests;
+  }
+
+  /// Gives each job a copy of its function, with what `addPlanningPasses` does.
+  LogicalResult plan(ArrayRef<Job *> jobs) {
+    for (Job *job : jobs) {
+      job->module = copyToModule(functions[job->function]);
+      if (failed(session.runPasses(*job->module, [&](PassManager &manager) {
+            addAssumingPasses(manager, options, job->options);
+          })))
+        return failure();
+    }
+    if (failed(scheduleKernels(session, getRequests(jobs))))
+      return failure();
+    for (Job *job : jobs)
+      if (failed(session.runPasses(*job->module, [](PassManager &manager) {
+            manager.addNestedPass<func::FuncOp>(createPlanWorkspacePass());
+          })))
+        return failure();
+    return success();
+  }
+
+  /// Forming has made each function fit, but for the partial sums of split-K.
+  LogicalResult planWithinLimit(ArrayRef<Job *> jobs) {
+    if (failed(plan(jobs)))
+      return failure();
+    if (!options.memoryLimit)
+      return success();
+    SmallVector<Job *> tooLarge;
+    for (Job *job : jobs) {
+      int64_t bytes = getTypicalWorkspace(job->getFunction());
+      if (bytes <= *options.memoryLimit)
+        continue;
+      if (job->options.fast)
+        emitRemark(functions[job->function].getLoc())
+            << "no sum is split between blocks: the workspace would need "
+            << bytes << " bytes, which is over the memory limit";
+      job->options.splitK = false;
+      tooLarge.push_back(job);
+    }
+    if (failed(plan(tooLarge)))
+      return failure();
+    for (Job *job : tooLarge)
+      if (int64_t bytes = getTypicalWorkspace(job->getFunction());
+          bytes > *options.memoryLimit)
+        return emitError(functions[job->function].getLoc())
+               << "the given schedule needs a workspace of " << bytes
+               << " bytes, but the memory limit is " << *options.memoryLimit;
+    return success();
+  }
+
+  LogicalResult compile(MutableArrayRef<Job> batch) {
+    auto jobs = llvm::to_vector(llvm::make_pointer_range(batch));
+    if (failed(planWithinLimit(jobs)))
+      return failure();
+    auto codes = generateKernels(session, getRequests(jobs));
+    if (failed(codes))
+      return failure();
+    for (auto [job, code] : llvm::zip_equal(batch, *codes))
+      if (failed(finish(job, std::move(code))))
+        return failure();
+    return success();
+  }
+
+  LogicalResult finish(Job &job, KernelCode code) const {
+    plan::Variant &variant = job.variant;
+    FailureOr<std::vector<plan::Step>> steps =
+        translateSteps(job.getFunction());
+    if (failed(steps) ||
+        failed(translateRequirements(job.getFunction(), variant)))
+      return failure();
+    job.module = {};
+    job.steps = std::move(*steps);
+    job.kernels = std::move(code.ptx);
+    variant.launches = std::move(code.launches);
+    for (auto [launch, step] : llvm::zip_equal(variant.launches, job.steps)) {
+      variant.sharedBytes = std::max(variant.sharedBytes, launch.sharedBytes);
+      if (options.keepSteps)
+        launch.step = plan::encodeStep(step);
+    }
+    bool isGuarded =
+        !variant.guards.empty() || !variant.alignmentGuards.empty();
+    variant.name = std::string(job.options.portable ? "portable-" : "") +
+                   (isGuarded ? "fast" : "general");
+    variant.target = job.options.target->name;
+    return success();
+  }
+
+  /// Leaves out each fast variant whose assumptions have changed no code.
+  static void collect(MutableArrayRef<Job> jobs,
+                      std::vector<CompiledVariant> &variants) {
+    for (auto [number, job] : llvm::enumerate(jobs)) {
+      const Job *next = number + 1 < jobs.size() ? &jobs[number + 1] : nullptr;
+      if (next && !next->options.fast && next->kernels == job.kernels)
+        continue;
+      job.variant.ptx =
+          joinPTX(std::exchange(job.kernels, {}), job.variant.target);
+      variants.push_back(std::move(job));
+    }
+  }
+
+  LogicalResult addCubins(MutableArrayRef<CompiledVariant> variants) {
+    if (options.cubins == CubinPolicy::Never)
+      return success();
+    std::optional<std::string> ptxas = findPtxas();
+    if (!ptxas && options.cubins == CubinPolicy::IfPtxasFound)
+      return success();
+    auto assemble = [&](size_t number) -> LogicalResult {
+      plan::Variant &variant = variants[number].variant;
+      if (variant.launches.empty())
+        return success();
+      llvm::Expected<std::string> cubin =
+          assemblePTX(*ptxas, variant.ptx, variant.target);
+      if (!cubin)
+        return session.fail(llvm::toString(cubin.takeError()));
+      variant.cubin = std::move(*cubin);
+      return success();
+    };
+    if (ptxas && succeeded(session.runInParallel(variants.size(), assemble)))
+      return success();
+    session.errorKind = CompileError::Kind::Environment;
+    return ptxas ? failure()
+                 : session.fail("cubins need ptxas, which was not found: "
+                                "install the CUDA Toolkit or the Python "
+                                "package nvidia-cuda-nvcc, or set "
+                                "EINSUM_PTXAS");
+  }
+
+  Session &session;
+  const CompileOptions &options;
+  SmallVector<func::FuncOp> functions;
+};
+} // namespace
+
+FailureOr<std::vector<CompiledVariant>>
+einsum::compileVariants(Session &session, ModuleOp module) {
+  return VariantBuilder(session, module).buildVariants();
+}
+
+FailureOr<std::string> einsum::compilePTX(Session &session, ModuleOp module) {
+  return VariantBuilder(session, module).buildPTX();
+}

@@ -1,0 +1,30 @@
+// Compiles host functions to the variants of a package.
+
+#ifndef EINSUM_LIB_COMPILER_VARIANTS_H
+#define EINSUM_LIB_COMPILER_VARIANTS_H
+
+#include "Session.h"
+#include "einsum/Plan/Step.h"
+
+namespace einsum {
+
+struct CompiledVariant {
+  /// The place of its function in the module.
+  size_t function = 0;
+  plan::Variant variant;
+  /// One for each launch.
+  std::vector<plan::Step> steps;
+};
+
+/// The variants that the options ask for, of each function of `module`. Those
+/// of one function come in the order in which a call tries them.
+mlir::FailureOr<std::vector<CompiledVariant>>
+compileVariants(Session &session, mlir::ModuleOp module);
+
+/// The kernels of every function's first variant, as one PTX module.
+mlir::FailureOr<std::string> compilePTX(Session &session,
+                                        mlir::ModuleOp module);
+
+} // namespace einsum
+
+#endif // EINSUM_LIB_COMPILER_VARIANTS_H
