@@ -205,3 +205,21 @@ func.func @f(%a: tensor<complex<f32>>) {
   einsum.contract "" (%a) {conj = [0]} : (tensor<complex<f32>>) -> tensor<complex<f32>>
   return
 }
+
+// -----
+
+// slice C1
+func.func @f(%a: tensor<8x4xf32>) {
+  // expected-error @+1 {{needs one element type and rank, and a period for each axis}}
+  einsum.slice %a periods [1] : tensor<8x4xf32> to tensor<4x4xf32>
+  return
+}
+
+// -----
+
+// slice C2
+func.func @f(%a: tensor<3xf32>) {
+  // expected-error @+1 {{cannot cut axis 0 of 'tensor<8xf32>' to that of 'tensor<3xf32>' with the period 1}}
+  einsum.sum_slices %a count 3 periods [1] : tensor<3xf32> to tensor<8xf32>
+  return
+}
