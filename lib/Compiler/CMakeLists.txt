@@ -5,7 +5,7 @@ einsum_add_library(EinsumPipelines IR
   LINK EinsumHostTransforms EinsumSpelling EinsumTilePipelines EinsumToLinalg)
 
 einsum_add_library(EinsumCompiler IR
-  SOURCES CommandLine.cpp Compiler.cpp Explain.cpp Forming.cpp Kernels.cpp
+  SOURCES CommandLine.cpp Compiler.cpp Explain.cpp Inference.cpp Forming.cpp Kernels.cpp
           OutputFiles.cpp ReadSource.cpp Session.cpp Tools.cpp Variants.cpp
           Version.cpp
   LINK EinsumDialects EinsumPipelines EinsumTargetC EinsumTargetPlan

@@ -1,0 +1,69 @@
+#include "einsum/Compiler/Inference.h"
+
+#include "einsum/Dialect/Einsum/IR/ElementTypes.h"
+#include "einsum/Subscripts/Subscripts.h"
+#include "einsum/Target/Plan/TranslateToPlan.h"
+
+using namespace einsum;
+using plan::ElementType;
+
+/// The IR's type for each element type, in the order of the enumerators.
+static llvm::ArrayRef<mlir::Type> getIRTypes() {
+  static const std::vector<mlir::Type> types = [] {
+    // Never destroyed, since threads may outlive static objects.
+    auto *context =
+        new mlir::MLIRContext(mlir::MLIRContext::Threading::DISABLED);
+    std::vector<mlir::Type> all;
+    for (int type = 0; type <= static_cast<int>(ElementType::C128); ++type)
+      all.push_back(getIRType(static_cast<ElementType>(type), context));
+    return all;
+  }();
+  return types;
+}
+
+static mlir::Type toIR(ElementType type) {
+  return getIRTypes()[static_cast<size_t>(type)];
+}
+
+bool einsum::canConvertSafely(ElementType from, ElementType to) {
+  return canConvertSafely(toIR(from), toIR(to));
+}
+
+ElementType einsum::promoteTypes(std::span<const ElementType> types) {
+  mlir::Type promoted = promoteTypes(llvm::map_to_vector(types, toIR));
+  return static_cast<ElementType>(llvm::find(getIRTypes(), promoted) -
+                                  getIRTypes().begin());
+}
+
+static CompileError makeError(const llvm::Twine &message) {
+  return {CompileError::Kind::Value, message.str()};
+}
+
+Outcome<InferredEinsum>
+einsum::inferEinsum(std::string_view subscripts,
+                    std::span<const InferredShape> shapes) {
+  std::vector<TensorShape> known;
+  for (const InferredShape &shape : shapes)
+    known.push_back(llvm::map_to_vector<6>(
+        shape, [](auto extent) { return extent.value_or(kDynamicExtent); }));
+  llvm::Expected<Contraction> contraction = parseContraction(subscripts, known);
+  if (!contraction)
+    return makeError(llvm::toString(contraction.takeError()));
+
+  InferredEinsum result;
+  for (const Term &term : contraction->inputs)
+    result.inputs.push_back(formatTerm(term));
+  result.output = formatTerm(contraction->output);
+  for (int64_t extent : contraction->getResultShape())
+    result.resultShape.push_back(
+        extent == kDynamicExtent ? std::nullopt : std::optional(extent));
+  return result;
+}
+
+Outcome<std::string> einsum::getSublistLabel(int64_t n) {
+  if (n < 0 || n >= kNumLabels)
+    return makeError("the subscript " + llvm::Twine(n) +
+                     " is not in the range from 0 to " +
+                     llvm::Twine(kNumLabels - 1));
+  return formatTerm(getNthLabel(n));
+}

@@ -1,0 +1,51 @@
+# The Python package. It is assembled in build/python, where the tests import
+# it, and the install component "python" holds it for a wheel.
+
+set(EINSUM_BUILD_PYTHON AUTO CACHE STRING
+    "Build the Python package: ON, OFF, or AUTO where Python and nanobind are found")
+if(NOT EINSUM_BUILD_PYTHON OR EINSUM_SANITIZE)
+  return()
+endif()
+
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG QUIET HINTS "${nanobind_hint}")
+endif()
+if(NOT nanobind_FOUND)
+  set(missing "needs Python 3.10 or later with its headers, and `pip install nanobind`")
+  if(NOT EINSUM_BUILD_PYTHON STREQUAL "AUTO")
+    message(FATAL_ERROR "The Python package ${missing}. Python_EXECUTABLE chooses the Python.")
+  endif()
+  message(STATUS "Leaving out the Python package, which ${missing}")
+  return()
+endif()
+
+nanobind_add_module(_native NB_DOMAIN einsumc NB_SUPPRESS_WARNINGS NOMINSIZE
+  native/Arrays.cpp
+  native/Calls.cpp
+  native/Compiler.cpp
+  native/Devices.cpp
+  native/Module.cpp
+  native/Orders.cpp
+  native/Programs.cpp)
+target_link_libraries(_native PRIVATE
+  EinsumCheck EinsumCompiler EinsumOrder EinsumRegistration EinsumRuntime)
+# With LLVM's symbols hidden, the module can share a process with another LLVM.
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O1>)
+target_precompile_headers(_native PRIVATE native/Bindings.h)
+add_dependencies(_native einsum_sim)
+
+set(package "${PROJECT_BINARY_DIR}/python/einsumc")
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
+file(GLOB sources CONFIGURE_DEPENDS einsumc/*.py einsumc/*.pyi einsumc/py.typed)
+file(MAKE_DIRECTORY "${package}")
+foreach(source IN LISTS sources ITEMS "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libeinsum_sim.so")
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
+endforeach()
+
+install(TARGETS _native einsum_sim
+        LIBRARY DESTINATION einsumc COMPONENT python EXCLUDE_FROM_ALL)

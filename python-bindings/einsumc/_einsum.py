@@ -1,0 +1,220 @@
+"""`einsum`, and the functions that are a special case of it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _cache, _devices, _extents, _layout, _libraries, _request, _types
+from ._execute import CALLS, execute
+from ._request import Options, Request
+from ._trace import Tracer, trace_einsum
+
+_call_warm = CALLS.call
+
+
+def einsum(
+    subscripts: Any,
+    *operands: Any,
+    out: Any = None,
+    alpha: Any = 1,
+    beta: Any = 0,
+    dtype: Any = None,
+    out_dtype: Any = None,
+    order: str | None = "C",
+    casting: str = "safe",
+    precision: str = "ieee",
+    optimize: Any = "auto",
+    memory_limit: int | str | None = None,
+    device: Any = None,
+    comm: Any = None,
+) -> Any:
+    """Computes `alpha * numpy.einsum(subscripts, *operands) + beta * out` on a GPU.
+
+    The first call with given shapes, strides and types compiles a kernel. A call
+    on device arrays is queued on their library's current stream, and does not
+    wait. NumPy's sublist form, `einsum(a, [0, 1], b, [1, 2], [0, 2])`, works too.
+
+    Args:
+        subscripts: NumPy's notation, such as `"ij,jk->ik"`.
+        operands: Arrays of any library, on the host or on one GPU.
+        out: An array to write and return, in place of a new one.
+        alpha: The factor of the contraction.
+        beta: The factor of what `out` holds. With 0, `out` is not read.
+        dtype: The type that operands are taken in. By default they are promoted.
+        out_dtype: A wider type for the sums and the result.
+        order: The layout of a new result: "C", "F", "A" or "K".
+        casting: NumPy's rule for the conversions that are allowed.
+        precision: "ieee", or "tf32" or "3xtf32" for tensor cores in float32.
+        optimize: "auto", "greedy", "optimal", or a path or an optimiser of
+            opt_einsum's.
+        memory_limit: The most bytes of workspace.
+        device: "gpu", "gpu:1", "sim" or "sim:sm_80". None is the operands' GPU,
+            else the first GPU, else the simulator if the job is small.
+        comm: An MPI communicator whose ranks share the work.
+
+    Returns:
+        `out`, or an array of the first operand's library and device.
+
+    Raises:
+        ValueError: The subscripts, shapes or options are wrong.
+        TypeError: A type is not supported, or `casting` forbids a conversion.
+    """
+    if type(subscripts) is not str:
+        subscripts, operands = _request.parse_subscripts(subscripts, operands)
+    if type(optimize) is not str:
+        optimize = _request.parse_optimize(optimize)
+    arrays = operands if out is None else (*operands, out)
+    # The first six are the fields of Options.
+    key = (
+        dtype,
+        out_dtype,
+        order,
+        casting,
+        precision,
+        optimize,
+        subscripts,
+        memory_limit,
+        device,
+        out is None,
+    )
+    if comm is None:
+        result = _call_warm(key, arrays, (alpha, beta))
+        if result is not NotImplemented:
+            return result
+
+    options = Options(*key[:6])
+    if any(isinstance(operand, Tracer) for operand in operands):
+        if out is not None or beta != 0:
+            raise ValueError("under jit, return the result in place of out= and beta=")
+        return trace_einsum(subscripts, operands, alpha, options)
+    scalars = _types.to_number("alpha", alpha), _types.to_number("beta", beta)
+    if out is None and scalars[1] != 0:
+        raise ValueError("beta is the factor of out=, which is missing")
+    if out is None and any(map(_libraries.is_tracked, operands)):
+        from ._torch import einsum_with_gradients
+
+        more = {"memory_limit": memory_limit, "device": device, "comm": comm}
+        keywords = {**options._asdict(), **more, "alpha": scalars[0]}
+        return einsum_with_gradients(subscripts, operands, keywords)
+    if comm is not None:
+        from ._mpi import einsum_on_ranks
+
+        return einsum_on_ranks(
+            comm, subscripts, operands, out, scalars, options, memory_limit, device
+        )
+    if scalars[0] is not alpha or scalars[1] is not beta:
+        result = _call_warm(key, arrays, scalars)
+        if result is not NotImplemented:
+            return result
+    job = Job(subscripts, operands, out, scalars, options, memory_limit, device)
+    return job.run(key)
+
+
+class Job:
+    """One call of `einsum`, checked and described to the compiler."""
+
+    def __init__(
+        self,
+        subscripts: str,
+        operands: Sequence[Any],
+        out: Any,
+        scalars: tuple[_types.Number, _types.Number],
+        options: Options,
+        memory_limit: int | str | None,
+        device: Any,
+    ) -> None:
+        self.inputs = [
+            _libraries.read(f"operand {number}", operand, keep_conjugate=True)
+            for number, operand in enumerate(operands)
+        ]
+        self.out = None if out is None else _libraries.read_output("out", out)
+        self.scalars = scalars
+        source = _request.make_einsum(
+            "einsum",
+            subscripts,
+            [_request.describe(operand) for operand in self.inputs],
+            _request.describe(self.out, is_output=True) if self.out else None,
+            2 if scalars[1] != 0 else int(scalars[0] != 1),
+            options,
+        )
+        if self.out is None:
+            result = source.result._replace(alignment=_layout.USEFUL_ALIGNMENT)
+            source = source._replace(result=result)
+        self.source = source
+        self.memory_limit = _request.parse_memory_limit(memory_limit)
+        arrays = self.inputs + ([self.out] if self.out else [])
+        self.placement = _devices.Placement(device, _libraries.places(arrays))
+
+    def request(self, source: _request.Einsum) -> Request:
+        targets = (_devices.target_of(self.placement.device),)
+        return Request(source, targets, self.memory_limit, exact_alignment=True)
+
+    def run(self, key: object) -> Any:
+        # The compiler holds a memory limit only at the extents that it knows.
+        is_free = self.memory_limit is None
+        source = _extents.generalize(self.source) if is_free else self.source
+        return execute(
+            _cache.get_program(self.request(source)),
+            [*self.inputs, self.out],
+            self.scalars,
+            self.placement,
+            key,
+            order="F" if self.source.result.strides else "C",
+        )
+
+
+def _shape_of(name: str, array: Any) -> tuple[Any, ...]:
+    if hasattr(array, "shape"):
+        return tuple(array.shape)
+    return _libraries.read(name, array).view.shape
+
+
+def _axes(axes: Any, rank: int) -> tuple[int, ...]:
+    return tuple(np.lib.array_utils.normalize_axis_tuple(axes, rank))
+
+
+def transpose(a: Any, axes: Sequence[int] | None = None, **options: Any) -> Any:
+    """Permutes the axes, or reverses them by default.
+
+    Unlike NumPy's, it moves the elements into a new array, or into `out=`. It
+    takes the keywords of `einsum`.
+    """
+    rank = len(_shape_of("operand 0", a))
+    order = range(rank)[::-1] if axes is None else _axes(axes, rank)
+    if len(order) != rank:
+        raise ValueError(f"axes is {axes}, but the array has {rank} axes")
+    return einsum(a, range(rank), order, **options)
+
+
+def tensordot(a: Any, b: Any, axes: Any = 2, **options: Any) -> Any:
+    """Sums products over pairs of axes, as `numpy.tensordot` does.
+
+    `axes` is the number of last axes of `a` to pair with the first axes of `b`,
+    or a sequence of axes for each. It takes the keywords of `einsum`.
+    """
+    a_shape, b_shape = _shape_of("operand 0", a), _shape_of("operand 1", b)
+    if not np.iterable(axes):
+        count = operator.index(axes)
+        if not 0 <= count <= min(len(a_shape), len(b_shape)):
+            raise ValueError(f"cannot pair {count} axes of {a_shape} and {b_shape}")
+        axes = range(-count, 0), range(count)
+    if len(axes) != 2:
+        raise ValueError("axes must be a number, or one sequence for each array")
+    a_axes, b_axes = _axes(axes[0], len(a_shape)), _axes(axes[1], len(b_shape))
+    extents = [(a_shape[i], b_shape[j]) for i, j in zip(a_axes, b_axes)]
+    if len(a_axes) != len(b_axes) or any(
+        m != n for m, n in extents if isinstance(m, int) and isinstance(n, int)
+    ):
+        raise ValueError(
+            f"the axes {a_axes} of {a_shape} do not match the axes {b_axes} of {b_shape}"
+        )
+    a_labels = list(range(len(a_shape)))
+    b_labels = [len(a_shape) + axis for axis in range(len(b_shape))]
+    for i, j in zip(a_axes, b_axes):
+        b_labels[j] = i
+    kept = [label for label in a_labels + b_labels if label not in a_axes]
+    return einsum(a, a_labels, b, b_labels, kept, **options)

@@ -1,0 +1,215 @@
+"""NumPy's functions, for use under `jit`. Elsewhere each call is one program."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import _trace, _types
+from ._jit import Jitted
+from ._trace import Axis, apply, as_tracer
+
+__all__ = [
+    "abs", "broadcast_to", "ceil", "clip", "conj", "cos", "erf", "exp", "exp2",
+    "expm1", "floor", "imag", "log", "log10", "log1p", "log2", "logsumexp", "matmul",
+    "max", "maximum", "mean", "min", "minimum", "prod", "real", "reshape", "rsqrt",
+    "sigmoid", "sin", "sliding_window_view", "softmax", "sqrt", "square", "std", "sum",
+    "tan", "tanh", "var", "where",
+]  # fmt: skip
+
+
+def _traceable(function: Callable[..., Any]) -> Callable[..., Any]:
+    jitted = Jitted(function)
+
+    @functools.wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        return jitted(*args, **keywords)
+
+    return call
+
+
+def _unary(name: str, meaning: str, function: str = "") -> Callable[..., Any]:
+    def unary(x: Any) -> Any:
+        return apply(function or name, x)
+
+    unary.__name__ = unary.__qualname__ = name
+    unary.__doc__ = f"{meaning} of each element."
+    return _traceable(unary)
+
+
+abs = _unary("abs", "The magnitude", "absolute")
+ceil = _unary("ceil", "The least integer that is not below the value")
+conj = _unary("conj", "The complex conjugate", "conjugate")
+cos = _unary("cos", "The cosine")
+erf = _unary("erf", "The error function")
+exp = _unary("exp", "The exponential")
+exp2 = _unary("exp2", "Two to the power")
+expm1 = _unary("expm1", "The exponential, less one,")
+floor = _unary("floor", "The greatest integer that is not above the value")
+imag = _unary("imag", "The imaginary part")
+log = _unary("log", "The natural logarithm")
+log10 = _unary("log10", "The logarithm to base ten")
+log1p = _unary("log1p", "The natural logarithm of one plus the value")
+log2 = _unary("log2", "The logarithm to base two")
+real = _unary("real", "The real part")
+rsqrt = _unary("rsqrt", "The reciprocal of the square root")
+sin = _unary("sin", "The sine")
+sqrt = _unary("sqrt", "The square root")
+tan = _unary("tan", "The tangent")
+tanh = _unary("tanh", "The hyperbolic tangent")
+
+
+@_traceable
+def square(x: Any) -> Any:
+    """The square of each element."""
+    return apply("multiply", x, x)
+
+
+@_traceable
+def sigmoid(x: Any) -> Any:
+    """`1 / (1 + exp(-x))` for each element."""
+    return 1 / (1 + 1 / exp(x)) if _is_integer(x) else 1 / (1 + exp(-as_tracer(x)))
+
+
+def _is_integer(x: Any) -> bool:
+    return _types.kind_of(as_tracer(x).value.type) not in "fc"
+
+
+@_traceable
+def maximum(a: Any, b: Any) -> Any:
+    """The greater of each pair of elements, or NaN if either is."""
+    return apply("maximum", a, b)
+
+
+@_traceable
+def minimum(a: Any, b: Any) -> Any:
+    """The lesser of each pair of elements, or NaN if either is."""
+    return apply("minimum", a, b)
+
+
+@_traceable
+def clip(x: Any, min: Any = None, max: Any = None) -> Any:
+    """Limits each element to the bounds that are not None."""
+    x = as_tracer(x) if min is None else maximum(x, min)
+    return x if max is None else minimum(x, max)
+
+
+@_traceable
+def where(condition: Any, x: Any, y: Any) -> Any:
+    """The element of `x` where `condition` holds, and else that of `y`."""
+    return _trace.where(condition, x, y)
+
+
+@_traceable
+def matmul(a: Any, b: Any) -> Any:
+    """`a @ b`."""
+    return _trace.matmul(a, b)
+
+
+@_traceable
+def sum(x: Any, axis: Axis = None, dtype: Any = None, keepdims: bool = False) -> Any:
+    """The sum over one axis, several, or all."""
+    return as_tracer(x).sum(axis, dtype, keepdims)
+
+
+@_traceable
+def prod(x: Any, axis: Axis = None, dtype: Any = None, keepdims: bool = False) -> Any:
+    """The product over one axis, several, or all."""
+    return as_tracer(x).prod(axis, dtype, keepdims)
+
+
+@_traceable
+def max(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    """The maximum over one axis, several, or all."""
+    return as_tracer(x).max(axis, keepdims)
+
+
+@_traceable
+def min(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    """The minimum over one axis, several, or all."""
+    return as_tracer(x).min(axis, keepdims)
+
+
+@_traceable
+def mean(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    """The mean over one axis, several, or all."""
+    return as_tracer(x).mean(axis, keepdims)
+
+
+@_traceable
+def var(x: Any, axis: Axis = None, ddof: int = 0, keepdims: bool = False) -> Any:
+    """The variance, from the squares about the mean."""
+    return as_tracer(x).var(axis, ddof, keepdims)
+
+
+@_traceable
+def std(x: Any, axis: Axis = None, ddof: int = 0, keepdims: bool = False) -> Any:
+    """The square root of `var`."""
+    return as_tracer(x).std(axis, ddof, keepdims)
+
+
+def _widen(x: Any) -> tuple[Any, str]:
+    """Gives `x` in the type to compute in, and the type of the result."""
+    type = "f64" if _is_integer(x) else as_tracer(x).value.type
+    return as_tracer(x).astype(_types.accumulator_of(type)), type
+
+
+@_traceable
+def logsumexp(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    """`log(sum(exp(x)))` with no overflow. Infinite terms give no NaN."""
+    x, type = _widen(x)
+    peak = max(x, axis, keepdims=True)
+    peak = where(abs(peak) == math.inf, 0, peak)
+    total = sum(exp(x - peak), axis, keepdims=keepdims)
+    return (log(total) + peak.reshape(total.shape)).astype(type)
+
+
+@_traceable
+def softmax(x: Any, axis: Axis = -1) -> Any:
+    """`exp(x) / sum(exp(x), axis)` with no overflow."""
+    x, type = _widen(x)
+    weights = exp(x - max(x, axis, keepdims=True))
+    return (weights / sum(weights, axis, keepdims=True)).astype(type)
+
+
+@_traceable
+def reshape(x: Any, shape: Any) -> Any:
+    """The same elements, in row-major order, in another shape."""
+    return as_tracer(x).reshape(shape)
+
+
+@_traceable
+def broadcast_to(x: Any, shape: Any) -> Any:
+    """Repeats `x` along its missing axes and those of extent 1."""
+    x, shape = as_tracer(x), _trace.to_shape(shape)
+    is_negative = any(isinstance(extent, int) and extent < 0 for extent in shape)
+    if is_negative or _trace.broadcast_shapes([shape, x.shape]) != shape:
+        raise ValueError(f"the shape {x.shape} does not broadcast to {shape}")
+    return _trace.reindex(x, _trace.broadcast_indices(x.shape, shape), shape)
+
+
+@_traceable
+def sliding_window_view(x: Any, window_shape: Any, axis: Axis = None) -> Any:
+    """Every window of `x`, as in `numpy.lib.stride_tricks`. Under `jit`, no copy."""
+    x, windows = as_tracer(x), _trace.to_shape(window_shape)
+    axes = range(x.ndim) if axis is None else axis
+    axes = np.lib.array_utils.normalize_axis_tuple(axes, x.ndim, allow_duplicate=True)
+    if len(axes) != len(windows):
+        raise ValueError(
+            f"window_shape has {len(windows)} extents for {len(axes)} axes"
+        )
+    shape, indices = list(x.shape), [f"d{i}" for i in range(x.ndim)]
+    for i, window in zip(axes, windows):
+        extent = shape[i]
+        if not isinstance(extent, int) or not isinstance(window, int):
+            raise TypeError("jit cannot slide a window along a run-time extent")
+        if not 1 <= window <= extent:
+            raise ValueError(f"a window of {window} does not fit an axis of {extent}")
+        indices[i] += f" + d{len(shape)}"
+        shape[i] = extent - window + 1
+        shape.append(window)
+    return _trace.reindex(x, indices, tuple(shape))

@@ -1,0 +1,175 @@
+"""The extension module. Types are named as the compiler names them: "f32"."""
+
+import builtins
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ._request import Dynamic, Request
+
+compiler_version: str
+
+# The compiler
+
+def compile(request: Request, notes: dict[str, str], /) -> bytes: ...
+def print_ir(request: Request, after: str, /) -> str: ...
+def infer(
+    subscripts: str, shapes: list[tuple[int | Dynamic, ...]], /
+) -> tuple[list[str], str, tuple[int | None, ...]]:
+    """Gives each operand's labels, the result's labels and the result's shape."""
+
+def sublist_label(n: int, /) -> str: ...
+def promote(types: list[str], /) -> str: ...
+def converts_safely(source: str, target: str, /) -> bool: ...
+def parse_type(name: str, /) -> str: ...
+def parse_shapes(text: str, /) -> list[list[int | tuple[int | None, ...]]]: ...
+def parse_targets(text: str, /) -> tuple[str, ...]: ...
+def parse_precision(text: str, /) -> str: ...
+def parse_byte_count(text: str, /) -> int: ...
+def target_for(architecture: int, /) -> str: ...
+def compile_main(arguments: list[bytes], /) -> int: ...
+def opt_main(arguments: list[bytes], /) -> int: ...
+def translate_main(arguments: list[bytes], /) -> int: ...
+
+class Program:
+    """One function of a package."""
+
+    name: str
+    ptx: str
+    launches: int
+    slice_count: int
+    targets: tuple[str, ...]
+    def __init__(self, data: bytes, name: str | None = None) -> None: ...
+    def note(self, key: str, /) -> str | None: ...
+    def signature(self) -> tuple[list[Any], list[Any], list[int]]:
+        """Gives the tensors, the scalars and the symbols' typical values."""
+
+    def layouts(
+        self, symbols: list[int], /
+    ) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+        """Gives each tensor's shape and strides."""
+
+    def workspace_bytes(self, symbols: list[int], /) -> int: ...
+    def work(self, symbols: list[int], /) -> float: ...
+    def profile(
+        self, device: Device, target: str, symbols: list[int], blocks: int, seed: int, /
+    ) -> tuple[str, str | None]: ...
+    def to_bytes(self) -> bytes: ...
+    def to_c(self) -> tuple[str, str]: ...
+
+# Devices and arrays
+
+class Device:
+    ordinal: int
+    name: str
+    architecture: int
+    memory_bytes: int
+    is_simulated: bool
+    has_default_driver: bool
+    def order_after(self, waiter: int, producer: int, /) -> None: ...
+    def upload(self, to: int, source: int, size: int, stream: int, /) -> None: ...
+    def download(self, to: int, source: int, size: int, stream: int, /) -> None: ...
+
+class Memory:
+    address: int
+    def __init__(self, device: Device, size: int, stream: int, /) -> None: ...
+
+def describe_driver() -> tuple[str, int, int]:
+    """Gives the driver's path, its CUDA version and its number of GPUs."""
+
+def open_gpu(ordinal: int, /) -> Device: ...
+def open_simulator(path: bytes, target: str | None) -> Device: ...
+
+class View:
+    """Where an array's elements lie. `steps` are its strides in elements."""
+
+    address: int
+    type: str
+    shape: tuple[int, ...]
+    steps: tuple[int, ...]
+    on_host: bool
+    place: Device | None
+    stream: int | None
+    read_only: bool
+    owner: object
+    def __init__(
+        self,
+        address: int,
+        type: str,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        device: Device | None,
+        stream: int,
+        owner: object,
+        read_only: bool = False,
+    ) -> None: ...
+
+def read_array(array: object) -> View | None: ...
+def export_view(view: View, versioned: bool, /) -> object: ...
+def set_hook_finder(find: Callable[[builtins.type], object], /) -> None: ...
+
+# Calls
+
+class PreparedCall:
+    """How to compute arrays of certain layouts.
+
+    For each tensor of the signature, `tensors` has the position of a call's
+    array, or a function that allocates one for the call's stream. `results`
+    are the tensors to return, and `adopt` converts those that were allocated.
+    With no `workspace` function, the workspace comes from the driver's pool.
+    A `slice_end` of 0 means every slice.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        device: Device,
+        symbols: list[int],
+        tensors: list[int | Callable[[int], object]],
+        results: list[int],
+        workspace: Callable[[int], object] | None,
+        adopt: Callable[[Any], object] | None,
+        slice_begin: int,
+        slice_end: int,
+    ) -> None: ...
+
+class CallTable:
+    """The latest prepared calls, by options, layouts and kinds of scalar."""
+
+    def __init__(self, capacity: int, /) -> None: ...
+    def call(
+        self, options: object, arrays: tuple[Any, ...], scalars: tuple[Any, ...], /
+    ) -> Any:
+        """Runs a call that it knows, and otherwise returns NotImplemented."""
+
+    def call_and_keep(
+        self,
+        prepared: PreparedCall,
+        options: object,
+        arrays: tuple[Any, ...],
+        scalars: tuple[Any, ...],
+    ) -> Any:
+        """Runs a call, and keeps it unless `options` is None."""
+
+    def clear(self) -> None: ...
+
+# Orders
+
+class FoundOrder:
+    def describe(
+        self,
+    ) -> tuple[list[list[int]], int, int, list[int], int, int, bool]: ...
+    def graphviz(self, labels: list[str], /) -> str: ...
+    def svg(self, labels: list[str], /) -> str: ...
+
+def find_order(
+    inputs: list[list[int]],
+    output: list[int],
+    sizes: list[int],
+    seconds: float | None,
+    memory_limit: int | None,
+    slicing: bool,
+    itemsize: int,
+    seed: int,
+    threads: int,
+    progress: Callable[[float, float, float], None],
+) -> FoundOrder: ...

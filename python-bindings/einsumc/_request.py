@@ -1,0 +1,352 @@
+"""What to compile, as values that can be hashed and stored."""
+
+from __future__ import annotations
+
+import dataclasses
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from . import _layout, _libraries, _native, _types
+from ._libraries import Operand
+
+
+@dataclasses.dataclass(frozen=True)
+class Dynamic:
+    """An extent that each call gives. It never broadcasts.
+
+    `typical` is the value that the order and the schedule are chosen for. The
+    others are promises, and a call that breaks one is refused.
+    """
+
+    __module__ = "einsumc"
+
+    typical: int | None = None
+    min: int | None = None
+    max: int | None = None
+    multiple_of: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in list(vars(self).items()):
+            if value is not None:
+                object.__setattr__(self, name, operator.index(value))
+
+
+Extent = int | Dynamic
+Path = tuple[tuple[int, ...], ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class TensorSpec:
+    """Stands for an array in `compile`, where a bare shape says too little.
+
+    `strides` are in elements, and `None` among them is given by each call.
+    """
+
+    __module__ = "einsumc"
+
+    shape: Sequence[int | Dynamic | None] | str
+    dtype: Any = None
+    strides: Sequence[int | None] | None = None
+
+
+class Tensor(NamedTuple):
+    type: str
+    shape: tuple[Extent, ...]
+    #: Empty for C order. None is a run-time stride.
+    strides: tuple[int | None, ...] = ()
+    #: The promised alignment in bytes, or 0 for one element.
+    alignment: int = 0
+    conjugate: bool = False
+
+    def is_dense(self, order: str) -> bool:
+        strides = self.strides or dense_strides(self.shape, "C")
+        wanted = dense_strides(self.shape, order)
+        return all(n == 1 or a == b for n, a, b in zip(self.shape, strides, wanted))
+
+
+class Einsum(NamedTuple):
+    name: str
+    subscripts: str
+    operands: tuple[Tensor, ...]
+    result: Tensor
+    compute_type: str
+    #: How many of alpha and beta are given at run time.
+    scalars: int
+    precision: str
+    optimize: str | Path
+
+
+class Request(NamedTuple):
+    #: One einsum, or MLIR text.
+    source: Einsum | str
+    targets: tuple[str, ...]
+    memory_limit: int | None = None
+    #: Whether the alignments in the source are the only ones to compile for.
+    exact_alignment: bool = False
+    portable: bool = False
+
+
+def to_json(value: Any) -> str:
+    import json
+
+    return json.dumps(value, default=vars)
+
+
+def request_from_json(fields: list[Any]) -> Request:
+    """Rebuilds the value of `json.loads(to_json(request))`."""
+
+    def freeze(value: Any) -> Any:
+        if isinstance(value, dict):
+            return Dynamic(**value)
+        return tuple(map(freeze, value)) if isinstance(value, list) else value
+
+    request = Request(*freeze(fields))
+    if isinstance(request.source, str):
+        return request
+    source = Einsum(*request.source)
+    operands = tuple(Tensor(*operand) for operand in source.operands)
+    source = source._replace(operands=operands, result=Tensor(*source.result))
+    return request._replace(source=source)
+
+
+def dense_strides(shape: tuple[Extent, ...], order: str) -> tuple[int | None, ...]:
+    """Strides that depend on a run-time extent are None."""
+    if order == "F":
+        return dense_strides(shape[::-1], "C")[::-1]
+    strides: list[int | None] = []
+    stride: int | None = 1
+    for extent in reversed(shape):
+        strides.append(stride)
+        stride = stride * max(extent, 1) if stride and isinstance(extent, int) else None
+    return tuple(reversed(strides))
+
+
+# Operands
+
+
+def describe(operand: Operand, is_output: bool = False) -> Tensor:
+    """The layout that an array has on the device, or will have once copied."""
+    view = operand.view
+    strides, alignment = view.steps, _layout.alignment(view.address)
+    if view.on_host:
+        alignment = _layout.USEFUL_ALIGNMENT
+        if is_output or _layout.is_sparse(view.shape, strides):
+            order = _layout.nearest_order(view.shape, strides)
+            strides = _layout.dense(view.shape, order)
+    alignment = max(alignment, _types.size_of(view.type))
+    strides = _layout.canonical(view.shape, strides)
+    return Tensor(view.type, view.shape, strides, alignment, operand.conjugate)
+
+
+def _parse_shape(name: str, shape: Any) -> tuple[Extent, ...]:
+    if isinstance(shape, str):
+        parsed, *more = _native.parse_shapes(shape)
+        if more:
+            raise ValueError(f"{name}: '{shape}' is more than one shape")
+        return tuple(e if isinstance(e, int) else Dynamic(*e) for e in parsed)
+    extents: list[Extent] = []
+    for extent in shape:
+        if extent is None or isinstance(extent, Dynamic):
+            extents.append(extent or Dynamic())
+        elif isinstance(extent, str) and len(one := _parse_shape(name, extent)) == 1:
+            extents.append(one[0])
+        elif not hasattr(extent, "__index__"):
+            raise TypeError(f"{name}: {extent!r} in the shape {shape} is not an extent")
+        elif operator.index(extent) < 0:
+            raise ValueError(
+                f"{name} has the negative extent {extent}; None is a run-time extent"
+            )
+        else:
+            extents.append(operator.index(extent))
+    return tuple(extents)
+
+
+def is_shape(given: Any) -> bool:
+    return isinstance(given, tuple | list | str | TensorSpec)
+
+
+def describe_example(
+    name: str, given: Any, default_type: str, is_output: bool = False
+) -> tuple[Tensor, _native.Device | None]:
+    """Reads an array or a shape that stands for later arrays of its layout."""
+    if not is_shape(given):
+        if _libraries.is_tracked(given):
+            given = given.detach()
+        operand = _libraries.read(name, given)
+        return describe(operand, is_output)._replace(alignment=0), operand.view.place
+    spec = given if isinstance(given, TensorSpec) else TensorSpec(given)
+    shape = _parse_shape(name, spec.shape)
+    element = default_type if spec.dtype is None else _types.parse_type(spec.dtype)
+    if spec.strides is None:
+        return Tensor(element, shape), None
+    if len(spec.strides) != len(shape):
+        raise ValueError(
+            f"{name} has {len(shape)} axes but {len(spec.strides)} strides"
+        )
+    strides = tuple(None if s is None else operator.index(s) for s in spec.strides)
+    return Tensor(element, shape, strides), None
+
+
+# Options
+
+
+def parse_memory_limit(limit: int | float | str | None) -> int | None:
+    if limit is None:
+        return None
+    if isinstance(limit, str):
+        return _native.parse_byte_count(limit)
+    if not limit >= 0:
+        raise ValueError(f"memory_limit is {limit}, but must be a number of bytes")
+    return int(min(limit, 2**63 - 1))
+
+
+def parse_optimize(optimize: Any) -> Any:
+    """Gives an effort, a path of tuples, or an optimiser of opt_einsum's."""
+    if optimize is None or isinstance(optimize, bool):
+        return "auto"
+    if isinstance(optimize, str) or callable(optimize):
+        return optimize
+    try:
+        steps = list(optimize)
+        if steps and isinstance(steps[0], str) and steps[0] == "einsum_path":
+            del steps[0]
+        return tuple(tuple(map(operator.index, step)) for step in steps)
+    except TypeError:
+        raise TypeError(
+            f"optimize must be a name, a path or an optimiser, not {optimize!r}"
+        ) from None
+
+
+def _choose_path(
+    optimize: Any, terms: list[str], output: str, operands: Sequence[Tensor]
+) -> str | Path:
+    optimize = parse_optimize(optimize)
+    if callable(optimize):
+        sizes: dict[str, int] = {}
+        for term, operand in zip(terms, operands):
+            for label, extent in zip(term, operand.shape):
+                if isinstance(extent, Dynamic):
+                    raise ValueError("an optimiser needs static extents; pass a path")
+                sizes[label] = extent if extent != 1 else sizes.get(label, 1)
+        path = optimize([frozenset(t) for t in terms], frozenset(output), sizes, None)
+        optimize = parse_optimize(path)
+    if isinstance(optimize, str):
+        if optimize not in ("auto", "greedy", "optimal"):
+            raise ValueError(
+                f"optimize is '{optimize}', but must be 'auto', 'greedy', 'optimal' "
+                "or a path"
+            )
+        return optimize
+    if any(not 0 <= place < len(terms) for step in optimize for place in step):
+        raise ValueError(f"the path names a position outside its {len(terms)} operands")
+    # One operand needs no step, and opt_einsum's optimisers give it none.
+    return "auto" if len(terms) == 1 and not optimize else tuple(optimize)
+
+
+def choose_order(order: Any, operands: Sequence[Tensor]) -> str:
+    """Resolves NumPy's `order` to "C" or "F"."""
+    letter = "K" if order is None else str(order).upper()
+    if letter in ("C", "F"):
+        return letter
+    if letter not in ("A", "K"):
+        raise ValueError(f"order is {order!r}, but must be 'C', 'F', 'A' or 'K'")
+    if letter == "K" and all(operand.is_dense("C") for operand in operands):
+        return "C"
+    return "F" if all(operand.is_dense("F") for operand in operands) else "C"
+
+
+class Options(NamedTuple):
+    """The keywords that `einsum` and `compile` share, as the caller gave them."""
+
+    dtype: Any
+    out_dtype: Any
+    order: Any
+    casting: str
+    precision: str
+    optimize: Any
+
+
+def choose_types(
+    types: Sequence[str], out_type: str | None, options: Options
+) -> tuple[str, str]:
+    """Gives the type that operands are taken in, and the result's."""
+    casting = options.casting
+    if casting not in _types.CASTINGS:
+        raise ValueError(
+            f"casting is {casting!r}, but must be one of {_types.CASTINGS}"
+        )
+    if options.dtype is None:
+        compute_type = _native.promote(list(types))
+    else:
+        compute_type = _types.parse_type(options.dtype)
+    for number, type in enumerate(types):
+        _types.check_cast(f"operand {number}", type, compute_type, casting)
+    result_type = out_type or compute_type
+    if options.out_dtype is not None:
+        result_type = _types.parse_type(options.out_dtype)
+        if out_type not in (None, result_type):
+            raise TypeError(f"out is {out_type}, but out_dtype is {result_type}")
+    _types.check_cast("the result", compute_type, result_type, casting)
+    return compute_type, result_type
+
+
+def make_einsum(
+    name: str,
+    subscripts: str,
+    operands: Sequence[Tensor],
+    out: Tensor | None,
+    scalars: int,
+    options: Options,
+) -> Einsum:
+    """Checks an einsum as NumPy would, and describes it to the compiler."""
+    if not operands:
+        raise ValueError("an einsum needs at least one operand")
+    terms, output, extents = _native.infer(subscripts, [op.shape for op in operands])
+    shape = tuple(Dynamic() if extent is None else extent for extent in extents)
+    types = [operand.type for operand in operands]
+    compute_type, result_type = choose_types(types, out and out.type, options)
+    order = choose_order(options.order, operands)
+    if out is None:
+        out = Tensor(result_type, shape, dense_strides(shape, order))
+        out = out._replace(strides=()) if out.is_dense("C") else out
+    elif len(out.shape) != len(shape) or any(
+        a != b
+        for a, b in zip(out.shape, extents)
+        if isinstance(a, int) and b is not None
+    ):
+        raise ValueError(f"out has the shape {out.shape}, but the result has {extents}")
+    return Einsum(
+        name,
+        subscripts,
+        tuple(operands),
+        out._replace(shape=shape),
+        compute_type,
+        scalars,
+        _native.parse_precision(str(options.precision)),
+        _choose_path(options.optimize, terms, output, operands),
+    )
+
+
+def parse_subscripts(first: Any, rest: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
+    """Gives the subscripts and the operands, from text or the sublist form."""
+    if isinstance(first, str | bytes):
+        return first.decode() if isinstance(first, bytes) else str(first), rest
+    if not rest:
+        raise ValueError("einsum needs subscripts and at least one operand")
+
+    def spell(sublist: Any) -> str:
+        try:
+            labels = [n if n is ... else operator.index(n) for n in sublist]
+        except TypeError:
+            raise TypeError(
+                "subscripts must be a string, or each operand must be followed by a "
+                "list of integers and Ellipsis"
+            ) from None
+        return "".join("..." if n is ... else _native.sublist_label(n) for n in labels)
+
+    arguments = (first, *rest)
+    subscripts = ",".join(map(spell, arguments[1::2]))
+    if len(arguments) % 2:
+        return subscripts + "->" + spell(arguments[-1]), arguments[:-1:2]
+    return subscripts, arguments[::2]

@@ -1,0 +1,48 @@
+// Finds where the elements of any library's array lie.
+
+#ifndef EINSUM_PYTHON_ARRAYS_H
+#define EINSUM_PYTHON_ARRAYS_H
+
+#include "Devices.h"
+
+#include "llvm/ADT/SmallVector.h"
+
+namespace einsum::python {
+
+struct View {
+  /// Of element (0, ..., 0).
+  uint64_t address = 0;
+  ElementType type = ElementType::F32;
+  /// Strides are in elements.
+  llvm::SmallVector<int64_t, 8> shape, strides;
+  bool onHost = false;
+  /// Null on the host, and for an empty array that does not say where it is.
+  const runtime::Device *device = nullptr;
+  /// The stream on which its library works with it, if the library says.
+  std::optional<StreamHandle> stream;
+  bool readOnly = false;
+  /// What the library's `flags` hook gives, such as a lazy conjugation.
+  int flags = 0;
+  /// Keeps the elements alive, where the array itself does not.
+  nb::object owner;
+};
+
+/// How the arrays of one Python type are read.
+struct Protocol;
+const Protocol &getProtocol(nb::handle array);
+
+/// Reads `array` through a protocol that names its stream or needs none, and
+/// returns false if it has no such protocol.
+bool readDirectly(nb::handle array, const Protocol &protocol, View &view);
+
+/// Reads `array` through `__dlpack__`, which makes it ready for `stream`.
+/// Returns false if it has no such method.
+bool readForStream(nb::handle array, const Protocol &protocol,
+                   StreamHandle stream, View &view);
+
+/// Tells the library of `array` that a kernel has changed its elements.
+void markWritten(nb::handle array, const Protocol &protocol);
+
+} // namespace einsum::python
+
+#endif // EINSUM_PYTHON_ARRAYS_H

@@ -1,0 +1,95 @@
+// What the parts of the extension module share. einsumc/_native.pyi describes
+// the module as Python sees it.
+
+#ifndef EINSUM_PYTHON_BINDINGS_H
+#define EINSUM_PYTHON_BINDINGS_H
+
+#include "einsum/Compiler/Outcome.h"
+#include "einsum/Runtime/Executable.h"
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace einsum::python {
+
+namespace nb = nanobind;
+using plan::ElementType;
+
+// Each of these needs the GIL, and throws the Python exception that fits.
+
+[[noreturn]] void raise(PyObject *type, const std::string &message);
+[[noreturn]] void raise(const plan::Status &status);
+[[noreturn]] void raise(const CompileError &error);
+
+inline void require(const plan::Status &status) {
+  if (!status.ok())
+    raise(status);
+}
+
+template <typename T>
+T take(plan::Result<T> result) {
+  require(result.status());
+  return std::move(*result);
+}
+
+template <typename T>
+T take(Outcome<T> outcome) {
+  if (!outcome.ok())
+    raise(outcome.error());
+  return std::move(*outcome);
+}
+
+/// Takes over a new reference from the C API, where null means an exception.
+inline nb::object own(PyObject *object) {
+  if (!object)
+    nb::raise_python_error();
+  return nb::steal(object);
+}
+
+/// Runs `work`, which must not touch Python, while other threads run.
+template <typename Work>
+auto withoutGIL(Work work) {
+  nb::gil_scoped_release release;
+  return work();
+}
+
+/// The UTF-8 of a `str`.
+std::string toString(nb::handle text);
+/// The element type of any spelling, such as "f32".
+ElementType toElementType(nb::handle name);
+
+template <typename Range>
+nb::tuple toTuple(const Range &items) {
+  nb::list list;
+  for (const auto &item : items)
+    list.append(item);
+  return nb::tuple(list);
+}
+
+/// A compiled function with the notes of its package.
+struct Program {
+  std::unique_ptr<runtime::Executable> executable;
+  std::vector<std::pair<std::string, std::string>> notes;
+
+  const plan::Signature &signature() const {
+    return executable->function().signature;
+  }
+};
+
+/// The system's driver, or the library that EINSUM_CUDA_DRIVER names. The
+/// device arrays of other libraries belong to it.
+runtime::Driver &getDefaultDriver();
+
+void bindArrays(nb::module_ &module);
+void bindCalls(nb::module_ &module);
+void bindCompiler(nb::module_ &module);
+void bindDevices(nb::module_ &module);
+void bindOrders(nb::module_ &module);
+void bindPrograms(nb::module_ &module);
+
+} // namespace einsum::python
+
+#endif // EINSUM_PYTHON_BINDINGS_H

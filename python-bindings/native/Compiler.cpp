@@ -1,0 +1,168 @@
+// Compiling: reads the named tuples of einsumc/_request.py.
+
+#include "Bindings.h"
+#include "einsum/Compiler/Inference.h"
+#include "einsum/Compiler/Spelling.h"
+#include "einsum/Schedule/Target.h"
+
+namespace einsum::python {
+
+static std::optional<int64_t> toOptionalInteger(nb::handle value) {
+  if (value.is_none())
+    return std::nullopt;
+  int64_t integer = 0;
+  if (!nb::try_cast(value, integer))
+    raise(PyExc_ValueError,
+          toString(nb::repr(value)) + " is not an integer of 64 bits");
+  return integer;
+}
+
+static ExtentSpec toExtent(nb::handle extent) {
+  ExtentSpec spec;
+  if (nb::isinstance<nb::int_>(extent)) {
+    spec.size = toOptionalInteger(extent);
+    return spec;
+  }
+  spec.typical = toOptionalInteger(extent.attr("typical"));
+  spec.min = toOptionalInteger(extent.attr("min"));
+  spec.max = toOptionalInteger(extent.attr("max"));
+  spec.multipleOf = toOptionalInteger(extent.attr("multiple_of"));
+  return spec;
+}
+
+static LayoutSpec toLayout(nb::handle tensor) {
+  LayoutSpec layout;
+  for (nb::handle stride : nb::tuple(tensor.attr("strides")))
+    layout.strides.push_back(toOptionalInteger(stride));
+  layout.alignment = nb::cast<int64_t>(tensor.attr("alignment"));
+  return layout;
+}
+
+static Source toSource(nb::handle source) {
+  if (nb::isinstance<nb::str>(source))
+    return MLIRText{toString(source), "<traced>"};
+  EinsumSpec spec;
+  spec.name = toString(source.attr("name"));
+  spec.subscripts = toString(source.attr("subscripts"));
+  for (nb::handle tensor : nb::tuple(source.attr("operands"))) {
+    OperandSpec &operand = spec.operands.emplace_back();
+    operand.type = toElementType(tensor.attr("type"));
+    for (nb::handle extent : nb::tuple(tensor.attr("shape")))
+      operand.shape.push_back(toExtent(extent));
+    operand.layout = toLayout(tensor);
+    operand.conjugate = nb::cast<bool>(tensor.attr("conjugate"));
+  }
+  nb::object result = source.attr("result");
+  spec.computeType = toElementType(source.attr("compute_type"));
+  spec.resultType = toElementType(result.attr("type"));
+  spec.resultLayout = toLayout(result);
+  spec.scaling = static_cast<Scaling>(nb::cast<int>(source.attr("scalars")));
+  spec.precision = take(parsePrecision(toString(source.attr("precision"))));
+  nb::object optimize = source.attr("optimize");
+  if (nb::isinstance<nb::str>(optimize))
+    spec.optimize = toString(optimize);
+  else
+    spec.path = nb::cast<std::vector<std::vector<int64_t>>>(optimize);
+  return spec;
+}
+
+static Compilation run(nb::handle request, CompileOptions options) {
+  Source source = toSource(request.attr("source"));
+  options.targets = nb::cast<std::vector<std::string>>(request.attr("targets"));
+  options.memoryLimit = toOptionalInteger(request.attr("memory_limit"));
+  options.exactAlignment = nb::cast<bool>(request.attr("exact_alignment"));
+  options.portable = nb::cast<bool>(request.attr("portable"));
+  return take(withoutGIL([&] { return compile(source, options); }));
+}
+
+static nb::bytes compilePackage(nb::handle request, const nb::dict &notes) {
+  Compilation result = run(request, {.keepSteps = true, .explain = true});
+  for (auto [key, text] : notes)
+    result.package.notes.emplace_back(toString(key), toString(text));
+  result.package.notes.emplace_back("explanation", result.explanation);
+  std::string bytes = plan::serialize(result.package);
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+static nb::tuple infer(const nb::str &subscripts, const nb::list &shapes) {
+  std::vector<InferredShape> known;
+  for (nb::handle shape : shapes) {
+    InferredShape &extents = known.emplace_back();
+    for (nb::handle extent : shape)
+      extents.push_back(toExtent(extent).size);
+  }
+  InferredEinsum einsum = take(inferEinsum(toString(subscripts), known));
+  return nb::make_tuple(einsum.inputs, einsum.output,
+                        toTuple(einsum.resultShape));
+}
+
+static const char *promote(const nb::list &names) {
+  std::vector<ElementType> types;
+  for (nb::handle name : names)
+    types.push_back(toElementType(name));
+  if (types.empty())
+    raise(PyExc_ValueError, "there is no type to promote");
+  return plan::elementName(promoteTypes(types));
+}
+
+/// Each extent is an integer, or the four hints of a run-time extent.
+static nb::list readShapes(const nb::str &text) {
+  nb::list shapes;
+  for (const ShapeSpec &shape : take(parseShapes(toString(text)))) {
+    nb::list extents;
+    for (const ExtentSpec &e : shape)
+      if (e.size)
+        extents.append(*e.size);
+      else
+        extents.append(nb::make_tuple(e.typical, e.min, e.max, e.multipleOf));
+    shapes.append(extents);
+  }
+  return shapes;
+}
+
+/// The newest target whose code runs on a chip.
+static std::string findTargetFor(int architecture) {
+  const Target *best = nullptr;
+  for (const Target &target : allTargets())
+    if (plan::Architecture::parse(target.name)->runsOn(architecture) &&
+        (!best || target.capability > best->capability))
+      best = &target;
+  if (!best)
+    raise(PyExc_RuntimeError, "the GPU is an sm_" +
+                                  std::to_string(architecture) +
+                                  ", which is older than every target");
+  return best->name.str();
+}
+
+void bindCompiler(nb::module_ &module) {
+  module.attr("compiler_version") = getCompilerVersion();
+  module.def("compile", compilePackage);
+  module.def("print_ir", [](nb::handle request, const nb::str &after) {
+    return run(request, {.stopAfter = toString(after)}).ir;
+  });
+  module.def("infer", infer);
+  module.def("sublist_label", [](nb::int_ n) {
+    return take(getSublistLabel(*toOptionalInteger(n)));
+  });
+  module.def("promote", promote);
+  module.def("converts_safely", [](const nb::str &from, const nb::str &to) {
+    return canConvertSafely(toElementType(from), toElementType(to));
+  });
+  module.def("parse_type", [](const nb::str &name) {
+    return plan::elementName(toElementType(name));
+  });
+  module.def("parse_shapes", readShapes);
+  module.def("parse_targets", [](const nb::str &text) {
+    return toTuple(take(parseTargets(toString(text))));
+  });
+  module.def("parse_precision", [](const nb::str &text) {
+    constexpr const char *names[] = {"ieee", "tf32", "3xtf32"};
+    return names[static_cast<int>(take(parsePrecision(toString(text))))];
+  });
+  module.def("parse_byte_count", [](const nb::str &text) {
+    return take(parseByteCount(toString(text)));
+  });
+  module.def("target_for", findTargetFor);
+}
+
+} // namespace einsum::python

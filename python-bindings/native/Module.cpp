@@ -1,0 +1,84 @@
+// The module's entry point, its errors, and the command-line programs.
+
+#include "Bindings.h"
+#include "einsum/Compiler/CommandLine.h"
+#include "einsum/Compiler/Spelling.h"
+#include "einsum/Registration/Passes.h"
+
+namespace einsum::python {
+
+void raise(PyObject *type, const std::string &message) {
+  // A message may quote bytes of a damaged file.
+  nb::object text =
+      own(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
+  PyErr_SetObject(type, text.ptr());
+  nb::raise_python_error();
+}
+
+void raise(const plan::Status &status) {
+  switch (status.code()) {
+  case EINSUM_ERROR_OUT_OF_MEMORY:
+    raise(PyExc_MemoryError, status.message());
+  case EINSUM_ERROR_CUDA:
+  case EINSUM_ERROR_NO_DRIVER:
+  case EINSUM_ERROR_UNSUPPORTED_DEVICE:
+    raise(PyExc_RuntimeError, status.message());
+  default:
+    raise(PyExc_ValueError, status.message());
+  }
+}
+
+void raise(const CompileError &error) {
+  if (error.kind == CompileError::Kind::Environment)
+    raise(PyExc_RuntimeError, error.message);
+  bool isType = error.kind == CompileError::Kind::Type;
+  raise(isType ? PyExc_TypeError : PyExc_ValueError, error.message);
+}
+
+std::string toString(nb::handle text) {
+  Py_ssize_t size = 0;
+  const char *data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (!data)
+    nb::raise_python_error();
+  return {data, static_cast<size_t>(size)};
+}
+
+ElementType toElementType(nb::handle name) {
+  std::string text = toString(name);
+  for (int type = 0; type <= static_cast<int>(ElementType::C128); ++type)
+    if (text == plan::elementName(static_cast<ElementType>(type)))
+      return static_cast<ElementType>(type);
+  Outcome<ElementType> type = parseElementType(text);
+  if (!type.ok())
+    raise(PyExc_TypeError, type.error().message);
+  return *type;
+}
+
+/// Binds a program's `main` as a function of a list of `bytes`.
+template <int (*Main)(int, char **)>
+static int runMain(const std::vector<nb::bytes> &arguments) {
+  // LLVM keeps pointers into the arguments until the process ends.
+  auto *argv = new std::vector<char *>;
+  for (const nb::bytes &argument : arguments)
+    argv->push_back(strdup(argument.c_str()));
+  argv->push_back(nullptr);
+  return Main(static_cast<int>(arguments.size()), argv->data());
+}
+
+} // namespace einsum::python
+
+NB_MODULE(_native, module) {
+  using namespace einsum;
+  using namespace einsum::python;
+  // Caches hold programs and devices until the process ends, by design.
+  nb::set_leak_warnings(false);
+  bindDevices(module);
+  bindArrays(module);
+  bindCompiler(module);
+  bindPrograms(module);
+  bindCalls(module);
+  bindOrders(module);
+  module.def("compile_main", runMain<einsumCompileMain>);
+  module.def("opt_main", runMain<optMain>);
+  module.def("translate_main", runMain<einsumTranslateMain>);
+}

@@ -1,0 +1,127 @@
+"""The examples of docs/examples/python, against NumPy in f64."""
+
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from einsum_oracle import check, random
+
+full = pytest.mark.full
+EXAMPLES = Path(__file__).parents[2] / "docs/examples/python"
+fused = SimpleNamespace(**runpy.run_path(str(EXAMPLES / "fused.py")))
+
+
+def close(result, expected, tolerance=1e-5):
+    assert result.shape == expected.shape
+    np.testing.assert_allclose(result, expected, 0, tolerance * abs(expected).max())
+
+
+def at_full_size(function):
+    ((_, shapes, dtype),) = (row for row in fused.AT_FULL_SIZE if row[0] is function)
+    return function.compile(*shapes, dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    "depth", [100, *(pytest.param(n, marks=full) for n in (1, 63, 64, 65, 129))]
+)
+def test_rbf(depth):
+    x, y, v = random((20, depth)), random((5, depth)), random((5, 120))
+    s = (2 + random(depth)) * np.float32(depth**0.5 / 2)
+    d = (x[:, None].astype(float) - y) / s
+    close(fused.rbf(x, y, v, s), np.exp(-0.5 * (d * d).sum(-1)) @ v)
+
+
+@pytest.mark.parametrize("channel", [1, pytest.param(3, marks=full)])
+def test_batch_norm(channel):
+    shape = (4, 6, 5, 7)
+    x, dy = 577 + random(shape), random(shape)
+    weight, bias = random(shape[channel]), random(shape[channel])
+    axes = tuple(axis for axis in range(4) if axis != channel)
+    w, b = (np.expand_dims(v, axes) for v in (weight, bias))
+
+    def forward(x):
+        offset = x - x.mean(axes, keepdims=True)
+        return offset / np.sqrt((offset**2).mean(axes, keepdims=True) + 1e-5)
+
+    wide = x.astype(float)
+    y, mean, scale = fused.batch_norm(x, weight, bias, channel=channel)
+    close(y, forward(wide) * w + b)
+    close(mean, wide.mean(axes), 1e-7)
+    close(scale, (wide.var(axes) + 1e-5) ** -0.5)
+
+    saved = dy, x, weight, mean, scale
+    dx, d_weight, d_bias = fused.batch_norm_backward(*saved, channel=channel)
+    close(d_bias, dy.sum(axes))
+    # The saved mean is rounded to float32, which is 5e-5 of the deviation.
+    close(d_weight, (dy * forward(wide)).sum(axes), 1e-3)
+    # A complex step gives the derivative along one direction exactly.
+    for direction in random((3, *shape), "float64"):
+        slope = (dy * w * forward(wide + 1e-20j * direction)).sum().imag / 1e-20
+        assert (dx * direction).sum() == pytest.approx(slope, abs=2e-3)
+
+
+@full
+def test_upsampling():
+    x, dy = random((2, 3, 4, 5)), random((2, 3, 12, 15))
+    np.testing.assert_array_equal(fused.upsample(x, 3), x.repeat(3, 2).repeat(3, 3))
+    expected = sum(dy[..., i::3, j::3] for i in range(3) for j in range(3))
+    close(fused.upsample_backward(dy, 3), expected)
+
+
+@full
+def test_dense_layer_and_softmax():
+    x, weight, bias = random((9, 40)), random((40, 21)), 1000 + random(21)
+    logits = np.maximum(x.astype(float) @ weight + bias, 0)
+    close(fused.dense(x, weight, bias), logits)
+    powers = np.exp(logits - 1000)
+    close(fused.classify(x, weight, bias), powers / powers.sum(1, keepdims=True), 1e-3)
+
+
+@full
+def test_convolution():
+    images, filters = random((2, 9, 8, 5)), random((3, 2, 5, 7))
+    windows = np.lib.stride_tricks.sliding_window_view(images, (3, 2), (1, 2))
+    check(fused.convolve(images, filters), "nhwirs,rsio->nhwo", windows, filters)
+
+
+@full
+def test_chains():
+    basis, field = random((8, 8), "float64"), random((37, 8, 8, 8), "float64")
+    result = fused.interpolate(basis, field)
+    check(result, "ia,jb,kc,eabc->eijk", basis, basis, basis, field)
+    operands = random((2, 33, 4, 16)), random((4, 16, 8)), random((8, 70))
+    check(fused.lora(*operands), "BTNH,NHr,rD->BTD", *operands)
+    orbitals, matrix = random((40, 300), "float64"), random((40, 40), "float64")
+    check(fused.density(orbitals, matrix), "ig,ij,jg->g", orbitals, matrix, orbitals)
+
+
+def test_shortest_paths():
+    weights = np.where(random((37, 37)) > 0.92, np.ceil(9 + 8 * random((37, 37))), np.inf)
+    np.fill_diagonal(weights, 0)
+    expected = weights
+    for via in range(len(weights)):
+        expected = np.minimum(expected, expected[:, via, None] + expected[via])
+    assert np.isinf(expected).any()
+    np.testing.assert_array_equal(fused.shortest_paths(weights), expected)
+
+
+@full
+@pytest.mark.parametrize(
+    "name", ["upsample", "upsample_backward", "dense", "convolve", "min_plus"]
+)
+def test_one_kernel_and_no_workspace(name):
+    kernel = at_full_size(getattr(fused, name))
+    assert (kernel.profile()["launches"], kernel.workspace_bytes) == (1, 0)
+
+
+@full
+def test_rbf_never_stores_its_matrix():
+    assert at_full_size(fused.rbf).workspace_bytes < 2e9
+
+
+@full
+def test_batch_norm_reads_its_input_twice():
+    figures = at_full_size(fused.batch_norm).profile()
+    assert figures["load_bytes_used"] < 2.1 * 4 * np.prod(fused.IMAGES)

@@ -1,0 +1,121 @@
+"""PyTorch's tensors and autograd, on its CPU build."""
+
+import einsumc
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+full = pytest.mark.full
+
+
+def leaves(shapes, dtypes):
+    generator = torch.Generator().manual_seed(0)
+    return [
+        torch.randn(shape, dtype=dtype, generator=generator, requires_grad=True)
+        for shape, dtype in zip(shapes, dtypes * len(shapes))
+    ]
+
+
+def test_results_are_tensors():
+    a, b = torch.randn(7, 5).T, torch.randn(7, 3)
+    result = einsumc.einsum("ij,jk", a, b.numpy(), order="F", dtype=torch.float64)
+    torch.testing.assert_close(result, a.double() @ b.double())
+    assert result.stride() == (1, 5)
+    half = a.bfloat16()
+    torch.testing.assert_close(einsumc.einsum("ij->ji", half), half.T)
+    assert einsumc.einsum("i->", torch.ones(0)).shape == ()
+
+
+def test_lazy_views_are_honoured():
+    z = torch.randn(9, dtype=torch.complex64)
+    torch.testing.assert_close(einsumc.einsum("i,i", z.conj(), z), torch.vdot(z, z))
+    negated = z.conj().imag
+    assert negated.is_neg()
+    torch.testing.assert_close(einsumc.einsum("i->i", negated), -z.imag)
+    kernel = einsumc.compile("i->i", z.conj())
+    torch.testing.assert_close(kernel(z.conj()), z.conj().resolve_conj())
+    torch.testing.assert_close(kernel(z), z)
+    with pytest.raises(ValueError, match="lazily conjugated"):
+        einsumc.einsum("i->i", z, out=z.clone().conj())
+
+
+def test_both_ways_of_reading_a_tensor_agree():
+    from einsumc import _native, _torch
+
+    x = torch.zeros(4, 6, dtype=torch.bfloat16)[1:, ::2]
+    views = _native.read_array(x), _torch.describe(x)
+    first, second = ((v.address, v.type, v.shape, v.steps, v.on_host) for v in views)
+    assert first == second == (x.data_ptr(), "bf16", (3, 3), (6, 2), True)
+
+
+def test_unsupported_tensors():
+    for tensor in [
+        torch.eye(2).to_sparse(),
+        torch.empty(2, 2, device="meta"),
+        torch.zeros(2, 2, dtype=torch.float8_e4m3fn),
+    ]:
+        with pytest.raises(TypeError, match="operand 0"):
+            einsumc.einsum("ij", tensor)
+
+
+def test_gradients_are_never_dropped():
+    x = torch.ones(3, requires_grad=True)
+    for call in [
+        lambda: einsumc.einsum("i->i", x, out=torch.empty(3)),
+        lambda: einsumc.compile("i->i", x)(x),
+        lambda: einsumc.exp(x),
+    ]:
+        with pytest.raises(ValueError, match="needs a gradient"):
+            call()
+    with torch.no_grad():
+        assert not einsumc.einsum("i->i", x).requires_grad
+    einsumc.einsum("i,i", np.arange(3, dtype="float32"), x).backward()
+    assert x.grad.tolist() == [0, 1, 2]
+
+
+def test_autograd_sees_a_write_to_out():
+    x, saved = torch.ones(3, requires_grad=True), torch.ones(3)
+    product = (x * saved).sum()
+    einsumc.einsum("i->i", torch.zeros(3), out=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
+
+
+REAL, COMPLEX, MIXED = (
+    [torch.float64],
+    [torch.complex128],
+    [torch.float64, torch.complex128],
+)
+
+
+@pytest.mark.parametrize(
+    "subscripts, shapes, dtypes, alpha",
+    [
+        ("iji,jk->k", [(2, 3, 2), (3, 2)], REAL, 1),
+        ("ii,i->i", [(3, 3), (1,)], COMPLEX, 2 - 1j),
+        pytest.param("...ij,...jk", [(2, 1, 2, 3), (3, 3, 2)], MIXED, 1, marks=full),
+        pytest.param("jiij,k->i", [(2, 3, 3, 2), (2,)], COMPLEX, 1, marks=full),
+        pytest.param("iii", [(3, 3, 3)], REAL, 2, marks=full),
+        pytest.param("ij,j,,k->i", [(2, 3), (1,), (), (2,)], MIXED, 1, marks=full),
+        pytest.param("ab,bc,ca", [(2, 3), (3, 4), (4, 2)], COMPLEX, 1, marks=full),
+        pytest.param("...i->i", [(2, 3, 2)], REAL, 1, marks=full),
+    ],
+)
+def test_gradcheck(subscripts, shapes, dtypes, alpha):
+    def function(*operands):
+        return einsumc.einsum(subscripts, *operands, alpha=alpha)
+
+    operands = leaves(shapes, dtypes)
+    assert torch.autograd.gradcheck(function, operands, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(function, operands)
+
+
+@full
+def test_function_transforms():
+    a, b = (x.detach() for x in leaves([(3, 4, 2), (3,)], REAL))
+
+    def per_sample(einsum):
+        gradient = torch.func.grad(lambda v, m: einsum("i,ij,i->", v, m, v))
+        return torch.func.vmap(gradient, in_dims=(None, 1))(b, a)
+
+    torch.testing.assert_close(per_sample(einsumc.einsum), per_sample(torch.einsum))
