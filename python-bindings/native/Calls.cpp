@@ -4,6 +4,8 @@
 
 #include "Arrays.h"
 
+#include "llvm/ADT/APFloat.h"
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -88,13 +90,15 @@ static bool convertScalar(PyObject *number, ElementType type,
     nb::raise_python_error();
   if (type == ElementType::F64 || type == ElementType::C128)
     return store(value);
-  std::array parts = {static_cast<float>(value.real),
-                      static_cast<float>(value.imag)};
-  if (type == ElementType::F16)
-    return store(static_cast<_Float16>(value.real));
-  if (type == ElementType::BF16)
-    return store(static_cast<__bf16>(parts[0]));
-  return store(parts);
+  if (type == ElementType::F32 || type == ElementType::C64)
+    return store(std::array{static_cast<float>(value.real),
+                            static_cast<float>(value.imag)});
+  llvm::APFloat half(value.real);
+  bool isInexact = false;
+  half.convert(type == ElementType::F16 ? llvm::APFloat::IEEEhalf()
+                                        : llvm::APFloat::BFloat(),
+               llvm::APFloat::rmNearestTiesToEven, &isInexact);
+  return store(half.bitcastToAPInt().getZExtValue());
 }
 
 /// Zero and one select other kernels than the remaining numbers do.

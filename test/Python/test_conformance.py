@@ -10,7 +10,7 @@ from einsum_oracle import agree, check, place, random
 
 PITFALLS = json.loads(
     (Path(__file__).parents[1] / "Suites/Inputs/pitfalls.json").read_text("utf-8")
-)
+)["cases"]
 TARGETS = ["sm_90a", pytest.param("sm_80", marks=pytest.mark.full)]
 
 

@@ -66,7 +66,7 @@ def test_as_an_optimize_argument():
 @pytest.mark.parametrize(
     "arguments, options, message",
     [
-        (([], [], []), {}, "input"),
+        (([], [], []), {}, "at least one operand"),
         ((["ij"], "k", SIZES), {}, "'k' is on no input"),
         ((["ij"], "ii", SIZES), {}, "'i' twice"),
         ((["iz"], "", SIZES), {}, "no extent for the index 'z'"),
