@@ -38,7 +38,10 @@ class Interfaced:
     """An array whose only protocol is the CUDA array interface."""
 
     def __init__(self, array: einsumc.DeviceArray) -> None:
-        self.array, self.__cuda_array_interface__ = array, array.__cuda_array_interface__
+        self.array, self.__cuda_array_interface__ = (
+            array,
+            array.__cuda_array_interface__,
+        )
 
 
 def best(call: Callable[[], object], number: int = 2000) -> float:
@@ -94,9 +97,16 @@ def main() -> bool:
     else:
         # A call gives up at a tensor on the host, so this times the reading alone.
         x, read = torch.ones(256, 256), einsumc._native.read_array
-        report("reading a PyTorch tensor, less a DeviceArray", best(lambda: read(x)) - best(lambda: read(a)))
-    met.append(report("disk hit", disk_hit(lambda: einsumc.compile("ij,jk", a, b)), 5e-3))
-    report("disk hit, with the simulator's loading of the PTX", disk_hit(matmul(a, b, c)))
+        report(
+            "reading a PyTorch tensor, less a DeviceArray",
+            best(lambda: read(x)) - best(lambda: read(a)),
+        )
+    met.append(
+        report("disk hit", disk_hit(lambda: einsumc.compile("ij,jk", a, b)), 5e-3)
+    )
+    report(
+        "disk hit, with the simulator's loading of the PTX", disk_hit(matmul(a, b, c))
+    )
     met.append(report("import, after NumPy", import_time(), 0.1))
     return all(met)
 

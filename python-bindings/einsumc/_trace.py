@@ -130,7 +130,8 @@ class Tracer:
     def __getitem__(self, key: Any) -> Tracer:
         indices: list[str] = []
         shape: list[Extent] = []
-        for item in expand_index(key, self.ndim):
+        items = expand_index(key, self.ndim)
+        for item in items:
             if item is None:
                 shape.append(1)
                 continue
@@ -147,9 +148,16 @@ class Tracer:
                     f"jit cannot trace the index {item!r}: it takes None, '...' and "
                     "slices that go forward from 0; pass other views as arguments"
                 )
-            indices.append(f"d{len(shape)}" + (f" * {step}" if step > 1 else ""))
+            index = f"d{len(shape)}"
+            if extent != self.shape[len(indices)]:
+                # Linalg makes a bare loop cover its whole axis. A sum may stop
+                # short, so this one has a last loop of extent 1 added to it.
+                index += f" * {step} + d{len(items)}"
+            indices.append(index)
             shape.append(extent)
-        return reindex(self, indices, tuple(shape))
+        if all(index.isalnum() for index in indices):
+            return reindex(self, indices, tuple(shape))
+        return _with_unit_axes(reindex(self, indices, (*shape, 1)), tuple(shape))
 
     def astype(self, dtype: Any) -> Tracer:
         return Tracer(convert(self, _types.parse_type(dtype)))

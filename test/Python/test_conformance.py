@@ -119,7 +119,9 @@ def run_case(case, target):
 def tier(case):
     """The quick tier has what only Python can arrange. test/Suites has the rest."""
     is_quick = "setup" in case or case["expect"] == "error"
-    return pytest.param(case, id=case["name"], marks=() if is_quick else pytest.mark.full)
+    return pytest.param(
+        case, id=case["name"], marks=() if is_quick else pytest.mark.full
+    )
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -125,7 +125,9 @@ def test_tensordot_and_transpose():
     for axes in [2, ([0, -1], [2, 1]), (1, 0)]:
         expected = np.tensordot(x, y, axes)
         np.testing.assert_array_equal(einsumc.tensordot(x, y, axes), expected)
-    np.testing.assert_array_equal(einsumc.transpose(x, (1, -1, 0)), x.transpose(1, 2, 0))
+    np.testing.assert_array_equal(
+        einsumc.transpose(x, (1, -1, 0)), x.transpose(1, 2, 0)
+    )
     for axes in [1, 4, -1, ([0], [0, 1]), ([1, 1], [0, 0]), ([5], [0])]:
         with pytest.raises(ValueError):
             einsumc.tensordot(x, y, axes)

@@ -101,9 +101,10 @@ comm = MPI.COMM_WORLD
 options = {"comm": comm, "device": ["sim:sm_80", "sim:sm_90a"][comm.rank]}
 ring = "abc,cde,efa,bdf->"
 operands = [random((6, 6, 6), "float64") for _ in range(4)]
-total = agree(ring, *operands, memory_limit=4000, **options)
+total = agree(ring, *operands, **options)
 assert comm.allgather(total) == [total, total]
-assert sum(comm.allgather(einsumc.cache_info().compilations > 1)) == 1
+# Rank 0 has compiled the plan, and each rank only the scaling of the total.
+assert einsumc.cache_info().compilations == [2, 1][comm.rank]
 
 # With one slice, the second rank has nothing to add.
 a, before = random((3, 4), "float16"), random((4, 3), "float16")
@@ -121,7 +122,7 @@ print("finished")
 """
 
 
-def test_two_ranks_share_the_slices(mpirun, python, empty_cache):
+def test_two_ranks_share_one_plan(mpirun, python, empty_cache):
     pytest.importorskip("mpi4py")
     # The module ends every rank if one fails, in place of a hang.
     command = [mpirun, "-n", "2", sys.executable, "-m", "mpi4py", "-c", RANKS]

@@ -27,7 +27,9 @@ def same_as_numpy(function, *arguments, tolerance=1e-5, **keywords):
             np.testing.assert_array_equal(result, wanted, f"result {number}")
         else:
             result, wanted = result.astype(complex), wanted.astype(complex)
-            np.testing.assert_allclose(result, wanted, tolerance, tolerance, True, number)
+            np.testing.assert_allclose(
+                result, wanted, tolerance, tolerance, True, number
+            )
 
 
 def test_operators_broadcast():
@@ -41,7 +43,9 @@ def test_operators_broadcast():
 @full
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", BFLOAT16])
 def test_math_functions(dtype):
-    names = "exp exp2 expm1 log log2 log10 log1p sqrt sin cos tan tanh floor ceil square"
+    names = (
+        "exp exp2 expm1 log log2 log10 log1p sqrt sin cos tan tanh floor ceil square"
+    )
     x = (random((5, 6)) + 1.5).astype(dtype)
     tolerance = {2: 2e-2, 4: 1e-6, 8: 1e-15}[x.itemsize]
     functions = [getattr(np, name) for name in names.split()]

@@ -31,7 +31,9 @@ def test_the_module_shows_only_its_entry_point():
 
 
 def test_public_names_have_docstrings():
-    assert [name for name in einsumc.__all__ if not getattr(einsumc, name).__doc__] == []
+    assert [
+        name for name in einsumc.__all__ if not getattr(einsumc, name).__doc__
+    ] == []
 
 
 @pytest.mark.full

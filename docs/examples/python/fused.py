@@ -32,8 +32,10 @@ def batch_norm(
     # and do not cancel when the mean is far larger than the deviation.
     origin = x[tuple(slice(1) if axis in axes else slice(None) for axis in range(4))]
     offset = x - origin
-    shift = offset.mean(axes, keepdims=True)
-    variance = (offset * offset).mean(axes, keepdims=True) - shift * shift
+    # A kernel keeps one sum, so the two moments travel as a complex number.
+    moments = (offset + 1j * (offset * offset)).mean(axes, keepdims=True)
+    shift = moments.real
+    variance = moments.imag - shift * shift
     scale = einsumc.rsqrt(variance + eps)
     y = (offset - shift) * (scale * _per_channel(weight, channel))
     y = y + _per_channel(bias, channel)
