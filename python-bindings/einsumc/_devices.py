@@ -12,7 +12,7 @@ from ._native import Device
 
 DEFAULT_TARGET = "sm_90a"
 #: The units of `Program.work` that the simulator does in about ten seconds.
-_SIMULATOR_BUDGET = 4e9
+_SIMULATOR_BUDGET = 2e9
 _has_warned = False
 
 
