@@ -115,6 +115,16 @@ static void integerToFloat(Decoder &d, Conversion conversion) {
   });
 }
 
+template <uint32_t (*Round)(uint32_t)>
+static void roundToHalves(Decoder &d, Type to) {
+  if (to.packed)
+    lanewise(d, [](uint32_t high, uint32_t low) {
+      return Round(high) << 16 | Round(low);
+    });
+  else
+    lanewise(d, [](uint32_t bits) { return uint64_t{Round(bits)}; });
+}
+
 static void floatToFloat(Decoder &d, Conversion conversion) {
   bool plain = !conversion.toWhole && !conversion.saturate &&
                !conversion.relu && !conversion.flush;
@@ -122,6 +132,12 @@ static void floatToFloat(Decoder &d, Conversion conversion) {
     return lanewise(d, [format = Format::of(conversion.from)](uint32_t bits) {
       return format.decode(bits);
     });
+  if (plain && !conversion.finite && conversion.from == f32 &&
+      conversion.to.isHalf() && conversion.rounding == Rounding::NearestEven) {
+    if (conversion.to.kind == Type::BFloat)
+      return roundToHalves<floatToBfloat>(d, conversion.to);
+    return roundToHalves<floatToHalf>(d, conversion.to);
+  }
   if (conversion.to.packed)
     return lanewise(d, [=](uint32_t high, uint32_t low) {
       return uint32_t(conversion.encode(conversion.decode(high)) << 16 |

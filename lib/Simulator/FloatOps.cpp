@@ -96,8 +96,12 @@ static void onSingleOrDouble(Decoder &d, Type type, Options options,
   };
   if (type == f64)
     make(0.0);
-  else
+  else if (options.flush || options.saturate)
     make(0.0F);
+  else
+    lanewise(d, [=](float a, float b, float c) {
+      return Options().out(float(function(a, b, c)));
+    });
 }
 
 template <typename F>

@@ -40,6 +40,26 @@ inline float bfloatToFloat(uint32_t bits) {
   return std::bit_cast<float>(bits << 16);
 }
 
+/// These take the bits of an f32, and round to the nearest even. They do what
+/// `Format::round` does, in a form that the host compiler vectorises.
+inline uint32_t floatToHalf(uint32_t bits) {
+  uint32_t magnitude = bits & 0x7FFFFFFF;
+  // Adding a half leaves a subnormal's fraction in the lowest bits.
+  uint32_t subnormal =
+      std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) & 0x7FF;
+  uint32_t normal =
+      (magnitude - (112U << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13;
+  uint32_t rounded =
+      magnitude < 113U << 23 ? subnormal : std::min(normal, 0x7C00U);
+  return magnitude > 0x7F800000 ? 0x7FFF : rounded | (bits >> 16 & 0x8000);
+}
+
+inline uint32_t floatToBfloat(uint32_t bits) {
+  return (bits & 0x7FFFFFFF) > 0x7F800000
+             ? 0x7FFF
+             : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
 /// A format no wider than f32.
 struct Format {
   uint8_t exponentBits, fractionBits;

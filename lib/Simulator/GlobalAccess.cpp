@@ -28,7 +28,7 @@ uint32_t &Footprint::bucketOf(uint64_t line) {
   return buckets[index];
 }
 
-Footprint::Entry &Footprint::find(uint64_t line) {
+Footprint::Entry &Footprint::at(uint64_t line) {
   if (2 * entries.size() >= buckets.size()) {
     buckets.assign(2 * buckets.size(), 0);
     for (uint32_t index = 0; index < entries.size(); ++index)
@@ -39,14 +39,14 @@ Footprint::Entry &Footprint::find(uint64_t line) {
     entries.push_back({line});
     bucket = entries.size();
   }
-  last = bucket - 1;
-  return entries[last];
+  return entries[bucket - 1];
 }
 
 Stamp Footprint::lastWrite(uint64_t address) {
   for (const Write &write : writes)
-    for (unsigned byte = 0; byte < write.bytes; ++byte)
-      writers[write.address + byte] = write.stamp;
+    for (unsigned byte = 0; byte < write.bytes * write.threads; ++byte)
+      writers[write.address + byte] = {write.stamp.agent + byte / write.bytes,
+                                       write.stamp.time, write.stamp.line};
   writes.clear();
   auto found = writers.find(address);
   return found == writers.end() ? Stamp{} : found->second;
@@ -54,7 +54,9 @@ Stamp Footprint::lastWrite(uint64_t address) {
 
 LaunchFootprint::Entry *LaunchFootprint::find(const Allocation &allocation,
                                               uint64_t offset, bool writing) {
-  Lines &lines = allocations[&allocation];
+  if (std::exchange(recent, &allocation) != &allocation)
+    recentLines = &allocations[&allocation];
+  Lines &lines = *recentLines;
   if (allocation.isLazy())
     return writing || !lines.sparse.empty() ? &lines.sparse[offset / lineBytes]
                                             : nullptr;
@@ -64,28 +66,16 @@ LaunchFootprint::Entry *LaunchFootprint::find(const Allocation &allocation,
   return &lines.dense[offset / lineBytes];
 }
 
-void requireAligned(const Warp &warp, const Inst &inst, unsigned lane,
+void failMisaligned(const Warp &warp, const Inst &inst, unsigned lane,
                     uint64_t address, unsigned alignment, const char *space) {
-  if (address & (alignment - 1))
-    warp.fault(
-        inst, laneBit(lane), MisalignedAddress,
-        format("misaligned address in %s memory: 0x%lx is not a multiple of %u",
-               space, address, alignment));
+  warp.fault(
+      inst, laneBit(lane), MisalignedAddress,
+      format("misaligned address in %s memory: 0x%lx is not a multiple of %u",
+             space, address, alignment));
 }
 
-Line GlobalAccess::locate(Warp &warp, const Inst &inst, unsigned lane,
-                          uint64_t address, unsigned bytes, bool writing) {
-  if (!recent || !recent->contains(address, bytes))
-    recent = launch.memory.find(address, bytes);
-  if (!recent)
-    warp.fault(inst, laneBit(lane), IllegalAddress,
-               "out of bounds in global memory: " +
-                   launch.memory.describe(address, bytes));
-  for (uint64_t sector = address / sectorBytes;
-       sector <= (address + bytes - 1) / sectorBytes; ++sector)
-    if (sectors.empty() || sectors.back() != sector)
-      sectors.push_back(sector);
-
+/// The address lies in the recent allocation.
+Line GlobalAccess::findLine(uint64_t address, bool writing) {
   uint64_t offset = address - recent->base;
   if (!recent->isLazy())
     return recent->denseLine(offset);
@@ -126,66 +116,81 @@ void GlobalAccess::checkOwnWrites(Warp &warp, const Inst &inst, unsigned lane,
   }
 }
 
-static void notePlace(Footprint::Entry &entry, const Warp &warp,
-                      const Inst &inst, unsigned lane) {
-  entry.pc = &inst - warp.cluster->kernel.code.data();
-  entry.thread = warp.index * warpSize + lane;
+void GlobalAccess::closeLine() {
+  for (unsigned half = 0; half < 2; ++half)
+    if (uint32_t(open.asked >> half * sectorBytes))
+      sectors.push_back(2 * open.number + half);
+  open.valid = open.asked = 0;
 }
 
-uint64_t GlobalAccess::load(Warp &warp, const Inst &inst, unsigned lane,
-                            uint64_t address, uint8_t *to, unsigned bytes,
+void GlobalAccess::openLine(Warp &warp, const Inst &inst, unsigned lane,
+                            uint64_t address, unsigned bytes, bool writing,
                             Kind kind) {
-  Line line = locate(warp, inst, lane, address, bytes, false);
-  unsigned first = address % lineBytes;
-  Footprint::Entry &entry = warp.block->footprint.at(address / lineBytes);
-  entry.read |= lowBits(bytes) << first;
+  closeLine();
+  if (!recent || !recent->contains(address, bytes))
+    recent = launch.memory.find(address, bytes);
+  if (!recent) [[unlikely]]
+    warp.fault(inst, laneBit(lane), IllegalAddress,
+               "out of bounds in global memory: " +
+                   launch.memory.describe(address, bytes));
+  uint64_t number = address / lineBytes;
+  Line line = findLine(address, writing);
+  Footprint::Entry &entry = warp.block->footprint.at(number);
   entry.strong &= kind == Strong;
-  if (!entry.written) {
-    notePlace(entry, warp, inst, lane);
-  } else if (uint64_t own = entry.written >> first & lowBits(bytes);
-             own && kind != Strong) {
-    checkOwnWrites(warp, inst, lane, address, own, "read", false);
-    if (kind == NonCoherent)
-      warp.fault(inst, laneBit(lane), LaunchFailed,
-                 "ld.global.nc reads bytes that this launch has written, and "
-                 "may see their old value");
+  if (writing || !entry.written) {
+    entry.pc = &inst - warp.cluster->kernel.code.data();
+    entry.thread = warp.index * warpSize + lane;
   }
-  loadedBytes += bytes;
-  copyBytes(to, line.data + first, bytes);
+  uint64_t rest = recent->base + recent->size - number * lineBytes;
   uint64_t defined =
-      std::atomic_ref(line.state->defined).load(std::memory_order_relaxed) |
-      entry.written;
-  return ~defined >> first & lowBits(bytes);
+      std::atomic_ref(line.state->defined).load(std::memory_order_relaxed);
+  open = {.number = number,
+          .valid = lowBits(std::min<uint64_t>(rest, lineBytes)),
+          .defined = defined | entry.written,
+          .data = line.data,
+          .state = line.state,
+          .entry = &entry,
+          .writing = writing};
+}
+
+void GlobalAccess::checkReadOfOwnWrites(Warp &warp, const Inst &inst,
+                                        unsigned lane, uint64_t address,
+                                        uint64_t bits, Kind kind) {
+  if (kind == Strong)
+    return;
+  checkOwnWrites(warp, inst, lane, address,
+                 (open.entry->written & bits) >> address % lineBytes, "read",
+                 false);
+  if (kind == NonCoherent)
+    warp.fault(inst, laneBit(lane), LaunchFailed,
+               "ld.global.nc reads bytes that this launch has written, and "
+               "may see their old value");
 }
 
 void GlobalAccess::store(Warp &warp, const Inst &inst, unsigned lane,
                          uint64_t address, const uint8_t *from, unsigned bytes,
                          Kind kind) {
-  Line line = locate(warp, inst, lane, address, bytes, true);
+  uint64_t bits = enter(warp, inst, lane, address, bytes, true, kind);
   unsigned first = address % lineBytes;
-  Footprint &footprint = warp.block->footprint;
-  Footprint::Entry &entry = footprint.at(address / lineBytes);
   if (kind == Strong) {
-    std::atomic_ref(line.state->defined) |= lowBits(bytes) << first;
+    std::atomic_ref(open.state->defined) |= bits;
   } else {
-    if (uint64_t own = entry.written >> first & lowBits(bytes))
-      checkOwnWrites(warp, inst, lane, address, own, "write",
-                     !std::memcmp(line.data + first, from, bytes));
-    footprint.logWrite(address, bytes,
-                       {warp.firstAgent + lane, warp.now, inst.line});
-    entry.strong = false;
+    if (uint64_t own = open.entry->written & bits) [[unlikely]]
+      checkOwnWrites(warp, inst, lane, address, own >> first, "write",
+                     !std::memcmp(open.data + first, from, bytes));
+    warp.block->footprint.logWrite(
+        address, bytes, {warp.firstAgent + lane, warp.now, inst.line});
   }
-  entry.written |= lowBits(bytes) << first;
-  notePlace(entry, warp, inst, lane);
+  open.entry->written |= bits;
   storedBytes += bytes;
-  copyBytes(line.data + first, from, bytes);
+  copyBytes(open.data + first, from, bytes);
 }
 
 void GlobalAccess::finishRequest(einsum_sim_counters &counters) {
-  if (!std::ranges::is_sorted(sectors)) {
+  closeLine();
+  if (!std::ranges::is_sorted(sectors))
     std::ranges::sort(sectors);
-    sectors.erase(std::ranges::unique(sectors).begin(), sectors.end());
-  }
+  sectors.erase(std::ranges::unique(sectors).begin(), sectors.end());
   uint64_t moved = sectors.size() * sectorBytes;
   counters.request_bytes += std::min(std::max(loadedBytes, storedBytes), moved);
   counters.request_sector_bytes += moved;

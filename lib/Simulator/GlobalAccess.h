@@ -49,15 +49,14 @@ public:
   };
 
   void clear();
-  Entry &at(uint64_t line) {
-    if (last < entries.size() && entries[last].line == line)
-      return entries[last];
-    return find(line);
-  }
+  Entry &at(uint64_t line);
 
   /// Notes a write by one of the block's threads.
   void logWrite(uint64_t address, unsigned bytes, const Stamp &stamp) {
-    writes.push_back({address, bytes, stamp});
+    if (!writes.empty() && writes.back().isFollowedBy(address, bytes, stamp))
+      ++writes.back().threads;
+    else
+      writes.push_back({address, bytes, 1, stamp});
   }
   /// The latest logged write of a byte, or a stamp of time zero.
   Stamp lastWrite(uint64_t address);
@@ -65,18 +64,23 @@ public:
   std::vector<Entry> entries;
 
 private:
+  /// Neighbouring threads that wrote neighbouring pieces.
   struct Write {
     uint64_t address;
-    unsigned bytes;
+    unsigned bytes, threads;
     Stamp stamp;
+
+    bool isFollowedBy(uint64_t start, unsigned size, const Stamp &next) const {
+      return start == address + uint64_t{bytes} * threads && size == bytes &&
+             next.agent == stamp.agent + threads && next.time == stamp.time &&
+             next.line == stamp.line;
+    }
   };
 
-  Entry &find(uint64_t line);
   uint32_t &bucketOf(uint64_t line);
 
   /// An open-addressed table of indices into `entries`, plus one.
   std::vector<uint32_t> buckets = std::vector<uint32_t>(64);
-  size_t last = 0;
   /// Most blocks never return to a byte that they wrote, so writes are sorted
   /// by byte only when one does.
   std::vector<Write> writes;
@@ -103,6 +107,8 @@ private:
     std::unordered_map<uint64_t, Entry> sparse;
   };
   std::map<const Allocation *, Lines> allocations;
+  const Allocation *recent = nullptr;
+  Lines *recentLines = nullptr;
 };
 
 /// One host thread's way into global memory.
@@ -118,7 +124,16 @@ public:
 
   /// Reads a range within one line, and gives a bit for each undefined byte.
   uint64_t load(Warp &warp, const Inst &inst, unsigned lane, uint64_t address,
-                uint8_t *to, unsigned bytes, Kind kind);
+                uint8_t *to, unsigned bytes, Kind kind) {
+    uint64_t bits = enter(warp, inst, lane, address, bytes, false, kind);
+    unsigned first = address % lineBytes;
+    if (open.entry->written & bits) [[unlikely]]
+      checkReadOfOwnWrites(warp, inst, lane, address, bits, kind);
+    open.entry->read |= bits;
+    loadedBytes += bytes;
+    copyBytes(to, open.data + first, bytes);
+    return (~open.defined & bits) >> first;
+  }
   void store(Warp &warp, const Inst &inst, unsigned lane, uint64_t address,
              const uint8_t *from, unsigned bytes, Kind kind);
   /// Counts the accesses since the last call as one request.
@@ -133,22 +148,58 @@ private:
     Chunk scratch;
   };
 
-  Line locate(Warp &warp, const Inst &inst, unsigned lane, uint64_t address,
-              unsigned bytes, bool writing);
+  /// The line that the request touched last. Its neighbouring lanes mostly
+  /// touch the same one.
+  struct OpenLine {
+    uint64_t number = 0;
+    /// Bits for the bytes that may be used, those that the request has asked
+    /// for, and those that are initialised.
+    uint64_t valid = 0, asked = 0, defined = 0;
+    uint8_t *data = nullptr;
+    LineState *state = nullptr;
+    Footprint::Entry *entry = nullptr;
+    bool writing = false;
+  };
+
+  /// Opens the line of a range, and gives the range's bits.
+  uint64_t enter(Warp &warp, const Inst &inst, unsigned lane, uint64_t address,
+                 unsigned bytes, bool writing, Kind kind) {
+    uint64_t bits = lowBits(bytes) << address % lineBytes;
+    if (address / lineBytes != open.number || bits & ~open.valid ||
+        writing != open.writing)
+      openLine(warp, inst, lane, address, bytes, writing, kind);
+    open.asked |= bits;
+    return bits;
+  }
+  void openLine(Warp &warp, const Inst &inst, unsigned lane, uint64_t address,
+                unsigned bytes, bool writing, Kind kind);
+  void closeLine();
+  Line findLine(uint64_t address, bool writing);
+  void checkReadOfOwnWrites(Warp &warp, const Inst &inst, unsigned lane,
+                            uint64_t address, uint64_t bits, Kind kind);
   void checkOwnWrites(Warp &warp, const Inst &inst, unsigned lane,
                       uint64_t address, uint64_t bytes, const char *access,
                       bool harmless);
 
   Launch &launch;
   Allocation *recent = nullptr;
+  OpenLine open;
   std::vector<CachedChunk> cache;
   std::vector<uint64_t> sectors;
   uint64_t loadedBytes = 0, storedBytes = 0;
 };
 
+[[noreturn]] void failMisaligned(const Warp &warp, const Inst &inst,
+                                 unsigned lane, uint64_t address,
+                                 unsigned alignment, const char *space);
+
 /// Faults unless `address` is a multiple of `alignment`, a power of two.
-void requireAligned(const Warp &warp, const Inst &inst, unsigned lane,
-                    uint64_t address, unsigned alignment, const char *space);
+inline void requireAligned(const Warp &warp, const Inst &inst, unsigned lane,
+                           uint64_t address, unsigned alignment,
+                           const char *space) {
+  if (address & (alignment - 1))
+    failMisaligned(warp, inst, lane, address, alignment, space);
+}
 
 } // namespace einsum::sim
 

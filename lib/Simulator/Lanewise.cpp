@@ -89,13 +89,7 @@ void runLanewise(Warp &warp, const Inst &inst, Mask lanes) {
   for (Slot slot : inst.writes) {
     if (!undefined)
       warp.taints[slot].assign(lanes);
-    Lanes &to = warp.slots[slot];
-    if (lanes == allLanes)
-      to = *result;
-    else
-      for (unsigned lane = 0; lane < warpSize; ++lane)
-        to[lane] ^= (to[lane] ^ (*result)[lane]) & -(lanes >> lane & 1);
-    ++result;
+    copyLanes(warp.slots[slot], *result++, lanes);
   }
 }
 

@@ -13,7 +13,9 @@
 
 #include "Fault.h"
 #include "GlobalAccess.h"
+#include "LaneMasks.h"
 #include "Launch.h"
+#include "MatrixUnit.h"
 #include "SharedMemory.h"
 
 #include <deque>
@@ -105,7 +107,11 @@ struct WgmmaLog {
   struct Entry {
     const Inst *inst;
     std::array<uint64_t, 2> descriptors;
-    unsigned warps;
+    unsigned warps = 0;
+    /// The first warp decodes B. The others need only be ordered after the
+    /// writes to the witnesses.
+    std::vector<MatrixColumns> b;
+    std::vector<uint32_t> witnesses;
   };
   std::vector<Entry> entries;
   /// How many came before the first entry.
@@ -174,12 +180,7 @@ struct Warp : WarpProgress {
     return uint32_t(slots[address.base][lane] + address.offset);
   }
   /// The lanes in which a predicate is true.
-  Mask truth(Slot slot) const {
-    Mask lanes = 0;
-    for (unsigned lane = 0; lane < warpSize; ++lane)
-      lanes |= (slots[slot][lane] & 1) << lane;
-    return lanes;
-  }
+  Mask truth(Slot slot) const { return lanesEqual(slots[slot].words, 1, 1); }
 
   /// These fault if `what` is undefined in any of `lanes`.
   void requireDefined(const Inst &inst, Mask lanes, Slot slot,
@@ -316,6 +317,11 @@ struct SharedPlace {
 SharedPlace locateShared(Warp &warp, const Inst &inst, unsigned lane,
                          Space space, uint64_t address, uint32_t bytes,
                          uint32_t alignment);
+
+/// The offsets in the warp's own block of the accesses of `lanes`, which are
+/// `bytes` long and aligned to that. Other lanes get offset zero.
+Lanes locateOwnShared(Warp &warp, const Inst &inst, Mask lanes, Space space,
+                      const Address &address, uint32_t bytes);
 
 void runLanewise(Warp &warp, const Inst &inst, Mask lanes);
 void checkWgmmaRegisters(Warp &warp, const Inst &inst, Mask lanes);

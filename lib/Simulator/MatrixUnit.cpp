@@ -45,186 +45,195 @@ unsigned rowsOfLanes(Mask lanes) {
   return rows;
 }
 
-/// Decodes 32 words, and calls `use` with their values and the number in a run.
-template <typename F>
-static void unpack(const uint32_t *words, Type type, F use) {
-  auto as = [&]<typename Element>(Element, auto decode) {
-    constexpr unsigned count = size_t{warpSize} * 4 / sizeof(Element);
-    Element elements[count];
-    float values[count];
-    std::memcpy(elements, words, sizeof(elements));
-    for (unsigned i = 0; i < count; ++i)
-      values[i] = decode(elements[i]);
-    use(values, std::integral_constant<unsigned, count / 8>());
+void transposeHalves(Lanes &piece) {
+  // Each round rotates the six bits of an element's index by one.
+  uint16_t from[2 * warpSize];
+  std::memcpy(from, piece.words, sizeof(from));
+#pragma clang loop unroll(full)
+  for (unsigned round = 0; round < 3; ++round) {
+    for (unsigned lane = 0; lane < warpSize; ++lane)
+      piece[lane] = from[lane] | uint32_t{from[warpSize + lane]} << 16;
+    std::memcpy(from, piece.words, sizeof(from));
+  }
+}
+
+/// Decodes the `index`-th element of each word.
+static void decode(Type type, const Lanes &words, unsigned index,
+                   float *__restrict values) {
+  auto each = [&](auto convert) {
+    for (unsigned lane = 0; lane < warpSize; ++lane)
+      values[lane] = convert(words[lane] >> index * type.bits);
   };
   if (type.kind == Type::Float)
-    as(uint16_t{}, halfToFloat);
+    each(halfToFloat);
   else if (type.kind == Type::BFloat)
-    as(uint16_t{}, bfloatToFloat);
+    each(bfloatToFloat);
   else if (type.kind == Type::TFloat)
-    as(uint32_t{},
-       [](uint32_t bits) { return std::bit_cast<float>(bits & ~0x1FFFU); });
+    each([](uint32_t bits) { return std::bit_cast<float>(bits & ~0x1FFFU); });
+  else if (type.kind == Type::Signed)
+    each([](uint32_t bits) { return float(int8_t(bits)); });
   else
-    as(uint8_t{}, [&](uint8_t bits) {
-      return float(type.kind == Type::Signed ? int8_t(bits) : bits);
-    });
+    each([](uint32_t bits) { return float(uint8_t(bits)); });
 }
 
-/// The rows of 8 runs that hold an undefined byte.
-static unsigned undefinedOfRuns(const uint32_t *undefined, bool transposed) {
-  unsigned rows = 0;
-  for (unsigned run = 0; undefined && run < 8; ++run)
-    for (unsigned byte : SetBits{undefined[run]})
-      rows |= 1U << (transposed ? byte / 2 : run);
-  return rows;
+static unsigned elementsPerWord(Type type) {
+  return 32 >> std::countr_zero(type.bits);
 }
 
-void MatrixUnit::setA(unsigned first, unsigned along, const uint32_t *runs,
-                      const uint32_t *undefined, bool transposed) {
-  undefinedRows |= undefinedOfRuns(undefined, transposed) << first;
-  unpack(runs, types.a, [&](const float *values, auto perRun) {
-    for (unsigned row = 0; row < 8; ++row) {
-      if (!transposed)
-        std::memcpy(&a[first + row][along], values + row * perRun,
-                    perRun * sizeof(float));
-      for (unsigned k = 0; transposed && k < 8; ++k)
-        a[first + row][along + k] = values[k * 8 + row];
+void MatrixColumns::set(Type type, unsigned run, const Lanes &piece) {
+  Lanes byDepth;
+#pragma clang loop unroll(full)
+  for (unsigned i = 0; i < warpSize; ++i)
+    byDepth[i] = piece[i % 4 * 8 + i / 4 % 2 * 4 + i / 8];
+  unsigned perWord = elementsPerWord(type);
+  for (unsigned index = 0; index < perWord; ++index) {
+    alignas(32) float decoded[4][pieceRows];
+    decode(type, byDepth, index, decoded[0]);
+    for (unsigned word = 0; word < 4; ++word)
+      std::memcpy(values[(4 * run + word) * perWord + index], decoded[word],
+                  sizeof(values[0]));
+  }
+}
+
+void MatrixColumns::load(const Warp &warp, const MatrixTypes &types,
+                         const Slot *registers) {
+  for (unsigned run = 0; run < types.depth * types.b.bits / 8 / runBytes;
+       ++run) {
+    set(types.b, run, warp.slots[registers[run]]);
+    if (Mask lanes = warp.taints[registers[run]].any()) {
+      undefined |= rowsOfLanes(lanes);
+      origin = warp.origins[registers[run]];
     }
-  });
+  }
 }
 
-void MatrixUnit::setB(unsigned along, const uint32_t *runs,
-                      const uint32_t *undefined, bool transposed) {
-  undefinedColumns |= undefinedOfRuns(undefined, transposed);
-  unpack(runs, types.b, [&](const float *values, auto perRun) {
-    if (transposed)
-      std::memcpy(&b[along], values, 8 * sizeof(b[0]));
-    for (unsigned k = 0; !transposed && k < perRun; ++k)
-      for (unsigned column = 0; column < columns; ++column)
-        b[along + k][column] = values[column * perRun + k];
-  });
+/// Two rows of a piece's even or odd columns.
+using Rows = float __attribute__((ext_vector_type(8), may_alias));
+
+void MatrixUnit::setA(unsigned half, unsigned run, const Lanes &piece) {
+  size_t perWord = elementsPerWord(types.a);
+  for (unsigned index = 0; index < perWord; ++index) {
+    Rows decoded[4];
+    decode(types.a, piece, index, reinterpret_cast<float *>(decoded));
+    auto *to = reinterpret_cast<Rows *>(a[half][4 * perWord * run + index]);
+    for (size_t pair = 0; pair < 4; ++pair) {
+      to[pair] = decoded[pair].s00004444;
+      to[4 * perWord + pair] = decoded[pair].s11115555;
+      to[8 * perWord + pair] = decoded[pair].s22226666;
+      to[12 * perWord + pair] = decoded[pair].s33337777;
+    }
+  }
 }
 
 void MatrixUnit::loadA(const Slot *registers) {
-  for (unsigned along = 0; along < types.depth;
-       along += 8 * runBytes / types.a.bits)
-    for (unsigned first = 0; first < types.rows; first += 8, ++registers) {
-      setA(first, along, warp.slots[*registers].words, nullptr, false);
-      if (Mask undefined = warp.taints[*registers].any()) {
-        undefinedRows |= rowsOfLanes(undefined) << first;
+  for (unsigned run = 0; run < types.depth * types.a.bits / 8 / runBytes; ++run)
+    for (unsigned half = 0; half < types.rows / pieceRows;
+         ++half, ++registers) {
+      setA(half, run, warp.slots[*registers]);
+      if (Mask lanes = warp.taints[*registers].any()) {
+        undefined |= rowsOfLanes(lanes) << pieceRows * half;
         origin = warp.origins[*registers];
       }
     }
 }
 
-void MatrixUnit::loadB(const Slot *registers) {
-  for (unsigned along = 0; along < types.depth;
-       along += 8 * runBytes / types.b.bits, ++registers) {
-    setB(along, warp.slots[*registers].words, nullptr, false);
-    if (Mask undefined = warp.taints[*registers].any()) {
-      undefinedColumns |= rowsOfLanes(undefined);
-      origin = warp.origins[*registers];
-    }
-  }
-}
-
 void MatrixUnit::negateA() {
-  for (auto &row : a)
+  for (auto &half : a)
     for (unsigned k = 0; k < types.depth; ++k)
-      row[k] = -row[k];
+      for (float &value : half[k])
+        value = -value;
 }
 
-void MatrixUnit::multiply(float *sums) const {
-  using Row = float __attribute__((vector_size(columns * sizeof(float))));
-  for (size_t first = 0; first < types.rows; first += 8) {
-    Row piece[8];
-    std::memcpy(piece, sums + first * columns, sizeof(piece));
-    for (unsigned k = 0; k < types.depth; ++k) {
-      Row right;
-      std::memcpy(&right, b[k], sizeof(right));
-      // The products are exact, so fusing them changes nothing.
+void MatrixUnit::multiply(unsigned half, const MatrixColumns &b,
+                          const Lanes &even, const Lanes &odd,
+                          Lanes *sums) const {
+  Rows total[2][4];
+  std::memcpy(total[0], &even, sizeof(Lanes));
+  std::memcpy(total[1], &odd, sizeof(Lanes));
+  for (unsigned k = 0; k < types.depth; ++k) {
+    const auto *left = reinterpret_cast<const Rows *>(a[half][k]);
+    Rows right = *reinterpret_cast<const Rows *>(b.values[k]);
 #pragma clang loop unroll(full)
-      for (unsigned row = 0; row < 8; ++row) {
+    for (unsigned pair = 0; pair < 4; ++pair) {
+      // The products are exact, so fusing them changes nothing.
 #pragma clang fp contract(on)
-        piece[row] += a[first + row][k] * right;
-      }
+      total[0][pair] += left[pair] * right.s01230123;
+      total[1][pair] += left[pair] * right.s45674567;
     }
-    std::memcpy(sums + first * columns, piece, sizeof(piece));
   }
+  std::memcpy(sums, total, sizeof(total));
 }
 
-void MatrixUnit::storeResults(const float *sums, const Slot *addends,
-                              const Slot *results) {
-  for (size_t piece = 0; piece < types.rows / 8U;
-       ++piece, sums += size_t{2} * warpSize) {
-    if (types.result.isHalf()) {
-      Format half = Format::of(types.result);
-      for (size_t lane = 0; lane < warpSize; ++lane)
-        warp.slots[results[piece]][lane] =
-            half.round(sums[2 * lane]) | half.round(sums[2 * lane + 1]) << 16;
-      continue;
-    }
-    Lanes pair[2];
-    for (unsigned column = 0; column < 2; ++column) {
-      if (types.result == f32) {
-        for (size_t lane = 0; lane < warpSize; ++lane)
-          pair[column][lane] = std::bit_cast<uint32_t>(sums[2 * lane + column]);
-        continue;
-      }
-      for (size_t lane = 0; lane < warpSize; ++lane) {
-        int64_t sum =
-            int64_t(sums[2 * lane + column]) +
-            (addends ? int32_t(warp.slots[addends[2 * piece + column]][lane])
-                     : 0);
-        pair[column][lane] =
-            types.saturate ? std::clamp<int64_t>(sum, INT32_MIN, INT32_MAX)
-                           : sum;
-      }
-    }
-    warp.slots[results[2 * piece]] = pair[0];
-    warp.slots[results[2 * piece + 1]] = pair[1];
-  }
-}
-
-void MatrixUnit::accumulate(const Slot *addends, const Slot *results) {
-  // In row-major order, the two elements of lane l of a piece are 2l and 2l
-  // + 1.
-  alignas(32) float sums[maxRows * columns] = {};
-  Mask undefined[4] = {};
-  uint32_t cause = origin;
-  bool halves = types.accumulator.isHalf();
-  for (size_t piece = 0; piece < types.rows / 8U; ++piece) {
-    for (unsigned column = 0; column < 2; ++column)
-      undefined[2 * piece + column] = lanesOfRowsOrColumns(
-          undefinedRows >> 8 * piece & 0xFF, undefinedColumns, column);
-    if (!addends)
-      continue;
-    Slot pair[] = {addends[halves ? piece : 2 * piece],
-                   addends[halves ? piece : 2 * piece + 1]};
-    for (unsigned column = 0; column < 2; ++column)
-      if (Mask lanes = warp.taints[pair[column]].any()) {
-        undefined[2 * piece + column] |= lanes;
-        cause = warp.origins[pair[column]];
-      }
-    const Lanes &even = warp.slots[pair[0]], &odd = warp.slots[pair[1]];
-    float *to = sums + piece * 2 * warpSize;
-    for (size_t lane = 0; types.accumulator == f32 && lane < warpSize; ++lane) {
-      to[2 * lane] = std::bit_cast<float>(even[lane]);
-      to[2 * lane + 1] = std::bit_cast<float>(odd[lane]);
-    }
-    for (size_t i = 0; halves && i < size_t{2} * warpSize; ++i)
-      to[i] = halfToFloat(even[i / 2] >> i % 2 * 16);
-  }
-  multiply(sums);
-  storeResults(sums, addends, results);
+void MatrixUnit::spreadTaint(const MatrixColumns &b, const Slot *addends,
+                             const Slot *results) {
   unsigned perRegister = types.result.isHalf() ? 2 : 1;
-  for (unsigned index = 0; index < types.rows / 4U; index += perRegister) {
-    Mask low = undefined[index], high = undefined[index + perRegister - 1];
-    Slot slot = results[index / perRegister];
-    warp.taints[slot] = {{low, low, high, high}};
-    if (low | high)
-      warp.origins[slot] = cause;
+  unsigned count = types.rows / 4 / perRegister;
+  Mask spoiled[4] = {};
+  uint32_t cause = undefined ? origin : b.origin;
+  for (unsigned index = 0; index < types.rows / 4U; ++index) {
+    spoiled[index] = lanesOfRowsOrColumns(
+        undefined >> index / 2 * pieceRows & 0xFF, b.undefined, index % 2);
+    Slot addend = addends ? addends[index / perRegister] : noSlot;
+    if (Mask lanes = addends ? warp.taints[addend].any() : 0) {
+      spoiled[index] |= lanes;
+      cause = warp.origins[addend];
+    }
   }
+  for (size_t index = 0; index < count; ++index) {
+    Mask low = spoiled[index * perRegister];
+    Mask high = spoiled[(index + 1) * perRegister - 1];
+    warp.taints[results[index]] = {{low, low, high, high}};
+    warp.origins[results[index]] = cause;
+  }
+}
+
+void MatrixUnit::accumulate(const MatrixColumns &b, const Slot *addends,
+                            const Slot *results) {
+  static constexpr Lanes zeros{};
+  auto addend = [&](size_t index) -> const Lanes & {
+    return addends ? warp.slots[addends[index]] : zeros;
+  };
+  // Results may share registers with addends, so they are written last.
+  Lanes sums[4];
+  size_t halves = types.rows / pieceRows, count = 2 * halves;
+  if (types.result == f32) {
+    for (size_t half = 0; half < halves; ++half)
+      multiply(half, b, addend(2 * half), addend(2 * half + 1),
+               &sums[2 * half]);
+  } else if (types.result.isHalf()) {
+    count = halves;
+    for (size_t half = 0; half < halves; ++half) {
+      Lanes pair[2];
+      for (unsigned i = 0; i < 2 * warpSize; ++i)
+        pair[i % 2][i / 2] = std::bit_cast<uint32_t>(
+            halfToFloat(addend(half)[i / 2] >> i % 2 * 16));
+      multiply(half, b, pair[0], pair[1], pair);
+      for (unsigned lane = 0; lane < warpSize; ++lane)
+        sums[half][lane] =
+            floatToHalf(pair[0][lane]) | floatToHalf(pair[1][lane]) << 16;
+    }
+  } else {
+    for (size_t half = 0; half < halves; ++half)
+      multiply(half, b, zeros, zeros, &sums[2 * half]);
+    for (size_t index = 0; index < count; ++index)
+      for (unsigned lane = 0; lane < warpSize; ++lane) {
+        auto product = int32_t(std::bit_cast<float>(sums[index][lane]));
+        uint32_t old = addend(index)[lane];
+        sums[index][lane] =
+            types.saturate
+                ? __builtin_elementwise_add_sat(int32_t(old), product)
+                : old + product;
+      }
+  }
+
+  Mask tainted = undefined | b.undefined;
+  for (size_t index = 0; index < count; ++index) {
+    warp.slots[results[index]] = sums[index];
+    tainted |= warp.taints[results[index]].any() |
+               (addends ? warp.taints[addends[index]].any() : 0);
+  }
+  if (tainted)
+    spreadTaint(b, addends, results);
 }
 
 } // namespace einsum::sim

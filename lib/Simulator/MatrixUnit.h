@@ -28,48 +28,57 @@ struct MatrixTypes {
 Mask lanesOfRowsOrColumns(unsigned rows, unsigned columns, unsigned column);
 /// The rows of a piece that any of `lanes` holds.
 unsigned rowsOfLanes(Mask lanes);
+/// Transposes a piece of 16-bit elements.
+void transposeHalves(Lanes &piece);
 
-/// Multiplies up to 16 rows by 8 columns, for every type but f64. Products are
-/// added in order of K with f32 multiply-adds, which is exact for 8-bit
-/// integers.
+inline constexpr unsigned pieceRows = 8, runBytes = 16, maxMatrixDepth = 32;
+
+/// Eight columns of B, decoded.
+struct MatrixColumns {
+  MatrixColumns() {} // NOLINT(modernize-use-equals-default): skips the zeroing
+
+  /// Sets the `run`-th 16 bytes along K.
+  void set(Type type, unsigned run, const Lanes &piece);
+  void load(const Warp &warp, const MatrixTypes &types, const Slot *registers);
+
+  /// For each K, the even columns and then the odd ones.
+  alignas(32) float values[maxMatrixDepth][pieceRows];
+  /// A bit for each column with an undefined element, and the line that loaded
+  /// one.
+  unsigned undefined = 0;
+  uint32_t origin = 0;
+};
+
+/// Holds up to 16 rows of A, of any type but f64. Products are added in order
+/// of K with f32 multiply-adds, which is exact for 8-bit integers.
 class MatrixUnit {
 public:
-  static constexpr unsigned columns = 8;
-  static constexpr unsigned runBytes = 16;
-
   MatrixUnit(Warp &warp, const MatrixTypes &types) : warp(warp), types(types) {}
 
+  /// Sets the `run`-th 16 bytes along K of the first or second 8 rows.
+  void setA(unsigned half, unsigned run, const Lanes &piece);
   void loadA(const Slot *registers);
-  void loadB(const Slot *registers);
-  /// Sets 8 runs of 16 bytes. They lie along K in rows `first` to `first` + 7,
-  /// or if `transposed` across those rows. `along` is the first index in K.
-  /// `undefined` has a bit for each byte of each run.
-  void setA(unsigned first, unsigned along, const uint32_t *runs,
-            const uint32_t *undefined, bool transposed);
-  void setB(unsigned along, const uint32_t *runs, const uint32_t *undefined,
-            bool transposed);
   void negateA();
-  /// Forgets which columns were undefined, before the next 8 are set.
-  void startColumns() { undefinedColumns = 0; }
 
   /// Writes the product to `results`, plus `addends` unless that is null.
-  void accumulate(const Slot *addends, const Slot *results);
+  void accumulate(const MatrixColumns &b, const Slot *addends,
+                  const Slot *results);
 
-  /// The line that loaded the undefined operands, if there are any.
+  /// A bit for each row with an undefined element, and the line that loaded
+  /// one.
+  unsigned undefined = 0;
   uint32_t origin = 0;
 
 private:
-  static constexpr unsigned maxRows = 16, maxDepth = 32;
-
-  void multiply(float *sums) const;
-  void storeResults(const float *sums, const Slot *addends,
-                    const Slot *results);
+  void multiply(unsigned half, const MatrixColumns &b, const Lanes &even,
+                const Lanes &odd, Lanes *sums) const;
+  void spreadTaint(const MatrixColumns &b, const Slot *addends,
+                   const Slot *results);
 
   Warp &warp;
   const MatrixTypes &types;
-  alignas(32) float a[maxRows][maxDepth];
-  alignas(32) float b[maxDepth][columns];
-  unsigned undefinedRows = 0, undefinedColumns = 0;
+  /// For each K, the element of the row that each lane accumulates.
+  alignas(32) float a[2][maxMatrixDepth][warpSize];
 };
 
 } // namespace einsum::sim

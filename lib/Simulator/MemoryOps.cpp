@@ -74,7 +74,7 @@ private:
   Warp &warp;
   const Inst &inst;
   unsigned bytes;
-  uint32_t offsets[warpSize];
+  Lanes offsets{};
   Mask sharedLanes = 0;
   bool usedGlobal = false;
 };
@@ -107,11 +107,8 @@ static void toRegisters(Warp &warp, const Inst &inst, Mask lanes,
     // A word beyond the element extends the one before it.
     bool extension = index % words * 4 >= size;
     unsigned first = index / words * size + (extension ? 0 : index % words * 4);
-    for (unsigned lane : SetBits{lanes}) {
-      uint32_t word = 0;
-      std::memcpy(&word, transfer.bytes[lane] + first, 4);
-      to[lane] = word;
-    }
+    for (unsigned lane : SetBits{lanes})
+      std::memcpy(&to[lane], transfer.bytes[lane] + first, 4);
     if (spare || extension)
       for (unsigned lane : SetBits{lanes}) {
         uint32_t word = isSigned ? int32_t(to[lane] << spare) >> spare
@@ -148,8 +145,43 @@ static void fromRegisters(const Warp &warp, const Inst &inst, Mask lanes,
     }
 }
 
+static void loadOwnShared(Warp &warp, const Inst &inst, Mask lanes,
+                          const Access &access) {
+  unsigned bytes = access.bytes();
+  SharedMemory &shared = warp.block->shared;
+  const Lanes offsets =
+      locateOwnShared(warp, inst, lanes, Space::Shared, access.address, bytes);
+  const DistinctOffsets places(offsets, lanes);
+  shared.noteReads(warp, inst, places, bytes);
+  countWavefronts(warp.cluster->counters, offsets, lanes, bytes);
+  uint32_t undefined = 0;
+  for (unsigned index = 0; index < places.count; ++index)
+    undefined |= shared.undefinedBytes(places.offsets[index], bytes);
+
+  const uint8_t *from = shared.data(0);
+  if (!undefined && lanes == allLanes && bytes == 4 * inst.writes.size() &&
+      access.element.bits >= 32) {
+    for (Slot slot : inst.writes) {
+      Lanes &to = warp.slots[slot];
+      for (unsigned lane = 0; lane < warpSize; ++lane)
+        std::memcpy(&to[lane], from + offsets[lane], 4);
+      warp.taints[slot] = {};
+      from += 4;
+    }
+    return;
+  }
+  Transfer transfer;
+  for (unsigned lane : SetBits{lanes}) {
+    copyBytes(transfer.bytes[lane], from + offsets[lane], bytes);
+    transfer.undefined[lane] = shared.undefinedBytes(offsets[lane], bytes);
+  }
+  toRegisters(warp, inst, lanes, access, transfer);
+}
+
 static void load(Warp &warp, const Inst &inst, Mask lanes,
                  const Access &access) {
+  if (access.space == Space::Shared)
+    return loadOwnShared(warp, inst, lanes, access);
   warp.requireDefined(inst, lanes, access.address);
   unsigned bytes = access.bytes();
   Transfer transfer;
@@ -196,12 +228,28 @@ static void load(Warp &warp, const Inst &inst, Mask lanes,
                      "the stored value");
 }
 
+/// `firstAgent` and `time` say who writes: the threads, or their cp.async.
+static void storeOwnShared(Warp &warp, const Inst &inst, Mask lanes,
+                           const Address &address, const Transfer &transfer,
+                           unsigned bytes, uint32_t firstAgent, uint32_t time) {
+  const Lanes offsets =
+      locateOwnShared(warp, inst, lanes, Space::Shared, address, bytes);
+  for (unsigned lane : SetBits{lanes})
+    warp.block->shared.write(
+        {warp, inst, lane, firstAgent, laneBit(lane), time}, offsets[lane],
+        transfer.bytes[lane], bytes, transfer.undefined[lane]);
+  countWavefronts(warp.cluster->counters, offsets, lanes, bytes);
+}
+
 static void store(Warp &warp, const Inst &inst, Mask lanes,
                   const Access &access) {
-  warp.requireDefined(inst, lanes, access.address);
   unsigned bytes = access.bytes();
   Transfer transfer;
   fromRegisters(warp, inst, lanes, access, transfer);
+  if (access.space == Space::Shared)
+    return storeOwnShared(warp, inst, lanes, access.address, transfer, bytes,
+                          warp.firstAgent, warp.now);
+  warp.requireDefined(inst, lanes, access.address);
   Request request(warp, inst, bytes);
   for (unsigned lane : SetBits{lanes}) {
     uint64_t address = warp.addressOf(access.address, lane);
@@ -344,10 +392,8 @@ struct AsyncCopy {
 
 static void copyAsync(Warp &warp, const Inst &inst, Mask lanes,
                       const AsyncCopy &copy) {
-  warp.requireDefined(inst, lanes, copy.to);
   warp.requireDefined(inst, lanes, copy.limit, "the source size");
-  uint32_t firstAgent = warp.cluster->agents.firstCopy + warp.firstAgent;
-  uint32_t time = ++warp.copies.issued;
+  Transfer transfer;
   Request request(warp, inst, copy.bytes);
   for (unsigned lane : SetBits{lanes}) {
     uint32_t count = warp.slots[copy.limit][lane];
@@ -356,21 +402,20 @@ static void copyAsync(Warp &warp, const Inst &inst, Mask lanes,
     if (count > copy.bytes)
       warp.fault(inst, laneBit(lane), IllegalInstruction,
                  format("the source size %u is above the copy's size", count));
-    uint8_t bytes[16] = {};
-    uint32_t undefined = 0;
-    if (count) {
-      warp.requireDefined(inst, laneBit(lane), copy.from);
-      uint64_t address = warp.addressOf(copy.from, lane);
-      undefined = request.global(lane, address)
-                      .load(warp, inst, lane, address, bytes, count,
-                            GlobalAccess::Plain);
-    }
-    auto [block, offset] =
-        request.shared(lane, Space::Shared, warp.addressOf(copy.to, lane));
-    block->shared.write({warp, inst, lane, firstAgent, laneBit(lane), time},
-                        offset, bytes, copy.bytes, undefined);
+    std::memset(transfer.bytes[lane], 0, 16);
+    if (!count)
+      continue;
+    warp.requireDefined(inst, laneBit(lane), copy.from);
+    uint64_t address = warp.addressOf(copy.from, lane);
+    transfer.undefined[lane] =
+        request.global(lane, address)
+            .load(warp, inst, lane, address, transfer.bytes[lane], count,
+                  GlobalAccess::Plain);
   }
   request.finish();
+  storeOwnShared(warp, inst, lanes, copy.to, transfer, copy.bytes,
+                 warp.cluster->agents.firstCopy + warp.firstAgent,
+                 ++warp.copies.issued);
 }
 
 static void decodeAsyncCopy(Decoder &d) {

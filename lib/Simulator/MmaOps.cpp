@@ -4,55 +4,62 @@
 #include "MatrixUnit.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace einsum::sim {
 
 static void multiplyDoubles(Warp &warp, const Inst &inst,
                             const MatrixTypes &types) {
   // A register holds 4 values along K, so its lanes are an 8 x 4 matrix.
-  size_t pieces = types.rows / 8, steps = types.depth / 4;
+  using Row = double __attribute__((ext_vector_type(4)));
+  using Piece = std::array<Row, pieceRows>;
+  size_t pieces = types.rows / pieceRows, steps = types.depth / 4;
   const Slot *a = inst.sources.data(), *b = a + pieces * steps, *c = b + steps;
-  auto undefinedLanes = [&](Slot slot) {
+  auto unpack = [&](Slot slot, Piece &piece) {
+    uint64_t bits[warpSize];
+    for (unsigned lane = 0; lane < warpSize; ++lane)
+      bits[lane] = warp.wide(slot, lane);
+    std::memcpy(&piece, bits, sizeof(bits));
     return warp.taints[slot].any() | warp.taints[slot + 1].any();
   };
-  auto unpack = [&](Slot slot, double *values) {
-    for (unsigned lane = 0; lane < warpSize; ++lane)
-      values[lane] = std::bit_cast<double>(warp.wide(slot, lane));
-    return undefinedLanes(slot);
-  };
-  double sums[4][warpSize], left[warpSize], right[warpSize], across[2][4][4];
+  Piece sums[4], left, right;
   Mask undefined[4];
   for (size_t index = 0; index < 2 * pieces; ++index)
     undefined[index] = unpack(c[index], sums[index]);
   for (size_t step = 0; step < steps; ++step) {
     unsigned columns = rowsOfLanes(unpack(b[step], right));
-    for (unsigned lane = 0; lane < warpSize; ++lane)
-      across[lane / 4 % 2][lane % 4][lane / 8] = right[lane];
-    for (size_t piece = 0; piece < pieces; ++piece) {
-      unsigned rows = rowsOfLanes(unpack(a[step * pieces + piece], left));
-      for (unsigned column = 0; column < 2; ++column) {
-        undefined[2 * piece + column] |=
-            lanesOfRowsOrColumns(rows, columns, column);
-        double *sum = sums[2 * piece + column];
-        for (size_t row = 0; row < 8; ++row)
-          for (unsigned k = 0; k < 4; ++k)
-            for (unsigned t = 0; t < 4; ++t)
-              sum[4 * row + t] = std::fma(
-                  left[4 * row + k], across[column][k][t], sum[4 * row + t]);
+    for (size_t index = 0, rows = 0; index < 2 * pieces; ++index) {
+      unsigned column = index % 2;
+      if (!column)
+        rows = rowsOfLanes(unpack(a[step * pieces + index / 2], left));
+      if (rows | columns)
+        undefined[index] |= lanesOfRowsOrColumns(rows, columns, column);
+      Piece sum = sums[index];
+#pragma clang loop unroll(full)
+      for (unsigned k = 0; k < 4; ++k) {
+        Row across = {right[column][k], right[2 + column][k],
+                      right[4 + column][k], right[6 + column][k]};
+#pragma clang loop unroll(full)
+        for (size_t row = 0; row < pieceRows; ++row)
+          sum[row] =
+              __builtin_elementwise_fma(Row(left[row][k]), across, sum[row]);
       }
+      sums[index] = sum;
     }
   }
   for (size_t index = 0; index < 2 * pieces; ++index) {
     uint32_t origin =
         undefined[index] ? warp.originOfOperands(inst, allLanes) : 0;
+    uint32_t words[warpSize][2];
+    std::memcpy(words, &sums[index], sizeof(words));
+    Slot slot = inst.results[index];
+    Lanes *to = &warp.slots[slot];
+    for (unsigned lane = 0; lane < warpSize; ++lane) {
+      to[0][lane] = words[lane][0];
+      to[1][lane] = words[lane][1];
+    }
     for (unsigned word = 0; word < 2; ++word) {
-      Slot slot = inst.results[index] + word;
-      for (unsigned lane = 0; lane < warpSize; ++lane)
-        warp.slots[slot][lane] =
-            std::bit_cast<uint64_t>(sums[index][lane]) >> 32 * word;
-      warp.taints[slot].assign(allLanes, undefined[index]);
-      warp.origins[slot] = origin;
+      warp.taints[slot + word].assign(allLanes, undefined[index]);
+      warp.origins[slot + word] = origin;
     }
   }
 }
@@ -119,8 +126,9 @@ static void decodeMultiply(Decoder &d) {
       return multiplyDoubles(warp, inst, types);
     MatrixUnit unit(warp, types);
     unit.loadA(inst.sources.data());
-    unit.loadB(&inst.sources[countA]);
-    unit.accumulate(&inst.sources[countA + countB], inst.results.data());
+    MatrixColumns b;
+    b.load(warp, types, &inst.sources[countA]);
+    unit.accumulate(b, &inst.sources[countA + countB], inst.results.data());
   });
 }
 
@@ -129,7 +137,7 @@ namespace {
 /// An 8 x 8 matrix of 16-bit elements, and a bit for each undefined byte of a
 /// row.
 struct Fragment {
-  uint16_t elements[8][8];
+  Lanes words;
   uint32_t undefined[8] = {};
 
   bool isDefined() const {
@@ -137,19 +145,19 @@ struct Fragment {
   }
 
   void transpose() {
+    transposeHalves(words);
+    if (isDefined())
+      return;
     Fragment old = *this;
-    bool defined = isDefined();
     for (unsigned row = 0; row < 8; ++row) {
       undefined[row] = 0;
       for (unsigned column = 0; column < 8; ++column)
-        elements[row][column] = old.elements[column][row];
-      for (unsigned column = 0; !defined && column < 8; ++column)
         undefined[row] |= (old.undefined[column] >> 2 * row & 3) << 2 * column;
     }
   }
 
   void toRegister(Warp &warp, Slot slot, uint32_t origin) const {
-    std::memcpy(warp.slots[slot].words, elements, sizeof(elements));
+    warp.slots[slot] = words;
     warp.taints[slot] = {};
     if (isDefined())
       return;
@@ -159,7 +167,7 @@ struct Fragment {
   }
 
   void fromRegister(const Warp &warp, Slot slot) {
-    std::memcpy(elements, warp.slots[slot].words, sizeof(elements));
+    words = warp.slots[slot];
     for (unsigned lane : SetBits{warp.taints[slot].any()})
       undefined[lane / 4] |= warp.taints[slot].ofLane(lane) << lane % 4 * 4;
   }
@@ -182,16 +190,15 @@ static void moveFragments(Warp &warp, const Inst &inst,
   // of the other lanes must be valid too.
   Mask rows = lowBits(8 * access.count);
   Mask addressed = warp.cluster->kernel.targetVersion <= 75 ? allLanes : rows;
-  warp.requireDefined(inst, addressed, access.address);
-  uint32_t offsets[warpSize];
-  for (unsigned lane : SetBits{addressed})
-    offsets[lane] =
-        locateShared(warp, inst, lane, access.space,
-                     warp.addressOf(access.address, lane), rowBytes, rowBytes)
-            .offset;
+  const Lanes offsets = locateOwnShared(warp, inst, addressed, access.space,
+                                        access.address, rowBytes);
   countWavefronts(warp.cluster->counters, offsets, rows, rowBytes);
 
   SharedMemory &shared = warp.block->shared;
+  if (!access.storing)
+    shared.noteReads(
+        {warp, inst, warpSize, warp.firstAgent, allLanes, warp.now},
+        {offsets.words, size_t{8} * access.count}, rowBytes);
   for (unsigned matrix = 0; matrix < access.count; ++matrix) {
     Fragment fragment;
     if (access.storing)
@@ -199,16 +206,13 @@ static void moveFragments(Warp &warp, const Inst &inst,
     if (access.storing && access.transposed)
       fragment.transpose();
     for (unsigned row = 0, lane = 8 * matrix; row < 8; ++row, ++lane) {
-      auto *bytes = reinterpret_cast<uint8_t *>(fragment.elements[row]);
+      auto *bytes = reinterpret_cast<uint8_t *>(&fragment.words[4 * row]);
       if (access.storing) {
         shared.write(
             {warp, inst, lane, warp.firstAgent, laneBit(lane), warp.now},
             offsets[lane], bytes, rowBytes, fragment.undefined[row]);
         continue;
       }
-      shared.noteRead(
-          {warp, inst, warpSize, warp.firstAgent, allLanes, warp.now},
-          offsets[lane], rowBytes);
       std::memcpy(bytes, shared.data(offsets[lane]), rowBytes);
       fragment.undefined[row] = shared.undefinedBytes(offsets[lane], rowBytes);
     }

@@ -32,18 +32,27 @@ std::string SharedMemory::describeRace(const Accessor &by, bool writing,
       asynchronous ? "its wait, or a barrier after the wait," : "a barrier");
 }
 
-void SharedMemory::checkProxy(const Accessor &by, uint32_t cell) const {
+static bool lacksFence(const Warp &warp, const Stamp &write) {
+  const Agents &agents = warp.cluster->agents;
+  return write.agent < agents.firstBulk &&
+         warp.clock[agents.count + write.agent] < write.time;
+}
+
+void SharedMemory::reportMissingFence(const Accessor &by, uint32_t cell) const {
   const Stamp &write = cells[cell].write;
-  const Cluster &cluster = *by.warp.cluster;
-  if (write.agent < cluster.agents.firstBulk &&
-      by.warp.clock[cluster.agents.count + write.agent] < write.time)
-    by.warp.breach(
-        by.inst, by.lanes(),
-        format("missing proxy fence: no fence.proxy.async lies between this "
-               "access to shared byte %u and the write by %s at PTX line %u",
-               cell << granuleShift,
-               cluster.describeAgent(write.agent, *by.warp.block).c_str(),
-               write.line));
+  by.warp.breach(
+      by.inst, by.lanes(),
+      format(
+          "missing proxy fence: no fence.proxy.async lies between this "
+          "access to shared byte %u and the write by %s at PTX line %u",
+          cell << granuleShift,
+          by.warp.cluster->describeAgent(write.agent, *by.warp.block).c_str(),
+          write.line));
+}
+
+void SharedMemory::failRead(const Accessor &by, uint32_t cell) const {
+  by.warp.fault(by.inst, by.lanes(), LaunchFailed,
+                describeRace(by, false, cell, cells[cell].write, true));
 }
 
 unsigned SharedMemory::findReader(const Accessor &by) {
@@ -61,25 +70,74 @@ unsigned SharedMemory::findReader(const Accessor &by) {
   return lastReader;
 }
 
-void SharedMemory::noteRead(const Accessor &by, uint32_t offset,
-                            uint32_t count) {
-  unsigned reader = findReader(by);
+/// `agents` may give those of each offset. `checkOwn(agents, cell)` is called
+/// where the warp as a whole is not ordered after the write.
+template <typename F>
+void SharedMemory::recordReads(const Accessor &by,
+                               std::span<const uint32_t> offsets,
+                               const Mask *agents, uint32_t count, F checkOwn) {
+  const unsigned reader = findReader(by), shift = granuleShift;
+  const uint64_t readerBit = uint64_t{1} << reader;
+  const uint32_t time = by.time, line = by.inst.line;
+  const uint32_t *clock = by.warp.clock.data();
   Read *reads = readers[reader].reads.data();
-  uint64_t readerBit = uint64_t{1} << reader;
-  uint32_t last = (offset + count - 1) >> granuleShift;
-  for (uint32_t index = offset >> granuleShift; index <= last; ++index) {
-    Cell &cell = cells[index];
-    if (!by.warp.knows(by.lane, cell.write.agent, cell.write.time))
-      by.warp.fault(by.inst, by.lanes(), LaunchFailed,
-                    describeRace(by, false, index, cell.write, true));
-    if (by.asyncProxy)
-      checkProxy(by, index);
-    Read &read = reads[index];
-    bool sameTime = (cell.readers & readerBit) && read.time == by.time;
-    read = {sameTime ? read.agents | by.agents : by.agents, by.time,
-            by.inst.line};
-    cell.readers |= readerBit;
+  Cell *all = cells.data();
+  bool checksProxy = by.asyncProxy;
+  for (uint32_t offset : offsets) {
+    Mask reading = agents ? *agents++ : by.agents;
+    uint32_t last = (offset + count - 1) >> shift;
+    for (uint32_t index = offset >> shift; index <= last; ++index) {
+      Cell &cell = all[index];
+      if (clock[cell.write.agent] < cell.write.time) [[unlikely]]
+        checkOwn(reading, index);
+      if (checksProxy && lacksFence(by.warp, cell.write)) [[unlikely]] {
+        reportMissingFence(by, index);
+        checksProxy = false;
+      }
+      Read &read = reads[index];
+      bool sameTime = (cell.readers >> reader & 1) & (read.time == time);
+      read = {reading | (read.agents & -Mask{sameTime}), time, line};
+      cell.readers |= readerBit;
+    }
   }
+}
+
+void SharedMemory::noteReads(const Accessor &by,
+                             std::span<const uint32_t> offsets,
+                             uint32_t count) {
+  recordReads(by, offsets, nullptr, count, [&](Mask, uint32_t cell) {
+    if (!by.warp.knows(by.lane, cells[cell].write.agent,
+                       cells[cell].write.time))
+      failRead(by, cell);
+  });
+}
+
+void SharedMemory::noteReads(Warp &warp, const Inst &inst,
+                             const DistinctOffsets &places, uint32_t count) {
+  Accessor by{warp, inst, warpSize, warp.firstAgent, 0, warp.now};
+  recordReads(by, {places.offsets, places.count}, places.lanes, count,
+              [&](Mask lanes, uint32_t cell) {
+                const Stamp &write = cells[cell].write;
+                for (unsigned lane : SetBits{lanes})
+                  if (!warp.knows(lane, write.agent, write.time))
+                    failRead({warp, inst, lane}, cell);
+              });
+}
+
+void SharedMemory::addWitnesses(std::span<const uint32_t> offsets,
+                                uint32_t count,
+                                std::vector<uint32_t> &witnesses) const {
+  Stamp covered;
+  if (!witnesses.empty())
+    covered = cells[witnesses.back() >> granuleShift].write;
+  for (uint32_t offset : offsets)
+    for (uint32_t at = offset; at < offset + count; at += 1U << granuleShift) {
+      const Stamp &write = cells[at >> granuleShift].write;
+      if (write.agent != covered.agent || write.time > covered.time) {
+        witnesses.push_back(at);
+        covered = write;
+      }
+    }
 }
 
 void SharedMemory::checkReaders(const Accessor &by, uint32_t cell) const {
@@ -87,12 +145,10 @@ void SharedMemory::checkReaders(const Accessor &by, uint32_t cell) const {
     const Reader &reader = readers[index];
     const Read &read = reader.reads[cell];
     // The clock is long enough: the mbarriers' agents follow those that read.
-    const uint32_t *known = &by.warp.clock[reader.firstAgent];
-    Mask unknown = 0;
-    for (unsigned i = 0; i < warpSize; ++i)
-      unknown |= Mask(known[i] < read.time) << i;
+    Mask unknown = lanesBelow(&by.warp.clock[reader.firstAgent], read.time);
     for (unsigned i : SetBits{unknown & read.agents})
       if (!by.warp.knows(by.lane, reader.firstAgent + i, read.time))
+          [[unlikely]]
         by.warp.fault(
             by.inst, by.lanes(), LaunchFailed,
             describeRace(by, true, cell,
@@ -100,35 +156,37 @@ void SharedMemory::checkReaders(const Accessor &by, uint32_t cell) const {
   }
 }
 
+/// Writers that agree cannot change the result. Lanes of one instruction are
+/// even allowed to.
+void SharedMemory::checkWriters(const Accessor &by, uint32_t cell,
+                                bool agree) const {
+  const Stamp &old = cells[cell].write;
+  if (!agree)
+    by.warp.fault(by.inst, by.lanes(), LaunchFailed,
+                  describeRace(by, true, cell, old, true));
+  if (old.agent - by.firstAgent >= warpSize || old.time != by.time ||
+      old.line != by.inst.line)
+    by.warp.breach(by.inst, by.lanes(),
+                   describeRace(by, true, cell, old, true) +
+                       " (both write the same value)");
+}
+
 void SharedMemory::write(const Accessor &by, uint32_t offset,
                          const uint8_t *from, uint32_t count,
                          uint32_t undefinedBits) {
-  Stamp stamp{by.firstAgent + std::countr_zero(by.agents), by.time,
-              by.inst.line};
+  uint32_t agent = by.firstAgent + std::countr_zero(by.agents);
   uint32_t last = (offset + count - 1) >> granuleShift;
   for (uint32_t index = offset >> granuleShift; index <= last; ++index) {
     Cell &cell = cells[index];
-    const Stamp &old = cell.write;
-    if (!by.warp.knows(by.lane, old.agent, old.time)) {
-      // Writers that agree cannot change the result. Lanes of one instruction
-      // are even allowed to.
-      bool agree = undefinedBytes(offset, count) == undefinedBits &&
-                   !std::memcmp(data(offset), from, count);
-      bool together = old.agent - by.firstAgent < warpSize &&
-                      old.time == by.time && old.line == stamp.line;
-      if (!agree)
-        by.warp.fault(by.inst, by.lanes(), LaunchFailed,
-                      describeRace(by, true, index, old, true));
-      if (!together)
-        by.warp.breach(by.inst, by.lanes(),
-                       describeRace(by, true, index, old, true) +
-                           " (both write the same value)");
-    }
-    if (by.asyncProxy)
-      checkProxy(by, index);
+    if (!by.warp.knows(by.lane, cell.write.agent, cell.write.time)) [[unlikely]]
+      checkWriters(by, index,
+                   undefinedBytes(offset, count) == undefinedBits &&
+                       !std::memcmp(data(offset), from, count));
+    if (by.asyncProxy && lacksFence(by.warp, cell.write)) [[unlikely]]
+      reportMissingFence(by, index);
     if (cell.readers)
       checkReaders(by, index);
-    cell = {stamp, 0};
+    cell = {{agent, by.time, by.inst.line}, 0};
   }
   copyBytes(data(offset), from, count);
   setUndefinedBytes(offset, count, undefinedBits);
@@ -173,37 +231,69 @@ SharedPlace locateShared(Warp &warp, const Inst &inst, unsigned lane,
   return {block, uint32_t(offset)};
 }
 
+Lanes locateOwnShared(Warp &warp, const Inst &inst, Mask lanes, Space space,
+                      const Address &address, uint32_t bytes) {
+  warp.requireDefined(inst, lanes, address);
+  const Lanes &base = warp.slots[address.base];
+  Lanes offsets;
+  for (unsigned lane = 0; lane < warpSize; ++lane)
+    offsets[lane] = (base[lane] + uint32_t(address.offset) - sharedStart) &
+                    -(lanes >> lane & 1);
+  // Whatever is not plainly right takes the long way.
+  Mask plain = lanesBelow(offsets.words, warp.block->shared.size() & -bytes) &
+               lanesEqual(offsets.words, 0, bytes - 1);
+  if (address.wide)
+    plain &= space == Space::Shared && uint64_t(address.offset) < 1U << 31
+                 ? lanesEqual(warp.slots[address.base + 1].words, 0) &
+                       lanesBelow(base.words, 1U << 31)
+                 : 0;
+  for (unsigned lane : SetBits{lanes & ~plain}) {
+    SharedPlace place = locateShared(
+        warp, inst, lane, space, warp.addressOf(address, lane), bytes, bytes);
+    if (place.block != warp.block)
+      warp.fault(inst, laneBit(lane), IllegalAddress,
+                 "this instruction cannot reach another block's memory");
+    offsets[lane] = place.offset;
+  }
+  return offsets;
+}
+
+DistinctOffsets::DistinctOffsets(const Lanes &ofLanes, Mask active) {
+  for (Mask rest = active; rest; rest &= ~lanes[count++]) {
+    offsets[count] = ofLanes[std::countr_zero(rest)];
+    lanes[count] = lanesEqual(ofLanes.words, offsets[count]) & active;
+  }
+}
+
 /// The most distinct units that fall on one group of banks.
-static unsigned passesOfPhase(const uint32_t *offsets, Mask lanes,
-                              unsigned unitShift, unsigned groups) {
-  uint32_t seen[bankCount][warpSize];
-  uint8_t counts[bankCount] = {};
-  unsigned passes = 1;
-  for (unsigned lane : SetBits{lanes}) {
-    uint32_t unit = offsets[lane] >> unitShift;
-    unsigned group = unit & (groups - 1);
-    unsigned known = 0;
-    while (known < counts[group] && seen[group][known] != unit)
-      ++known;
-    if (known == counts[group]) {
-      seen[group][counts[group]++] = unit;
-      passes = std::max(passes, known + 1);
-    }
+static unsigned passesOfPhase(const Lanes &units, Mask lanes, unsigned groups) {
+  Mask taken = 0;
+  for (unsigned lane : SetBits{lanes})
+    taken |= laneBit(units[lane] & (groups - 1));
+  if (std::popcount(taken) == std::popcount(lanes))
+    return 1;
+  unsigned counts[bankCount] = {}, passes = 0;
+  while (lanes) {
+    uint32_t unit = units[std::countr_zero(lanes)];
+    passes = std::max(passes, ++counts[unit & (groups - 1)]);
+    lanes &= ~lanesEqual(units.words, unit);
   }
   return passes;
 }
 
-void countWavefronts(einsum_sim_counters &counters, const uint32_t *offsets,
+void countWavefronts(einsum_sim_counters &counters, const Lanes &offsets,
                      Mask lanes, unsigned bytes) {
   // A phase is as many lanes as the banks can serve at once: the warp for 32
   // bits, half of it for 64 and a quarter for 128.
-  unsigned unit = std::max(bytes, bankBytes);
-  unsigned perPhase = bankCount * bankBytes / unit;
+  unsigned shift = std::countr_zero(std::max(bytes, bankBytes));
+  unsigned perPhase = bankCount * bankBytes >> shift;
+  Lanes units;
+  for (unsigned lane = 0; lane < warpSize; ++lane)
+    units[lane] = offsets[lane] >> shift;
   for (unsigned first = 0; first < warpSize; first += perPhase)
     if (Mask phase = lanes & lowBits(perPhase) << first) {
       ++counters.shared_wavefronts_ideal;
-      counters.shared_wavefronts +=
-          passesOfPhase(offsets, phase, std::countr_zero(unit), perPhase);
+      counters.shared_wavefronts += passesOfPhase(units, phase, perPhase);
     }
 }
 

@@ -5,6 +5,8 @@
 
 #include "Program.h"
 
+#include <span>
+
 namespace einsum::sim {
 
 /// Who made an access, when, and at which PTX line. Time zero is never.
@@ -27,13 +29,35 @@ struct Accessor {
   Mask lanes() const { return lane == warpSize ? allLanes : laneBit(lane); }
 };
 
+/// The distinct offsets of one warp's access, and the lanes at each.
+struct DistinctOffsets {
+  DistinctOffsets(const Lanes &ofLanes, Mask active);
+
+  unsigned count = 0;
+  uint32_t offsets[warpSize];
+  Mask lanes[warpSize];
+};
+
 class SharedMemory {
 public:
   void reset(uint32_t size, uint32_t granule);
   uint32_t size() const { return bytes; }
 
-  /// Checks a read for races, and records it. The range must be in bounds.
-  void noteRead(const Accessor &by, uint32_t offset, uint32_t count);
+  /// Checks reads of `count` bytes at each offset for races, and records them.
+  /// The ranges must be in bounds.
+  void noteReads(const Accessor &by, std::span<const uint32_t> offsets,
+                 uint32_t count);
+  void noteRead(const Accessor &by, uint32_t offset, uint32_t count) {
+    noteReads(by, {&offset, 1}, count);
+  }
+  /// The same for a load in which each lane reads for itself.
+  void noteReads(Warp &warp, const Inst &inst, const DistinctOffsets &places,
+                 uint32_t count);
+  /// Appends the offsets of bytes that stand for the ranges: a read that is
+  /// ordered after their last writes is ordered after those of every byte.
+  void addWitnesses(std::span<const uint32_t> offsets, uint32_t count,
+                    std::vector<uint32_t> &witnesses) const;
+
   /// Checks and performs a write of at most 32 bytes. `undefinedBytes` has a
   /// bit for each.
   void write(const Accessor &by, uint32_t offset, const uint8_t *from,
@@ -68,8 +92,13 @@ private:
   };
 
   unsigned findReader(const Accessor &by);
+  template <typename F>
+  void recordReads(const Accessor &by, std::span<const uint32_t> offsets,
+                   const Mask *agents, uint32_t count, F checkOwn);
   void checkReaders(const Accessor &by, uint32_t cell) const;
-  void checkProxy(const Accessor &by, uint32_t cell) const;
+  void checkWriters(const Accessor &by, uint32_t cell, bool agree) const;
+  [[noreturn]] void failRead(const Accessor &by, uint32_t cell) const;
+  void reportMissingFence(const Accessor &by, uint32_t cell) const;
   std::string describeRace(const Accessor &by, bool writing, uint32_t cell,
                            const Stamp &other, bool otherWrote) const;
 
@@ -84,7 +113,7 @@ private:
 
 /// Adds the passes that one warp's access takes. Each lane of `lanes` touches
 /// `bytes` bytes at its offset.
-void countWavefronts(einsum_sim_counters &counters, const uint32_t *offsets,
+void countWavefronts(einsum_sim_counters &counters, const Lanes &offsets,
                      Mask lanes, unsigned bytes);
 
 } // namespace einsum::sim

@@ -79,10 +79,9 @@ uint32_t Warp::originOfOperands(const Inst &inst, Mask lanes) const {
 uint32_t Warp::uniform(const Inst &inst, Mask lanes, Slot slot) const {
   requireDefined(inst, lanes, slot, "an operand");
   uint32_t value = slots[slot][std::countr_zero(lanes)];
-  for (unsigned lane : SetBits{lanes})
-    if (slots[slot][lane] != value)
-      fault(inst, lanes, IllegalInstruction,
-            "an operand must be the same in all these threads");
+  if (lanes & ~lanesEqual(slots[slot].words, value))
+    fault(inst, lanes, IllegalInstruction,
+          "an operand must be the same in all these threads");
   return value;
 }
 

@@ -16,6 +16,8 @@
 namespace einsum::sim {
 
 static constexpr unsigned warpsPerGroup = 4;
+/// How many wgmma a warp may issue ahead of the rest of its warpgroup.
+static constexpr unsigned maxLead = 64;
 
 namespace {
 
@@ -48,27 +50,31 @@ public:
   }
 
   /// Reads the piece at rows 8 * `outer` and at the first or second 16 bytes of
-  /// K.
-  void read(unsigned outer, unsigned inner) {
+  /// K. Returns a bit for each of its rows that has an undefined element.
+  unsigned read(unsigned outer, unsigned inner, Lanes &piece) {
     uint32_t first = start + pieceOffset(outer, inner);
     SharedMemory &shared = warp.block->shared;
-    for (size_t run = 0; run < 8; ++run) {
+    unsigned undefinedRows = 0;
+    for (unsigned run = 0; run < pieceRows; ++run) {
       uint32_t address =
           swizzleAddress(first + run * (span ? span : runBytes), span);
-      uint32_t offset = locateShared(warp, inst, 0, Space::Shared, address,
-                                     runBytes, runBytes)
-                            .offset;
-      shared.noteRead(reader, offset, runBytes);
-      std::memcpy(&runs[4 * run], shared.data(offset), runBytes);
-      undefined[run] = shared.undefinedBytes(offset, runBytes);
+      uint32_t offset = offsets[run] = address - sharedStart;
+      if (offset >= (shared.size() & -runBytes)) [[unlikely]]
+        locateShared(warp, inst, 0, Space::Shared, address, runBytes, runBytes);
+      std::memcpy(&piece[4 * run], shared.data(offset), runBytes);
+      for (unsigned byte : SetBits{shared.undefinedBytes(offset, runBytes)})
+        undefinedRows |= 1U << (transposed ? byte / 2 : run);
     }
+    shared.noteReads(reader, offsets, runBytes);
+    if (transposed)
+      transposeHalves(piece);
+    return undefinedRows;
   }
 
-  uint32_t runs[warpSize], undefined[8];
+  /// Where the runs of the last piece lay.
+  uint32_t offsets[pieceRows];
 
 private:
-  static constexpr uint32_t runBytes = MatrixUnit::runBytes;
-
   uint32_t pieceOffset(unsigned outer, unsigned inner) const {
     if (!span)
       return outer * stride + inner * leading;
@@ -164,62 +170,85 @@ static void claimRegisters(Warp &warp, const Inst &inst, const Wgmma &op,
   }
 }
 
+static void readB(Warp &warp, const Wgmma &op, SharedMatrix &matrix,
+                  WgmmaLog::Entry &entry) {
+  entry.b.resize(op.columns / pieceRows);
+  for (unsigned outer = 0; outer < entry.b.size(); ++outer) {
+    MatrixColumns &columns = entry.b[outer];
+    columns.origin = entry.inst->line;
+    for (unsigned inner = 0; inner < 2; ++inner) {
+      Lanes piece;
+      columns.undefined |= matrix.read(outer, inner, piece);
+      columns.set(op.types.b, inner, piece);
+      warp.block->shared.addWitnesses(matrix.offsets, runBytes,
+                                      entry.witnesses);
+    }
+  }
+}
+
 /// The four warps must issue the same instructions with the same descriptors.
-static void checkAgreement(Warp &warp, const Inst &inst, const Wgmma &op) {
+static WgmmaLog::Entry &findEntry(Warp &warp, const Inst &inst, const Wgmma &op,
+                                  WgmmaLog &log) {
   std::array descriptors{
       op.aInRegisters ? 0 : warp.wide(inst.sources[op.accumulators], 0),
       warp.wide(op.descriptorB, 0)};
-  WgmmaLog &log = warp.block->wgmmaLogs[warp.index / warpsPerGroup];
   size_t index = warp.wgmmas.issued - 1 - log.retired;
   if (index == log.entries.size())
-    log.entries.push_back({&inst, descriptors, 0});
+    log.entries.push_back({&inst, descriptors});
   WgmmaLog::Entry &entry = log.entries[index];
   if (entry.inst != &inst || entry.descriptors != descriptors)
     warp.fault(inst, allLanes, LaunchFailed,
                format("divergent wgmma: another warp of the warpgroup is at "
                       "PTX line %u, or has another descriptor",
                       entry.inst->line));
-  if (++entry.warps == warpsPerGroup) {
-    log.entries.erase(log.entries.begin());
-    ++log.retired;
-  }
+  return entry;
 }
 
 static void multiply(Warp &warp, const Inst &inst, const Wgmma &op) {
   groupOf(warp, inst);
+  WgmmaLog &log = warp.block->wgmmaLogs[warp.index / warpsPerGroup];
+  warp.stall = warp.wgmmas.issued - log.retired == maxLead;
+  if (warp.stall)
+    return;
   uint32_t time = ++warp.wgmmas.issued;
   claimRegisters(warp, inst, op, time);
   Accessor reader{warp, inst, warpSize, agentOf(warp), 1, time, true};
   SharedMatrix b(warp, inst, op.descriptorB, op.transposeB, reader);
-  checkAgreement(warp, inst, op);
-  unsigned halfDepth = op.types.depth / 2;
+  WgmmaLog::Entry &entry = findEntry(warp, inst, op, log);
+  if (entry.warps)
+    warp.block->shared.noteReads(reader, entry.witnesses, 1);
+  else
+    readB(warp, op, b, entry);
+
   MatrixUnit unit(warp, op.types);
-  unit.origin = inst.line;
   if (op.aInRegisters) {
     unit.loadA(&inst.sources[op.accumulators]);
   } else {
     SharedMatrix a(warp, inst, inst.sources[op.accumulators], op.transposeA,
                    reader);
-    for (unsigned outer = 0; outer < 2; ++outer)
+    unit.origin = inst.line;
+    for (unsigned half = 0; half < 2; ++half)
       for (unsigned inner = 0; inner < 2; ++inner) {
-        a.read(warp.index % warpsPerGroup * 2 + outer, inner);
-        unit.setA(8 * outer, inner * halfDepth, a.runs, a.undefined,
-                  op.transposeA);
+        Lanes piece;
+        unit.undefined |=
+            a.read(warp.index % warpsPerGroup * 2 + half, inner, piece)
+            << pieceRows * half;
+        unit.setA(half, inner, piece);
       }
   }
   if (op.negate)
     unit.negateA();
 
   bool accumulate = warp.uniform(inst, allLanes, op.accumulate) & 1;
-  unsigned pieces = op.columns / MatrixUnit::columns;
-  for (size_t outer = 0; outer < pieces; ++outer) {
-    unit.startColumns();
-    for (unsigned inner = 0; inner < 2; ++inner) {
-      b.read(outer, inner);
-      unit.setB(inner * halfDepth, b.runs, b.undefined, op.transposeB);
-    }
-    const Slot *registers = &inst.results[outer * (op.accumulators / pieces)];
-    unit.accumulate(accumulate ? registers : nullptr, registers);
+  const Slot *registers = inst.results.data();
+  size_t perPiece = op.accumulators / entry.b.size();
+  for (const MatrixColumns &columns : entry.b) {
+    unit.accumulate(columns, accumulate ? registers : nullptr, registers);
+    registers += perPiece;
+  }
+  if (++entry.warps == warpsPerGroup) {
+    log.entries.erase(log.entries.begin());
+    ++log.retired;
   }
 }
 
