@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from . import counted, matmul, plot, tables, timed
+from . import counted, matmul, orders, plot, tables, timed
 from .jobs import Setting, describe_exit, replace_file
 from .suites import STANDARD, BenchError, Json, load_cases
 
@@ -34,6 +34,7 @@ def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
         prog="einsum-bench",
         description="Times suites of contractions beside other libraries on a GPU. "
         "Without one, reports the counted figures that stand in for speed.",
+        epilog="`einsum-bench orders --help` describes the benchmark of the order search.",
     )
     add = parser.add_argument
     add("suites", nargs="*", help=f"files, or any of {', '.join(STANDARD)} (default)")
@@ -157,7 +158,13 @@ def run(programs: Path, options: argparse.Namespace) -> bool:
 
 def main(programs: Path, arguments: Sequence[str] | None = None) -> int:
     """`programs` is the folder of einsum-run. Returns the exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
+        if arguments and arguments[0] == "orders":
+            parser = Parser(prog="einsum-bench orders", description=orders.__doc__)
+            orders.add_options(parser)
+            orders.run(programs, parser.parse_args(arguments[1:]))
+            return 0
         return 0 if run(programs, parse_options(arguments)) else 1
     except (BenchError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

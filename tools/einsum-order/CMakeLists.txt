@@ -1,0 +1,1 @@
+einsum_add_tool(einsum-order SOURCES einsum-order.cpp LINK EinsumOrder EinsumSpelling)
