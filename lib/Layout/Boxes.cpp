@@ -67,6 +67,21 @@ static bool grow(Boxes &boxes, const View &view, Bit bit, int factor,
   return false;
 }
 
+Bits einsum::longestLine(const View &view, ArrayRef<int> shape, Facts facts) {
+  Bits vector = contiguousBits(view, shape, facts), line;
+  if (vector.empty())
+    return line;
+  Boxes boxes;
+  for (Bit bit = vector.front();
+       isFull(bit, shape) && view.elementBytes << line.size() < phaseBytes &&
+       grow(boxes, view, bit, 2, /*mustStart=*/false, facts) && boxes.dimensions.size() == 1;
+       ++bit.index)
+    line.push_back(bit);
+  if (!line.empty() && !isDescribable(view, view.axes[line.front().axis][boxes.dimensions.front().mode], facts))
+    line.clear();
+  return line;
+}
+
 /// The box that covers as many as it can of the first `limit` full bits, and
 /// past them of the odd parts.
 static std::optional<Boxes> planWithin(const View &view,

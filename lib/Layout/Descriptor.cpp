@@ -9,6 +9,8 @@ using llvm::is_contained;
 /// An atom's lines are numbered by this many bits.
 constexpr size_t lineBits = 3;
 constexpr size_t maxColumnBits = 8;
+/// With shorter lines, threads copy faster than TMA.
+constexpr int longLineBytes = 64;
 
 static size_t bitsIn(int bytes, int elementBytes) {
   return bitCount(bytes / elementBytes);
@@ -84,24 +86,41 @@ static void addSwizzle(SharedLayout &shared, int lineBytes, int elementBytes) {
                                 1U << (shared.vector + bit));
 }
 
-SharedLayout einsum::atomLayout(ArrayRef<int> shape, const FactorBits &factor,
-                                const SharedUser &writer, int elementBytes,
-                                bool swizzled) {
+/// Lines of the bits `line`, in the order of `rest`, and then of all other bits.
+static SharedLayout layoutOfLines(ArrayRef<int> shape, ArrayRef<Bit> line, Bits rest, int elementBytes) {
+  SharedLayout shared{Shape(shape), Bits(line), static_cast<int>(bitsIn(vectorBytes, elementBytes))};
+  rest.append(allBits(shape));
+  for (Bit bit : rest)
+    if (isFull(bit, shape) && !is_contained(shared.order, bit))
+      shared.order.push_back(bit);
+  if (shared.order.size() >= line.size() + lineBits)
+    addSwizzle(shared, elementBytes << line.size(), elementBytes);
+  return shared;
+}
+
+static bool hasLongLine(const SharedUser &writer, int elementBytes) {
+  return elementBytes << writer.line.size() >= longLineBytes;
+}
+
+SharedLayout einsum::atomLayout(ArrayRef<int> shape, const FactorBits &factor, const SharedUser &writer, int elementBytes, bool swizzled) {
   Bits along = inWriterOrder(factor.depth, factor.moreDepth, writer.layout);
   Bits across = inWriterOrder(factor.rows, factor.moreRows, writer.layout);
   if (wantsTransposed(writer, factor, elementBytes))
     std::swap(along, across);
-  size_t line = std::min(
-      along.size(), bitsIn(swizzled ? phaseBytes : vectorBytes, elementBytes));
+  size_t line = bitsIn(swizzled ? phaseBytes : vectorBytes, elementBytes);
+  if (hasLongLine(writer, elementBytes))
+    line = std::min(line, writer.line.size());
+  across.append(along);
+  return layoutOfLines(shape, ArrayRef(along).take_front(line), across, elementBytes);
+}
 
-  SharedLayout shared{Shape(shape), Bits(ArrayRef(along).take_front(line)),
-                      static_cast<int>(bitsIn(vectorBytes, elementBytes))};
-  for (const Bits &bits : {across, along, allBits(shape)})
-    for (Bit bit : bits)
-      if (isFull(bit, shape) && !is_contained(shared.order, bit))
-        shared.order.push_back(bit);
-  addSwizzle(shared, elementBytes << line, elementBytes);
-  return shared;
+std::optional<SharedLayout> einsum::boxLayout(ArrayRef<int> shape, const SharedUser &writer, int elementBytes) {
+  if (!hasLongLine(writer, elementBytes) || elementBytes > bankBytes)
+    return std::nullopt;
+  // The other axes come first, so that one box can take in whole ones.
+  Bits rest = inWriterOrder({}, allBits(shape), writer.layout);
+  std::stable_partition(rest.begin(), rest.end(), [&](Bit bit) { return bit.axis != writer.line.front().axis; });
+  return layoutOfLines(shape, writer.line, rest, elementBytes);
 }
 
 int einsum::lineBytesOf(const SharedLayout &shared, int elementBytes) {

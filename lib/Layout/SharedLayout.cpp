@@ -167,6 +167,7 @@ SharedAccess einsum::planAccess(const SharedUser &user,
   for (auto [place, bit] :
        llvm::enumerate(ArrayRef(shared.order).take_front(shared.vector))) {
     if (!is_contained(user.layout.registers, bit) ||
+        (static_cast<int>(place) < user.adjacentBits && user.layout.registers[place] != bit) ||
         (user.source &&
          (place >= user.source->size() || (*user.source)[place] != bit)))
       break;
@@ -238,6 +239,10 @@ SharedCost einsum::estimateCost(ArrayRef<SharedUser> users,
                         ? warpSize >> access.phase.size()
                         : (elementBytes << access.moved.size()) / bankBytes;
     cost.instructions += instructions;
+    // Parts of words that are paired otherwise in registers are permuted.
+    size_t wordBits = std::min<size_t>(bitsWithin(bankBytes, elementBytes), user.layout.registers.size());
+    if (ArrayRef(access.moved).take_front(wordBits) != ArrayRef(user.layout.registers).take_front(wordBits))
+      cost.instructions += instructions * std::ldexp(wordBits * elementBytes / 4.0, static_cast<int>(access.moved.size()));
     cost.idealPasses += instructions * phases;
     cost.passes +=
         instructions * phases * conflictDegree(access, shared, elementBytes);
@@ -366,6 +371,11 @@ SharedLayout einsum::bestSharedLayout(ArrayRef<int> shape,
   if (const std::optional<FactorBits> &factor = users.back().factor)
     return atomLayout(shape, *factor, users.front(), elementBytes,
                       /*swizzled=*/true);
+  if (std::optional<SharedLayout> atoms = boxLayout(shape, users.front(), elementBytes)) {
+    SharedCost cost = estimateCost(users.drop_front(), *atoms, elementBytes);
+    if (cost.passes == cost.idealPasses)
+      return *atoms;
+  }
   llvm::SmallVector<Bits> vectors;
   for (const SharedUser &user : users)
     for (Bits vector : vectorChoices(user, users, elementBytes))

@@ -21,7 +21,17 @@ constexpr double loneWarpClocks = 4;
 constexpr double l2BytesPerClock = 56;
 constexpr double l2SpeedOverDram = 2.6;
 /// What opening a DRAM page costs a run of neighbouring bytes.
-constexpr double dramRunOverheadBytes = 24;
+constexpr double dramRunOverheadBytes = 14;
+/// What a request to L2 costs beside its data.
+constexpr double l2RunOverheadBytes = 12;
+/// TMA asks L2 for one line at a time.
+constexpr double boxLineClocks = 1.5;
+/// What a pass through shared memory costs `wgmma` or TMA, which bypass the
+/// queues of loads and stores.
+constexpr double asyncPassShare = 0.7;
+/// The first and last wave of blocks load, compute and store in step, and so
+/// leave each unit idle for about this share of a wave.
+constexpr double rampShare = 0.3;
 constexpr int maxResidentBlocks = 24;
 /// For addresses, counters and predicates.
 constexpr double baseRegisters = 28;
@@ -32,6 +42,11 @@ constexpr double maxStepInstructions = 1500;
 /// What a block asks of its multiprocessor.
 struct Demand {
   double mathClocks = 0, memoryPasses = 0, instructions = 0, l2Bytes = 0;
+
+  Demand plus(const Demand &other, double times) const {
+    return {mathClocks + times * other.mathClocks, memoryPasses + times * other.memoryPasses,
+            instructions + times * other.instructions, l2Bytes + times * other.l2Bytes};
+  }
 };
 
 struct Run {
@@ -86,7 +101,7 @@ struct CostModel::Work {
   bool warpgroups = false;
   /// Whether the producer copies with its own threads, and what that takes.
   bool gathers = false;
-  double producerInstructions = 0, producerRegisters = baseRegisters;
+  double boxClocks = 0, producerInstructions = 0, producerRegisters = baseRegisters;
 };
 
 CostModel::CostModel(const Problem &problem, const Machine &machine,
@@ -198,7 +213,7 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
 
     own.run = runOf(levels[number], cover, extents, operand.elementBytes);
     (own.stepped ? work.step : work.once).l2Bytes +=
-        distinct * operand.elementBytes * own.run.waste;
+        distinct * operand.elementBytes * own.run.waste * (1 + l2RunOverheadBytes / std::clamp<double>(own.run.bytes, sectorBytes, phaseBytes));
 
     // Blocks that run together share what they read through L2.
     Run run = runOf(levels[number], blockCover, extents, operand.elementBytes);
@@ -233,9 +248,8 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   double blocks = work.blocks * choice.split;
   double steps = work.innerSteps * std::ceil(work.outerSteps / choice.split);
   double stepClocks =
-      overlap({clocksOf(work.step),
-               work.producerInstructions * loneWarpClocks / schedulers});
-  double busy = steps * stepClocks + clocksOf(work.once);
+      overlap({clocksOf(work.step), work.boxClocks, work.producerInstructions * loneWarpClocks / schedulers});
+  double busy = clocksOf(work.once.plus(work.step, steps)) + steps * (stepClocks - clocksOf(work.step));
 
   // How long a block would take with the multiprocessor to itself.
   double spread = std::max(1.0, schedulers / work.warps);
@@ -247,8 +261,7 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   if (work.directLoads || choice.stages == 1)
     step += memoryLatencyClocks;
   else
-    step = overlap({step, memoryLatencyClocks /
-                              (choice.stages - (work.warpgroups ? 1.5 : 1))});
+    step = overlap({step, (memoryLatencyClocks + work.step.l2Bytes / l2BytesPerClock) / (choice.stages - 1)});
   double alone = blockStartClocks + steps * step + clocksOf(work.once) * spread;
   double filling = choice.stages > 1 ? memoryLatencyClocks : 0;
   if (!work.warpgroups)
@@ -271,13 +284,15 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   double seconds = overlap(
       {clocks / target.clockHz, work.dramBytes / target.dramBytesPerSecond,
        l2Bytes / (l2SpeedOverDram * target.dramBytesPerSecond)});
-  // Half-used sectors cost cache space and power that the terms above miss.
-  seconds *= 1 + std::max(0.0, 0.92 - work.sectorUse);
+  seconds *= 1 + rampShare * std::min(1.0, choice.residentBlocks / queue) / (choice.stages > 1 ? steps : 1);
   if (choice.split > 1)
     seconds += launchSeconds + 2 * blocks * work.sums *
                                    problem.accumulatorBytes /
                                    target.dramBytesPerSecond;
-  return seconds + launchSeconds;
+  // Half-used sectors and bank conflicts cost cache space, queue slots and power
+  // that the terms above miss.
+  double conflicts = work.idealPasses > 0 ? 1 - work.idealPasses / work.passes : 0;
+  return (seconds + launchSeconds) * (1 + std::max(0.0, 0.92 - work.sectorUse) + conflicts / 2);
 }
 
 void CostModel::trySplits(const Work &work, Estimate choice,
@@ -418,10 +433,11 @@ Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
     if (work.warpgroups && own.stepped) {
       // Each 64 rows read the whole right side anew.
       bool onRight = (operand.use == Use::Lhs) == (m > n);
-      work.step.memoryPasses +=
-          bytes / phaseBytes *
-          (1 + (onRight ? std::max(1.0, std::min(m, n) / 64) : 1));
+      work.step.memoryPasses += asyncPassShare * bytes / phaseBytes * (1 + (onRight ? std::max(1.0, std::min(m, n) / 64) : 1));
       work.stageBytes += bytes;
+      // Threads can gather lines that are too short for TMA.
+      auto line = llvm::MinAlign(static_cast<uint64_t>(own.run.bytes), phaseBytes);
+      work.boxClocks += boxLineClocks * bytes / std::max(static_cast<double>(line), phaseBytes / 2.0);
       continue;
     }
     if (work.warpgroups && operand.elementBytes < 4)
@@ -560,7 +576,7 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
     return addRequests(schedule, operand, mapped, traffic, work);
 
   Demand &demand = traffic.stepped ? work.step : work.once;
-  auto users = sharedUsers(problem, mapping, number, *machine.target);
+  auto users = sharedUsers(problem, schedule, mapping, number, *machine.target);
   SharedLayout shared =
       bestSharedLayout(mapped.held.shape, users, operand.elementBytes);
   std::optional<Boxes> boxes;
@@ -569,8 +585,8 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
   if (boxes) {
     constexpr double boxInstructions = 24;
     double bytes = traffic.elements * operand.elementBytes;
-    // The engine writes one line at a time.
-    demand.memoryPasses += bytes / std::max(boxes->lineBytes, phaseBytes / 2);
+    demand.memoryPasses += asyncPassShare * bytes / phaseBytes;
+    work.boxClocks += boxLineClocks * bytes / boxes->lineBytes / (boxes->half ? 2 : 1);
     work.producerInstructions +=
         boxInstructions * static_cast<double>(boxes->repeats.registerCount());
     if (boxes->half)
@@ -587,8 +603,7 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
   work.idealPasses += cost.idealPasses *
                       (traffic.stepped ? work.innerSteps * work.outerSteps : 1);
   if (mapped.factor) {
-    demand.memoryPasses +=
-        descriptorPasses(mapping, mapped, *mapped.factor, shared);
+    demand.memoryPasses += asyncPassShare * descriptorPasses(mapping, mapped, *mapped.factor, shared);
     return;
   }
   if (!traffic.stepped) {
@@ -613,9 +628,7 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
   work.registers +=
       words * (operand.elementBytes < 4 && !schedule.instruction ? 2 : 1) +
       std::min(words / 2, 8.0);
-  // Parts of words that do not arrive as the instruction wants are permuted.
-  if (operand.elementBytes < 4 && access.kind == SharedAccess::Plain)
-    work.step.instructions += work.warps * wordsIn(mapped.held, operand);
+  
 }
 
 Estimate CostModel::estimate(const Schedule &schedule) const {

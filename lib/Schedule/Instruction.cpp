@@ -79,6 +79,11 @@ static Fragment multiplicandFragment(Multiplicand type, ArrayRef<Bit> rows,
   return fragment;
 }
 
+int Instruction::adjacentBits(bool isLhs, int elementBytes) const {
+  bool whole = elementBytes == byteWidth(type) && elementBytes >= 4;
+  return whole ? bitCount((isLhs ? m : n) * k / warpSize) : 0;
+}
+
 Fragment Instruction::lhs(const InstructionBits &bits) const {
   return multiplicandFragment(type, bits.m, bits.k);
 }

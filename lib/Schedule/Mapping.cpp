@@ -202,7 +202,7 @@ bool einsum::feedsWarpgroups(const Problem &problem, const Mapping &mapping) {
       });
 }
 
-llvm::SmallVector<SharedUser, 2> einsum::sharedUsers(const Problem &problem,
+llvm::SmallVector<SharedUser, 2> einsum::sharedUsers(const Problem &problem, const Schedule &schedule,
                                                      const Mapping &mapping,
                                                      int operand,
                                                      const Target &target) {
@@ -213,7 +213,14 @@ llvm::SmallVector<SharedUser, 2> einsum::sharedUsers(const Problem &problem,
   SharedUser writer{copy, target.hasMatrixStore() && !mapped.async};
   if (mapped.async)
     writer.source = vectorBits(mapped.view, copy, problem.facts);
-  return {writer, {mapped.held, true, std::nullopt, mapped.factor}};
+  SharedUser reader{mapped.held, true, std::nullopt, mapped.factor};
+  const Operand &described = problem.operands[operand];
+  if (mapped.async && described.isTermInput() && schedule.usesWarpgroups())
+    writer.line = longestLine(mapped.view, copy.shape, problem.facts);
+  bool isLhs = mapped.held == mapping.lhs;
+  if (schedule.instruction && described.isFactor && (isLhs || mapped.held == mapping.rhs) && problem.matrixProducts % 3 != 0)
+    reader.adjacentBits = schedule.instruction->adjacentBits(isLhs, described.elementBytes);
+  return {writer, reader};
 }
 
 std::optional<Boxes> einsum::boxesOf(const Problem &problem,

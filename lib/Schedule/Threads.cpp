@@ -45,6 +45,7 @@ private:
   Bits take(Role role, const Viewed &guide, size_t count, ArrayRef<Bit> spared);
   /// The role of an operand's fastest bit.
   std::optional<Role> fastestRole(const Viewed &viewed) const;
+  Bits usableVector(Role role, const Viewed &factor) const;
   Bits takeRows(Role role, size_t count, const Viewed &factor);
   Bit takeForSharing(ArrayRef<Bit> spared, bool fastestFirst);
   Bits allVectors() const;
@@ -123,7 +124,24 @@ std::optional<Role> Placer::fastestRole(const Viewed &viewed) const {
   return bits.empty() ? std::nullopt : std::optional(roleOf(bits.front()));
 }
 
-/// The three lane bits of a factor's rows, and any further row bits.
+/// The start of a factor's vector that one read can put where the instruction
+/// takes it from.
+Bits Placer::usableVector(Role role, const Viewed &factor) const {
+  const Instruction &instruction = *tiled.instruction;
+  int elementBytes = factor.view.elementBytes;
+  // `ldmatrix` spreads a row of 16 bytes over four lanes.
+  if (elementBytes == byteWidth(instruction.type) && elementBytes <= 4 && fastestRole(factor) == Role::K)
+    return {};
+  int adjacent = instruction.adjacentBits(role == Role::M, elementBytes);
+  for (auto [place, bit] : llvm::enumerate(ArrayRef(factor.vector).take_front(adjacent))) {
+    bool isRow = role == Role::M && instruction.m > 8 && place == 0;
+    if (roleOf(bit) != (isRow ? role : Role::K))
+      return Bits(ArrayRef(factor.vector).take_front(place));
+  }
+  return factor.vector;
+}
+
+/// The three lane bits of a factor's rows, and any further row bit.
 Bits Placer::takeRows(Role role, size_t count, const Viewed &factor) {
   // `ldmatrix` transposes halves, if the lanes run along memory.
   if (factor.view.elementBytes == 2 && fastestRole(factor) == role) {
@@ -131,22 +149,28 @@ Bits Placer::takeRows(Role role, size_t count, const Viewed &factor) {
     rows.append(take(role, output(), count - 3, {}));
     return rows;
   }
-  // Otherwise vectors stay in registers, and lanes follow the output. The first
-  // N bit is a register of the result, and the fourth M bit one of both.
-  Bits spared = factor.vector;
-  spared.append(output().vector);
-  if (role == Role::M) {
-    Bits rows = take(role, output(), 3, spared);
-    rows.append(take(role, output(), count - 3, {}));
-    return rows;
+  // Otherwise a vector stays in registers as far as it can be used. The rest of
+  // it must be in lanes, or reads would miss banks. Other lanes follow the
+  // output. The first N bit is a register of the result, and the fourth M bit
+  // one of both.
+  Bits usable = usableVector(role, factor), rows, last;
+  for (Bit bit : factor.vector) {
+    bool isUsable = is_contained(usable, bit);
+    if (roleOf(bit) != role || rows.size() == 3 || (isUsable && (count == 3 || !last.empty())))
+      continue;
+    (isUsable ? last : rows).push_back(bit);
+    llvm::erase(free, bit);
   }
-  Bits rows;
-  if (!output().vector.empty() && roleOf(output().vector.front()) == role &&
-      !is_contained(factor.vector, output().vector.front()))
-    rows = take(role, output(), 1, {});
-  rows.append(take(role, output(), 2, spared));
-  if (rows.size() < count)
-    rows.insert(rows.begin(), take(role, output(), 1, factor.vector).front());
+  Bits spared = usable;
+  spared.append(output().vector);
+  if (role == Role::N && rows.size() < 3) {
+    Bit first = output().vector.empty() ? Bit() : output().vector.front();
+    Bits others = take(role, output(), is_contained(rows, first) ? 0 : 1, usable);
+    rows.insert(rows.begin(), others.begin(), others.end());
+  }
+  rows.append(take(role, output(), 3 - rows.size(), spared));
+  rows.append(last);
+  rows.append(take(role, output(), count - rows.size(), {}));
   return rows;
 }
 
@@ -201,15 +225,22 @@ std::optional<Schedule> Placer::onInstruction(int warpBits) {
   Schedule schedule = tiled;
   const Viewed &lhs = factorWith(Role::M), &rhs = factorWith(Role::N);
   const Viewed &guide = fastestRole(lhs) == Role::K ? lhs : rhs;
-  // `ldmatrix` wants a row of 16 bytes along K. Wider elements are read with
-  // vector loads, whose bits must stay out of the lanes.
+  // Bits of K stay out of the lanes only if that suits both factors.
+  Bits spared, wanted;
+  for (auto [role, factor] : {std::pair{Role::M, &lhs}, {Role::N, &rhs}}) {
+    Bits usable = usableVector(role, *factor);
+    spared.append(usable);
+    llvm::append_range(wanted, ArrayRef(factor->vector).drop_front(usable.size()));
+  }
+  llvm::erase_if(spared, [&](Bit bit) { return is_contained(wanted, bit); });
   size_t wordBits = bitCount(std::max(1, 4 / byteWidth(instruction.type)));
-  Bits spared = allVectors();
-  if (guide.view.elementBytes == byteWidth(instruction.type) &&
-      guide.view.elementBytes <= 4)
-    llvm::erase_if(spared,
-                   [&](Bit bit) { return is_contained(guide.vector, bit); });
-  schedule.bits.k = take(Role::K, guide, wordBits + 2, spared);
+  if (wordBits == 0)
+    for (Bit bit : wanted)
+      if (roleOf(bit) == Role::K && is_contained(free, bit) && schedule.bits.k.size() < 2) {
+        schedule.bits.k.push_back(bit);
+        llvm::erase(free, bit);
+      }
+  schedule.bits.k.append(take(Role::K, guide, wordBits + 2 - schedule.bits.k.size(), spared));
   schedule.bits.k.append(take(Role::K, guide, k - wordBits - 2, {}));
   schedule.bits.m = takeRows(Role::M, m, lhs);
   schedule.bits.n = takeRows(Role::N, n, rhs);
@@ -231,15 +262,18 @@ std::optional<Schedule> Placer::onWarpgroups(int warpBits) {
   Schedule schedule = tiled;
   schedule.bits.k =
       take(Role::K, fastestRole(rhs) == Role::K ? rhs : lhs, k, {});
-  // Rows of words that run along M go through registers, in any order.
-  bool inRegisters = lhs.view.elementBytes != 2 && fastestRole(lhs) == Role::M;
-  Bits spared = inRegisters ? Bits(ArrayRef(lhs.vector).take_front(1)) : Bits();
-  schedule.bits.m = take(Role::M, lhs, 3, spared);
-  schedule.bits.m.append(take(Role::M, lhs, m - 3, {}));
+  Bits rows = freeBits(Role::M, lhs);
+  if (rows.size() < m + warpgroupBits)
+    return std::nullopt;
+  // Words that run along M go through registers, two at a time. Their lanes
+  // take the one bit of a line that the swizzle leaves to them.
+  if (lhs.view.elementBytes == 4 && fastestRole(lhs) == Role::M)
+    rows = {rows[1], rows[4], rows[2], rows[0]};
+  schedule.bits.m = Bits(ArrayRef(rows).take_front(m));
+  llvm::erase_if(free, [&](Bit bit) { return is_contained(schedule.bits.m, bit); });
   schedule.warps = take(Role::M, lhs, warpgroupBits, {});
   schedule.bits.n = take(Role::N, rhs, n, {});
-  if (schedule.bits.k.size() < k || schedule.bits.n.size() < n ||
-      schedule.warps.size() < warpgroupBits)
+  if (schedule.bits.k.size() < k || schedule.bits.n.size() < n)
     return std::nullopt;
 
   if (warpBits > warpgroupBits) {

@@ -116,8 +116,9 @@ static llvm::SmallVector<Partition> partitionsOf(const Problem &problem,
   return partitions;
 }
 
-/// Powers of two, and small odd multiples of them where those waste less.
-static llvm::SmallVector<int> tileSizes(double extent, int limit, int padTo) {
+/// Powers of two, and small odd multiples of them where those waste less. With
+/// `fine`, also where they might only fill the multiprocessors better.
+static llvm::SmallVector<int> tileSizes(double extent, int limit, int padTo, bool fine) {
   auto fill = [&](int tile) {
     return extent / (std::ceil(extent / tile) * tile);
   };
@@ -125,13 +126,13 @@ static llvm::SmallVector<int> tileSizes(double extent, int limit, int padTo) {
   for (int power = 1; power <= limit; power *= 2) {
     if (power < 2 * extent || power <= padTo)
       sizes.push_back(power);
-    for (int odd : {3, 5, 7, 9}) {
+    for (int odd = 3; odd <= (fine && power >= 8 && power <= 16 ? 15 : 9); odd += 2) {
       int tile = odd * power,
           above = static_cast<int>(llvm::PowerOf2Ceil(tile));
       bool whole = tile >= extent && tile - power < extent;
       if (tile <= limit && (whole || power >= 4) && fill(tile) > 0.7 &&
           (fill(tile) > fill(above) + 0.03 ||
-           (odd == 3 && power >= 16 && fill(tile) > 0.95)))
+           ((odd == 3 || fine) && power >= 16 && fill(tile) > 0.95)))
         sizes.push_back(tile);
     }
   }
@@ -143,8 +144,7 @@ static llvm::SmallVector<int> tileSizes(double extent, int limit, int padTo) {
 }
 
 static std::vector<Option> optionsFor(const Problem &problem, Role role,
-                                      const Loops &loops, int limit,
-                                      int padTo) {
+                                      const Loops &loops, int limit, int padTo, bool fine) {
   if (loops.empty() && padTo == 1)
     return {Option()};
   std::vector<Option> options;
@@ -157,7 +157,7 @@ static std::vector<Option> optionsFor(const Problem &problem, Role role,
       bool isLast = &axis == &partition.back();
       bool isCommon = partition.size() == 3 && &axis == &partition.front();
       std::vector<Option> longer;
-      for (int tile : tileSizes(extent, limit, isLast ? padTo : 1)) {
+      for (int tile : tileSizes(extent, limit, isLast ? padTo : 1, fine && partition.size() == 1)) {
         if ((isCommon && tile < extent) || (partition.size() > 1 && tile == 1))
           continue;
         for (const Option &option : partial)
@@ -253,7 +253,7 @@ Descent::Descent(const Problem &problem, const CostModel &model,
   }
   for (int role = 0; role < roleCount; ++role)
     options[role] = optionsFor(problem, static_cast<Role>(role), loops[role],
-                               limits[role], padding[role]);
+                               limits[role], padding[role], family == Family::Warpgroup && static_cast<Role>(role) != Role::K);
 }
 
 double Descent::secondsOf(const Choice &choice) {

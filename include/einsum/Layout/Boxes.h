@@ -25,6 +25,9 @@ struct Boxes {
   Bit half;
 };
 
+/// The bits of the longest line that TMA could read from a tile of `view`.
+Bits longestLine(const View &view, llvm::ArrayRef<int> shape, Facts facts);
+
 /// Nothing if TMA cannot fill `shared` from `view` with a few boxes. If
 /// `paired`, it finds a `half` where it can.
 std::optional<Boxes> planBoxes(const View &view, const SharedLayout &shared,

@@ -47,6 +47,9 @@ struct Instruction {
   }
   /// Multiply-adds per clock and multiprocessor.
   double rateOn(const Target &target) const;
+  /// The register bits of a factor that it takes from neighbouring machine
+  /// registers, if elements of this size arrive as whole ones.
+  int adjacentBits(bool isLhs, int elementBytes) const;
   Fragment lhs(const InstructionBits &bits) const;
   Fragment rhs(const InstructionBits &bits) const;
   Fragment accumulator(const InstructionBits &bits) const;

@@ -69,8 +69,7 @@ bool feedsWarpgroups(const Problem &problem, const Mapping &mapping);
 
 /// The writer and the reader of a staged operand's shared tile.
 llvm::SmallVector<SharedUser, 2> sharedUsers(const Problem &problem,
-                                             const Mapping &mapping,
-                                             int operand, const Target &target);
+                                             const Schedule &schedule, const Mapping &mapping, int operand, const Target &target);
 
 /// How TMA would fetch a staged term input. In a cluster, one that both blocks
 /// need is fetched by halves if it can be.

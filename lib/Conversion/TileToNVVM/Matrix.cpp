@@ -27,23 +27,29 @@ struct RealProduct {
 /// The operands that one factor gives to instructions.
 class Fragments {
 public:
-  Fragments(Emitter &emitter, Registers &tile, Multiplicand type, int size)
-      : emitter(emitter), tile(tile), type(type), size(size) {}
+  Fragments(Emitter &emitter, Registers &tile, Multiplicand type, int size,
+            bool rounds)
+      : emitter(emitter), tile(tile), type(type), size(size), rounds(rounds) {}
   const Values &get(unsigned first, Piece piece);
 
 private:
   Value toTF32(Value value);
+  Value copyOnce(Value value);
 
   Emitter &emitter;
   Registers &tile;
   Multiplicand type;
   int size;
+  /// Left to itself, the instruction drops the low bits of an f32.
+  bool rounds;
   std::map<std::pair<unsigned, Piece>, Values> known;
 };
 } // namespace
 
 Value Fragments::toTF32(Value value) {
   Type word = emitter.getI32Type();
+  if (!rounds)
+    return pack(emitter, value, value.getType()).front();
   return emitter.remember(
       {TypeID::get<NVVM::ConvertFloatToTF32Op>().getAsOpaquePointer(),
        value,
@@ -55,12 +61,29 @@ Value Fragments::toTF32(Value value) {
       });
 }
 
+/// The parts of a complex number arrive side by side, so a fragment needs
+/// copies of them. ptxas would repeat a plain copy before every instruction,
+/// but it keeps the result of an XOR with a zero that it cannot see.
+Value Fragments::copyOnce(Value value) {
+  Type word = emitter.getI32Type();
+  Value zero = emitter.remember(
+      {TypeID::get<NVVM::BlockIdYOp>().getAsOpaquePointer(), {}, {}, {}},
+      [&]() -> Value { return NVVM::BlockIdYOp::create(emitter, word); });
+  Values words = unpack(emitter, pack(emitter, value, value.getType()), word);
+  for (Value &each : words)
+    each = emitter.bitXor(each, zero);
+  return emitter.createOrFold<LLVM::BitcastOp>(value.getType(),
+                                               gather(emitter, words));
+}
+
 const Values &Fragments::get(unsigned first, Piece piece) {
   Values &values = known[{first, piece}];
   if (!values.empty())
     return values;
   for (unsigned number = first; number < first + size; ++number) {
     Value value = splitParts(emitter, tile.get(number))[piece.part];
+    if (size > 1 && !rounds && isa<ComplexType>(tile.element()))
+      value = copyOnce(value);
     if (piece.remainder)
       value = LLVM::FSubOp::create(
           emitter, value,
@@ -146,8 +169,10 @@ Registers tile::lowerMma(Emitter &emitter, MmaOp op, Registers &lhs,
   int lhsSize = instruction.m * instruction.k / warpSize,
       rhsSize = instruction.n * instruction.k / warpSize,
       sumSize = instruction.m * instruction.n / warpSize;
-  Fragments lhsFragments(emitter, lhs, instruction.type, lhsSize),
-      rhsFragments(emitter, rhs, instruction.type, rhsSize);
+  Fragments lhsFragments(emitter, lhs, instruction.type, lhsSize,
+                         op.getCompensated()),
+      rhsFragments(emitter, rhs, instruction.type, rhsSize,
+                   op.getCompensated());
 
   // The instruction repeats over the sums, and outside that over K, so that
   // neighbouring instructions do not wait for each other.

@@ -226,11 +226,8 @@ void KernelLowering::lower(ShuffleOp op) {
       Type type = word.getType();
       if (type.isInteger(64)) {
         Values halves = unpack(emitter, word, i32);
-        word = emitter.zero(VectorType::get(2, i32));
-        for (int place : {0, 1})
-          word = LLVM::InsertElementOp::create(
-              emitter, word, swap(halves[place]), emitter.i32(place));
-        word = LLVM::BitcastOp::create(emitter, type, word);
+        word = LLVM::BitcastOp::create(
+            emitter, type, gather(emitter, {swap(halves[0]), swap(halves[1])}));
       } else if (word = swap(emitter.extend(word, i32)); type != i32) {
         word = LLVM::TruncOp::create(emitter, type, word);
       }
@@ -569,6 +566,9 @@ static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
   for (auto [place, argument] : llvm::enumerate(lowering.arguments()))
     if (isa<TensorMapType>(argument.getType()))
       passTensorMapByValue(kernel, place);
+  // Left to itself, ptxas may spill in order to fit one more block.
+  kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                  builder.getI32IntegerAttr(1));
   for (SpecializeOp roles : source.getOps<SpecializeOp>())
     kernel->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(),
                     builder.getI32IntegerAttr(roles.getRegisters()[0]));

@@ -54,8 +54,9 @@ static Value reinterpret(Emitter &emitter, Value value, Type type) {
              : LLVM::BitcastOp::create(emitter, type, value);
 }
 
-/// A vector of `parts`: the one that they were taken from, if there is one.
-static Value gather(Emitter &emitter, ArrayRef<Value> parts) {
+Value tile::gather(Emitter &emitter, ArrayRef<Value> parts) {
+  if (parts.size() == 1)
+    return parts.front();
   auto type = VectorType::get(static_cast<int64_t>(parts.size()),
                               parts.front().getType());
   auto first = parts.front().getDefiningOp<LLVM::ExtractElementOp>();
@@ -85,10 +86,8 @@ Values tile::pack(Emitter &emitter, ArrayRef<Value> elements, Type element) {
   size_t perWord = word.getWidth() / stored.getIntOrFloatBitWidth();
   for (ArrayRef<Value> rest = parts; !rest.empty();
        rest = rest.drop_front(perWord))
-    words.push_back(reinterpret(
-        emitter,
-        perWord == 1 ? rest.front() : gather(emitter, rest.take_front(perWord)),
-        word));
+    words.push_back(
+        reinterpret(emitter, gather(emitter, rest.take_front(perWord)), word));
   return words;
 }
 
@@ -181,7 +180,7 @@ static void storeWords(Emitter &emitter, const Address &address,
                        ArrayRef<Value> words, Value guard) {
   auto word = cast<IntegerType>(words.front().getType());
   if (!guard) {
-    Value value = words.size() == 1 ? words.front() : gather(emitter, words);
+    Value value = gather(emitter, words);
     LLVM::StoreOp::create(emitter, value, pointerOf(emitter, address),
                           words.size() * byteWidth(word));
     return;

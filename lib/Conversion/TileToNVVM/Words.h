@@ -14,6 +14,10 @@ using Values = llvm::SmallVector<mlir::Value>;
 Values splitParts(Emitter &emitter, mlir::Value value);
 mlir::Value joinParts(Emitter &emitter, llvm::ArrayRef<mlir::Value> parts);
 
+/// One part as it is, or a vector of several: the one that they were taken
+/// from, if there is one.
+mlir::Value gather(Emitter &emitter, llvm::ArrayRef<mlir::Value> parts);
+
 /// The words that hold `count` elements of this type have 32 bits, or 64 for
 /// wider parts, or fewer if that is all there is.
 mlir::IntegerType wordTypeOf(mlir::Type element, int count);

@@ -1,5 +1,7 @@
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 
+#include "einsum/Layout/Boxes.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -261,16 +263,32 @@ Problem tile::describe(KernelOp op) {
   return problem;
 }
 
+static int adjacentBitsOf(ReadOp read) {
+  for (OpOperand &use : read->getUses()) {
+    StringRef name;
+    if (auto product = dyn_cast<MmaOp>(use.getOwner()); product && !product.getCompensated())
+      name = product.getInstruction();
+    if (auto product = dyn_cast<WgmmaOp>(use.getOwner()))
+      name = product.getInstruction();
+    if (const Instruction *instruction = findInstruction(name); instruction && use.getOperandNumber() < 2)
+      return instruction->adjacentBits(use.getOperandNumber() == 0, byteWidth(read.getType().getElementType()));
+  }
+  return 0;
+}
+
 SharedUser tile::describeUser(Operation *user, const Target &target) {
   if (auto read = dyn_cast<ReadOp>(user))
-    return {read.getType().getLayout(), /*allowMatrix=*/true};
+    return {.layout = read.getType().getLayout(), .allowMatrix = true, .adjacentBits = adjacentBitsOf(read)};
   if (auto write = dyn_cast<WriteOp>(user))
     return {write.getValue().getType().getLayout(), target.hasMatrixStore()};
   auto copy = cast<CopyOp>(user);
   auto view = copy.getView().getDefiningOp<ViewOp>();
   const Layout &layout = copy.getLayout().getValue();
-  return {layout, /*allowMatrix=*/false,
-          vectorBits(view.describe(), layout, factsOf(view.getSymbols()))};
+  SmallVector<SymbolFacts> facts = factsOf(view.getSymbols());
+  SharedUser writer{layout, /*allowMatrix=*/false, vectorBits(view.describe(), layout, facts)};
+  if (copy->getParentOp()->hasAttr(residentAttrName))
+    writer.line = longestLine(view.describe(), layout.shape, facts);
+  return writer;
 }
 
 SmallVector<SharedUser, 2> tile::describeUsers(AllocOp alloc,
