@@ -167,7 +167,7 @@ SharedAccess einsum::planAccess(const SharedUser &user,
   for (auto [place, bit] :
        llvm::enumerate(ArrayRef(shared.order).take_front(shared.vector))) {
     if (!is_contained(user.layout.registers, bit) ||
-        (static_cast<int>(place) < user.adjacentBits && user.layout.registers[place] != bit) ||
+
         (user.source &&
          (place >= user.source->size() || (*user.source)[place] != bit)))
       break;
@@ -224,6 +224,23 @@ static double conflictDegree(const SharedAccess &access,
   return std::ldexp(1.0, words.rank() - banks.rank());
 }
 
+/// The instructions that put the data of one access in the order that `user`
+/// keeps it in.
+static double shufflesPerAccess(const SharedUser &user,
+                                const SharedAccess &access, int elementBytes) {
+  auto follows = [&](size_t count) {
+    return ArrayRef(access.moved).take_front(count) ==
+           ArrayRef(user.layout.registers).take_front(count);
+  };
+  double words =
+      std::ldexp(elementBytes / 4.0, static_cast<int>(access.moved.size()));
+  if (int wordBits = bitsWithin(bankBytes, elementBytes); !follows(wordBits))
+    return words * wordBits;
+  return follows(std::min<size_t>(user.adjacentBits, access.moved.size()))
+             ? 0
+             : words;
+}
+
 SharedCost einsum::estimateCost(ArrayRef<SharedUser> users,
                                 const SharedLayout &shared, int elementBytes) {
   SharedCost cost;
@@ -239,10 +256,8 @@ SharedCost einsum::estimateCost(ArrayRef<SharedUser> users,
                         ? warpSize >> access.phase.size()
                         : (elementBytes << access.moved.size()) / bankBytes;
     cost.instructions += instructions;
-    // Parts of words that are paired otherwise in registers are permuted.
-    size_t wordBits = std::min<size_t>(bitsWithin(bankBytes, elementBytes), user.layout.registers.size());
-    if (ArrayRef(access.moved).take_front(wordBits) != ArrayRef(user.layout.registers).take_front(wordBits))
-      cost.instructions += instructions * std::ldexp(wordBits * elementBytes / 4.0, static_cast<int>(access.moved.size()));
+    cost.instructions +=
+        instructions * shufflesPerAccess(user, access, elementBytes);
     cost.idealPasses += instructions * phases;
     cost.passes +=
         instructions * phases * conflictDegree(access, shared, elementBytes);
@@ -371,7 +386,8 @@ SharedLayout einsum::bestSharedLayout(ArrayRef<int> shape,
   if (const std::optional<FactorBits> &factor = users.back().factor)
     return atomLayout(shape, *factor, users.front(), elementBytes,
                       /*swizzled=*/true);
-  if (std::optional<SharedLayout> atoms = boxLayout(shape, users.front(), elementBytes)) {
+  if (std::optional<SharedLayout> atoms =
+          boxLayout(shape, users.front(), elementBytes)) {
     SharedCost cost = estimateCost(users.drop_front(), *atoms, elementBytes);
     if (cost.passes == cost.idealPasses)
       return *atoms;

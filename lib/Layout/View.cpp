@@ -98,8 +98,10 @@ Bits einsum::contiguousBits(const View &view, ArrayRef<int> shape,
     }
     Cover &cover = covers.back();
     cover.length *= 2;
+    bool mayStopShort = view.partialVectors && covers.size() == 1 &&
+                        view.axes[bit.axis].size() == 1;
     if (!isFull(bit, shape) ||
-        !cover.mode->extent.isMultipleOf(cover.length, facts))
+        !(mayStopShort || cover.mode->extent.isMultipleOf(cover.length, facts)))
       break;
     bits.push_back(bit);
     if (!startsAligned(view, covers, length, facts))

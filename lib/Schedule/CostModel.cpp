@@ -32,9 +32,11 @@ constexpr double asyncPassShare = 0.7;
 /// The first and last wave of blocks load, compute and store in step, and so
 /// leave each unit idle for about this share of a wave.
 constexpr double rampShare = 0.3;
-constexpr int maxResidentBlocks = 24;
+
 /// For addresses, counters and predicates.
-constexpr double baseRegisters = 28;
+constexpr double baseRegisters = 22;
+/// What ptxas may need beyond the estimate.
+constexpr double spareRegisters = 24;
 /// The longest main loop, in instructions of one warp, that the instruction
 /// cache and a short compile time allow.
 constexpr double maxStepInstructions = 1500;
@@ -44,8 +46,10 @@ struct Demand {
   double mathClocks = 0, memoryPasses = 0, instructions = 0, l2Bytes = 0;
 
   Demand plus(const Demand &other, double times) const {
-    return {mathClocks + times * other.mathClocks, memoryPasses + times * other.memoryPasses,
-            instructions + times * other.instructions, l2Bytes + times * other.l2Bytes};
+    return {mathClocks + times * other.mathClocks,
+            memoryPasses + times * other.memoryPasses,
+            instructions + times * other.instructions,
+            l2Bytes + times * other.l2Bytes};
   }
 };
 
@@ -90,6 +94,8 @@ struct CostModel::Work {
   double dramBytes = 0;
   /// The share of the sectors that blocks touch that they also use.
   double sectorUse = 1;
+  /// Terms for each byte of the term's inputs, over those of a usual tile.
+  double reuse = 1;
   /// Shared-memory passes of a whole block, with and without conflicts.
   double passes = 0, idealPasses = 0;
   double warps = 4, registers = baseRegisters;
@@ -101,7 +107,8 @@ struct CostModel::Work {
   bool warpgroups = false;
   /// Whether the producer copies with its own threads, and what that takes.
   bool gathers = false;
-  double boxClocks = 0, producerInstructions = 0, producerRegisters = baseRegisters;
+  double boxClocks = 0, producerInstructions = 0,
+         producerRegisters = baseRegisters;
 };
 
 CostModel::CostModel(const Problem &problem, const Machine &machine,
@@ -185,7 +192,8 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
     }
   }
 
-  double usedBytes[2] = {0, 0}, movedBytes[2] = {0, 0};
+  double usedBytes[2] = {0, 0}, movedBytes[2] = {0, 0}, termBytes = 0;
+  int widest = 1;
   for (auto [number, operand] : llvm::enumerate(problem.operands)) {
     Traffic &own = traffic[number];
     unsigned spanned = 0;
@@ -213,9 +221,12 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
 
     own.run = runOf(levels[number], cover, extents, operand.elementBytes);
     (own.stepped ? work.step : work.once).l2Bytes +=
-        distinct * operand.elementBytes * own.run.waste * (1 + l2RunOverheadBytes / std::clamp<double>(own.run.bytes, sectorBytes, phaseBytes));
+        distinct * operand.elementBytes * own.run.waste *
+        (1 + l2RunOverheadBytes /
+                 std::clamp<double>(own.run.bytes, sectorBytes, phaseBytes));
 
-    // Blocks that run together share what they read through L2.
+    // Blocks that run together share what they read through L2, and often the
+    // sectors at their edges too.
     Run run = runOf(levels[number], blockCover, extents, operand.elementBytes);
     double fetches = 1, rereads = visits / footprints[number];
     if (footprints[number] > 0.5 * static_cast<double>(machine.target->l2Bytes))
@@ -223,9 +234,11 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
           std::max(1.0, own.readers /
                             std::sqrt(2.0 * machine.target->multiprocessors)) *
           std::max(1.0, rereads / own.readers);
-    work.dramBytes += footprints[number] * fetches * run.waste *
+    work.dramBytes += footprints[number] * fetches * std::sqrt(run.waste) *
                       (1 + dramRunOverheadBytes / std::max(run.bytes, 32.0));
     bool isOutput = operand.use == Use::Output;
+    termBytes += own.stepped ? visits : 0;
+    widest = std::max(widest, own.stepped ? operand.elementBytes : 1);
     usedBytes[isOutput] += visits;
     movedBytes[isOutput] += visits * run.waste;
   }
@@ -234,6 +247,11 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
       work.sectorUse =
           std::min(work.sectorUse, usedBytes[isOutput] / movedBytes[isOutput]);
 
+  if (termBytes > 0) {
+    double rows = widest >= 8 ? 64 : 128, columns = 64;
+    work.reuse = llvm::product_of(extents) / termBytes * widest *
+                 (1 / rows + 1 / columns);
+  }
   work.once.instructions = work.sums * problem.epilogueOperations / warpSize;
   return work;
 }
@@ -243,13 +261,33 @@ double CostModel::scalarRate() const {
                                  : machine.target->scalarF32Rate;
 }
 
+/// Half-used sectors, bank conflicts, small tiles and idle multiprocessors cost
+/// cache space, queue slots and power that the times miss.
+double CostModel::wastePenalty(const Work &work, bool mathBound,
+                               double busyShare, double seconds) {
+  auto shortfall = [](double value, double wanted) {
+    return std::max(0.0, wanted - value);
+  };
+  double penalty = 1 + 0.6 * shortfall(work.sectorUse, 0.92) +
+                   2 * shortfall(work.sectorUse, 0.65);
+  if (work.idealPasses > 0)
+    penalty += shortfall(work.idealPasses / work.passes, 1);
+  // A short kernel gains more from spreading thin.
+  if (seconds > launchSeconds)
+    penalty += 0.6 * (shortfall(busyShare, 0.87) +
+                      (mathBound ? shortfall(work.reuse, 0.9) : 0));
+  return penalty;
+}
+
 double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   const Target &target = *machine.target;
   double blocks = work.blocks * choice.split;
   double steps = work.innerSteps * std::ceil(work.outerSteps / choice.split);
   double stepClocks =
-      overlap({clocksOf(work.step), work.boxClocks, work.producerInstructions * loneWarpClocks / schedulers});
-  double busy = clocksOf(work.once.plus(work.step, steps)) + steps * (stepClocks - clocksOf(work.step));
+      overlap({clocksOf(work.step), work.boxClocks,
+               work.producerInstructions * loneWarpClocks / schedulers});
+  double busy = clocksOf(work.once.plus(work.step, steps)) +
+                steps * (stepClocks - clocksOf(work.step));
 
   // How long a block would take with the multiprocessor to itself.
   double spread = std::max(1.0, schedulers / work.warps);
@@ -261,7 +299,9 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   if (work.directLoads || choice.stages == 1)
     step += memoryLatencyClocks;
   else
-    step = overlap({step, (memoryLatencyClocks + work.step.l2Bytes / l2BytesPerClock) / (choice.stages - 1)});
+    step = overlap(
+        {step, (memoryLatencyClocks + work.step.l2Bytes / l2BytesPerClock) /
+                   (choice.stages - 1)});
   double alone = blockStartClocks + steps * step + clocksOf(work.once) * spread;
   double filling = choice.stages > 1 ? memoryLatencyClocks : 0;
   if (!work.warpgroups)
@@ -284,15 +324,18 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   double seconds = overlap(
       {clocks / target.clockHz, work.dramBytes / target.dramBytesPerSecond,
        l2Bytes / (l2SpeedOverDram * target.dramBytesPerSecond)});
-  seconds *= 1 + rampShare * std::min(1.0, choice.residentBlocks / queue) / (choice.stages > 1 ? steps : 1);
+  seconds *= 1 + rampShare * std::min(1.0, choice.residentBlocks / queue) /
+                     (choice.stages > 1 ? steps : 1);
   if (choice.split > 1)
     seconds += launchSeconds + 2 * blocks * work.sums *
                                    problem.accumulatorBytes /
                                    target.dramBytesPerSecond;
-  // Half-used sectors and bank conflicts cost cache space, queue slots and power
-  // that the terms above miss.
-  double conflicts = work.idealPasses > 0 ? 1 - work.idealPasses / work.passes : 0;
-  return (seconds + launchSeconds) * (1 + std::max(0.0, 0.92 - work.sectorUse) + conflicts / 2);
+  bool mathBound = blocks * steps * work.step.mathClocks /
+                       (target.multiprocessors * target.clockHz) >
+                   llvm::sum_of(footprints) / target.dramBytesPerSecond;
+  double busyShare = blocks / (queue * target.multiprocessors);
+  return (seconds + launchSeconds) *
+         wastePenalty(work, mathBound, busyShare, seconds);
 }
 
 void CostModel::trySplits(const Work &work, Estimate choice,
@@ -325,7 +368,7 @@ Estimate CostModel::finish(const Work &work, bool tryStages) const {
   Estimate best;
   double threads = work.warps * warpSize;
   double registers = std::ceil(work.registers / 8) * 8;
-  if (work.registers > maxRegistersPerThread ||
+  if (work.registers > maxRegistersPerThread - spareRegisters ||
       registers * threads > registersPerMultiprocessor ||
       std::max(work.step.instructions, work.once.instructions / 2) >
           maxStepInstructions * work.warps)
@@ -361,11 +404,12 @@ Estimate CostModel::finish(const Work &work, bool tryStages) const {
 Estimate CostModel::finishWarpgroups(const Work &work) const {
   constexpr int deepest = 8;
   Estimate best;
-  for (int resident = pinned.resident.value_or(1); resident <= pinned.resident.value_or(2); ++resident) {
+  for (int resident = pinned.resident.value_or(1);
+       resident <= pinned.resident.value_or(2); ++resident) {
     RegisterSplit registers = splitRegisters(
         static_cast<int>(work.warps) * warpSize, resident, work.gathers);
-    if (work.registers > registers.consumer ||
-        work.producerRegisters > registers.producer)
+    if (work.registers + spareRegisters > registers.consumer ||
+        work.producerRegisters + spareRegisters / 2 > registers.producer)
       continue;
     int64_t room =
         std::min(machine.sharedBytes,
@@ -433,11 +477,15 @@ Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
     if (work.warpgroups && own.stepped) {
       // Each 64 rows read the whole right side anew.
       bool onRight = (operand.use == Use::Lhs) == (m > n);
-      work.step.memoryPasses += asyncPassShare * bytes / phaseBytes * (1 + (onRight ? std::max(1.0, std::min(m, n) / 64) : 1));
+      work.step.memoryPasses +=
+          asyncPassShare * bytes / phaseBytes *
+          (1 + (onRight ? std::max(1.0, std::min(m, n) / 64) : 1));
       work.stageBytes += bytes;
       // Threads can gather lines that are too short for TMA.
-      auto line = llvm::MinAlign(static_cast<uint64_t>(own.run.bytes), phaseBytes);
-      work.boxClocks += boxLineClocks * bytes / std::max(static_cast<double>(line), phaseBytes / 2.0);
+      auto line =
+          llvm::MinAlign(static_cast<uint64_t>(own.run.bytes), phaseBytes);
+      work.boxClocks += boxLineClocks * bytes /
+                        std::max(static_cast<double>(line), phaseBytes / 2.0);
       continue;
     }
     if (work.warpgroups && operand.elementBytes < 4)
@@ -460,7 +508,7 @@ Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
     work.step.memoryPasses += reads / phaseBytes / (matrix ? 1 : 2);
     work.step.instructions += reads / (vectorBytes * warpSize);
     work.stageBytes += bytes;
-    work.registers += 20;
+    work.registers += 24;
     work.asyncOnly = machine.target->hasAsyncCopy();
   }
   return finish(work, /*tryStages=*/false);
@@ -523,7 +571,8 @@ void CostModel::addRequests(const Schedule &schedule, const Operand &operand,
   double perThread = request.count / warps;
   double &registers = produced ? work.producerRegisters : work.registers;
   if (traffic.stepped && (produced || work.outerSteps * work.innerSteps > 1))
-    registers += std::min(perThread, fixedDivisions / 4) + perThread / 2;
+    registers += 2 * std::min(perThread, fixedDivisions / 4) +
+                 perThread * (traffic.fill < 1 ? 1 : 0.5);
   if (operand.use == Use::Output || mapped.async)
     return;
   double words = std::max(wordsIn(moved, operand), perThread);
@@ -586,7 +635,8 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
     constexpr double boxInstructions = 24;
     double bytes = traffic.elements * operand.elementBytes;
     demand.memoryPasses += asyncPassShare * bytes / phaseBytes;
-    work.boxClocks += boxLineClocks * bytes / boxes->lineBytes / (boxes->half ? 2 : 1);
+    work.boxClocks +=
+        boxLineClocks * bytes / boxes->lineBytes / (boxes->half ? 2 : 1);
     work.producerInstructions +=
         boxInstructions * static_cast<double>(boxes->repeats.registerCount());
     if (boxes->half)
@@ -603,7 +653,9 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
   work.idealPasses += cost.idealPasses *
                       (traffic.stepped ? work.innerSteps * work.outerSteps : 1);
   if (mapped.factor) {
-    demand.memoryPasses += asyncPassShare * descriptorPasses(mapping, mapped, *mapped.factor, shared);
+    demand.memoryPasses +=
+        asyncPassShare *
+        descriptorPasses(mapping, mapped, *mapped.factor, shared);
     return;
   }
   if (!traffic.stepped) {
@@ -628,7 +680,6 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
   work.registers +=
       words * (operand.elementBytes < 4 && !schedule.instruction ? 2 : 1) +
       std::min(words / 2, 8.0);
-  
 }
 
 Estimate CostModel::estimate(const Schedule &schedule) const {
@@ -645,6 +696,8 @@ Estimate CostModel::estimate(const Schedule &schedule) const {
   auto sums = static_cast<double>(mapping.total.registerCount());
   double sumWords = sums * std::ceil(problem.accumulatorBytes / 4.0);
   work.registers += sumWords;
+  for (const Axis &axis : schedule.axes)
+    work.registers += axis.role == Role::K ? 6 : 0;
   work.once.instructions =
       work.warps * (30 + 5.0 * static_cast<double>(schedule.axes.size()) +
                     sums * problem.epilogueOperations + sumWords);

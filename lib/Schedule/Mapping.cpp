@@ -142,15 +142,17 @@ static void mapOperand(const Problem &problem, const Schedule &schedule,
     if (description.role == Role::K)
       preferences.steppedAxes |= 1U << axis;
   bool produced = schedule.usesWarpgroups() && operand.isTermInput();
-  mapped.copy = copyLayout(mapped.view, mapped.held.shape,
-                           produced ? warpgroupBits
-                                    : static_cast<int>(schedule.warps.size()),
-                           problem.facts, preferences);
-  Bits vector = vectorBits(mapped.view, *mapped.copy, problem.facts);
-  int bytes = operand.elementBytes << vector.size();
+  int warpBits =
+      produced ? warpgroupBits : static_cast<int>(schedule.warps.size());
+  mapped.view.partialVectors = true;
+  Bits vector = contiguousBits(mapped.view, mapped.held.shape, problem.facts);
   mapped.async = target.hasAsyncCopy() && operand.use != Use::Output &&
                  !operand.conditional &&
-                 std::min(bytes, operand.alignBytes) >= bankBytes;
+                 std::min(operand.elementBytes << vector.size(),
+                          operand.alignBytes) >= bankBytes;
+  mapped.view.partialVectors = mapped.async;
+  mapped.copy = copyLayout(mapped.view, mapped.held.shape, warpBits,
+                           problem.facts, preferences);
   (operand.isTermInput() ? mapping.stageBytes : mapping.epilogueBytes) +=
       paddedBytes(mapped.held.shape, operand.elementBytes, schedule);
 
@@ -202,10 +204,9 @@ bool einsum::feedsWarpgroups(const Problem &problem, const Mapping &mapping) {
       });
 }
 
-llvm::SmallVector<SharedUser, 2> einsum::sharedUsers(const Problem &problem, const Schedule &schedule,
-                                                     const Mapping &mapping,
-                                                     int operand,
-                                                     const Target &target) {
+llvm::SmallVector<SharedUser, 2>
+einsum::sharedUsers(const Problem &problem, const Schedule &schedule,
+                    const Mapping &mapping, int operand, const Target &target) {
   const OperandMapping &mapped = mapping.operands[operand];
   const Layout &copy = mapped.copy ? *mapped.copy : mapped.held;
   if (problem.operands[operand].use == Use::Output)
@@ -218,8 +219,10 @@ llvm::SmallVector<SharedUser, 2> einsum::sharedUsers(const Problem &problem, con
   if (mapped.async && described.isTermInput() && schedule.usesWarpgroups())
     writer.line = longestLine(mapped.view, copy.shape, problem.facts);
   bool isLhs = mapped.held == mapping.lhs;
-  if (schedule.instruction && described.isFactor && (isLhs || mapped.held == mapping.rhs) && problem.matrixProducts % 3 != 0)
-    reader.adjacentBits = schedule.instruction->adjacentBits(isLhs, described.elementBytes);
+  if (schedule.instruction && described.isFactor &&
+      (isLhs || mapped.held == mapping.rhs) && problem.matrixProducts % 3 != 0)
+    reader.adjacentBits =
+        schedule.instruction->adjacentBits(isLhs, described.elementBytes);
   return {writer, reader};
 }
 
@@ -276,12 +279,11 @@ static std::string checkAxes(const Problem &problem, const Schedule &schedule) {
         return loop.summed && loop.extent != 1;
       }))
     return "it splits a sum, but the kernel has none";
-  constexpr int maxResident = 4;
-  if (!schedule.usesWarpgroups() && schedule.resident * schedule.cluster != 1)
-    return "resident and cluster go with wgmma only";
-  if (schedule.resident > maxResident || schedule.cluster > 2)
-    return formatv("resident is at most {0}, and cluster at most 2",
-                   maxResident);
+  int maxResident = schedule.usesWarpgroups() ? 3 : maxResidentBlocks;
+  if (schedule.resident > maxResident)
+    return formatv("resident is at most {0}", maxResident);
+  if (schedule.cluster > (schedule.usesWarpgroups() ? 2 : 1))
+    return "cluster is 1, or 2 with wgmma";
   if (schedule.cluster > 1 && !pairedAxis(problem, schedule))
     return "a cluster needs an even number of tiles on the first axis";
   return "";
@@ -361,6 +363,11 @@ std::string einsum::checkSchedule(const Problem &problem,
   if (fault = checkThreads(schedule); !fault.empty())
     return fault;
 
+  if (schedule.resident * schedule.threads() >
+      machine.target->threadsPerMultiprocessor)
+    return formatv("{0} holds at most {1} threads on a multiprocessor",
+                   machine.target->name,
+                   machine.target->threadsPerMultiprocessor);
   constexpr size_t maxRegisterBits = 14;
   if (allBits(schedule.shape()).size() >
       maxRegisterBits + llvm::count_if(placedBits(schedule),

@@ -4,6 +4,7 @@
 #include "Tilings.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringMap.h"
 
 using namespace einsum;
 
@@ -36,6 +37,20 @@ static Staging judgeStaging(const Problem &problem, const Schedule &schedule,
       direct.count > 1.5 * copied.count)
     return Staging::Perhaps;
   return direct.runs > 1.5 * copied.runs ? Staging::Always : Staging::Never;
+}
+
+/// ptxas uses all the registers that it is allowed, and spills if they are too
+/// few. So it gets a limit with a margin over the estimate.
+static int safeResident(const Candidate &candidate) {
+  const Estimate &estimate = candidate.estimate;
+  if (candidate.schedule.usesWarpgroups())
+    return estimate.residentBlocks;
+  int registers =
+      static_cast<int>(llvm::alignTo(estimate.registers * 9 / 8 + 8, 8));
+  // Each of a multiprocessor's four parts has registers for whole warps.
+  int warps = 4 * (registersPerMultiprocessor / (4 * warpSize * registers));
+  return std::max(1, std::min(warps * warpSize / candidate.schedule.threads(),
+                              estimate.residentBlocks));
 }
 
 static Candidate chooseStaging(const Problem &problem, const Machine &machine,
@@ -73,8 +88,7 @@ static Candidate chooseStaging(const Problem &problem, const Machine &machine,
   }
   best.schedule.stages = best.estimate.stages;
   best.schedule.split = best.estimate.split;
-  if (best.schedule.usesWarpgroups())
-    best.schedule.resident = best.estimate.residentBlocks;
+  best.schedule.resident = model.pins().resident.value_or(safeResident(best));
   return best;
 }
 
@@ -126,35 +140,107 @@ static llvm::SmallVector<Family, 3> familiesFor(const Problem &problem,
   return families;
 }
 
+namespace {
+/// Prices tilings in full, each with its best threads and staging.
+class Search {
+public:
+  Search(const Problem &problem, const Machine &machine, Pinned pinned)
+      : problem(problem), machine(machine), model(problem, machine, pinned) {}
+  void run(Family family);
+
+  std::vector<Candidate> candidates;
+
+private:
+  /// Infinite if no schedule with this tiling fits the machine.
+  double price(const Tiling &tiling, Family family);
+  void refine(Tiling tiling, double seconds, Family family);
+
+  const Problem &problem;
+  const Machine &machine;
+  CostModel model;
+  llvm::StringMap<double> prices;
+};
+} // namespace
+
+double Search::price(const Tiling &tiling, Family family) {
+  Schedule schedule;
+  schedule.axes = tiling;
+  auto [entry, isNew] = prices.try_emplace(schedule.str(), HUGE_VAL);
+  if (!isNew)
+    return entry->second;
+  size_t before = candidates.size();
+  if (family < Family::Matrix)
+    addCandidates(problem, machine, model, schedule, candidates);
+  for (int side = 0; family >= Family::Matrix && side < 2; ++side) {
+    schedule.instruction =
+        fittingInstruction(problem, schedule.axes, *machine.target, family);
+    if (schedule.instruction)
+      addCandidates(problem, machine, model, schedule, candidates);
+    schedule.axes = swapSides(std::move(schedule.axes));
+  }
+  for (const Candidate &candidate : llvm::drop_begin(candidates, before))
+    entry->second = std::min(entry->second, candidate.estimate.seconds);
+  return entry->second;
+}
+
+/// Halves and doubles tile sizes for as long as that helps.
+void Search::refine(Tiling tiling, double seconds, Family family) {
+  constexpr int rounds = 3;
+  for (int round = 0; round < rounds; ++round) {
+    Tiling start = tiling;
+    for (auto [number, axis] : llvm::enumerate(start)) {
+      double extent = problem.extentOf(axis).typical(problem.facts);
+      for (int tile : {axis.tile % 2 == 0 ? axis.tile / 2 : 0,
+                       axis.tile < extent ? axis.tile * 2 : 0}) {
+        Schedule trial;
+        trial.axes = start;
+        trial.axes[number].tile = tile;
+        if (tile == 0 || tile > maxTile ||
+            !checkSchedule(problem, trial, machine).empty())
+          continue;
+        if (double price = this->price(trial.axes, family); price < seconds) {
+          seconds = price;
+          tiling = trial.axes;
+        }
+      }
+    }
+    if (tiling == start)
+      return;
+  }
+}
+
+void Search::run(Family family) {
+  // The quick estimate cannot tell what will fit, so those that do not fit give
+  // their places to the next.
+  constexpr int finalists = 15, proposals = 200;
+  prices.clear();
+  const Tiling *best = nullptr;
+  double lowest = HUGE_VAL;
+  int fitted = 0;
+  std::vector<Tiling> tilings =
+      proposeTilings(problem, model, *machine.target, family, proposals);
+  for (const Tiling &tiling : tilings) {
+    double seconds = price(tiling, family);
+    if (seconds < lowest)
+      std::tie(best, lowest) = std::pair(&tiling, seconds);
+    if (std::isfinite(seconds) && ++fitted == finalists)
+      break;
+  }
+  if (best)
+    refine(*best, lowest, family);
+}
+
 std::vector<Candidate> einsum::rankSchedules(const Problem &problem,
                                              const Machine &machine,
                                              Pinned pinned) {
-  constexpr size_t finalists = 15;
-  const Target &target = *machine.target;
-  CostModel model(problem, machine, pinned);
-  std::vector<Candidate> candidates;
-  auto search = [&](Family family, size_t count) {
-    for (Tiling &tiling :
-         proposeTilings(problem, model, target, family, count)) {
-      Schedule schedule;
-      schedule.axes = std::move(tiling);
-      if (family < Family::Matrix) {
-        addCandidates(problem, machine, model, schedule, candidates);
-        continue;
-      }
-      for (int side = 0; side < 2; ++side) {
-        schedule.instruction =
-            fittingInstruction(problem, schedule.axes, target, family);
-        if (schedule.instruction)
-          addCandidates(problem, machine, model, schedule, candidates);
-        schedule.axes = swapSides(std::move(schedule.axes));
-      }
-    }
-  };
-  for (Family family : familiesFor(problem, machine))
-    search(family, finalists);
-  if (candidates.empty())
-    search(Family::Stream, 16 * finalists);
+  Search search(problem, machine, pinned);
+  llvm::SmallVector<Family, 3> families = familiesFor(problem, machine);
+  for (Family family : families)
+    search.run(family);
+  for (Family family : {Family::Blocked, Family::Stream})
+    if (search.candidates.empty() && family < families.back())
+      search.run(family);
+  std::vector<Candidate> candidates = std::move(search.candidates);
   llvm::stable_sort(candidates, isFaster);
   return candidates;
 }

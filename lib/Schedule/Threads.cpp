@@ -66,6 +66,7 @@ Placer::Placer(const Problem &problem, const Schedule &tiled)
   llvm::sort(sized);
   for (auto [size, operand] : sized) {
     View view = problem.viewOf(*operand, tiled.axes);
+    view.partialVectors = tiled.instruction && operand->isTermInput();
     Bits vector = contiguousBits(view, shape, problem.facts);
     operands.push_back({operand, std::move(view), vector});
   }
@@ -130,10 +131,12 @@ Bits Placer::usableVector(Role role, const Viewed &factor) const {
   const Instruction &instruction = *tiled.instruction;
   int elementBytes = factor.view.elementBytes;
   // `ldmatrix` spreads a row of 16 bytes over four lanes.
-  if (elementBytes == byteWidth(instruction.type) && elementBytes <= 4 && fastestRole(factor) == Role::K)
+  if (elementBytes == byteWidth(instruction.type) && elementBytes <= 4 &&
+      fastestRole(factor) == Role::K)
     return {};
   int adjacent = instruction.adjacentBits(role == Role::M, elementBytes);
-  for (auto [place, bit] : llvm::enumerate(ArrayRef(factor.vector).take_front(adjacent))) {
+  for (auto [place, bit] :
+       llvm::enumerate(ArrayRef(factor.vector).take_front(adjacent))) {
     bool isRow = role == Role::M && instruction.m > 8 && place == 0;
     if (roleOf(bit) != (isRow ? role : Role::K))
       return Bits(ArrayRef(factor.vector).take_front(place));
@@ -156,7 +159,8 @@ Bits Placer::takeRows(Role role, size_t count, const Viewed &factor) {
   Bits usable = usableVector(role, factor), rows, last;
   for (Bit bit : factor.vector) {
     bool isUsable = is_contained(usable, bit);
-    if (roleOf(bit) != role || rows.size() == 3 || (isUsable && (count == 3 || !last.empty())))
+    if (roleOf(bit) != role || rows.size() == 3 ||
+        (isUsable && (count == 3 || !last.empty())))
       continue;
     (isUsable ? last : rows).push_back(bit);
     llvm::erase(free, bit);
@@ -165,7 +169,8 @@ Bits Placer::takeRows(Role role, size_t count, const Viewed &factor) {
   spared.append(output().vector);
   if (role == Role::N && rows.size() < 3) {
     Bit first = output().vector.empty() ? Bit() : output().vector.front();
-    Bits others = take(role, output(), is_contained(rows, first) ? 0 : 1, usable);
+    Bits others =
+        take(role, output(), is_contained(rows, first) ? 0 : 1, usable);
     rows.insert(rows.begin(), others.begin(), others.end());
   }
   rows.append(take(role, output(), 3 - rows.size(), spared));
@@ -230,17 +235,20 @@ std::optional<Schedule> Placer::onInstruction(int warpBits) {
   for (auto [role, factor] : {std::pair{Role::M, &lhs}, {Role::N, &rhs}}) {
     Bits usable = usableVector(role, *factor);
     spared.append(usable);
-    llvm::append_range(wanted, ArrayRef(factor->vector).drop_front(usable.size()));
+    llvm::append_range(wanted,
+                       ArrayRef(factor->vector).drop_front(usable.size()));
   }
   llvm::erase_if(spared, [&](Bit bit) { return is_contained(wanted, bit); });
   size_t wordBits = bitCount(std::max(1, 4 / byteWidth(instruction.type)));
   if (wordBits == 0)
     for (Bit bit : wanted)
-      if (roleOf(bit) == Role::K && is_contained(free, bit) && schedule.bits.k.size() < 2) {
+      if (roleOf(bit) == Role::K && is_contained(free, bit) &&
+          schedule.bits.k.size() < 2) {
         schedule.bits.k.push_back(bit);
         llvm::erase(free, bit);
       }
-  schedule.bits.k.append(take(Role::K, guide, wordBits + 2 - schedule.bits.k.size(), spared));
+  schedule.bits.k.append(
+      take(Role::K, guide, wordBits + 2 - schedule.bits.k.size(), spared));
   schedule.bits.k.append(take(Role::K, guide, k - wordBits - 2, {}));
   schedule.bits.m = takeRows(Role::M, m, lhs);
   schedule.bits.n = takeRows(Role::N, n, rhs);
@@ -270,7 +278,8 @@ std::optional<Schedule> Placer::onWarpgroups(int warpBits) {
   if (lhs.view.elementBytes == 4 && fastestRole(lhs) == Role::M)
     rows = {rows[1], rows[4], rows[2], rows[0]};
   schedule.bits.m = Bits(ArrayRef(rows).take_front(m));
-  llvm::erase_if(free, [&](Bit bit) { return is_contained(schedule.bits.m, bit); });
+  llvm::erase_if(free,
+                 [&](Bit bit) { return is_contained(schedule.bits.m, bit); });
   schedule.warps = take(Role::M, lhs, warpgroupBits, {});
   schedule.bits.n = take(Role::N, rhs, n, {});
   if (schedule.bits.k.size() < k || schedule.bits.n.size() < n)

@@ -118,7 +118,8 @@ static llvm::SmallVector<Partition> partitionsOf(const Problem &problem,
 
 /// Powers of two, and small odd multiples of them where those waste less. With
 /// `fine`, also where they might only fill the multiprocessors better.
-static llvm::SmallVector<int> tileSizes(double extent, int limit, int padTo, bool fine) {
+static llvm::SmallVector<int> tileSizes(double extent, int limit, int padTo,
+                                        bool fine) {
   auto fill = [&](int tile) {
     return extent / (std::ceil(extent / tile) * tile);
   };
@@ -126,7 +127,8 @@ static llvm::SmallVector<int> tileSizes(double extent, int limit, int padTo, boo
   for (int power = 1; power <= limit; power *= 2) {
     if (power < 2 * extent || power <= padTo)
       sizes.push_back(power);
-    for (int odd = 3; odd <= (fine && power >= 8 && power <= 16 ? 15 : 9); odd += 2) {
+    for (int odd = 3; odd <= (fine && power >= 8 && power <= 16 ? 15 : 9);
+         odd += 2) {
       int tile = odd * power,
           above = static_cast<int>(llvm::PowerOf2Ceil(tile));
       bool whole = tile >= extent && tile - power < extent;
@@ -144,7 +146,8 @@ static llvm::SmallVector<int> tileSizes(double extent, int limit, int padTo, boo
 }
 
 static std::vector<Option> optionsFor(const Problem &problem, Role role,
-                                      const Loops &loops, int limit, int padTo, bool fine) {
+                                      const Loops &loops, int limit, int padTo,
+                                      bool fine) {
   if (loops.empty() && padTo == 1)
     return {Option()};
   std::vector<Option> options;
@@ -157,7 +160,8 @@ static std::vector<Option> optionsFor(const Problem &problem, Role role,
       bool isLast = &axis == &partition.back();
       bool isCommon = partition.size() == 3 && &axis == &partition.front();
       std::vector<Option> longer;
-      for (int tile : tileSizes(extent, limit, isLast ? padTo : 1, fine && partition.size() == 1)) {
+      for (int tile : tileSizes(extent, limit, isLast ? padTo : 1,
+                                fine && partition.size() == 1)) {
         if ((isCommon && tile < extent) || (partition.size() > 1 && tile == 1))
           continue;
         for (const Option &option : partial)
@@ -247,13 +251,15 @@ Descent::Descent(const Problem &problem, const CostModel &model,
   if (family == Family::Blocked)
     limits = {512, 2048, 2048, 256};
   if (matrix) {
-    limits = {32, 512, 512, 256};
+    limits = {32, 1024, 1024, 256};
     int rows = family == Family::Warpgroup ? 64 : 16;
     padding = {1, rows, rows, 32};
   }
   for (int role = 0; role < roleCount; ++role)
     options[role] = optionsFor(problem, static_cast<Role>(role), loops[role],
-                               limits[role], padding[role], family == Family::Warpgroup && static_cast<Role>(role) != Role::K);
+                               limits[role], padding[role],
+                               family == Family::Warpgroup &&
+                                   static_cast<Role>(role) != Role::K);
 }
 
 double Descent::secondsOf(const Choice &choice) {
@@ -334,6 +340,7 @@ std::vector<Tiling> Descent::best(size_t count) const {
   // that differ in more than K, and some whose sizes are all powers of two.
   std::vector<Tiling> tilings;
   std::map<Choice, int> alike;
+  constexpr size_t lead = 8;
   size_t uneven = 0;
   for (auto [seconds, choice] : ranked) {
     if (tilings.size() == count)
@@ -343,7 +350,8 @@ std::vector<Tiling> Descent::best(size_t count) const {
       return llvm::isPowerOf2_32(axis.tile);
     });
     choice.back() = 0;
-    if ((!even && 3 * uneven >= 2 * count) || ++alike[choice] > 3)
+    if ((!even && uneven >= 2 * (tilings.size() - uneven) + lead) ||
+        ++alike[choice] > 3)
       continue;
     uneven += !even;
     tilings.push_back(std::move(tiling));

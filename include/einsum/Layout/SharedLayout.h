@@ -66,7 +66,7 @@ struct SharedUser {
   /// For `wgmma`, which reads through a descriptor.
   std::optional<FactorBits> factor;
   /// How many of its first register bits number neighbouring machine registers.
-  /// A vector in another order would have to be moved into place.
+  /// A vector in another order has to be moved into place.
   int adjacentBits = 0;
   /// If TMA could do the copy: the bits of the longest line that it could fill.
   Bits line;

@@ -34,6 +34,8 @@ struct View {
   int elementBytes = 1;
   /// What divides the address of the first element.
   int alignBytes = 1;
+  /// Whether an access may stop short at the end of an axis, as `cp.async` can.
+  bool partialVectors = false;
 
   bool spans(int axis) const { return !axes[axis].empty(); }
   /// `shape`, with 1 on the axes that the tensor does not span.
@@ -41,8 +43,8 @@ struct View {
 };
 
 /// The tile bits, fastest first, that one aligned access of at most 16 bytes
-/// can cover, wherever the tile lies. Its elements are all in bounds or all
-/// out.
+/// can cover, wherever the tile lies. Unless the view allows partial vectors,
+/// its elements are all in bounds or all out.
 Bits contiguousBits(const View &view, llvm::ArrayRef<int> shape, Facts facts);
 
 /// Those of `contiguousBits` that a thread of `layout` holds in registers.

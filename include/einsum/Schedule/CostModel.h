@@ -68,6 +68,8 @@ private:
                    Work &work) const;
   void addOperand(const Schedule &schedule, const Mapping &mapping, int number,
                   const Traffic &traffic, Work &work) const;
+  static double wastePenalty(const Work &work, bool mathBound, double busyShare,
+                             double seconds);
   double secondsOf(const Work &work, const Estimate &choice) const;
   Estimate finish(const Work &work, bool tryStages) const;
   Estimate finishWarpgroups(const Work &work) const;

@@ -43,8 +43,8 @@ struct Schedule {
   int stages = 1;
   /// How many blocks share each sum.
   int split = 1;
-  /// With warpgroups, blocks stay and take one tile after another: this many on
-  /// each multiprocessor.
+  /// How many blocks must fit in the registers of a multiprocessor. With
+  /// warpgroups, that many stay on each and take one tile after another.
   int resident = 1;
   /// With warpgroups: 2 if neighbouring blocks fetch a factor for each other.
   int cluster = 1;

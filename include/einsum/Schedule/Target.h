@@ -14,6 +14,8 @@ namespace einsum {
 constexpr int registersPerMultiprocessor = 65536;
 constexpr int maxRegistersPerThread = 255;
 constexpr int maxThreadsPerBlock = 1024;
+/// On one multiprocessor, for every chip.
+constexpr int maxResidentBlocks = 16;
 /// Shared memory that the driver sets aside for each resident block.
 constexpr int64_t sharedBytesReservedPerBlock = 1024;
 /// The shared memory of a block that every chip from sm_80 on allows.

@@ -64,6 +64,21 @@ Value Bounds::containsOn(int axis, int position) const {
                          emitter.constant(type, position));
 }
 
+Value Bounds::partOf(unsigned number, int axis, int count) const {
+  if (extents[axis].isMultipleOf(count, facts))
+    return nullptr;
+  Type type = tiles[axis].getType();
+  Value within =
+      emitter.add(emitter.position(layout.threads(), axis),
+                  emitter.i32(positionOf(layout.registers, number, axis)));
+  Value position = emitter.add(emitter.mul(tiles[axis], layout.shape[axis]),
+                               emitter.extend(within, type));
+  Value left =
+      emitter.sub(emitter.import(extents[axis], symbols, type), position);
+  return emitter.createOrFold<LLVM::TruncOp>(
+      emitter.getI32Type(), emitter.min(left, emitter.constant(type, count)));
+}
+
 Value Bounds::contains(unsigned number) const {
   Value inside;
   for (int axis : llvm::seq<int>(layout.shape.size()))
@@ -139,7 +154,7 @@ Value GlobalTile::offsetOf(int axis, Value within) {
   return offset;
 }
 
-Address GlobalTile::addressOf(unsigned number) {
+Address GlobalTile::addressOf(unsigned number, int64_t reach) {
   // Three parts: one that the main loop leaves alone, one that it changes, and
   // the distance between registers. Each is a difference of two offsets, so it
   // fits wherever they do.
@@ -170,8 +185,6 @@ Address GlobalTile::addressOf(unsigned number) {
   fixed = emitter.add(emitter.sumOverThread(threadSteps, op.getSymbols(), type),
                       fixed);
 
-  // Machine instructions have room for an offset of 24 bits.
-  constexpr int64_t reach = int64_t{1} << 23;
   int64_t near = distance.constantTerm() % (reach / view.elementBytes);
   moving = emitter.add(moving,
                        emitter.import(distance - near, op.getSymbols(), type));
@@ -215,7 +228,7 @@ Registers tile::lowerLoad(Emitter &emitter, LoadOp op, const Values &tiles,
         llvm::find(firsts, requests.firstOf(number)) - firsts.begin();
     for (unsigned first :
          firsts.drop_front(index - index % batch).take_front(batch)) {
-      Value guard = emitter.both(source.contains(first), condition);
+      Value guard = emitter.both(source.edges().contains(first), condition);
       tile.set(requests.members(first),
                loadElements(emitter, source.addressOf(first), element,
                             requests.size(), guard, readOnly));
@@ -232,7 +245,7 @@ void tile::lowerStore(Emitter &emitter, StoreOp op, Registers &value,
   Requests requests(layout, target.vector());
   Value owner = emitter.isOwner(layout.threads());
   for (unsigned first : requests.firsts()) {
-    Value guard = emitter.both(owner, target.contains(first));
+    Value guard = emitter.both(owner, target.edges().contains(first));
     if (constantOf(guard) == 0)
       continue;
     Values elements = value.get(requests.members(first));

@@ -24,6 +24,11 @@ public:
   /// always does.
   mlir::Value contains(unsigned number) const;
 
+  /// How many of the `count` positions on `axis` from a register's on are
+  /// within the extent, as an i32 that may be negative. Null if it is all or
+  /// none.
+  mlir::Value partOf(unsigned number, int axis, int count) const;
+
 private:
   mlir::Value containsOn(int axis, int position) const;
 
@@ -43,10 +48,9 @@ public:
 
   /// The register bits that one access can cover.
   Bits vector() const { return vectorBits(view, layout, facts); }
-  Address addressOf(unsigned number);
-  mlir::Value contains(unsigned number) const {
-    return bounds.contains(number);
-  }
+  /// The offset stays below `reach` bytes.
+  Address addressOf(unsigned number, int64_t reach = int64_t{1} << 23);
+  const Bounds &edges() const { return bounds; }
   /// Whether the kernel leaves the buffer as it is.
   bool isReadOnly();
 

@@ -61,9 +61,27 @@ Value Fragments::toTF32(Value value) {
       });
 }
 
-/// The parts of a complex number arrive side by side, so a fragment needs
-/// copies of them. ptxas would repeat a plain copy before every instruction,
-/// but it keeps the result of an XOR with a zero that it cannot see.
+/// Whether some of `values` arrive in a vector that holds them in another
+/// order, or among others, as the parts of complex numbers do.
+static bool needsCopies(ArrayRef<Value> values) {
+  for (auto [index, each] : llvm::enumerate(values)) {
+    Value value = each;
+    if (auto cast = value.getDefiningOp<LLVM::BitcastOp>())
+      value = cast.getArg();
+    auto extract = value.getDefiningOp<LLVM::ExtractElementOp>();
+    if (!extract)
+      continue;
+    auto length = static_cast<int64_t>(std::min<size_t>(
+        extract.getVector().getType().getNumElements(), values.size()));
+    if (constantOf(extract.getPosition()).value_or(0) % length !=
+        static_cast<int64_t>(index) % length)
+      return true;
+  }
+  return false;
+}
+
+/// ptxas would repeat a plain copy before every instruction that uses it, but
+/// it keeps the result of an XOR with a zero that it cannot see.
 Value Fragments::copyOnce(Value value) {
   Type word = emitter.getI32Type();
   Value zero = emitter.remember(
@@ -80,9 +98,12 @@ const Values &Fragments::get(unsigned first, Piece piece) {
   Values &values = known[{first, piece}];
   if (!values.empty())
     return values;
-  for (unsigned number = first; number < first + size; ++number) {
-    Value value = splitParts(emitter, tile.get(number))[piece.part];
-    if (size > 1 && !rounds && isa<ComplexType>(tile.element()))
+  Values parts;
+  for (unsigned number = first; number < first + size; ++number)
+    parts.push_back(splitParts(emitter, tile.get(number))[piece.part]);
+  bool copied = byteWidth(type) >= bankBytes && !rounds && needsCopies(parts);
+  for (Value value : parts) {
+    if (copied)
       value = copyOnce(value);
     if (piece.remainder)
       value = LLVM::FSubOp::create(

@@ -104,15 +104,25 @@ void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
 
   for (unsigned first : requests.firsts()) {
     Address to = addressOf(buffer, access, layout, first, stage);
-    Address from = source.addressOf(first);
+    // The machine instruction has little room left for a second offset.
+    constexpr int64_t reach = 2048;
+    Address from = source.addressOf(first, reach);
     int bytes = requests.size() * buffer.elementBytes;
     int step = std::min(bytes, from.alignBytes);
     Values operands{to.pointer, from.pointer};
     StringRef size;
-    if (Value inside = source.contains(first)) {
+    if (Value inside = source.edges().contains(first)) {
+      Value part;
+      if (!access.moved.empty() &&
+          llvm::all_equal(
+              llvm::map_range(access.moved, [](Bit bit) { return bit.axis; })))
+        part = source.edges().partOf(first, access.moved.front().axis,
+                                     requests.size());
       size = ", $2";
       operands.push_back(LLVM::SelectOp::create(
-          emitter, inside, emitter.i32(step), emitter.i32(0)));
+          emitter, inside,
+          part ? emitter.mul(part, buffer.elementBytes) : emitter.i32(step),
+          emitter.i32(0)));
     }
     Value guard = emitter.both(condition, isInTile(emitter, layout, first));
     for (; bytes > 0; bytes -= step, to.offset += step, from.offset += step)

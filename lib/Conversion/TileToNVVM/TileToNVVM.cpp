@@ -566,9 +566,8 @@ static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
   for (auto [place, argument] : llvm::enumerate(lowering.arguments()))
     if (isa<TensorMapType>(argument.getType()))
       passTensorMapByValue(kernel, place);
-  // Left to itself, ptxas may spill in order to fit one more block.
-  kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                  builder.getI32IntegerAttr(1));
+  if (auto resident = launch->getAttrOfType<IntegerAttr>(residentAttrName))
+    kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), resident);
   for (SpecializeOp roles : source.getOps<SpecializeOp>())
     kernel->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(),
                     builder.getI32IntegerAttr(roles.getRegisters()[0]));

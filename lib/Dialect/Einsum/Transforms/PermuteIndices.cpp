@@ -6,6 +6,7 @@
 #include "mlir/IR/TypeUtilities.h"
 
 #include <map>
+#include <numeric>
 
 namespace einsum {
 #define GEN_PASS_DEF_EINSUMPERMUTEINDICES
@@ -24,6 +25,15 @@ static constexpr double kDominantSize = 0.25;
 /// this intensity, on a tensor of this size.
 static constexpr double kTransposeIntensity = 8;
 static constexpr double kTransposeBytes = 1 << 20;
+/// Tensor cores outrun narrow elements that cannot be copied in whole words, in
+/// whole vectors, or along one summed index for both operands. A copy that
+/// mends this pays from these numbers of multiply-adds for each of its
+/// elements.
+static constexpr double kUsesToAlignWords = 256;
+static constexpr double kUsesToAlignVectors = 1024;
+static constexpr double kUsesToMatchSums = 3072;
+/// How much a copy cares to keep the order of its source.
+static constexpr double kCopyWeight = 0.1;
 /// Readers past this many do not influence a layout, and element-wise ops past
 /// this many hide one. Both keep the pass linear.
 static constexpr unsigned kMaxReaders = 4;
@@ -136,15 +146,19 @@ public:
     return elements;
   }
 
-  /// The multiply-adds per element moved.
-  double getIntensity() const {
+  double getVolume() const {
     double volume = 1;
     for (auto [label, extent] : extents)
       volume *= static_cast<double>(extent);
+    return volume;
+  }
+
+  /// The multiply-adds per element moved.
+  double getIntensity() const {
     double moved = 0;
     for (unsigned tensor = 0; tensor <= getResultNumber(); ++tensor)
       moved += getElements(tensor);
-    return volume / std::max(moved, 1.0);
+    return getVolume() / std::max(moved, 1.0);
   }
 
   /// The labels that step through a tensor's memory, the fastest first.
@@ -184,6 +198,48 @@ public:
            llvm::all_of(llvm::seq(getResultNumber() + 1), [&](unsigned other) {
              return llvm::is_contained(getTerm(other), order.front());
            });
+  }
+
+  /// What divides the distances between an operand's rows, in elements. It is 0
+  /// if there is one row, or if only run time can tell.
+  int64_t getRowAlignment(unsigned operand) {
+    Value value = op.getOperand(operand);
+    ArrayRef<int64_t> shape = cast<ShapedType>(value.getType()).getShape();
+    Strides strides = getLoadStrides(value);
+    if (ShapedType::isDynamicShape(shape) ||
+        (strides && ShapedType::isDynamicShape(*strides)))
+      return 0;
+    int64_t divisor = 0, dense = 1;
+    bool hasRows = false;
+    for (size_t axis : llvm::reverse(llvm::seq(shape.size()))) {
+      int64_t stride = strides ? (*strides)[axis] : dense;
+      dense *= shape[axis];
+      if (shape[axis] > 1 && (stride != 1 || std::exchange(hasRows, true)))
+        divisor = std::gcd(divisor, stride);
+    }
+    return hasRows ? divisor : 1;
+  }
+
+  /// Whether tensor cores would wait for `operand` longer than a copy takes.
+  bool starvesTensorCores(unsigned operand) {
+    Type element = getElementTypeOrSelf(op.getOperand(operand));
+    int64_t bytes = getElementBytes(element);
+    if (bytes != (isa<FloatType>(element) ? 2 : 1) || element.isInteger(1))
+      return false;
+    double uses = getVolume() / std::max(getElements(operand), 1.0);
+    int64_t alignment = getRowAlignment(operand) * bytes;
+    if (uses >= kUsesToAlignWords && alignment % 4 != 0)
+      return true;
+    if (uses >= kUsesToAlignVectors && alignment % 16 != 0)
+      return true;
+    Term own = getMemoryOrder(operand), other = getMemoryOrder(1 - operand);
+    auto startsWithSum = [&](const Term &order) {
+      return !order.empty() && !llvm::is_contained(draft.output, order.front());
+    };
+    return uses >= kUsesToMatchSums && startsWithSum(own) &&
+           startsWithSum(other) && own.front() != other.front() &&
+           std::pair(getElements(operand), operand) <
+               std::pair(getElements(1 - operand), 1 - operand);
   }
 
   /// Describes how this step touches one of its tensors.
@@ -256,7 +312,9 @@ findTranspositions(func::FuncOp function, const ExtentAnalysis &analysis,
           static_cast<double>(getElementBytes(type.getElementType()));
       // A copy of a diagonal would move the whole tensor.
       if (!free.contains(value) && bytes >= kTransposeBytes &&
-          !step.hasDiagonal(tensor) && step.hasBatchFastest(tensor))
+          !step.hasDiagonal(tensor) &&
+          (step.hasBatchFastest(tensor) || (tensor < step.getResultNumber() &&
+                                            step.starvesTensorCores(tensor))))
         tensors.emplace_back(op, tensor);
     }
   }
@@ -378,10 +436,13 @@ struct PermuteIndicesPass
         readers.push_back(Step(cast<ContractOp>(use.getOwner()), analysis)
                               .getAccess(use.getOperandNumber(), undecided));
     Step writer(op, analysis);
+    StepAccess writing = writer.getAccess(writer.getResultNumber(), undecided);
+    // A copy is there for its readers' sake.
+    if (op.getNumOperands() == 1 && op->hasAttr(kMaterializeAttrName))
+      writing.peers.front().relativeSize *= kCopyWeight;
     IndexOrder order = chooseIndexOrder(
         writer.getTypicalShape(writer.getResultNumber()),
-        getElementBytes(getElementTypeOrSelf(value)),
-        writer.getAccess(writer.getResultNumber(), undecided), readers);
+        getElementBytes(getElementTypeOrSelf(value)), writing, readers);
     undecided.erase(value);
 
     permuteResult(op, order.axes);

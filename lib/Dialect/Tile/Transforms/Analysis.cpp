@@ -266,28 +266,37 @@ Problem tile::describe(KernelOp op) {
 static int adjacentBitsOf(ReadOp read) {
   for (OpOperand &use : read->getUses()) {
     StringRef name;
-    if (auto product = dyn_cast<MmaOp>(use.getOwner()); product && !product.getCompensated())
+    if (auto product = dyn_cast<MmaOp>(use.getOwner());
+        product && !product.getCompensated())
       name = product.getInstruction();
     if (auto product = dyn_cast<WgmmaOp>(use.getOwner()))
       name = product.getInstruction();
-    if (const Instruction *instruction = findInstruction(name); instruction && use.getOperandNumber() < 2)
-      return instruction->adjacentBits(use.getOperandNumber() == 0, byteWidth(read.getType().getElementType()));
+    if (const Instruction *instruction = findInstruction(name);
+        instruction && use.getOperandNumber() < 2)
+      return instruction->adjacentBits(
+          use.getOperandNumber() == 0,
+          byteWidth(read.getType().getElementType()));
   }
   return 0;
 }
 
 SharedUser tile::describeUser(Operation *user, const Target &target) {
   if (auto read = dyn_cast<ReadOp>(user))
-    return {.layout = read.getType().getLayout(), .allowMatrix = true, .adjacentBits = adjacentBitsOf(read)};
+    return {.layout = read.getType().getLayout(),
+            .allowMatrix = true,
+            .adjacentBits = adjacentBitsOf(read)};
   if (auto write = dyn_cast<WriteOp>(user))
     return {write.getValue().getType().getLayout(), target.hasMatrixStore()};
   auto copy = cast<CopyOp>(user);
-  auto view = copy.getView().getDefiningOp<ViewOp>();
+  auto source = copy.getView().getDefiningOp<ViewOp>();
+  View view = source.describe();
+  view.partialVectors = true;
   const Layout &layout = copy.getLayout().getValue();
-  SmallVector<SymbolFacts> facts = factsOf(view.getSymbols());
-  SharedUser writer{layout, /*allowMatrix=*/false, vectorBits(view.describe(), layout, facts)};
-  if (copy->getParentOp()->hasAttr(residentAttrName))
-    writer.line = longestLine(view.describe(), layout.shape, facts);
+  SmallVector<SymbolFacts> facts = factsOf(source.getSymbols());
+  SharedUser writer{layout, /*allowMatrix=*/false,
+                    vectorBits(view, layout, facts)};
+  if (!copy->getBlock()->getOps<WgmmaOp>().empty())
+    writer.line = longestLine(view, layout.shape, facts);
   return writer;
 }
 

@@ -113,9 +113,13 @@ void Grid::spreadInGroups(Value number, ArrayRef<int> fast, ArrayRef<int> slow,
     aspect *= schedule.axes[axis].tile;
   for (int axis : fast)
     aspect /= schedule.axes[axis].tile;
-  auto width = static_cast<int64_t>(llvm::bit_floor(
-      static_cast<uint64_t>(std::sqrt(2.5 * target.multiprocessors * aspect)) |
-      2));
+  // With few slow tiles, any wave covers them all, and narrow bands lose least
+  // where it ends.
+  double square = std::sqrt(2.5 * target.multiprocessors * aspect);
+  if (square * typicalCountOf(slow) < target.multiprocessors)
+    square = 2;
+  auto width =
+      static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(square) | 2));
   if (typicalCountOf(fast) <= 1.5 * static_cast<double>(width) ||
       typicalCountOf(slow) == 1)
     return spread(number, llvm::to_vector(llvm::concat<const int>(fast, slow)),

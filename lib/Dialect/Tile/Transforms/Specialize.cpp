@@ -286,7 +286,7 @@ Specializer::Values Specializer::consumeTile(IRMapping &mapping,
 
 LogicalResult Specializer::run() {
   Value id = launch.getBlockIds().x;
-  auto resident = loop->getAttrOfType<IntegerAttr>(residentAttrName);
+  auto resident = launch->getAttrOfType<IntegerAttr>(residentAttrName);
   if (!id.hasOneUse() || loop.getNumResults() != 1 || !resident)
     return loop.emitOpError("does not come from --einsum-tile-for-gpu");
   pairedAxis = loop->getAttrOfType<IntegerAttr>(pairedAxisAttrName);

@@ -93,11 +93,11 @@ static LogicalResult split(KernelOp op, const Machine &machine) {
   llvm::erase_if(schedule.staged,
                  [&](size_t operand) { return operand >= termInputs; });
   // The output has changed, so whether to stage it is open again.
-  if (auto restaged = completeSchedule(
-          describe(first), machine, schedule,
-          {schedule.usesWarpgroups() ? std::nullopt
-                                     : std::optional(schedule.stages),
-           1, schedule.resident, schedule.cluster}))
+  if (auto restaged = completeSchedule(describe(first), machine, schedule,
+                                       {schedule.usesWarpgroups()
+                                            ? std::nullopt
+                                            : std::optional(schedule.stages),
+                                        1, std::nullopt, schedule.cluster}))
     schedule = restaged->schedule;
   first.setScheduleAttr(ScheduleAttr::get(context, schedule));
 

@@ -359,9 +359,7 @@ Value KernelBuilder::buildSum(const Tiles &tiles) {
     loop->setAttr(stagesAttrName, builder.getI32IntegerAttr(schedule.stages));
     gpu::BarrierOp::create(builder);
   }
-  if (schedule.usesWarpgroups())
-    loop->setAttr(residentAttrName,
-                  builder.getI32IntegerAttr(schedule.resident));
+
   if (std::optional<int> axis = pairedAxis(problem, schedule);
       axis && schedule.cluster > 1)
     loop->setAttr(pairedAxisAttrName, builder.getI32IntegerAttr(*axis));
@@ -453,6 +451,8 @@ void KernelBuilder::build() {
   auto launch =
       gpu::LaunchOp::create(builder, blocks, one, one, threads, one, one);
   launch->setAttr(kernelNameAttrName, op.getKernelNameAttr());
+  launch->setAttr(residentAttrName,
+                  builder.getI32IntegerAttr(schedule.resident));
   launch->setAttr(scheduleAttrName, builder.getStringAttr(schedule.str()));
   builder.setInsertionPointToStart(&launch.getBody().front());
 
