@@ -256,6 +256,7 @@ static void decodeTransfer(Decoder &d) {
   Space to = d.takeSpace();
   Space from = d.takeSpace();
   copy.toShared = from == Space::Global;
+  d.kernel.usesBulkStores |= !copy.toShared;
   copy.sharedSpace = copy.toShared ? to : from;
   d.check(
       copy.toShared ? to == Space::Shared || to == Space::Cluster

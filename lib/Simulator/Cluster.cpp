@@ -23,8 +23,8 @@ Cluster::Cluster(Launch &launch)
       alignUp(volume(launch.shape.block), warpSize) / warpSize;
   uint32_t threads = blocks.size() * warpsPerBlock * warpSize;
   agents.firstCopy = threads;
-  agents.firstBulk = 2 * threads;
-  agents.firstWgmma = 3 * threads;
+  agents.firstBulk = agents.firstCopy + (kernel.usesCpAsync ? threads : 0);
+  agents.firstWgmma = agents.firstBulk + (kernel.usesBulkStores ? threads : 0);
   agents.firstMbarrier =
       agents.firstWgmma + blocks.size() * Agents::warpgroupsPerBlock;
   if (kernel.usesAsyncProxy) {
@@ -32,8 +32,7 @@ Cluster::Cluster(Launch &launch)
         agents.firstMbarrier + blocks.size() * Agents::mbarriersPerBlock;
     agents.clockSize = 2 * agents.count;
   } else {
-    agents.clockSize = agents.count =
-        kernel.usesCpAsync ? agents.firstBulk : threads;
+    agents.clockSize = agents.count = agents.firstBulk;
   }
 
   for (uint32_t rank = 0; rank < blocks.size(); ++rank) {

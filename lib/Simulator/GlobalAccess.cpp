@@ -15,31 +15,44 @@ static uint64_t hashTo(uint64_t key, unsigned bits) {
 
 void Footprint::clear() {
   std::ranges::fill(buckets, 0);
+  pages.clear();
   entries.clear();
   writes.clear();
   if (!writers.empty())
     writers.clear();
 }
 
-uint32_t &Footprint::bucketOf(uint64_t line) {
-  size_t index = hashTo(line, std::countr_zero(buckets.size()));
-  while (buckets[index] && entries[buckets[index] - 1].line != line)
+uint32_t &Footprint::bucketOf(uint64_t page) {
+  size_t index = hashTo(page, std::countr_zero(buckets.size()));
+  while (buckets[index] && pages[buckets[index] - 1].number != page)
     index = (index + 1) & (buckets.size() - 1);
   return buckets[index];
 }
 
-Footprint::Entry &Footprint::at(uint64_t line) {
-  if (2 * entries.size() >= buckets.size()) {
+Footprint::Page &Footprint::findPage(uint64_t number) {
+  if (lastPage < pages.size() && pages[lastPage].number == number)
+    return pages[lastPage];
+  if (4 * pages.size() >= buckets.size()) {
     buckets.assign(2 * buckets.size(), 0);
-    for (uint32_t index = 0; index < entries.size(); ++index)
-      bucketOf(entries[index].line) = index + 1;
+    for (uint32_t index = 0; index < pages.size(); ++index)
+      bucketOf(pages[index].number) = index + 1;
   }
-  uint32_t &bucket = bucketOf(line);
+  uint32_t &bucket = bucketOf(number);
   if (!bucket) {
-    entries.push_back({line});
-    bucket = entries.size();
+    pages.push_back({number});
+    bucket = pages.size();
   }
-  return entries[bucket - 1];
+  lastPage = bucket - 1;
+  return pages[lastPage];
+}
+
+Footprint::Entry &Footprint::at(uint64_t line) {
+  uint32_t &index = findPage(line / Page::lines).entries[line % Page::lines];
+  if (!index) {
+    entries.push_back({line});
+    index = entries.size();
+  }
+  return entries[index - 1];
 }
 
 Stamp Footprint::lastWrite(uint64_t address) {

@@ -30,6 +30,8 @@ inline void copyBytes(void *to, const void *from, unsigned count) {
     std::memcpy(to, from, 8);
   else if (count == 2)
     std::memcpy(to, from, 2);
+  else if (count == lineBytes)
+    std::memcpy(to, from, lineBytes);
   else
     std::memcpy(to, from, count);
 }
@@ -77,10 +79,20 @@ private:
     }
   };
 
-  uint32_t &bucketOf(uint64_t line);
+  /// Neighbouring lines, as indices into `entries`, plus one.
+  struct Page {
+    static constexpr unsigned lines = 8;
+    uint64_t number;
+    uint32_t entries[lines] = {};
+  };
 
-  /// An open-addressed table of indices into `entries`, plus one.
+  uint32_t &bucketOf(uint64_t page);
+  Page &findPage(uint64_t number);
+
+  /// An open-addressed table of indices into `pages`, plus one.
   std::vector<uint32_t> buckets = std::vector<uint32_t>(64);
+  std::vector<Page> pages;
+  size_t lastPage = 0;
   /// Most blocks never return to a byte that they wrote, so writes are sorted
   /// by byte only when one does.
   std::vector<Write> writes;

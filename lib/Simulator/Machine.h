@@ -60,7 +60,8 @@ struct Agents {
   static constexpr uint32_t warpgroupsPerBlock = 8;
   static constexpr uint32_t mbarriersPerBlock = 256;
 
-  /// Threads come first, then each thread's cp.async and its bulk stores.
+  /// Threads come first, then each thread's cp.async and its bulk stores if the
+  /// kernel has any.
   uint32_t firstCopy, firstBulk;
   /// A warpgroup's wgmma, and the bulk loads that signal an mbarrier.
   uint32_t firstWgmma, firstMbarrier;

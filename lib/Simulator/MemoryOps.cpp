@@ -151,7 +151,7 @@ static void loadOwnShared(Warp &warp, const Inst &inst, Mask lanes,
   SharedMemory &shared = warp.block->shared;
   const Lanes offsets =
       locateOwnShared(warp, inst, lanes, Space::Shared, access.address, bytes);
-  const DistinctOffsets places(offsets, lanes);
+  const LaneGroups places(offsets, lanes);
   shared.noteReads(warp, inst, places, bytes);
   countWavefronts(warp.cluster->counters, offsets, lanes, bytes);
   uint32_t undefined = 0;

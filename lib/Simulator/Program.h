@@ -213,6 +213,7 @@ struct Kernel {
   /// units of this size, which is exact because no store splits one.
   uint32_t sharedGranule = 16;
   bool usesCpAsync = false;
+  bool usesBulkStores = false;
   /// It has a bulk copy, a wgmma or an mbarrier.
   bool usesAsyncProxy = false;
   bool usesWgmma = false;

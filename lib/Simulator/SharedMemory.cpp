@@ -113,7 +113,7 @@ void SharedMemory::noteReads(const Accessor &by,
 }
 
 void SharedMemory::noteReads(Warp &warp, const Inst &inst,
-                             const DistinctOffsets &places, uint32_t count) {
+                             const LaneGroups &places, uint32_t count) {
   Accessor by{warp, inst, warpSize, warp.firstAgent, 0, warp.now};
   recordReads(by, {places.offsets, places.count}, places.lanes, count,
               [&](Mask lanes, uint32_t cell) {
@@ -258,10 +258,18 @@ Lanes locateOwnShared(Warp &warp, const Inst &inst, Mask lanes, Space space,
   return offsets;
 }
 
-DistinctOffsets::DistinctOffsets(const Lanes &ofLanes, Mask active) {
-  for (Mask rest = active; rest; rest &= ~lanes[count++]) {
+LaneGroups::LaneGroups(const Lanes &ofLanes, Mask active) {
+  Mask rest = active;
+  for (bool shared = true; rest && shared; rest &= ~lanes[count++]) {
     offsets[count] = ofLanes[std::countr_zero(rest)];
     lanes[count] = lanesEqual(ofLanes.words, offsets[count]) & active;
+    shared = !std::has_single_bit(lanes[count]);
+  }
+  // Where one lane is alone the others mostly are, and searching costs more
+  // than it saves.
+  for (unsigned lane : SetBits{rest}) {
+    offsets[count] = ofLanes[lane];
+    lanes[count++] = laneBit(lane);
   }
 }
 

@@ -29,9 +29,9 @@ struct Accessor {
   Mask lanes() const { return lane == warpSize ? allLanes : laneBit(lane); }
 };
 
-/// The distinct offsets of one warp's access, and the lanes at each.
-struct DistinctOffsets {
-  DistinctOffsets(const Lanes &ofLanes, Mask active);
+/// The lanes of one warp's access, in groups that share an offset.
+struct LaneGroups {
+  LaneGroups(const Lanes &ofLanes, Mask active);
 
   unsigned count = 0;
   uint32_t offsets[warpSize];
@@ -51,7 +51,7 @@ public:
     noteReads(by, {&offset, 1}, count);
   }
   /// The same for a load in which each lane reads for itself.
-  void noteReads(Warp &warp, const Inst &inst, const DistinctOffsets &places,
+  void noteReads(Warp &warp, const Inst &inst, const LaneGroups &places,
                  uint32_t count);
   /// Appends the offsets of bytes that stand for the ranges: a read that is
   /// ordered after their last writes is ordered after those of every byte.

@@ -141,11 +141,11 @@ std::string Cluster::describeAgent(uint32_t agent, const Block &from) const {
   if (agent >= agents.firstWgmma)
     return format("a wgmma of warpgroup %u",
                   (agent - agents.firstWgmma) % Agents::warpgroupsPerBlock);
-  static constexpr const char *kinds[] = {"", "a cp.async of ",
-                                          "a bulk copy of "};
+  const char *kind = agent >= agents.firstCopy ? "a cp.async of " : "";
+  if (agent >= agents.firstBulk)
+    kind = "a bulk copy of ";
   uint32_t perBlock = from.warps.size() * warpSize;
-  std::string text =
-      format("%sthread %u", kinds[agent / agents.firstCopy], agent % perBlock);
+  std::string text = format("%sthread %u", kind, agent % perBlock);
   const Block &block = blocks[agent % agents.firstCopy / perBlock];
   if (&block != &from)
     text += format(" of block (%u,%u,%u)", block.index[0], block.index[1],
