@@ -1,4 +1,5 @@
 einsum_add_library(EinsumSpelling LLVM SOURCES Spelling.cpp LINK EinsumSchedule)
+einsum_add_library(EinsumOutputFiles LLVM SOURCES OutputFiles.cpp)
 
 einsum_add_library(EinsumPipelines IR
   SOURCES Pipelines.cpp
@@ -6,10 +7,10 @@ einsum_add_library(EinsumPipelines IR
 
 einsum_add_library(EinsumCompiler IR
   SOURCES CommandLine.cpp Compiler.cpp Explain.cpp Inference.cpp Forming.cpp Kernels.cpp
-          OutputFiles.cpp ReadSource.cpp Session.cpp Tools.cpp Variants.cpp
+          ReadSource.cpp Session.cpp Tools.cpp Variants.cpp
           Version.cpp
-  LINK EinsumDialects EinsumPipelines EinsumTargetC EinsumTargetPlan
-       EinsumTargetPTX MLIRParser)
+  LINK EinsumDialects EinsumOutputFiles EinsumPipelines EinsumSource
+       EinsumTargetC EinsumTargetPlan EinsumTargetPTX MLIRParser)
 
 # The version ends in the linker's hash of the binary, so that a cache never
 # serves one build the code of another.

@@ -1,6 +1,7 @@
 #include "einsum/Compiler/CommandLine.h"
 
 #include "einsum/Compiler/Spelling.h"
+#include "einsum/Registration/Source.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
@@ -62,10 +63,13 @@ struct CompileCommandLine::Flags {
                "and hopper")};
   cl::opt<std::string> schedule{
       "schedule", cl::value_desc("settings"), in,
-      cl::desc("Override the schedule of every kernel")};
+      cl::desc("Override schedules, as '[KERNEL:] SCHEDULE; ...'")};
   cl::opt<std::string> memoryLimit{
       "memory-limit", cl::value_desc("2GB"), in,
       cl::desc("The most workspace that a function may use")};
+  cl::opt<unsigned> minSlices{
+      "min-slices", cl::init(1), cl::value_desc("count"), in,
+      cl::desc("Cut a contraction into slices for several GPUs to share")};
   cl::opt<double> searchSeconds{
       "search-seconds", cl::value_desc("seconds"), in,
       cl::desc("How long to search for each order (default: by its cost)")};
@@ -98,43 +102,17 @@ static bool showProgress(const SearchProgress &progress) {
   return true;
 }
 
-/// Reads at most one chunk past the limit, so an endless stream is refused too.
-static llvm::Error readBounded(llvm::sys::fs::file_t file, std::string &text) {
-  std::array<char, 1 << 16> chunk;
-  while (text.size() <= maxSourceBytes) {
-    llvm::Expected<size_t> count = llvm::sys::fs::readNativeFile(file, chunk);
-    if (!count)
-      return count.takeError();
-    if (*count == 0)
-      break;
-    text.append(chunk.data(), *count);
-  }
-  return llvm::Error::success();
-}
-
-static llvm::Error readInput(StringRef path, std::string &text) {
-  namespace fs = llvm::sys::fs;
-  if (path == "-")
-    return readBounded(fs::getStdinHandle(), text);
-  llvm::Expected<fs::file_t> file = fs::openNativeFileForRead(path);
-  if (!file)
-    return file.takeError();
-  llvm::Error error = readBounded(*file, text);
-  return llvm::joinErrors(std::move(error),
-                          llvm::errorCodeToError(fs::closeFile(*file)));
-}
-
 Outcome<Source> CompileCommandLine::Flags::readFile() const {
   for (const cl::Option *flag : getEinsumFlags())
     if (flag->getNumOccurrences() != 0)
       return makeError("--" + flag->ArgStr + " goes with subscripts, but '" +
                        input + "' is a file, which states that itself");
-  MLIRText source{"", input == "-" ? "<stdin>" : input.getValue()};
-  if (llvm::Error error = readInput(input, source.text))
+  llvm::Expected<std::string> text = readSourceFile(input);
+  if (!text)
     return CompileError{CompileError::Kind::Environment,
-                        "cannot read '" + input +
-                            "': " + llvm::toString(std::move(error))};
-  return Source(std::move(source));
+                        llvm::toString(text.takeError())};
+  return Source(
+      MLIRText{std::move(*text), input == "-" ? "<stdin>" : input.getValue()});
 }
 
 Outcome<std::vector<OperandSpec>>
@@ -245,6 +223,7 @@ Outcome<CompileOptions> CompileCommandLine::getOptions() const {
   for (StringRef stage : flags->disabled)
     options.disabled.push_back(stage.trim().lower());
   options.schedule = flags->schedule;
+  options.minSlices = flags->minSlices;
   options.searchSeconds = flags->searchSeconds;
   if (llvm::errs().is_displayed())
     options.progress = showProgress;

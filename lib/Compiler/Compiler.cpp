@@ -98,7 +98,8 @@ private:
   }
 
   LogicalResult compile() {
-    if (failed(formHostFunctions(session, module, effort, orders)))
+    if (failed(formHostFunctions(session, module, effort, orders)) ||
+        failed(checkScheduleNames()))
       return failure();
     if (options.explain && !isExplainedAsText() && failed(chooseDrawing()))
       return failure();
@@ -107,6 +108,24 @@ private:
     FailureOr<std::string> ptx = compilePTX(session, *module);
     result.ptx = ptx.value_or("");
     return ptx;
+  }
+
+  /// A misspelt name would leave the kernel's schedule as it was, in silence.
+  LogicalResult checkScheduleNames() {
+    for (StringRef entry : llvm::split(options.schedule, ';')) {
+      StringRef name = llvm::getToken(entry).first;
+      if (!name.consume_back(":"))
+        continue;
+      WalkResult search = module->walk([&](tile::KernelOp kernel) {
+        return kernel.getKernelName() == name ? WalkResult::interrupt()
+                                              : WalkResult::skip();
+      });
+      if (!search.wasInterrupted())
+        return session.fail(
+            "the schedule is for '" + name +
+            "', but no kernel has that name; --explain lists them");
+    }
+    return success();
   }
 
   LogicalResult chooseDrawing() {

@@ -166,6 +166,8 @@ static void explainLaunch(raw_ostream &os, const plan::Signature &signature,
   };
   os << "  kernel " << launch.kernel << ": ";
   listOperands(step.inputs);
+  if (step.inputs.empty())
+    os << "a constant";
   os << " -> ";
   listOperands(step.outputs);
 

@@ -129,7 +129,7 @@ private:
     std::string key;
     llvm::raw_string_ostream os(key);
     os << options.target->name << options.portable << options.splitK
-       << (byName ? kernel.getKernelName() : "");
+       << options.overridden << (byName ? kernel.getKernelName() : "");
     module->print(os, OpPrintingFlags().assumeVerified().useLocalScope());
     auto [entry, isNew] = numbers.try_emplace(key, distinct.size());
     if (isNew)

@@ -7,6 +7,8 @@
 #include "llvm/Support/Signals.h"
 #include "llvm/Support/raw_ostream.h"
 
+#include <csignal>
+
 using namespace llvm;
 namespace fs = llvm::sys::fs;
 
@@ -88,4 +90,14 @@ Error einsum::writeOutputFiles(ArrayRef<OutputFile> files) {
     if (std::error_code error = fs::rename(file.temporary, file.destination))
       return fail(file.destination, error);
   return Error::success();
+}
+
+void einsum::turnSignalsIntoErrors() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  install_fatal_error_handler([](void *, const char *reason, bool) {
+    sys::RunInterruptHandlers();
+    errs() << "error: " << reason << "\n";
+    std::_Exit(1);
+  });
 }

@@ -53,14 +53,15 @@ void einsum::addFormingPasses(OpPassManager &manager,
   EinsumOrderPairwiseOptions order;
   order.effort = effort;
   order.seconds = options.searchSeconds;
+  order.minSlices = options.minSlices;
   order.threads = options.threads;
   order.memoryLimit = options.memoryLimit.value_or(-1);
   order.flopsPerSecond =
       2 * target.scalarF32Rate * target.multiprocessors * target.clockHz;
   order.bytesPerSecond = target.dramBytesPerSecond;
   addEinsumToLinalgPasses(manager, order, std::move(observer));
-  manager.addPass(
-      createFormKernelsPass({.fuse = isEnabled(options, "fusion")}));
+  manager.addPass(createFormKernelsPass({.fuse = isEnabled(options, "fusion"),
+                                         .memoryLimit = order.memoryLimit}));
 }
 
 static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
@@ -69,7 +70,8 @@ static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
   backEnd.target = variant.target->name;
   if (variant.portable)
     backEnd.maxSharedBytes = portableSharedBytes;
-  backEnd.schedule = options.schedule;
+  if (variant.overridden)
+    backEnd.schedule = options.schedule;
   backEnd.hopper = isEnabled(options, "hopper");
   backEnd.splitK = variant.splitK && isEnabled(options, "split-k");
   backEnd.padSharedMemory = isEnabled(options, "pad-shared-memory");

@@ -1,7 +1,7 @@
 #include "ReadSource.h"
 
 #include "einsum/Dialect/Einsum/IR/Boundary.h"
-#include "einsum/Registration/Dialects.h"
+#include "einsum/Registration/Source.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -3,16 +3,16 @@
 #include "einsum/Compiler/CommandLine.h"
 #include "einsum/Compiler/OutputFiles.h"
 #include "einsum/Registration/Dialects.h"
+#include "einsum/Registration/Source.h"
 #include "einsum/Target/C/EmitC.h"
 #include "einsum/Target/PTX/TranslateToPTX.h"
 
-#include "mlir/Tools/mlir-translate/MlirTranslateMain.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Parser/Parser.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/Signals.h"
-
-#include <csignal>
+#include "llvm/Support/SourceMgr.h"
 
 using namespace einsum;
 using llvm::StringRef;
@@ -58,17 +58,6 @@ struct OutputFlags {
 static int reportError(const Twine &message) {
   llvm::errs() << "error: " << message << "\n";
   return 1;
-}
-
-/// A closed pipe, a file size limit or a fault inside LLVM then ends the run
-/// with a message and status 1, like any other error.
-static void turnSignalsIntoErrors() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  llvm::install_fatal_error_handler([](void *, const char *reason, bool) {
-    llvm::sys::RunInterruptHandlers();
-    std::_Exit(reportError(reason));
-  });
 }
 
 static std::string getStem(const Source &source) {
@@ -207,9 +196,44 @@ int einsum::einsumCompileMain(int argc, char **argv) {
   return 0;
 }
 
+static mlir::FailureOr<std::string>
+translateFile(std::unique_ptr<llvm::MemoryBuffer> text) {
+  mlir::DialectRegistry registry;
+  registerDialects(registry);
+  registerPTXTranslationInterfaces(registry);
+  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(text), llvm::SMLoc());
+  mlir::SourceMgrDiagnosticHandler printer(sources, &context);
+  auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
+  if (!module)
+    return mlir::failure();
+  return translateToPTX(*module);
+}
+
 int einsum::einsumTranslateMain(int argc, char **argv) {
   turnSignalsIntoErrors();
-  registerToPTXTranslation(registerDialects);
-  return failed(mlir::mlirTranslateMain(
-      argc, argv, "Prints the output of --einsum-to-nvvm as PTX"));
+  cl::OptionCategory category("Options");
+  cl::cat in(category);
+  cl::opt<std::string> input(cl::Positional, cl::init("-"),
+                             cl::desc("<file.mlir | ->"), in);
+  cl::opt<std::string> output("o", cl::init("-"), cl::value_desc("path"),
+                              cl::desc("The file to write"), in);
+  cl::opt<bool> toPTX(
+      "mlir-to-ptx", cl::Required, in,
+      cl::desc("Print the kernels of --einsum-to-nvvm's output as PTX"));
+  cl::HideUnrelatedOptions(category);
+  if (!cl::ParseCommandLineOptions(
+          argc, argv, "Translates the output of einsum-opt\n", &llvm::errs()))
+    return 1;
+  auto text = openSource(input);
+  if (!text)
+    return reportError(llvm::toString(text.takeError()));
+  mlir::FailureOr<std::string> ptx = translateFile(std::move(*text));
+  if (mlir::failed(ptx))
+    return 1;
+  if (llvm::Error error = writeOutputFiles(OutputFile{output, std::move(*ptx)}))
+    return reportError(llvm::toString(std::move(error)));
+  return 0;
 }

@@ -11,6 +11,10 @@
 using namespace mlir;
 using namespace einsum;
 
+static bool isGuarded(const plan::Variant &variant) {
+  return !variant.guards.empty() || !variant.alignmentGuards.empty();
+}
+
 namespace {
 /// The fast or the general variant of one function for one target.
 struct Job : CompiledVariant {
@@ -19,6 +23,8 @@ struct Job : CompiledVariant {
   OwningOpRef<ModuleOp> module;
   /// The modules that `variant.ptx` is joined from.
   std::vector<std::string> kernels;
+  /// It is kept, and has no guards.
+  bool servesAllCalls = false;
 
   func::FuncOp getFunction() { return *module->getOps<func::FuncOp>().begin(); }
 };
@@ -69,7 +75,7 @@ private:
     // With nothing to assume, the fast variant is the general one.
     bool mayAssume =
         !options.exactAlignment || !getSymbols(functions[function]).empty();
-    variant.fast = false;
+    variant.fast = variant.overridden = false;
     if (mayAssume && !options.fastOnly)
       jobs.push_back({{function}, variant});
   }
@@ -99,7 +105,8 @@ private:
     std::vector<Job> jobs;
     for (size_t function = 0; function < functions.size(); ++function)
       if (!isPortable[function])
-        addJobs(jobs, function, {.target = target, .portable = true});
+        addJobs(jobs, function,
+                {.target = target, .portable = true, .overridden = false});
     return jobs;
   }
 
@@ -187,21 +194,23 @@ private:
       if (options.keepSteps)
         launch.step = plan::encodeStep(step);
     }
-    bool isGuarded =
-        !variant.guards.empty() || !variant.alignmentGuards.empty();
     variant.name = std::string(job.options.portable ? "portable-" : "") +
-                   (isGuarded ? "fast" : "general");
+                   (isGuarded(variant) ? "fast" : "general");
     variant.target = job.options.target->name;
     return success();
   }
 
-  /// Leaves out each fast variant whose assumptions have changed no code.
+  /// Leaves out each fast variant whose assumptions have changed no code, and
+  /// each general one that no call could reach.
   static void collect(MutableArrayRef<Job> jobs,
                       std::vector<CompiledVariant> &variants) {
     for (auto [number, job] : llvm::enumerate(jobs)) {
       const Job *next = number + 1 < jobs.size() ? &jobs[number + 1] : nullptr;
       if (next && !next->options.fast && next->kernels == job.kernels)
         continue;
+      if (!job.options.fast && jobs[number - 1].servesAllCalls)
+        continue;
+      job.servesAllCalls = !isGuarded(job.variant);
       job.variant.ptx =
           joinPTX(std::exchange(job.kernels, {}), job.variant.target);
       variants.push_back(std::move(job));

@@ -1,3 +1,5 @@
+einsum_add_library(EinsumSource LLVM SOURCES Source.cpp)
+
 einsum_add_library(EinsumDialects IR
   SOURCES Dialects.cpp
   LINK
@@ -21,7 +23,9 @@ einsum_add_library(EinsumRegistration IR
   LINK
     EinsumDialects
     EinsumHostTransforms
+    EinsumOutputFiles
     EinsumPipelines
+    EinsumSource
     EinsumTilePipelines
     EinsumToLinalg
     EinsumTransforms

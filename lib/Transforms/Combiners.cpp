@@ -98,11 +98,29 @@ bool einsum::isIdentity(Value value, Combiner combiner) {
          ::isIdentity(cast<FloatAttr>(parts[0]).getValue(), combiner);
 }
 
-StringRef einsum::getAddName(Type type) {
+Value einsum::createConstant(OpBuilder &b, Location loc, Type type,
+                             Attribute value) {
+  if (auto parts = dyn_cast<ArrayAttr>(value))
+    return complex::ConstantOp::create(b, loc, type, parts);
+  if (auto integer = dyn_cast<IntegerAttr>(value))
+    value = b.getIntegerAttr(type, integer.getValue());
+  return arith::ConstantOp::create(b, loc, cast<TypedAttr>(value));
+}
+
+Value einsum::createZero(OpBuilder &b, Location loc, Type type) {
+  auto complex = dyn_cast<ComplexType>(type);
+  Attribute zero = b.getZeroAttr(complex ? complex.getElementType() : type);
+  return createConstant(b, loc, type,
+                        complex ? b.getArrayAttr({zero, zero}) : zero);
+}
+
+Value einsum::createAdd(OpBuilder &b, Location loc, Value lhs, Value rhs) {
+  Type type = lhs.getType();
   if (isa<ComplexType>(type))
-    return complex::AddOp::getOperationName();
+    return complex::AddOp::create(b, loc, lhs, rhs);
   if (isa<FloatType>(type))
-    return arith::AddFOp::getOperationName();
-  return type.isInteger(1) ? arith::OrIOp::getOperationName()
-                           : arith::AddIOp::getOperationName();
+    return arith::AddFOp::create(b, loc, lhs, rhs);
+  if (type.isInteger(1))
+    return arith::OrIOp::create(b, loc, lhs, rhs);
+  return arith::AddIOp::create(b, loc, lhs, rhs);
 }

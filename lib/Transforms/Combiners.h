@@ -1,4 +1,4 @@
-// Recognises how the body of a linalg op accumulates.
+// Recognises how the body of a linalg op accumulates, and builds sums.
 
 #ifndef EINSUM_LIB_TRANSFORMS_COMBINERS_H
 #define EINSUM_LIB_TRANSFORMS_COMBINERS_H
@@ -25,8 +25,14 @@ std::optional<Accumulation> matchAccumulation(mlir::Value yielded,
 /// Whether `value` is a constant that changes nothing when it is combined.
 bool isIdentity(mlir::Value value, tile::Combiner combiner);
 
-/// The name of the op that adds two elements. For booleans it is "or".
-llvm::StringRef getAddName(mlir::Type type);
+/// `value` is an element of a dense attribute, of any signedness.
+mlir::Value createConstant(mlir::OpBuilder &b, mlir::Location loc,
+                           mlir::Type type, mlir::Attribute value);
+mlir::Value createZero(mlir::OpBuilder &b, mlir::Location loc, mlir::Type type);
+
+/// For booleans, the sum is "or".
+mlir::Value createAdd(mlir::OpBuilder &b, mlir::Location loc, mlir::Value lhs,
+                      mlir::Value rhs);
 
 } // namespace einsum
 

@@ -1,9 +1,13 @@
 #include "BuildKernels.h"
+#include "LogSumExp.h"
+#include "Slices.h"
 #include "einsum/Transforms/HostFunction.h"
 #include "einsum/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -202,6 +206,7 @@ struct FormKernels : einsum::impl::FormKernelsPassBase<FormKernels> {
   LogicalResult addHostFunction(func::FuncOp source) {
     if (failed(checkSignature(source)))
       return failure();
+    expandLogSumExp(source);
     FailureOr<ExtentAnalysis> extents = ExtentAnalysis::run(source);
     if (failed(extents))
       return failure();
@@ -211,8 +216,12 @@ struct FormKernels : einsum::impl::FormKernelsPassBase<FormKernels> {
     TensorGraph graph;
     if (failed(readTensorGraph(source, *extents, host, graph)))
       return failure();
+    sliceToFit(graph, host,
+               memoryLimit < 0 ? std::nullopt
+                               : std::optional<int64_t>(memoryLimit),
+               fuse);
     buildKernels(*function, host,
-                 assignKernels(graph, getTypicalValues(host.symbols), fuse));
+                 assignKernels(graph, getTypicalValues(host.symbols), {fuse}));
     if (graph.slices != 1)
       function.get()->setAttr(kSlicesAttrName,
                               Builder(source).getI64IntegerAttr(graph.slices));

@@ -26,6 +26,12 @@ constexpr int64_t kMaxFusedLoads = 12;
 constexpr double kMaxReuse = 1024;
 constexpr double kMaxReuseOfSlowOps = 128;
 
+/// Computing slow ops at this many points takes longer than another launch.
+constexpr double kLongMap = 1 << 24;
+
+/// A value between two reductions is worth a remark from this many elements on.
+constexpr double kNotableElements = 1 << 16;
+
 /// A map with this many times the elements of its largest input is never worth
 /// storing.
 constexpr double kExpansion = 4;
@@ -60,7 +66,8 @@ struct NodeState {
 
 class Fusion {
 public:
-  Fusion(ArrayRef<int64_t> typical, bool fuse) : typical(typical), fuse(fuse) {}
+  Fusion(ArrayRef<int64_t> typical, FusionOptions options)
+      : typical(typical), options(options) {}
 
   std::vector<KernelGroup> run(TensorGraph &graph) {
     for (TensorNode &node : llvm::reverse(graph.nodes)) {
@@ -133,18 +140,18 @@ private:
 
   void startKernel(TensorNode &root) {
     states[&root].lastKernel = root.kernel = static_cast<int>(kernels.size());
-    MLIRContext *context = root.loc.getContext();
-    SmallVector<AffineExpr> axes;
-    for (auto [axis, extent] : llvm::enumerate(root.getShape()))
-      axes.push_back(extent == 1 ? getAffineConstantExpr(0, context)
-                                 : getAffineDimExpr(axis, context));
-    root.placement = AffineMap::get(root.loops.size(), 0, axes, context);
+    root.placement = root.getAxes();
     kernels.push_back({&root});
     epilogues.push_back(root.kind == Kind::Map ? getWork(root) : Work());
   }
 
+  void remark(const TensorNode &node, const Twine &message) const {
+    if (options.remarks)
+      emitRemark(node.loc, message);
+  }
+
   void storeBecause(TensorNode &node, const Twine &reason) {
-    emitRemark(node.loc) << "not fused into its reader: " << reason;
+    remark(node, "not fused into its reader: " + reason);
     startKernel(node);
   }
 
@@ -159,8 +166,10 @@ private:
       double elements = countElements(source);
       double limit = work.hasSlowOps ? kMaxReuseOfSlowOps : kMaxReuse;
       bool isFree = work.loads == 0 || (work.onlyConverts && work.loads == 1);
-      if (reader.kind == Kind::Reduction && !isFree &&
-          elements < kExpansion * work.largestLoad && points > limit * elements)
+      bool takesLong = reader.kind == Kind::Reduction ||
+                       (work.hasSlowOps && points > kLongMap);
+      if (takesLong && !isFree && elements < kExpansion * work.largestLoad &&
+          points > limit * elements)
         storeBecause(source, "each element is used " +
                                  Twine(std::llround(points / elements)) +
                                  " times, so computing it once is cheaper");
@@ -219,9 +228,9 @@ private:
       return false;
     auto decline = [&](StringRef reason) {
       if (hasReduction && mustBeStored(node))
-        emitRemark(node.loc) << "not fused into the epilogue of the reduction "
-                                "that it reads: "
-                             << reason;
+        remark(node,
+               "not fused into the epilogue of the reduction that it reads: " +
+                   reason);
       return false;
     };
     if (llvm::any_of(node.inputs, [&](const Access &input) {
@@ -251,18 +260,28 @@ private:
         last = std::max(last, states[input.source].lastKernel);
     states[&node].lastKernel = last;
 
-    if (node.kind == Kind::Reduction)
+    if (node.kind == Kind::Reduction) {
+      const TensorNode *before =
+          last == TensorNode::kNoKernel ? nullptr : kernels[last].front();
+      if (before && before->kind == Kind::Reduction &&
+          countElements(*before) >= kNotableElements)
+        remark(*before,
+               "not chained with the reduction that reads it: a kernel holds "
+               "one reduction, so the value goes through memory");
       return startKernel(node);
+    }
     if (node.kind != Kind::Map ||
-        (fuse && last != TensorNode::kNoKernel && joinEpilogue(node, last)))
+        (options.fuse && last != TensorNode::kNoKernel &&
+         joinEpilogue(node, last)))
       return;
     Work work = states[&node].work = getWork(node);
-    if (mustBeStored(node) || (!fuse && work.loads != 0 && !node.body->empty()))
+    if (mustBeStored(node) ||
+        (!options.fuse && work.loads != 0 && !node.body->empty()))
       startKernel(node);
   }
 
   ArrayRef<int64_t> typical;
-  bool fuse;
+  FusionOptions options;
   /// Has an entry for each node that a result depends on.
   DenseMap<const TensorNode *, NodeState> states;
   std::vector<KernelGroup> kernels;
@@ -272,6 +291,6 @@ private:
 
 std::vector<KernelGroup> einsum::assignKernels(TensorGraph &graph,
                                                ArrayRef<int64_t> typicalSymbols,
-                                               bool fuse) {
-  return Fusion(typicalSymbols, fuse).run(graph);
+                                               FusionOptions options) {
+  return Fusion(typicalSymbols, options).run(graph);
 }

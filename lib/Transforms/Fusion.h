@@ -10,12 +10,18 @@ namespace einsum {
 /// A kernel's root, whose loops it has, and then the maps in its epilogue.
 using KernelGroup = llvm::SmallVector<TensorNode *, 2>;
 
+struct FusionOptions {
+  /// Without it, each map that computes anything gets a kernel.
+  bool fuse = true;
+  /// Tell each fusion that is declined.
+  bool remarks = true;
+};
+
 /// Sets `kernel` and `placement` on the nodes that the results depend on, and
-/// returns the kernels in launch order. Without `fuse`, each map that computes
-/// anything gets a kernel.
+/// returns the kernels in launch order.
 std::vector<KernelGroup> assignKernels(TensorGraph &graph,
                                        llvm::ArrayRef<int64_t> typicalSymbols,
-                                       bool fuse);
+                                       FusionOptions options);
 
 } // namespace einsum
 

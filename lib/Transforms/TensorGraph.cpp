@@ -1,6 +1,7 @@
 #include "TensorGraph.h"
 
 #include "Combiners.h"
+#include "Slices.h"
 #include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -29,6 +30,24 @@ SmallVector<AffineExpr> einsum::getShape(const ExtentAnalysis &extents,
   return shape;
 }
 
+AffineMap TensorNode::getAxes() const {
+  MLIRContext *context = loc.getContext();
+  SmallVector<AffineExpr> axes;
+  for (auto [axis, extent] : llvm::enumerate(getShape()))
+    axes.push_back(extent == 1 ? getAffineConstantExpr(0, context)
+                               : getAffineDimExpr(axis, context));
+  return AffineMap::get(loops.size(), 0, axes, context);
+}
+
+TensorNode &TensorGraph::add(Kind kind, Location loc, Type type,
+                             ArrayRef<AffineExpr> shape) {
+  TensorNode &node = nodes.emplace_back(
+      TensorNode{kind, loc, getSignlessType(type), llvm::to_vector(shape),
+                 static_cast<unsigned>(shape.size())});
+  node.body = &bodies->emplaceBlock();
+  return node;
+}
+
 static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
 
 static bool isScalarDialect(Operation *op) {
@@ -55,33 +74,11 @@ static bool isLinear(AffineExpr index) {
 
 static bool isStatic(AffineExpr size) { return isa<AffineConstantExpr>(size); }
 
-/// A plan has one loop over slices, whose values leave it only as their total.
-static LogicalResult assignPhases(TensorGraph &graph) {
-  using Phase = TensorNode::Phase;
-  Phase outside = Phase::Before;
-  for (TensorNode &node : graph.nodes) {
-    bool readsSlice = llvm::any_of(node.inputs, [](const Access &input) {
-      return input.source->phase == Phase::Inside;
-    });
-    if (node.kind == Kind::Total)
-      node.phase = outside = Phase::After;
-    else
-      node.phase =
-          readsSlice || node.kind == Kind::Slice ? Phase::Inside : outside;
-    if (node.phase == Phase::Inside &&
-        (outside == Phase::After || !node.results.empty()))
-      return emitError(node.loc,
-                       "a value that depends on the slice must end in the "
-                       "function's one einsum.sum_slices");
-  }
-  return success();
-}
-
 namespace {
 class GraphReader {
 public:
   GraphReader(func::FuncOp function, const ExtentAnalysis &extents,
-              const HostArguments &host, TensorGraph &graph)
+              HostArguments &host, TensorGraph &graph)
       : function(function), extents(extents), host(host), graph(graph),
         b(function.getContext()) {}
 
@@ -100,10 +97,7 @@ private:
   /// Adds a node. Until the next one, `b` and `read` add to its body.
   TensorNode &begin(Kind kind, Location loc, Type type,
                     ArrayRef<AffineExpr> shape) {
-    current = &graph.nodes.emplace_back(
-        TensorNode{kind, loc, getSignlessType(type), llvm::to_vector(shape),
-                   static_cast<unsigned>(shape.size())});
-    current->body = &graph.bodies.emplaceBlock();
+    current = &graph.add(kind, loc, type, shape);
     b.setInsertionPointToEnd(current->body);
     copies.clear();
     pending.clear();
@@ -223,22 +217,6 @@ private:
     return success(current->value != nullptr);
   }
 
-  Value createConstant(Attribute value) {
-    Type type = current->elementType;
-    if (auto parts = dyn_cast<ArrayAttr>(value))
-      return complex::ConstantOp::create(b, current->loc, type, parts);
-    if (auto integer = dyn_cast<IntegerAttr>(value))
-      value = b.getIntegerAttr(type, integer.getValue());
-    return arith::ConstantOp::create(b, current->loc, cast<TypedAttr>(value));
-  }
-
-  Value createZero() {
-    Attribute zero = b.getZeroAttr(getRealType(current->elementType));
-    return createConstant(isa<ComplexType>(current->elementType)
-                              ? b.getArrayAttr({zero, zero})
-                              : zero);
-  }
-
   LogicalResult readOp(Operation *op) {
     for (Value result : op->getResults()) {
       auto type = dyn_cast<RankedTensorType>(result.getType());
@@ -312,14 +290,15 @@ private:
       return emitUnsupported(op) << " for a tensor whose elements differ: pass "
                                     "the tensor as an argument";
     TensorNode &node = begin(Kind::Map, op);
-    node.value = createConstant(splat.getSplatValue<Attribute>());
+    node.value = createConstant(b, node.loc, node.elementType,
+                                splat.getSplatValue<Attribute>());
     return success();
   }
 
   /// Undefined elements read as zero.
   LogicalResult readKnown(tensor::EmptyOp op) {
     TensorNode &node = begin(Kind::Map, op);
-    node.value = createZero();
+    node.value = createZero(b, node.loc, node.elementType);
     return success();
   }
 
@@ -376,53 +355,52 @@ private:
     return success();
   }
 
-  TensorNode &addSlice(TensorNode &whole, Value part,
-                       ArrayRef<int64_t> periods) {
-    TensorNode &slice = begin(Kind::Slice, part.getLoc(), whole.elementType,
-                              getShape(extents, part));
-    whole.isMaterialized = true;
-    slice.inputs.push_back({&whole, AffineMap()});
-    slice.periods = periods;
-    return slice;
-  }
-
   LogicalResult readKnown(SliceOp op) {
-    TensorNode &slice = addSlice(*nodes.at(op.getWhole()), op, op.getPeriods());
+    TensorNode &slice = addSlice(graph, *nodes.at(op.getWhole()),
+                                 getShape(extents, op), op.getPeriods());
+    slice.loc = op.getLoc();
     nodes[op] = &slice;
     return success();
   }
 
-  /// Zeroes the total before the loop, and adds to a part of it in each slice.
   LogicalResult readKnown(SumSlicesOp op) {
-    TensorNode &zero = begin(Kind::Map, op);
-    zero.value = createZero();
-    TensorNode &part = addSlice(zero, op.getPart(), op.getPeriods());
-    TensorNode &sum =
-        begin(Kind::Map, op.getLoc(), part.elementType, part.getShape());
-    sum.overwrites = &part;
-    sum.value =
-        b.create(op.getLoc(), b.getStringAttr(getAddName(sum.elementType)),
-                 {readInPlace(&part), readInPlace(nodes.at(op.getPart()))},
-                 sum.elementType)
-            ->getResult(0);
-    begin(Kind::Total, op).inputs = {{&zero, AffineMap()}, {&sum, AffineMap()}};
+    TensorNode &total =
+        addTotal(graph, *nodes.at(op.getPart()), getShape(extents, op),
+                 op.getPeriods(), /*overlap=*/true);
+    nodes[op] = &total;
     graph.slices = static_cast<int64_t>(op.getCount());
     return success();
   }
 
+  /// The strides of `op`'s source, if its result has `strides`.
+  SmallVector<AffineExpr> expandStrides(tensor::CollapseShapeOp op,
+                                        ArrayRef<AffineExpr> strides) {
+    ArrayRef<AffineExpr> shape = nodes.at(op.getSrc())->getShape();
+    SmallVector<AffineExpr> expanded(shape.size());
+    for (auto [group, outer] :
+         llvm::zip_equal(op.getReassociationIndices(), strides)) {
+      AffineExpr stride = outer;
+      for (int64_t axis : llvm::reverse(group))
+        expanded[axis] = std::exchange(stride, stride * shape[axis]);
+    }
+    return expanded;
+  }
+
   LogicalResult readKnown(func::ReturnOp op) {
-    for (auto [number, tensor] : llvm::enumerate(op.getOperands())) {
-      TensorNode *node = nodes.at(tensor);
-      if (node->storage.buffer == host.results[number].buffer)
+    for (auto [number, result] : llvm::enumerate(op.getOperands())) {
+      Storage &storage = host.results[number];
+      Value tensor = result;
+      if (nodes.at(tensor)->storage.buffer == storage.buffer)
         continue;
-      // Slices are summed in the result's own buffer, if nothing reads that.
-      if (node->kind == Kind::Total &&
-          !Port::result(function, number).getInto() &&
-          node->inputs.front().source->results.empty())
-        node = node->inputs.front().source;
-      if (node->kind != Kind::Map && node->kind != Kind::Reduction)
-        node = &addCopy(node, op.getLoc());
-      node->results.push_back(number);
+      // Merging axes takes no copy if the result is written under the old
+      // shape.
+      while (nodes.at(tensor)->kind == Kind::Reshape &&
+             tensor.getDefiningOp<tensor::CollapseShapeOp>()) {
+        auto collapse = tensor.getDefiningOp<tensor::CollapseShapeOp>();
+        storage.strides = expandStrides(collapse, storage.strides);
+        tensor = collapse.getSrc();
+      }
+      setResult(graph, *nodes.at(tensor), number, host);
     }
     return success();
   }
@@ -596,7 +574,7 @@ private:
 
   func::FuncOp function;
   const ExtentAnalysis &extents;
-  const HostArguments &host;
+  HostArguments &host;
   TensorGraph &graph;
   OpBuilder b;
   DenseMap<Value, TensorNode *> nodes;
@@ -611,7 +589,6 @@ private:
 
 LogicalResult einsum::readTensorGraph(func::FuncOp function,
                                       const ExtentAnalysis &extents,
-                                      const HostArguments &host,
-                                      TensorGraph &graph) {
+                                      HostArguments &host, TensorGraph &graph) {
   return GraphReader(function, extents, host, graph).run();
 }

@@ -73,7 +73,7 @@ struct TensorNode {
   /// A slice whose memory it is written over.
   TensorNode *overwrites = nullptr;
   /// Of a slice: for each axis, as on `einsum.slice`.
-  llvm::ArrayRef<int64_t> periods;
+  llvm::SmallVector<int64_t, 0> periods;
   Phase phase = Phase::Before;
   /// The function's results that it is.
   llvm::SmallVector<unsigned, 1> results;
@@ -88,6 +88,8 @@ struct TensorNode {
   llvm::ArrayRef<mlir::AffineExpr> getShape() const {
     return llvm::ArrayRef(loops).take_front(rank);
   }
+  /// Takes its loops to its axes.
+  mlir::AffineMap getAxes() const;
 };
 
 /// The arguments of the host function that stand for those of the source.
@@ -100,10 +102,14 @@ struct HostArguments {
 };
 
 struct TensorGraph {
+  /// Appends a node with an empty body.
+  TensorNode &add(TensorNode::Kind kind, mlir::Location loc, mlir::Type type,
+                  llvm::ArrayRef<mlir::AffineExpr> shape);
+
   /// Inputs come before their readers.
   std::deque<TensorNode> nodes;
-  /// Owns the nodes' bodies.
-  mlir::Region bodies;
+  /// Owns the nodes' bodies, which copies of the graph share.
+  std::shared_ptr<mlir::Region> bodies = std::make_shared<mlir::Region>();
   int64_t slices = 1;
 };
 
@@ -113,11 +119,10 @@ llvm::SmallVector<mlir::AffineExpr> getShape(const ExtentAnalysis &extents,
 
 /// Reads `function` into `graph`, or emits an error at the first op that has no
 /// place in it. Each result that is not written over itself is a map or a
-/// reduction.
+/// reduction. One that is a reshape gets strides for the shape it had before.
 mlir::LogicalResult readTensorGraph(mlir::func::FuncOp function,
                                     const ExtentAnalysis &extents,
-                                    const HostArguments &host,
-                                    TensorGraph &graph);
+                                    HostArguments &host, TensorGraph &graph);
 
 } // namespace einsum
 

@@ -67,7 +67,7 @@ def run_compiler(build_dir, *arguments, source=None, status=0, **options):
         check=False,
         **options,
     )
-    assert process.returncode == status, process.stderr.decode()
+    assert status in (None, process.returncode), process.stderr.decode()
     return process
 
 

@@ -27,10 +27,13 @@ def compile_einsum(build_dir, subscripts, arrays, limit, *flags):
 
 
 def find_smallest_limit(build_dir, *arguments, source=None):
-    process = run_compiler(
-        build_dir, *arguments, "--memory-limit=0", "--explain", source=source, status=1
+    flags = ["--memory-limit=0", "--emit=ptx"]
+    process = run_compiler(build_dir, *arguments, *flags, source=source, status=None)
+    if process.returncode == 0:
+        return 0
+    return int(
+        re.search(rb"smallest limit that it can meet is (\d+)", process.stderr)[1]
     )
-    return int(re.search(rb"smallest limit that it can meet is (\d+)", process.stderr)[1])
 
 
 @pytest.mark.parametrize(
@@ -60,7 +63,9 @@ def test_ranges_of_slices_give_partial_sums(build_dir):
     expected = np.einsum(CLIQUE + "ab", *arrays)
     package = compile_einsum(build_dir, CLIQUE + "ab", arrays, 1024)
     bounds = [0, 1, package.slices - 1, package.slices]
-    parts = [package(*arrays, like(expected), slices=r) for r in zip(bounds, bounds[1:])]
+    parts = [
+        package(*arrays, like(expected), slices=r) for r in zip(bounds, bounds[1:])
+    ]
     assert all(part.any() for part in parts)
     assert_array_equal(sum(parts), expected)
 
@@ -116,7 +121,9 @@ def test_alpha_and_beta_apply_once(build_dir, beta):
 
 
 def test_run_time_extents_and_strides_stay_whole(build_dir):
-    a, b, c, r = [tensor(s, "float32") for s in [(None, 32), (32, 32), (32, 32), (None, 32)]]
+    a, b, c, r = [
+        tensor(s, "float32") for s in [(None, 32), (32, 32), (32, 32), (None, 32)]
+    ]
     source = f"""
     func.func @f(%a: {a} {{einsum.hints = [#einsum.hint<typical = 16>]}},
                  %b: {b} {{einsum.strides = strided<[?, -1]>}},
@@ -170,7 +177,8 @@ def random_network(rng):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.full) for n in range(4, 60))]
+    "seed",
+    [*range(4), *(pytest.param(n, marks=pytest.mark.full) for n in range(4, 60))],
 )
 def test_the_smallest_limit_can_be_met(build_dir, seed):
     subscripts, arrays = random_network(np.random.default_rng(seed))
@@ -180,7 +188,9 @@ def test_the_smallest_limit_can_be_met(build_dir, seed):
     for limit in [smallest, smallest + 700]:
         package = compile_einsum(build_dir, subscripts, arrays, limit)
         assert_array_equal(package(*arrays, like(expected)), expected)
-    run_compiler(build_dir, *flags, f"--memory-limit={smallest - 1}", "--explain", status=1)
+    run_compiler(
+        build_dir, *flags, f"--memory-limit={smallest - 1}", "--explain", status=1
+    )
 
 
 def test_split_sums_give_way_to_the_limit(build_dir):
@@ -198,7 +208,9 @@ def test_the_drawing_shows_the_slices_and_the_names(build_dir):
       %r = einsum.contract "ij,jk,kl->il" (%rho, %rho, %rho) : ({t}, {t}, {t}) -> {t}
       return %r : {t}
     }}"""
-    process = run_compiler(build_dir, "--explain=svg", "--memory-limit=5kB", source=source)
+    process = run_compiler(
+        build_dir, "--explain=svg", "--memory-limit=5kB", source=source
+    )
     text = "".join(ET.fromstring(process.stdout).itertext())
     assert "4 slices" in text
     assert text.count("rho") == 3
@@ -213,16 +225,24 @@ def random_circuit(rng, qubits, gates):
     arrays = [np.array([1, 0], complex)] * qubits
     for gate in range(gates):
         pair = list(rng.choice(qubits, 2, replace=False))
-        unitary = np.linalg.qr(rng.normal(size=(4, 4)) + 1j * rng.normal(size=(4, 4)))[0]
+        unitary = np.linalg.qr(rng.normal(size=(4, 4)) + 1j * rng.normal(size=(4, 4)))[
+            0
+        ]
         arrays.append(unitary.reshape(2, 2, 2, 2))
-        state = np.moveaxis(np.tensordot(arrays[-1], state, ([2, 3], pair)), [0, 1], pair)
+        state = np.moveaxis(
+            np.tensordot(arrays[-1], state, ([2, 3], pair)), [0, 1], pair
+        )
         new = [qubits + 2 * gate, qubits + 2 * gate + 1]
         terms.append(new + [wires[q] for q in pair])
         wires[pair[0]], wires[pair[1]] = new
     terms += [[wire] for wire in wires]
     arrays += [np.array([0, 1], complex)] * qubits
     subscripts = ",".join("".join(chr(0x4E00 + n) for n in term) for term in terms)
-    return subscripts + "->", [a.astype("complex64") for a in arrays], state[(1,) * qubits]
+    return (
+        subscripts + "->",
+        [a.astype("complex64") for a in arrays],
+        state[(1,) * qubits],
+    )
 
 
 @pytest.mark.parametrize(
@@ -230,8 +250,24 @@ def random_circuit(rng, qubits, gates):
     [(8, 36, 4000), pytest.param(10, 180, 40000, marks=pytest.mark.full)],
 )
 def test_a_circuit_matches_its_state_vector(build_dir, qubits, gates, limit):
-    subscripts, arrays, amplitude = random_circuit(np.random.default_rng(7), qubits, gates)
+    subscripts, arrays, amplitude = random_circuit(
+        np.random.default_rng(7), qubits, gates
+    )
     package = compile_einsum(build_dir, subscripts, arrays, limit)
     assert package.slices > 1
     result = package(*arrays, np.zeros((), "complex64"))
     assert abs(result - amplitude) < 1e-4 * 2 ** (-qubits / 2)
+
+
+@pytest.mark.parametrize("subscripts", ["ij,jk->ik", "ij,ij->", CLIQUE])
+def test_work_can_be_cut_up_with_no_limit(build_dir, subscripts):
+    rng = np.random.default_rng(8)
+    arrays = [random_array(rng, (12, 12)) for _ in subscripts.split(",")]
+    expected = np.einsum(subscripts, *arrays, optimize=True)
+    package = Package.compile(
+        build_dir, subscripts, shapes_flag(arrays), "--min-slices=4"
+    )
+    assert 4 <= package.slices <= 6
+    ranges = [(n, n + 1) for n in range(package.slices)]
+    parts = [package(*arrays, like(expected), slices=r) for r in ranges]
+    assert_array_equal(sum(parts), expected)

@@ -56,6 +56,11 @@ BAD_INPUTS = {
     "1.mlir:2: brackets nest deeper than the limit of 200": b"\n#a = " + b"[" * 100000,
     "brackets nest deeper": b"!a = " + b"tuple<() -> " * 100000,
     "1.mlir:3:8: error: 'einsum.contract' op": SOURCE.replace("->λi", "→λi").encode(),
+    "an affine map is longer": b"#m = affine_map<(i) -> (" + b"-" * 10**6 + b"i)>",
+    "an alias expands past": b"#a0 = 1\n"
+    + "".join(f"#a{n + 1} = [#a{n}, #a{n}]\n" for n in range(60)).encode(),
+    "or 2000 levels": b"!a0 = f32\n"
+    + "".join(f"!a{n + 1} = tuple<!a{n}>\n" for n in range(10**5)).encode(),
     "inlining exceeds the limit of 1000000 operations": doubling_calls(40),
 }
 
@@ -70,7 +75,7 @@ def test_bad_input_leaves_the_output_alone(opt, tmp_path, message):
     assert output.read_text() == "earlier"
 
 
-@pytest.mark.parametrize("output", ["/dev/full", "no/such/folder/out.mlir"])
+@pytest.mark.parametrize("output", ["/dev/full", "résumé 1.mlir/out.mlir"])
 def test_unwritable_output(opt, tmp_path, output):
     result = opt(SOURCE.encode(), "-o", tmp_path / output)
     assert result.returncode == 1

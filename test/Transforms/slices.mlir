@@ -31,7 +31,7 @@ func.func @hoisted(%a: !whole, %b: !whole) -> !whole {
 // -----
 
 func.func @escapes(%a: tensor<8xf32>) -> tensor<4xf32> {
-  %part = einsum.slice %a periods [1] : tensor<8xf32> to tensor<4xf32>
   // expected-error @+1 {{a value that depends on the slice must end in the function's one einsum.sum_slices}}
+  %part = einsum.slice %a periods [1] : tensor<8xf32> to tensor<4xf32>
   return %part : tensor<4xf32>
 }

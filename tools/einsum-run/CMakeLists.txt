@@ -1,6 +1,6 @@
 einsum_add_library(EinsumInterpreter IR
   SOURCES Expected.cpp Interpreter.cpp
-  LINK EinsumCheck EinsumDialects MLIRParser)
+  LINK EinsumCheck EinsumDialects EinsumSource MLIRParser)
 
 einsum_add_tool(einsum-run
   SOURCES

@@ -3,6 +3,7 @@
 #include "Expected.h"
 #include "einsum/Check/Evaluator.h"
 #include "einsum/Registration/Dialects.h"
+#include "einsum/Registration/Source.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

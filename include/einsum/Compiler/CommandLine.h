@@ -18,7 +18,7 @@ namespace einsum {
 /// - for subscripts: --shapes, --dtype, --out-dtype, --name, --precision,
 ///   --optimize, --conjugate, --alpha-beta;
 /// - for any input: --target, --disable, --schedule, --memory-limit,
-///   --search-seconds, --explain, --remarks and --threads.
+///   --min-slices, --search-seconds, --explain, --remarks and --threads.
 class CompileCommandLine {
 public:
   explicit CompileCommandLine(llvm::cl::OptionCategory &category);

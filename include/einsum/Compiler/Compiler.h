@@ -130,12 +130,15 @@ struct CompileOptions {
   /// Optional stages to leave out: "pad-shared-memory", "pipeline", "split-k",
   /// "fusion" and "hopper".
   std::vector<std::string> disabled;
-  /// Overrides the schedule of every kernel, as the `schedule` option of
-  /// --einsum-select-schedule does.
+  /// Overrides the schedules of each target's first variant, as the `schedule`
+  /// option of --einsum-select-schedule does.
   std::string schedule;
   /// The most bytes of workspace that a function may use, at the typical values
   /// of its run-time extents. A contraction is sliced to fit.
   std::optional<int64_t> memoryLimit;
+  /// Cuts one contraction of two or more operands into at least this many
+  /// slices where its static extents allow, so that several GPUs can share it.
+  int64_t minSlices = 1;
   /// How long to search for each order. The order may then vary between runs.
   /// Zero means an effort that grows with the contraction's cost.
   double searchSeconds = 0;

@@ -1,4 +1,4 @@
-// Replaces several files, all of them or none.
+// Replaces several files, all of them or none. Link EinsumOutputFiles.
 
 #ifndef EINSUM_COMPILER_OUTPUTFILES_H
 #define EINSUM_COMPILER_OUTPUTFILES_H
@@ -20,6 +20,10 @@ struct OutputFile {
 /// renames them only once all are written. Devices and pipes are written
 /// directly, and symbolic links are followed.
 llvm::Error writeOutputFiles(llvm::ArrayRef<OutputFile> files);
+
+/// For programs: a closed pipe, a file size limit or a fault inside LLVM then
+/// ends the run with a message and status 1, like any other error.
+void turnSignalsIntoErrors();
 
 } // namespace einsum
 

@@ -19,6 +19,8 @@ struct VariantOptions {
   bool portable = false;
   /// Let blocks share a sum, unless the options disable that.
   bool splitK = true;
+  /// Use the schedules that the options give.
+  bool overridden = true;
 };
 
 /// Checks the options that name things, and finds the targets.

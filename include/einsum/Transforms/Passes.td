@@ -17,15 +17,20 @@ def FormKernelsPass : Pass<"einsum-form-kernels", "::mlir::ModuleOp"> {
     straight into the caller's.
 
     `einsum.slice` becomes `tile.slice`, and kernels that no slice changes are
-    put before those that one does.
+    put before those that one does. A function with no slices gets some if its
+    workspace would pass `memory-limit` or, with no limit, both 1 GiB and 32
+    times its own tensors.
   }];
   let options = [
     Option<"fuse", "fuse", "bool", "true",
-           "Fuse element-wise ops into other kernels">
+           "Fuse element-wise ops into other kernels">,
+    Option<"memoryLimit", "memory-limit", "int64_t", "-1",
+           "The workspace to slice a function down to; negative for no limit">
   ];
   let dependentDialects = [
     "::einsum::tile::TileDialect", "::mlir::arith::ArithDialect",
-    "::mlir::complex::ComplexDialect"
+    "::mlir::complex::ComplexDialect", "::mlir::math::MathDialect",
+    "::mlir::tensor::TensorDialect"
   ];
 }
 

@@ -2,6 +2,6 @@ einsum_add_library(EinsumTargetPTX IR
   SOURCES CodeGen.cpp JoinPTX.cpp Requirements.cpp Toolkit.cpp TranslateToPTX.cpp
   LINK MLIRBuiltinToLLVMIRTranslation MLIRGPUToLLVMIRTranslation
        MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation
-       MLIRTargetLLVMIRExport MLIRTranslateLib
+       MLIRTargetLLVMIRExport
        LLVMBitReader LLVMFrontendOpenMP LLVMLinker LLVMNVPTXCodeGen
        LLVMNVPTXDesc LLVMNVPTXInfo LLVMPasses)

@@ -11,7 +11,6 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "mlir/Tools/mlir-translate/Translation.h"
 #include "llvm/IR/Module.h"
 
 using namespace mlir;
@@ -40,7 +39,7 @@ FailureOr<std::string> einsum::translateToPTX(gpu::GPUModuleOp module,
   return std::move(*ptx);
 }
 
-static LogicalResult printPTX(ModuleOp top, raw_ostream &os) {
+FailureOr<std::string> einsum::translateToPTX(ModuleOp top) {
   auto modules = llvm::to_vector(top.getOps<gpu::GPUModuleOp>());
   if (modules.size() != 1)
     return emitError(top.getLoc())
@@ -55,19 +54,5 @@ static LogicalResult printPTX(ModuleOp top, raw_ostream &os) {
   if (!target)
     return emitError(module.getLoc(),
                      "the gpu.module must name its chip in one #nvvm.target");
-  FailureOr<std::string> ptx = einsum::translateToPTX(module, target.getChip());
-  if (failed(ptx))
-    return failure();
-  os << *ptx;
-  return success();
-}
-
-void einsum::registerToPTXTranslation(
-    void (*registerDialects)(DialectRegistry &)) {
-  static const TranslateFromMLIRRegistration registration(
-      "mlir-to-ptx", "Print the kernels of --einsum-to-nvvm's output as PTX",
-      printPTX, [registerDialects](DialectRegistry &registry) {
-        registerDialects(registry);
-        registerPTXTranslationInterfaces(registry);
-      });
+  return translateToPTX(module, target.getChip());
 }

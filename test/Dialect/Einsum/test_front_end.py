@@ -290,7 +290,9 @@ def test_scale_ignores_the_addend_when_beta_is_zero(build_dir, element, beta):
 
 
 def test_documented_examples_compile(build_dir):
-    page = (Path(__file__).parents[3] / "docs" / "dialect.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "dialect.md").read_text(
+        encoding="utf-8"
+    )
     examples = re.findall(r"```mlir\n(.*?)```", page, re.DOTALL)
     printed = run_opt(build_dir, "".join(examples), *PASSES).stdout
     assert printed.count("func.func") == len(examples) > 0
@@ -299,7 +301,9 @@ def test_documented_examples_compile(build_dir):
 
 @pytest.mark.parametrize("suite", ["pitfalls", "peer-suite"])
 def test_conformance_cases_verify_as_numpy_does(build_dir, shared_dir, suite):
-    cases = json.loads((shared_dir / "conformance" / f"{suite}.json").read_text(encoding="utf-8"))
+    cases = json.loads(
+        (shared_dir / "conformance" / f"{suite}.json").read_text(encoding="utf-8")
+    )
     chunks = {"ok": [], "error": []}
     for case in cases:
         elements = [NAMES[np.dtype(dtype)] for dtype in case["dtypes"]]
@@ -313,9 +317,13 @@ def test_conformance_cases_verify_as_numpy_does(build_dir, shared_dir, suite):
             f"{json.dumps(case['subscripts'], ensure_ascii=False)} ({', '.join(names)}) : "
             f"({', '.join(types)}) -> {result} return %r : {result} }}\n// -----\n"
         )
-    printed = run_opt(build_dir, "".join(chunks["ok"]), "--split-input-file", *PASSES).stdout
+    printed = run_opt(
+        build_dir, "".join(chunks["ok"]), "--split-input-file", *PASSES
+    ).stdout
     assert printed.count("func.func") == len(chunks["ok"])
-    errors = run_opt(build_dir, "".join(chunks["error"]), "--split-input-file", check=False).stderr
+    errors = run_opt(
+        build_dir, "".join(chunks["error"]), "--split-input-file", check=False
+    ).stderr
     assert errors.count("error: 'einsum.contract' op") == len(chunks["error"])
     assert "but the result has" not in errors
 

@@ -9,6 +9,7 @@
 
 namespace mlir {
 class DialectRegistry;
+class ModuleOp;
 namespace gpu {
 class GPUModuleOp;
 } // namespace gpu
@@ -28,10 +29,9 @@ void registerPTXTranslationInterfaces(mlir::DialectRegistry &registry);
 mlir::FailureOr<std::string> translateToPTX(mlir::gpu::GPUModuleOp module,
                                             llvm::StringRef chip);
 
-/// Registers --mlir-to-ptx, which takes the chip from the module's
-/// `#nvvm.target`. `registerDialects` adds the dialects of the host functions.
-void registerToPTXTranslation(
-    void (*registerDialects)(mlir::DialectRegistry &));
+/// Likewise for the one `gpu.module` in `top`, and the chip in its
+/// `#nvvm.target`.
+mlir::FailureOr<std::string> translateToPTX(mlir::ModuleOp top);
 
 } // namespace einsum
 

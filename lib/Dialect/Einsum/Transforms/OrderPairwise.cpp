@@ -53,20 +53,22 @@ public:
       ++uses[label];
   }
 
-  /// The workspace of a quick order.
-  double estimateWorkspace(order::Options options) const {
+  /// The workspace of a quick order, or with no memory limit its cost.
+  double estimateNeed(order::Options options) const {
     std::vector<Label> labels;
     adaptToElementType(options);
-    options.memoryLimit.reset();
+    bool hasLimit = std::exchange(options.memoryLimit, {}).has_value();
     options.seconds.reset();
     options.steps = 0;
     order::Error error;
     std::optional<order::Order> found = order::findOrder(
         getNetwork(labels, /*sharedOnly=*/true), options, error);
-    return found ? found->workspaceBytes.toDouble() : 0;
+    return found ? (hasLimit ? found->workspaceBytes : found->cost).toDouble()
+                 : 0;
   }
 
-  LogicalResult split(order::Options options, bool wantsOptimal) {
+  LogicalResult split(order::Options options, int64_t minSlices,
+                      bool wantsOptimal) {
     // With an extent of 0 there is nothing to multiply, in any order.
     if (nodes.size() == 1 ||
         llvm::is_contained(llvm::make_second_range(extents), Extent{0})) {
@@ -77,10 +79,11 @@ public:
     }
     if (options.memoryLimit)
       spareBytes = static_cast<double>(*options.memoryLimit);
-    if (nodes.size() == 2) {
+    if (nodes.size() == 2 && (minSlices <= 1 || !options.allowSlicing)) {
       report({{0, 1}});
       addStep(0, 1, draft.output);
-    } else if (failed(addSearchedSteps(std::move(options), wantsOptimal))) {
+    } else if (failed(addSearchedSteps(std::move(options), minSlices,
+                                       wantsOptimal))) {
       return failure();
     }
     nodes.back().factor.term = draft.output;
@@ -211,7 +214,7 @@ private:
 
   /// Slices are summed in a result's own buffer, unless that would round their
   /// sum or lose an argument.
-  TotalBytes getTotalBytes() const {
+  SlicingOptions getSlicingOptions(int64_t minSlices) const {
     auto getBytes = [&](Type type) {
       bool isResult =
           type == resultType && llvm::any_of(op->getUses(), [](OpOperand &use) {
@@ -224,7 +227,8 @@ private:
                       : getVolume(draft.output) *
                             static_cast<double>(getElementBytes(type));
     };
-    return {getBytes(getAccumulatorType(resultType)), getBytes(resultType)};
+    return {getBytes(getAccumulatorType(resultType)), getBytes(resultType),
+            static_cast<double>(minSlices)};
   }
 
   /// From here on, extents are those of one slice.
@@ -276,7 +280,8 @@ private:
     observer.found(function.getName(), network, *order, names);
   }
 
-  LogicalResult addSearchedSteps(order::Options options, bool wantsOptimal) {
+  LogicalResult addSearchedSteps(order::Options options, int64_t minSlices,
+                                 bool wantsOptimal) {
     std::vector<Label> labels;
     order::Network network = getNetwork(labels, /*sharedOnly=*/true);
     adaptToElementType(options);
@@ -285,8 +290,8 @@ private:
     for (const auto &step : op.getPathSteps())
       path.emplace_back(step.begin(), step.end());
     order::Error error;
-    std::optional<SlicedOrder> found =
-        findSlicedOrder(network, path, options, getTotalBytes(), error);
+    std::optional<SlicedOrder> found = findSlicedOrder(
+        network, path, options, getSlicingOptions(minSlices), error);
     if (!found)
       return emitError(op.getLoc(), error.message);
     if (found->bytes > spareBytes && !observer.checksLimit)
@@ -463,20 +468,22 @@ struct OrderPairwisePass
   ContractOp chooseSliceable(ArrayRef<ContractOp> contractions,
                              const ExtentAnalysis &analysis) {
     func::FuncOp function = getOperation();
-    if (memoryLimit < 0 || !function.getOps<SliceOp>().empty() ||
+    if ((memoryLimit < 0 && minSlices <= 1) ||
+        !function.getOps<SliceOp>().empty() ||
         !function.getOps<SumSlicesOp>().empty())
       return {};
     auto candidates = llvm::filter_to_vector(contractions, [&](ContractOp op) {
-      return op.getNumOperands() > 2 && op->getParentOp() == function;
+      return op.getNumOperands() > (minSlices > 1 ? 1 : 2) &&
+             op->getParentOp() == function;
     });
     std::pair<double, ContractOp> hungriest(-1, nullptr);
     for (ContractOp op : candidates) {
-      double bytes = candidates.size() == 1
-                         ? 0
-                         : Splitter(op, analysis, observer)
-                               .estimateWorkspace(getSearchOptions());
-      if (bytes > hungriest.first)
-        hungriest = {bytes, op};
+      double need = candidates.size() == 1
+                        ? 0
+                        : Splitter(op, analysis, observer)
+                              .estimateNeed(getSearchOptions());
+      if (need > hungriest.first)
+        hungriest = {need, op};
     }
     return hungriest.second;
   }
@@ -492,8 +499,9 @@ struct OrderPairwisePass
     for (ContractOp op : llvm::reverse(contractions)) {
       order::Options options = getSearchOptions();
       options.allowSlicing = op == sliceable;
-      if (failed(Splitter(op, *analysis, observer)
-                     .split(std::move(options), effort == "optimal")))
+      if (failed(
+              Splitter(op, *analysis, observer)
+                  .split(std::move(options), minSlices, effort == "optimal")))
         return signalPassFailure();
     }
     // A shared step lives longer than the search assumed.

@@ -24,9 +24,9 @@ constexpr uint64_t kMaxTrialFactor = 1 << 16;
 namespace {
 class Fitter {
 public:
-  Fitter(const Network &network, order::Options options, TotalBytes total,
+  Fitter(const Network &network, order::Options options, SlicingOptions slicing,
          order::Error &error)
-      : network(network), options(std::move(options)), total(total),
+      : network(network), options(std::move(options)), slicing(slicing),
         error(error) {
     factorLabels();
   }
@@ -73,8 +73,10 @@ private:
   }
 
   void factorLabels() {
-    std::vector<bool> isWhole(network.sizes.size(),
-                              !options.memoryLimit || !options.allowSlicing);
+    std::vector<bool> isWhole(
+        network.sizes.size(),
+        !options.allowSlicing ||
+            (!options.memoryLimit && slicing.minSlices <= 1));
     for (Label label : std::exchange(options.unsliceable, {}))
       isWhole[label] = true;
     std::vector<std::vector<Label>> factors(network.sizes.size());
@@ -126,6 +128,10 @@ private:
         budget = least;
       } else if (found->slices.toDouble() <= kMaxSlices) {
         searchedBytes = found->workspaceBytes.toDouble();
+        while (options.allowSlicing &&
+               found->slices.toDouble() < slicing.minSlices &&
+               cutOnceMore(*found))
+          continue;
         return convert(*found);
       } else if (*budget > UINT64_MAX / 4) {
         error.message = "the contraction needs more than 2^62 slices under any "
@@ -136,6 +142,70 @@ private:
         budget = (2 * *budget) + 1;
       }
     }
+  }
+
+  const std::vector<Label> &getLabels(const Order &order, size_t tensor) const {
+    size_t inputs = factored.inputs.size();
+    return tensor < inputs ? factored.inputs[tensor]
+                           : order.steps[tensor - inputs].labels;
+  }
+
+  /// The product of the extents of `labels` in one slice.
+  double getVolume(const Order &order, llvm::ArrayRef<Label> labels) const {
+    double volume = 1;
+    for (Label label : labels)
+      if (!llvm::is_contained(order.sliced, label))
+        volume *= static_cast<double>(factored.sizes[label]);
+    return volume;
+  }
+
+  /// Slices the factor that leaves each GPU the least work.
+  /// The order's costs and sizes are left as they were.
+  bool cutOnceMore(Order &order) const {
+    // The cost of the steps that have each factor.
+    std::vector<double> covered(factored.sizes.size());
+    std::vector<std::vector<Label>> stepLabels;
+    double total = 0;
+    for (const order::Step &step : order.steps) {
+      std::vector<Label> &labels = stepLabels.emplace_back();
+      for (uint32_t operand : step.operands)
+        llvm::append_range(labels, getLabels(order, operand));
+      llvm::sort(labels);
+      labels.erase(llvm::unique(labels), labels.end());
+      double cost = getVolume(order, labels);
+      total += cost;
+      for (Label label : labels)
+        covered[label] += cost;
+    }
+    double wanted = slicing.minSlices / order.slices.toDouble();
+    double launches = static_cast<double>(order.steps.size()) *
+                      options.machine.launchSeconds *
+                      options.machine.flopsPerSecond / 2;
+    std::optional<std::pair<double, Label>> best;
+    for (auto [label, size] : llvm::enumerate(factored.sizes)) {
+      if (size < 2 || llvm::is_contained(order.sliced, label) ||
+          llvm::is_contained(options.unsliceable, label))
+        continue;
+      auto parts = static_cast<double>(size);
+      double work = covered[label] + (parts * (total - covered[label]));
+      // What a GPU's share of the slices then takes, launches included.
+      double price = (work + (parts * launches)) / std::min(parts, wanted);
+      if (!best || price < best->first)
+        best = {price, label};
+    }
+    if (!best)
+      return false;
+    order.sliced.push_back(best->second);
+    order.slices *= factored.sizes[best->second];
+    size_t inputs = factored.inputs.size();
+    for (auto [step, labels] : llvm::zip_equal(order.steps, stepLabels))
+      step.dependsOnSlice |=
+          llvm::is_contained(labels, best->second) ||
+          llvm::any_of(step.operands, [&](uint32_t operand) {
+            return operand >= inputs &&
+                   order.steps[operand - inputs].dependsOnSlice;
+          });
+    return true;
   }
 
   SlicedOrder convert(const Order &found) const {
@@ -172,11 +242,12 @@ private:
     auto getBytes = [&](const order::Step &step) {
       return &step == &found.steps.back()
                  ? 0
-                 : align(step.size.toDouble() * options.itemSize);
+                 : align(getVolume(found, step.labels) * options.itemSize);
     };
     for (bool inLoop : {false, true}) {
       if (inLoop)
-        live += align(cutsSum ? total.ifSumIsCut : total.otherwise);
+        live +=
+            align(cutsSum ? slicing.totalBytesIfSumIsCut : slicing.totalBytes);
       for (const order::Step &step : found.steps) {
         if (step.dependsOnSlice != inLoop)
           continue;
@@ -193,7 +264,7 @@ private:
 
   const Network &network;
   order::Options options;
-  TotalBytes total;
+  SlicingOptions slicing;
   order::Error &error;
   Network factored;
   /// For each label of `factored`, the label that it is a factor of.
@@ -206,7 +277,7 @@ private:
 std::optional<SlicedOrder> einsum::findSlicedOrder(const Network &network,
                                                    const order::Path &path,
                                                    order::Options options,
-                                                   TotalBytes total,
+                                                   SlicingOptions slicing,
                                                    order::Error &error) {
-  return Fitter(network, std::move(options), total, error).run(path);
+  return Fitter(network, std::move(options), slicing, error).run(path);
 }

@@ -26,17 +26,21 @@ struct SlicedOrder {
   bool optimal = false;
 };
 
-/// The workspace that the total of the slices takes.
-struct TotalBytes {
-  double ifSumIsCut = 0;
-  double otherwise = 0;
+struct SlicingOptions {
+  /// The workspace that the total of the slices takes.
+  double totalBytesIfSumIsCut = 0;
+  double totalBytes = 0;
+  /// Labels are cut until there are this many slices, or none is left to cut.
+  double minSlices = 1;
 };
 
 /// Searches, or follows `path` unless that is empty. If `options.memoryLimit`
 /// cannot be met, gives the leanest order found. On failure, fills `error`.
-std::optional<SlicedOrder>
-findSlicedOrder(const order::Network &network, const order::Path &path,
-                order::Options options, TotalBytes total, order::Error &error);
+std::optional<SlicedOrder> findSlicedOrder(const order::Network &network,
+                                           const order::Path &path,
+                                           order::Options options,
+                                           SlicingOptions slicing,
+                                           order::Error &error);
 
 } // namespace einsum
 

@@ -51,6 +51,8 @@ def EinsumOrderPairwise : Pass<"einsum-order-pairwise", "::mlir::func::FuncOp"> 
            "The most threads to search with; 0 for one on each core">,
     Option<"memoryLimit", "memory-limit", "int64_t", "-1",
            "The most bytes of live intermediates; negative for no limit">,
+    Option<"minSlices", "min-slices", "int64_t", "1",
+           "The fewest slices to cut one contraction into, if it can be cut">,
     Option<"flopsPerSecond", "flops-per-second", "double", "5e13",
            "The modelled rate of f32 arithmetic">,
     Option<"bytesPerSecond", "bytes-per-second", "double", "2e12",

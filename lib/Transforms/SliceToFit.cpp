@@ -1,0 +1,357 @@
+// A cut names an "exit" node, and one of its loops. The exit is computed a
+// chunk of that loop at a time, and so, going backwards, is each large value
+// that it needs. In exp(dist(x, y)) @ v, cutting the rows of the product leaves
+// only a band of the matrix of distances. Cuts are judged by fusing a copy of
+// the graph.
+
+#include "Fusion.h"
+#include "Slices.h"
+#include "einsum/Transforms/HostFunction.h"
+
+using namespace mlir;
+using namespace einsum;
+using Kind = TensorNode::Kind;
+
+/// With no limit, a workspace is sliced down to this size if it is larger, and
+/// is this many times the function's own tensors.
+constexpr double kDefaultBudget = 1 << 30;
+constexpr double kDwarfing = 32;
+/// With no limit, a cut must divide the workspace by at least this. One that
+/// cannot meet the budget may take this much more than its least.
+constexpr double kLeastGain = 8;
+constexpr double kSlack = 1.25;
+/// A value below this share of the budget is computed whole, before the loop.
+constexpr double kSmallShare = 0.125;
+/// These bound the search.
+constexpr unsigned kMaxExits = 8;
+constexpr int64_t kMaxTrialDivisor = 1 << 20;
+
+/// The divisors of `extent` but itself, in rising order.
+static SmallVector<int64_t> getChunks(int64_t extent) {
+  SmallVector<int64_t> chunks = {1};
+  for (int64_t n = 2; n * n <= extent && n <= kMaxTrialDivisor; ++n)
+    if (extent % n == 0)
+      chunks.append({n, extent / n});
+  llvm::sort(chunks);
+  return chunks;
+}
+
+/// The node whose memory `node` is a view of.
+static TensorNode *getOwner(TensorNode *node) {
+  while (node->kind == Kind::Reshape || node->kind == Kind::Slice ||
+         node->kind == Kind::Total)
+    node = node->inputs.front().source;
+  return node;
+}
+
+/// The last kernel that needs each value that crosses between kernels.
+static llvm::MapVector<TensorNode *, int>
+findLastUses(ArrayRef<KernelGroup> kernels) {
+  auto isInside = [](const KernelGroup &group) {
+    return group.front()->phase == TensorNode::Phase::Inside;
+  };
+  int loopEnd = static_cast<int>(
+      kernels.rend() - llvm::find_if(llvm::reverse(kernels), isInside));
+  llvm::MapVector<TensorNode *, int> lastUses;
+  for (int kernel = 0; kernel < std::ssize(kernels); ++kernel) {
+    llvm::SmallSetVector<TensorNode *, 8> computed;
+    computed.insert_range(kernels[kernel]);
+    auto use = [&](TensorNode *source) {
+      source = getOwner(source);
+      if (source->kernel == TensorNode::kNoKernel || source->kernel >= kernel)
+        computed.insert(source);
+      else if (source->phase == TensorNode::Phase::Before &&
+               isInside(kernels[kernel]))
+        lastUses[source] = loopEnd - 1;
+      else
+        lastUses[source] = kernel;
+    };
+    // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
+    for (size_t next = 0; next < computed.size(); ++next) {
+      for (const Access &input : computed[next]->inputs)
+        use(input.source);
+      if (computed[next]->overwrites)
+        use(computed[next]->overwrites);
+    }
+  }
+  return lastUses;
+}
+
+namespace {
+struct Cut {
+  const TensorNode *exit = nullptr;
+  unsigned loop = 0;
+  int64_t chunk = 1;
+
+  int64_t getExtent() const {
+    return cast<AffineConstantExpr>(exit->loops[loop]).getValue();
+  }
+};
+
+struct Workspace {
+  double bytes = 0;
+  /// The place of its largest value among the nodes.
+  size_t largest = 0;
+};
+
+class Slicer {
+public:
+  Slicer(const TensorGraph &graph, const HostArguments &host,
+         std::optional<int64_t> limit, bool fuse)
+      : graph(graph), host(host), typical(getTypicalValues(host.symbols)),
+        budget(limit ? static_cast<double>(*limit) : kDefaultBudget),
+        hasLimit(limit.has_value()), fuse(fuse) {}
+
+  std::optional<TensorGraph> run() {
+    if (!mayNeedSlices())
+      return std::nullopt;
+    Workspace whole = measure(*copy({}));
+    if (whole.bytes <= getThreshold())
+      return std::nullopt;
+    const TensorNode &largest = graph.nodes[whole.largest];
+    std::optional<Cut> cut =
+        findBestCut(whole.largest, whole.bytes / (hasLimit ? 1 : kLeastGain));
+    if (!cut) {
+      emitRemark(largest.loc)
+          << "stored whole: no static index runs from it to a smaller value";
+      return std::nullopt;
+    }
+    emitRemark(largest.loc) << "computed in " << cut->getExtent() / cut->chunk
+                            << " slices, to keep the workspace small";
+    return copy(*cut);
+  }
+
+private:
+  double getBytes(const TensorNode &node) const {
+    return estimateProduct(node.getShape(), typical) *
+           (node.elementType.isIndex() ? sizeof(int64_t)
+                                       : tile::byteWidth(node.elementType));
+  }
+
+  double getThreshold() const {
+    double own = 0;
+    for (const TensorNode &node : graph.nodes)
+      if (node.kind == Kind::Argument || !node.results.empty())
+        own += getBytes(node);
+    return hasLimit ? budget : std::max(budget, kDwarfing * own);
+  }
+
+  /// Spares most functions a second round of fusion.
+  bool mayNeedSlices() const {
+    double all = 0;
+    for (const TensorNode &node : graph.nodes) {
+      if (node.kind == Kind::Slice)
+        return false;
+      all += getBytes(node);
+    }
+    return all > getThreshold();
+  }
+
+  Workspace measure(TensorGraph trial) const {
+    std::vector<KernelGroup> kernels =
+        assignKernels(trial, typical, {.fuse = fuse, .remarks = false});
+    std::vector<double> changes(kernels.size() + 1);
+    llvm::MapVector<TensorNode *, int> lastUses = findLastUses(kernels);
+    Workspace workspace;
+    double most = 0;
+    for (auto [place, node] : llvm::enumerate(trial.nodes)) {
+      if (!lastUses.contains(&node) || (!node.results.empty() && !node.layout))
+        continue;
+      double bytes = getBytes(node);
+      changes[node.kernel] += bytes;
+      changes[lastUses[&node] + 1] -= bytes;
+      if (bytes > most)
+        std::tie(most, workspace.largest) = std::pair(bytes, place);
+    }
+    double live = 0;
+    for (double change : changes)
+      workspace.bytes = std::max(workspace.bytes, live += change);
+    return workspace;
+  }
+
+  /// The cuts with chunks of 1 at the first values that follow from a node.
+  SmallVector<Cut> getCandidates(size_t start) const {
+    SmallVector<Cut> cuts;
+    DenseSet<const TensorNode *> following = {&graph.nodes[start]};
+    unsigned exits = 0;
+    for (const TensorNode &node : llvm::drop_begin(graph.nodes, start + 1)) {
+      if (llvm::none_of(node.inputs, [&](const Access &input) {
+            return following.contains(input.source);
+          }))
+        continue;
+      following.insert(&node);
+      if ((node.kind != Kind::Reduction && node.results.empty()) ||
+          (node.results.empty() &&
+           getBytes(node) >= getBytes(graph.nodes[start])))
+        continue;
+      for (auto [loop, extent] : llvm::enumerate(node.loops)) {
+        auto constant = dyn_cast<AffineConstantExpr>(extent);
+        if (constant && constant.getValue() > 1 &&
+            (loop < node.rank || (node.combiner == tile::Combiner::Add &&
+                                  !node.elementType.isInteger(1))))
+          cuts.push_back({&node, static_cast<unsigned>(loop)});
+      }
+      if (++exits == kMaxExits)
+        break;
+    }
+    return cuts;
+  }
+
+  /// The cut that comes nearest the budget, in the fewest slices, among those
+  /// that take less than `bound`.
+  std::optional<Cut> findBestCut(size_t largest, double bound) const {
+    std::optional<Cut> best;
+    std::pair<double, int64_t> bestScore;
+    for (Cut cut : getCandidates(largest)) {
+      std::optional<TensorGraph> finest = copy(cut);
+      double least = finest ? measure(std::move(*finest)).bytes : bound;
+      if (least >= bound)
+        continue;
+      double target = std::max(budget, least * (hasLimit ? 1 : kSlack));
+      SmallVector<int64_t> chunks = getChunks(cut.getExtent());
+      cut.chunk = *std::prev(std::partition_point(
+          chunks.begin() + 1, chunks.end(), [&](int64_t chunk) {
+            return measure(*copy({cut.exit, cut.loop, chunk})).bytes <= target;
+          }));
+      std::pair score(target, cut.getExtent() / cut.chunk);
+      if (!best || score < bestScore)
+        std::tie(best, bestScore) = std::pair(cut, score);
+    }
+    return best;
+  }
+
+  bool isComputedInSlices(const TensorNode &node) const {
+    if (!node.results.empty())
+      return false;
+    bool isLarge = getBytes(node) > kSmallShare * budget;
+    if (node.kind == Kind::Map)
+      return isLarge || (!node.isMaterialized && !node.layout);
+    return node.kind == Kind::Reduction && isLarge;
+  }
+
+  /// The axis of its source along which `input` follows `loop`, if it does.
+  /// Fails unless a part of the loop reads just the same part of one axis.
+  static FailureOr<std::optional<unsigned>>
+  findAxis(const TensorNode &reader, const Access &input, unsigned loop) {
+    std::optional<unsigned> found;
+    for (auto [axis, index] : llvm::enumerate(input.map.getResults())) {
+      if (!index.isFunctionOfDim(loop))
+        continue;
+      if (found || !isa<AffineDimExpr>(index) ||
+          input.source->loops[axis] != reader.loops[loop])
+        return failure();
+      found = axis;
+    }
+    return found;
+  }
+
+  using CutLoops = DenseMap<const TensorNode *, unsigned>;
+
+  /// The loop that is cut of each node that is computed in slices.
+  std::optional<CutLoops> propagate(const Cut &cut) const {
+    CutLoops loops;
+    if (cut.exit)
+      loops[cut.exit] = cut.loop;
+    for (const TensorNode &node : llvm::reverse(graph.nodes)) {
+      if (!loops.contains(&node))
+        continue;
+      for (const Access &input : node.inputs) {
+        auto axis = findAxis(node, input, loops.at(&node));
+        if (failed(axis))
+          return std::nullopt;
+        if (*axis && isComputedInSlices(*input.source) &&
+            loops.try_emplace(input.source, **axis).first->second != **axis)
+          return std::nullopt;
+      }
+    }
+    return loops;
+  }
+
+  static SmallVector<int64_t> getPeriods(const TensorNode &node,
+                                         unsigned loop) {
+    SmallVector<int64_t> periods(node.rank);
+    if (loop < node.rank)
+      periods[loop] = 1;
+    return periods;
+  }
+
+  using Copies = DenseMap<const TensorNode *, TensorNode *>;
+
+  /// Adds the node that computes one chunk of `loop` of `node`.
+  static TensorNode &addPart(TensorGraph &result, TensorNode node,
+                             unsigned loop, int64_t chunk, const Copies &wholes,
+                             const Copies &parts) {
+    MLIRContext *context = node.loc.getContext();
+    AffineExpr extent = getAffineConstantExpr(chunk, context);
+    for (Access &input : node.inputs) {
+      std::optional<unsigned> axis = *findAxis(node, input, loop);
+      TensorNode *whole = wholes.at(input.source);
+      input.source = axis ? parts.lookup(input.source) : whole;
+      if (!input.source) {
+        SmallVector<AffineExpr> shape(whole->getShape());
+        shape[*axis] = extent;
+        input.source =
+            &addSlice(result, *whole, shape, getPeriods(*whole, *axis));
+      }
+      if (chunk == 1)
+        input.map = input.map.replace(getAffineDimExpr(loop, context),
+                                      extent - 1, input.map.getNumDims(), 0);
+    }
+    node.loops[loop] = extent;
+    node.isMaterialized |= node.layout.has_value();
+    node.layout.reset();
+    node.results.clear();
+    return result.nodes.emplace_back(std::move(node));
+  }
+
+  /// A copy of the graph with `cut` applied, if it has an exit. The nodes that
+  /// are computed in slices also stay whole, in case others read them.
+  std::optional<TensorGraph> copy(const Cut &cut) const {
+    std::optional<CutLoops> loops = propagate(cut);
+    if (!loops)
+      return std::nullopt;
+    TensorGraph result{.bodies = graph.bodies};
+    Copies wholes;
+    Copies parts;
+    for (const TensorNode &node : graph.nodes) {
+      if (auto loop = loops->find(&node); loop != loops->end())
+        parts[&node] =
+            &addPart(result, node, loop->second, cut.chunk, wholes, parts);
+      if (&node != cut.exit) {
+        TensorNode &whole = result.nodes.emplace_back(node);
+        for (Access &input : whole.inputs)
+          input.source = wholes.at(input.source);
+        wholes[&node] = &whole;
+        continue;
+      }
+      TensorNode &part = *parts.at(&node);
+      part.isMaterialized = false;
+      TensorNode &total =
+          addTotal(result, part, node.getShape(), getPeriods(node, cut.loop),
+                   cut.loop >= node.rank);
+      total.inputs.front().source->layout = node.layout;
+      for (unsigned number : node.results)
+        setResult(result, total, number, host);
+      wholes[&node] = &total;
+      result.slices = cut.getExtent() / cut.chunk;
+    }
+    if (failed(assignPhases(result)))
+      return std::nullopt;
+    return result;
+  }
+
+  const TensorGraph &graph;
+  const HostArguments &host;
+  SmallVector<int64_t> typical;
+  double budget;
+  bool hasLimit;
+  bool fuse;
+};
+} // namespace
+
+void einsum::sliceToFit(TensorGraph &graph, const HostArguments &host,
+                        std::optional<int64_t> limit, bool fuse) {
+  if (std::optional<TensorGraph> sliced =
+          Slicer(graph, host, limit, fuse).run())
+    graph = std::move(*sliced);
+}
