@@ -8,7 +8,7 @@ using llvm::ArrayRef;
 constexpr size_t maxRank = 5;
 constexpr int maxLength = 256;
 /// With more, the one thread that starts them would fall behind.
-constexpr int64_t maxBoxes = 16;
+constexpr int64_t maxBoxes = 8;
 
 /// Whether `size` is always in [0, limit), and a constant is not zero either.
 static bool isBelow(const Size &size, int64_t limit, Facts facts) {
@@ -74,10 +74,14 @@ Bits einsum::longestLine(const View &view, ArrayRef<int> shape, Facts facts) {
   Boxes boxes;
   for (Bit bit = vector.front();
        isFull(bit, shape) && view.elementBytes << line.size() < phaseBytes &&
-       grow(boxes, view, bit, 2, /*mustStart=*/false, facts) && boxes.dimensions.size() == 1;
+       grow(boxes, view, bit, 2, /*mustStart=*/false, facts) &&
+       boxes.dimensions.size() == 1;
        ++bit.index)
     line.push_back(bit);
-  if (!line.empty() && !isDescribable(view, view.axes[line.front().axis][boxes.dimensions.front().mode], facts))
+  if (!line.empty() &&
+      !isDescribable(
+          view, view.axes[line.front().axis][boxes.dimensions.front().mode],
+          facts))
     line.clear();
   return line;
 }

@@ -32,6 +32,8 @@ constexpr double asyncPassShare = 0.7;
 /// The first and last wave of blocks load, compute and store in step, and so
 /// leave each unit idle for about this share of a wave.
 constexpr double rampShare = 0.3;
+/// So does a block that has its multiprocessor to itself, all the time.
+constexpr double lockstepShare = 0.2;
 
 /// For addresses, counters and predicates.
 constexpr double baseRegisters = 22;
@@ -96,6 +98,8 @@ struct CostModel::Work {
   double sectorUse = 1;
   /// Terms for each byte of the term's inputs, over those of a usual tile.
   double reuse = 1;
+  /// What its requests ask for, and the bytes of the sectors that each touches.
+  double askedBytes = 0, touchedBytes = 0;
   /// Shared-memory passes of a whole block, with and without conflicts.
   double passes = 0, idealPasses = 0;
   double warps = 4, registers = baseRegisters;
@@ -107,6 +111,7 @@ struct CostModel::Work {
   bool warpgroups = false;
   /// Whether the producer copies with its own threads, and what that takes.
   bool gathers = false;
+  int64_t boxes = 0;
   double boxClocks = 0, producerInstructions = 0,
          producerRegisters = baseRegisters;
 };
@@ -270,6 +275,8 @@ double CostModel::wastePenalty(const Work &work, bool mathBound,
   };
   double penalty = 1 + 0.6 * shortfall(work.sectorUse, 0.92) +
                    2 * shortfall(work.sectorUse, 0.65);
+  if (work.touchedBytes > 0)
+    penalty += 1.5 * shortfall(work.askedBytes / work.touchedBytes, 0.6);
   if (work.idealPasses > 0)
     penalty += shortfall(work.idealPasses / work.passes, 1);
   // A short kernel gains more from spreading thin.
@@ -324,8 +331,11 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   double seconds = overlap(
       {clocks / target.clockHz, work.dramBytes / target.dramBytesPerSecond,
        l2Bytes / (l2SpeedOverDram * target.dramBytesPerSecond)});
-  seconds *= 1 + rampShare * std::min(1.0, choice.residentBlocks / queue) /
-                     (choice.stages > 1 ? steps : 1);
+  double phases =
+      rampShare * std::min(1.0, std::sqrt(choice.residentBlocks) / queue);
+  if (!work.warpgroups)
+    phases += lockstepShare / choice.residentBlocks;
+  seconds *= 1 + phases / steps;
   if (choice.split > 1)
     seconds += launchSeconds + 2 * blocks * work.sums *
                                    problem.accumulatorBytes /
@@ -406,8 +416,9 @@ Estimate CostModel::finishWarpgroups(const Work &work) const {
   Estimate best;
   for (int resident = pinned.resident.value_or(1);
        resident <= pinned.resident.value_or(2); ++resident) {
-    RegisterSplit registers = splitRegisters(
-        static_cast<int>(work.warps) * warpSize, resident, work.gathers);
+    RegisterSplit registers =
+        splitRegisters(static_cast<int>(work.warps) * warpSize, resident,
+                       work.boxes, work.gathers);
     if (work.registers + spareRegisters > registers.consumer ||
         work.producerRegisters + spareRegisters / 2 > registers.producer)
       continue;
@@ -549,6 +560,10 @@ void CostModel::addRequests(const Schedule &schedule, const Operand &operand,
   Request request = estimateRequest(mapped.view, moved, problem.facts);
   demand.memoryPasses +=
       request.count * std::max({1.0, request.sectors / 4, request.runs / 2});
+  double requests =
+      request.count * (traffic.stepped ? work.innerSteps * work.outerSteps : 1);
+  work.askedBytes += requests * request.bytesUsed;
+  work.touchedBytes += requests * request.sectors * sectorBytes;
   // Stores, and copies of 16 bytes, pass L1 by, so it cannot join their parts.
   if (operand.use == Use::Output || mapped.async)
     demand.l2Bytes +=
@@ -576,10 +591,11 @@ void CostModel::addRequests(const Schedule &schedule, const Operand &operand,
   if (operand.use == Use::Output || mapped.async)
     return;
   double words = std::max(wordsIn(moved, operand), perThread);
-  // An epilogue loads in batches.
+  // The epilogue of a sum loads in batches.
   constexpr double batchWords = 32;
-  registers +=
-      traffic.stepped || mapped.copy ? words : std::min(words, batchWords);
+  registers += traffic.stepped || mapped.copy || problem.accumulatorBytes == 0
+                   ? words
+                   : std::min(words, batchWords);
   if (traffic.stepped && mapped.copy)
     work.asyncOnly = false;
   work.directLoads |= traffic.stepped && (produced || !mapped.copy);
@@ -632,7 +648,8 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
   if (traffic.stepped)
     boxes = boxesOf(problem, schedule, mapped, shared);
   if (boxes) {
-    constexpr double boxInstructions = 24;
+    constexpr double boxInstructions = 48;
+    work.boxes += boxes->repeats.registerCount();
     double bytes = traffic.elements * operand.elementBytes;
     demand.memoryPasses += asyncPassShare * bytes / phaseBytes;
     work.boxClocks +=
@@ -680,6 +697,10 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
   work.registers +=
       words * (operand.elementBytes < 4 && !schedule.instruction ? 2 : 1) +
       std::min(words / 2, 8.0);
+  // What arrives in another order is held twice while it is rearranged.
+  if (schedule.instruction && access.kind == SharedAccess::Plain &&
+      access.moved.size() > 1 && access.moved.front() != live.registers.front())
+    work.registers += words / 2;
 }
 
 Estimate CostModel::estimate(const Schedule &schedule) const {

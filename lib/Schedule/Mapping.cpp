@@ -25,12 +25,12 @@ int64_t einsum::sharedBytesOf(int64_t stageBytes, int stages,
 }
 
 RegisterSplit einsum::splitRegisters(int consumerThreads, int resident,
-                                     bool gathers) {
+                                     int64_t boxes, bool gathers) {
   constexpr int unit = 8, most = 240;
   int groups = consumerThreads / warpgroupSize;
   int budget = registersPerMultiprocessor / (resident * warpgroupSize);
   int each = std::min(budget / (groups + 1) / unit * unit, most);
-  int producer = gathers ? 88 : 40;
+  int producer = (gathers ? 88 : 40) + (boxes > 6 ? 16 : 0);
   int consumer =
       std::min((each * (groups + 1) - producer) / groups / unit * unit, most);
   if (consumer <= each)

@@ -26,7 +26,7 @@ class Placer {
 public:
   Placer(const Problem &problem, const Schedule &tiled);
 
-  std::optional<Schedule> onInstruction(int warpBits);
+  std::optional<Schedule> onInstruction(int warpBits, bool keepVectors = true);
   std::optional<Schedule> onWarpgroups(int warpBits);
   Schedule registerTiled(int warpBits);
   Schedule following(const Viewed &anchor, int warpBits) const;
@@ -54,6 +54,8 @@ private:
   const Schedule &tiled;
   Shape shape;
   Bits free;
+  /// Whether factors are read in vectors where they can be.
+  bool keepsVectors = true;
 };
 } // namespace
 
@@ -130,6 +132,8 @@ std::optional<Role> Placer::fastestRole(const Viewed &viewed) const {
 Bits Placer::usableVector(Role role, const Viewed &factor) const {
   const Instruction &instruction = *tiled.instruction;
   int elementBytes = factor.view.elementBytes;
+  if (!keepsVectors)
+    return {};
   // `ldmatrix` spreads a row of 16 bytes over four lanes.
   if (elementBytes == byteWidth(instruction.type) && elementBytes <= 4 &&
       fastestRole(factor) == Role::K)
@@ -217,7 +221,8 @@ Bit Placer::takeForSharing(ArrayRef<Bit> spared, bool fastestFirst) {
   return {};
 }
 
-std::optional<Schedule> Placer::onInstruction(int warpBits) {
+std::optional<Schedule> Placer::onInstruction(int warpBits, bool keepVectors) {
+  keepsVectors = keepVectors;
   const Instruction &instruction = *tiled.instruction;
   free = allBits(shape);
   size_t m = bitCount(instruction.m), n = bitCount(instruction.n),
@@ -257,6 +262,12 @@ std::optional<Schedule> Placer::onInstruction(int warpBits) {
     if (!schedule.warps.back())
       return std::nullopt;
   }
+  // A vector that warps would share misses banks, but one that lanes do is
+  // fine.
+  if (keepVectors && llvm::any_of(schedule.warps, [&](Bit bit) {
+        return is_contained(lhs.vector, bit) || is_contained(rhs.vector, bit);
+      }))
+    return onInstruction(warpBits, /*keepVectors=*/false);
   return schedule;
 }
 

@@ -49,8 +49,10 @@ int64_t sharedBytesOf(int64_t stageBytes, int stages, int64_t epilogueBytes,
 struct RegisterSplit {
   int atStart, producer, consumer;
 };
-/// `gathers`: the producer copies something with its own threads.
-RegisterSplit splitRegisters(int consumerThreads, int resident, bool gathers);
+/// In each step, the producer starts this many boxes, and `gathers` if it
+/// copies something with its own threads.
+RegisterSplit splitRegisters(int consumerThreads, int resident, int64_t boxes,
+                             bool gathers);
 
 /// The axis along which blocks 2i and 2i + 1 always differ, if there is one.
 std::optional<int> pairedAxis(const Problem &problem, const Schedule &schedule);
@@ -69,7 +71,9 @@ bool feedsWarpgroups(const Problem &problem, const Mapping &mapping);
 
 /// The writer and the reader of a staged operand's shared tile.
 llvm::SmallVector<SharedUser, 2> sharedUsers(const Problem &problem,
-                                             const Schedule &schedule, const Mapping &mapping, int operand, const Target &target);
+                                             const Schedule &schedule,
+                                             const Mapping &mapping,
+                                             int operand, const Target &target);
 
 /// How TMA would fetch a staged term input. In a cluster, one that both blocks
 /// need is fetched by halves if it can be.

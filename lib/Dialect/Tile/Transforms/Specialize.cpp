@@ -71,6 +71,7 @@ private:
   /// The copies that TMA does, and whether it does each for two blocks.
   DenseMap<Operation *, bool> fetches;
   int fetchedBytes = 0;
+  int64_t boxCount = 0;
   bool gathers = false;
 };
 } // namespace
@@ -113,6 +114,7 @@ void Specializer::chooseCopies() {
     if (!boxes)
       continue;
     fetches[op] = static_cast<bool>(boxes->half);
+    boxCount += boxes->repeats.registerCount();
     fetchedBytes +=
         static_cast<int>(shared.getValue().elements()) * view.elementBytes;
   }
@@ -306,8 +308,8 @@ LogicalResult Specializer::run() {
       builder, RingType::get(builder.getContext()), stages,
       (gathers ? warpgroupSize : 0) + (fetchedBytes > 0 ? 1 : 0),
       threads / warpSize * (pairedAxis ? 2 : 1), pairedAxis != nullptr);
-  RegisterSplit split =
-      splitRegisters(threads, static_cast<int>(resident.getInt()), gathers);
+  RegisterSplit split = splitRegisters(
+      threads, static_cast<int>(resident.getInt()), boxCount, gathers);
   auto roles = SpecializeOp::create(
       builder, threads, !gathers,
       ArrayRef<int32_t>{split.atStart, split.producer, split.consumer});
