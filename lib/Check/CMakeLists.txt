@@ -4,6 +4,7 @@ einsum_add_library(EinsumCheck LLVM
     BoundStep.cpp
     DirectSum.cpp
     Evaluator.cpp
+    Files.cpp
     Indexing.cpp
     Model.cpp
     Npy.cpp
@@ -14,6 +15,7 @@ einsum_add_library(EinsumCheck LLVM
     Reference.cpp
     Sampler.cpp
     Simulator.cpp
+    WholeRun.cpp
   LINK
     EinsumRuntime
     EinsumSchedule
@@ -21,5 +23,6 @@ einsum_add_library(EinsumCheck LLVM
 # The inner loops gain nothing from -O3, and the rest is not worth optimising.
 target_compile_options(EinsumCheck PRIVATE $<$<CONFIG:Release>:-O2>)
 set_source_files_properties(
-  BoundStep.cpp Indexing.cpp Npy.cpp Operations.cpp Profile.cpp Ratios.cpp Simulator.cpp
+  BoundStep.cpp Files.cpp Indexing.cpp Npy.cpp Operations.cpp Profile.cpp Ratios.cpp
+  Simulator.cpp WholeRun.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

@@ -144,14 +144,11 @@ void completeModel(LaunchProfile &profile, const BoundStep &step,
   profile.rooflineSeconds =
       std::max(issuing, profile.dramBytes / target.dramBytesPerSecond);
 
-  auto volume = [](const uint64_t (&sizes)[3]) {
-    return static_cast<double>(sizes[0] * sizes[1] * sizes[2]);
-  };
-  double waves = volume(counters.grid) / target.multiprocessors;
-  profile.busy = waves / std::ceil(waves);
-  profile.occupancy = volume(counters.block) *
-                      static_cast<double>(counters.blocks_per_multiprocessor) /
-                      target.threadsPerMultiprocessor;
+  profile.occupancy =
+      static_cast<double>(counters.block[0] * counters.block[1] *
+                          counters.block[2] *
+                          counters.blocks_per_multiprocessor) /
+      target.threadsPerMultiprocessor;
 
   int64_t bytes = termElementBytes(step);
   double rows = bytes >= 8 ? 64 : 128, columns = 64;

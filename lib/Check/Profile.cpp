@@ -10,11 +10,20 @@
 namespace einsum::check {
 namespace {
 
-/// The thread-instructions after which a launch gets no more optional blocks,
+/// The cost after which a launch gets no more optional blocks,
 /// and those that the model of DRAM traffic may spend.
 constexpr double samplingBudget = 2e6, trafficBudget = 4e7;
 /// The terms that the direct sum evaluates for one block.
 constexpr double termsPerBlock = 3e5;
+
+/// A sampled block of a persistent kernel gets tiles with about so many terms.
+constexpr double termsPerPersistentBlock = 1e7;
+
+/// The simulator's work, in thread-instructions.
+double costOf(const einsum_sim_counters &counters) {
+  return static_cast<double>(counters.thread_instructions) +
+         static_cast<double>(counters.flops_issued) / 32;
+}
 
 /// Adds `weight` times the fields of `counters` that grow with the grid.
 void accumulate(einsum_sim_counters &total, const einsum_sim_counters &counters,
@@ -31,8 +40,21 @@ void accumulate(einsum_sim_counters &total, const einsum_sim_counters &counters,
 
 /// A launch's grid, in clusters: the least that the simulator can run.
 struct Clusters {
+  Clusters(const plan::Launch &launch, std::span<const int64_t> symbols,
+           int multiprocessors)
+      : multiprocessors(multiprocessors) {
+    for (size_t axis = 0; axis < 3; ++axis) {
+      sizes[axis] = launch.cluster[axis];
+      counts[axis] =
+          launch.grid[axis].evaluate({symbols, multiprocessors}).value_or(0) /
+          sizes[axis];
+    }
+  }
+
+  int multiprocessors;
   std::array<uint64_t, 3> counts, sizes;
 
+  uint64_t blocks() const { return total() * sizes[0] * sizes[1] * sizes[2]; }
   uint64_t total() const { return counts[0] * counts[1] * counts[2]; }
   uint64_t firstBlockOf(uint64_t cluster) const {
     uint64_t block = 0, stride = 1;
@@ -45,14 +67,26 @@ struct Clusters {
   }
 };
 
+/// The blocks of a persistent kernel take one tile after another, a grid apart,
+/// and the grid follows the number of multiprocessors. It is sampled as if on a
+/// larger chip, where each block has only a few tiles.
 class LaunchProfiler {
 public:
   LaunchProfiler(Sampler &sampler, const ProfileOptions &options,
                  const Target &target, size_t index, const BoundStep &step,
-                 Clusters clusters)
+                 const plan::Launch &launch)
       : sampler(sampler), options(options), target(target), index(index),
-        step(step), clusters(clusters), seed(mixBits(options.seed, index)),
-        data(step, seed) {}
+        step(step), real(launch, options.symbols, target.multiprocessors),
+        tiles(launch, options.symbols, INT32_MAX), clusters(real),
+        seed(mixBits(options.seed, index)), data(step, seed) {
+    auto all = static_cast<double>(tiles.total());
+    double each = std::clamp(
+        termsPerPersistentBlock * all / (step.termCount() + 1), 2.0, 8.0);
+    double growth = all / each / static_cast<double>(real.total());
+    if (growth > 1)
+      clusters = {launch, options.symbols,
+                  static_cast<int>(std::ceil(growth * target.multiprocessors))};
+  }
 
   /// `profile` comes with its kernel's name and its operand bytes.
   Status run(const plan::Bindings &bindings, LaunchProfile &profile) {
@@ -60,45 +94,53 @@ public:
         DirectSum::create(step, data, bindings, sampler.scalars());
     EINSUM_TRY(direct.status());
     std::vector<BlockRun> runs;
+    std::vector<uint64_t> chosen = chooseClusters();
     double spent = 0;
-    for (uint64_t cluster : chooseClusters()) {
+    for (uint64_t cluster : chosen) {
       if (options.blocks == 0 && runs.size() >= 3 && spent > samplingBudget)
         break;
       uint64_t block = clusters.firstBlockOf(cluster);
       Comparison comparison;
-      Result<BlockRun> result =
-          sampler.run(index, step, data, {&block, 1}, comparison);
+      Result<BlockRun> result = sampler.run(
+          index, clusters.multiprocessors, step, data, {&block, 1}, comparison);
       EINSUM_TRY(result.status());
       compare(*direct, result->written, comparison);
       if (!comparison.passed())
         comparison.locate(profile.kernel + ", block " + std::to_string(block) +
                           ": ");
       profile.comparison.merge(comparison);
-      spent += static_cast<double>(result->counters.thread_instructions);
+      spent += costOf(result->counters);
       runs.push_back(std::move(*result));
     }
-    scale(runs, profile);
+    scale(runs, chosen, profile);
+    double waves = static_cast<double>(tiles.blocks()) / target.multiprocessors;
+    profile.busy = waves / std::ceil(waves);
     EINSUM_TRY(estimateTraffic(runs.front(), profile));
     completeModel(profile, step, target);
     return {};
   }
 
 private:
-  /// The first, the last, and distinct random ones between them.
+  double tilesOf(uint64_t cluster) const {
+    uint64_t further = (tiles.total() - 1 - cluster) / clusters.total();
+    return static_cast<double>(further + 1);
+  }
+
+  /// Those with the first tile and the last, and then distinct random ones.
   std::vector<uint64_t> chooseClusters() const {
     uint64_t total = clusters.total();
     uint64_t wanted =
         std::min<uint64_t>(total, options.blocks ? options.blocks : 16);
-    std::vector<uint64_t> chosen = {0, total - 1};
-    if (wanted > 2) {
-      // A step that is coprime to the count visits each of them once.
-      uint64_t count = total - 2, place = seed % count;
-      auto stride = static_cast<uint64_t>(0.618 * static_cast<double>(count));
-      while (std::gcd(stride, count) != 1)
-        ++stride;
-      for (; chosen.size() < wanted; place = (place + stride) % count)
-        chosen.push_back(place + 1);
-    }
+    uint64_t last = std::max<uint64_t>((tiles.total() - 1) % total, 1);
+    std::vector<uint64_t> chosen = {0, last};
+    // A step that is coprime to the count visits each of them once.
+    auto stride = static_cast<uint64_t>(0.618 * static_cast<double>(total));
+    while (std::gcd(stride, total) != 1)
+      ++stride;
+    for (uint64_t place = seed % total; chosen.size() < wanted;
+         place = (place + stride) % total)
+      if (place != 0 && place != last)
+        chosen.push_back(place);
     chosen.resize(wanted);
     return chosen;
   }
@@ -131,14 +173,19 @@ private:
   }
 
   /// The last block is often a corner, so it stands for itself alone.
-  void scale(const std::vector<BlockRun> &runs, LaunchProfile &profile) const {
+  void scale(const std::vector<BlockRun> &runs,
+             const std::vector<uint64_t> &chosen,
+             LaunchProfile &profile) const {
     einsum_sim_counters &total = profile.counters;
     total = runs.front().counters;
     total.blocks_run = total.warnings = 0;
     accumulate(total, runs.front().counters, -1);
-    size_t alone = runs.size() > 1;
-    double typical = static_cast<double>(clusters.total() - alone) /
-                     static_cast<double>(runs.size() - alone);
+    for (size_t axis = 0; axis < 3; ++axis)
+      total.grid[axis] = real.counts[axis] * real.sizes[axis];
+    double alone = 0, others = 0;
+    for (size_t i = 0; i < runs.size(); ++i)
+      (i == 1 ? alone : others) += tilesOf(chosen[i]);
+    double typical = (static_cast<double>(tiles.total()) - alone) / others;
     double written = 0;
     einsum_sim_counters sampled = {};
     for (size_t i = 0; i < runs.size(); ++i) {
@@ -178,16 +225,15 @@ private:
     }
     if (profile.dramBytes <= 1.02 * once)
       return {};
-    auto affordable = static_cast<uint64_t>(
-        trafficBudget /
-        static_cast<double>(first.counters.thread_instructions + 1));
+    auto affordable = static_cast<uint64_t>(trafficBudget * tilesOf(0) /
+                                            (costOf(first.counters) + 1));
     std::vector<uint64_t> blocks(
-        std::min({clusters.total(), std::max<uint64_t>(affordable, 4),
+        std::min({tiles.total(), std::max<uint64_t>(affordable, 4),
                   target.multiprocessors / first.counters.blocks_run}));
     for (size_t i = 0; i < blocks.size(); ++i)
-      blocks[i] = clusters.firstBlockOf(i);
-    Result<BlockRun> wave =
-        sampler.run(index, step, data, blocks, profile.comparison);
+      blocks[i] = tiles.firstBlockOf(i);
+    Result<BlockRun> wave = sampler.run(index, tiles.multiprocessors, step,
+                                        data, blocks, profile.comparison);
     EINSUM_TRY(wave.status());
     profile.dramBytes = modelTraffic(step, wave->written, target);
     return {};
@@ -198,7 +244,8 @@ private:
   const Target &target;
   size_t index;
   const BoundStep &step;
-  Clusters clusters;
+  /// The grid on the chip, that with one tile a block, and that to sample.
+  Clusters real, tiles, clusters;
   uint64_t seed;
   SyntheticData data;
 };
@@ -261,13 +308,8 @@ Result<Profile> profile(const runtime::Executable &executable,
     Result<BoundStep> step =
         BoundStep::bind(launch, function.signature, bindings);
     EINSUM_TRY(step.status());
-    Clusters clusters = {};
-    for (size_t axis = 0; axis < 3; ++axis) {
-      clusters.sizes[axis] = launch.cluster[axis];
-      clusters.counts[axis] = launch.grid[axis].evaluate(bindings).value_or(0) /
-                              launch.cluster[axis];
-    }
-    if (clusters.total() == 0) {
+    if (Clusters(launch, options.symbols, device.multiprocessors).total() ==
+        0) {
       if (step->outputCount() > 0)
         result.totals.comparison.fail(launch.kernel +
                                       " has outputs, but no blocks");
@@ -277,10 +319,11 @@ Result<Profile> profile(const runtime::Executable &executable,
     LaunchProfile &figures = result.launches.emplace_back();
     figures.kernel = launch.kernel;
     figures.schedule = step->step.schedule;
+    figures.addsPartials = previous && previous->step.window;
     figures.operandBytes =
         countOperandBytes(*step, previous ? &*previous : nullptr,
                           function.signature.tensors.size());
-    EINSUM_TRY(LaunchProfiler(sampler, options, *target, index, *step, clusters)
+    EINSUM_TRY(LaunchProfiler(sampler, options, *target, index, *step, launch)
                    .run(bindings, figures));
     addTo(result.totals, figures, repeatsOf(function, variant, index));
     previous = std::move(*step);

@@ -115,8 +115,8 @@ Status Sampler::collect(const Buffer &buffer, const BoundStep &step,
                       "einsum_sim_reset_written");
 }
 
-Result<BlockRun> Sampler::run(size_t launch, const BoundStep &step,
-                              const SyntheticData &data,
+Result<BlockRun> Sampler::run(size_t launch, int multiprocessors,
+                              const BoundStep &step, const SyntheticData &data,
                               std::span<const uint64_t> blocks,
                               Comparison &comparison) {
   const runtime::Driver &driver = simulator.device->driver();
@@ -124,7 +124,8 @@ Result<BlockRun> Sampler::run(size_t launch, const BoundStep &step,
   EINSUM_TRY(executable.prepare(*simulator.device));
   EINSUM_TRY(driver.check(simulator.selectBlocks(blocks.data(), blocks.size()),
                           "einsum_sim_select_blocks"));
-  EINSUM_TRY(executable.launchOne(*simulator.device, call, variant, launch));
+  EINSUM_TRY(executable.launchOne(*simulator.device, call, variant, launch,
+                                  multiprocessors));
   EINSUM_TRY(simulator.device->synchronize());
   BlockRun run;
   EINSUM_TRY(

@@ -35,10 +35,11 @@ public:
   Result<size_t> prepare(const ProfileOptions &options);
   std::span<const Number> scalars() const { return scalarValues; }
 
-  /// Runs `blocks` of a launch on `data`. A write that is not a whole element
-  /// of one of the step's outputs is a failure in `comparison`.
-  Result<BlockRun> run(size_t launch, const BoundStep &step,
-                       const SyntheticData &data,
+  /// Runs `blocks` of a launch that is sized for `multiprocessors` on `data`. A
+  /// write that is not a whole element of one of the step's outputs is a
+  /// failure in `comparison`.
+  Result<BlockRun> run(size_t launch, int multiprocessors,
+                       const BoundStep &step, const SyntheticData &data,
                        std::span<const uint64_t> blocks,
                        Comparison &comparison);
 

@@ -8,8 +8,8 @@ einsum_add_library(EinsumPipelines IR
 einsum_add_library(EinsumCompiler IR
   SOURCES CommandLine.cpp Compiler.cpp Explain.cpp Inference.cpp Forming.cpp Kernels.cpp
           ReadSource.cpp Session.cpp Tools.cpp Variants.cpp
-          Version.cpp
-  LINK EinsumDialects EinsumOutputFiles EinsumPipelines EinsumSource
+          Version.cpp Tune.cpp TuningFile.cpp
+  LINK EinsumCheck EinsumDialects EinsumOutputFiles EinsumPipelines EinsumSource
        EinsumTargetC EinsumTargetPlan EinsumTargetPTX MLIRParser)
 
 # The version ends in the linker's hash of the binary, so that a cache never

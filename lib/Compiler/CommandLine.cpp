@@ -1,6 +1,7 @@
 #include "einsum/Compiler/CommandLine.h"
 
 #include "einsum/Compiler/Spelling.h"
+#include "einsum/Compiler/Tuning.h"
 #include "einsum/Registration/Source.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -64,6 +65,9 @@ struct CompileCommandLine::Flags {
   cl::opt<std::string> schedule{
       "schedule", cl::value_desc("settings"), in,
       cl::desc("Override schedules, as '[KERNEL:] SCHEDULE; ...'")};
+  cl::opt<std::string> tuning{
+      "tuning", cl::value_desc("file.json"), in,
+      cl::desc("Use the schedules that einsum-compile --tune stored here")};
   cl::opt<std::string> memoryLimit{
       "memory-limit", cl::value_desc("2GB"), in,
       cl::desc("The most workspace that a function may use")};
@@ -188,6 +192,10 @@ bool CompileCommandLine::hasInput() const {
 
 bool CompileCommandLine::hasTargets() const { return !flags->targets.empty(); }
 
+const std::string &CompileCommandLine::getTuningPath() const {
+  return flags->tuning;
+}
+
 bool CompileCommandLine::wantsRemarks() const { return flags->remarks; }
 
 Outcome<Source>
@@ -205,7 +213,7 @@ CompileCommandLine::getSource(std::vector<OperandSpec> operands) const {
   return flags->describeEinsum(std::move(operands));
 }
 
-Outcome<CompileOptions> CompileCommandLine::getOptions() const {
+Outcome<CompileOptions> CompileCommandLine::getOptions(bool readTuning) const {
   CompileOptions options;
   if (hasTargets()) {
     Outcome<std::vector<std::string>> targets =
@@ -222,6 +230,12 @@ Outcome<CompileOptions> CompileCommandLine::getOptions() const {
   }
   for (StringRef stage : flags->disabled)
     options.disabled.push_back(stage.trim().lower());
+  if (!flags->tuning.empty() && readTuning) {
+    Outcome<Tuning> tuning = Tuning::read(flags->tuning);
+    if (!tuning.ok())
+      return tuning.error();
+    tuning->applyTo(options);
+  }
   options.schedule = flags->schedule;
   options.minSlices = flags->minSlices;
   options.searchSeconds = flags->searchSeconds;

@@ -72,6 +72,7 @@ static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
     backEnd.maxSharedBytes = portableSharedBytes;
   if (variant.overridden)
     backEnd.schedule = options.schedule;
+  backEnd.advisor = options.advisor;
   backEnd.hopper = isEnabled(options, "hopper");
   backEnd.splitK = variant.splitK && isEnabled(options, "split-k");
   backEnd.padSharedMemory = isEnabled(options, "pad-shared-memory");

@@ -2,6 +2,7 @@
 
 #include "einsum/Compiler/CommandLine.h"
 #include "einsum/Compiler/OutputFiles.h"
+#include "einsum/Compiler/Tuning.h"
 #include "einsum/Registration/Dialects.h"
 #include "einsum/Registration/Source.h"
 #include "einsum/Target/C/EmitC.h"
@@ -11,6 +12,7 @@
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -52,6 +54,13 @@ struct OutputFlags {
   cl::opt<bool> fastOnly{
       "fast-only", in,
       cl::desc("Add no code for calls that are not aligned to 16 bytes")};
+  cl::opt<bool> tune{"tune", in,
+                     cl::desc("First time each kernel's best schedules on the "
+                              "GPU, and store the winners in --tuning")};
+  cl::opt<unsigned> candidates{
+      "tune-candidates", cl::init(TuneOptions().candidates),
+      cl::value_desc("count"), in,
+      cl::desc("How many to time for each kernel (default 12)")};
 };
 } // namespace
 
@@ -121,7 +130,7 @@ static Outcome<std::string> applyOutputFlags(const OutputFlags &flags,
   std::string output = flags.output;
   if (output.empty() && isText)
     output = "-";
-  if (output.empty() && !options.explain)
+  if (output.empty() && !options.explain && !flags.tune)
     return makeError("say where to write with -o FOLDER, or ask for --emit ptx "
                      "or --explain");
   if (output == "-" && flags.emit == Emit::C)
@@ -148,6 +157,44 @@ static Outcome<std::string> applyOutputFlags(const OutputFlags &flags,
   return output;
 }
 
+static void showProgress(size_t done, size_t total, const std::string &fault) {
+  constexpr size_t width = 30;
+  llvm::raw_ostream &os = llvm::errs();
+  if (os.is_displayed())
+    os << "\r\033[K";
+  if (!fault.empty())
+    os << "warning: " << fault << "\n";
+  if (os.is_displayed() && done < total)
+    os << "tuning [" << std::string(width * done / total, '#')
+       << std::string(width - width * done / total, ' ') << "] " << done << "/"
+       << total;
+}
+
+/// Tunes, adds the winners to the file at `path`, and makes `options` use them.
+static llvm::Error updateTuning(const Source &source, CompileOptions &options,
+                                const std::string &path, unsigned candidates) {
+  auto failure = [](const Twine &text) {
+    return llvm::createStringError(text);
+  };
+  if (path.empty() || path == "-")
+    return failure("--tune needs --tuning FILE to store its winners in");
+  Outcome<Tuning> stored =
+      llvm::sys::fs::exists(path) ? Tuning::read(path) : Tuning();
+  if (!stored.ok())
+    return failure(stored.error().message);
+  Outcome<Tuning> found = tune(source, options, {candidates, showProgress});
+  if (!found.ok())
+    return failure(found.error().message);
+  for (const auto &[key, winner] : found->winners) {
+    stored->winners[key] = winner;
+    llvm::errs() << llvm::formatv("{0}: {1:F1} us, from {2:F1}: {3}\n", key,
+                                  winner.seconds * 1e6,
+                                  winner.untunedSeconds * 1e6, winner.schedule);
+  }
+  stored->applyTo(options);
+  return writeOutputFiles(OutputFile{path, stored->str()});
+}
+
 int einsum::einsumCompileMain(int argc, char **argv) {
   turnSignalsIntoErrors();
   cl::OptionCategory category("Options");
@@ -168,12 +215,17 @@ int einsum::einsumCompileMain(int argc, char **argv) {
   Outcome<Source> source = commandLine.getSource();
   if (!source.ok())
     return reportError(source.error().message);
-  Outcome<CompileOptions> options = commandLine.getOptions();
+  Outcome<CompileOptions> options =
+      commandLine.getOptions(/*readTuning=*/!flags.tune);
   if (!options.ok())
     return reportError(options.error().message);
   Outcome<std::string> output = applyOutputFlags(flags, *options);
   if (!output.ok())
     return reportError(output.error().message);
+  if (flags.tune)
+    if (llvm::Error error = updateTuning(
+            *source, *options, commandLine.getTuningPath(), flags.candidates))
+      return reportError(llvm::toString(std::move(error)));
 
   Outcome<Compilation> result = compile(*source, *options);
   if (!result.ok())

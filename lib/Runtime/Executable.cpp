@@ -361,7 +361,8 @@ Result<size_t> Executable::chooseVariant(const Queue &queue,
 }
 
 Status Executable::launchOne(const Queue &queue, const Call &call,
-                             size_t variant, size_t launch) const {
+                             size_t variant, size_t launch,
+                             int multiprocessors) const {
   return impl->enter(queue, &call, [&](Residence &residence) {
     if (!std::ranges::count(residence.candidates, variant) ||
         !impl->launchers[variant].guardsHold(call,
@@ -373,7 +374,9 @@ Status Executable::launchOne(const Queue &queue, const Call &call,
       return makeError(EINSUM_ERROR_INVALID_ARGUMENT,
                        "variant %zu has no launch %zu", variant, launch);
     EINSUM_TRY(impl->ensureLoaded(residence, variant));
-    return impl->launchers[variant].launchOne(
-        invoke(queue, call, residence, variant), launch);
+    Invocation invocation = invoke(queue, call, residence, variant);
+    if (multiprocessors > 0)
+      invocation.multiprocessors = multiprocessors;
+    return impl->launchers[variant].launchOne(invocation, launch);
   });
 }

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "tools/einsum-bench"))
+HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parents[1] / "tools/einsum-bench"))
 
 
 class EinsumRun:
@@ -59,3 +60,16 @@ class EinsumRun:
 @pytest.fixture
 def einsum_run(build_dir, tmp_path):
     return EinsumRun(build_dir, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def fake_gpu(build_dir, tmp_path_factory):
+    """The path of the driver in Inputs/fake_gpu.c."""
+    path = tmp_path_factory.mktemp("driver") / "libfake_gpu.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", HERE / "Inputs/fake_gpu.c", "-o", path]
+        + ["-Wl,--no-as-needed", build_dir / "lib/libeinsum_sim.so", "-ldl"]
+        + [f"-Wl,-rpath,{build_dir}/lib", "-Wl,--defsym=einsum_sim_version=0"],
+        check=True,
+    )
+    return path

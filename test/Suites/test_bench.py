@@ -60,10 +60,19 @@ def test_counts_a_users_suite_into_json_a_table_and_a_plot(bench, tmp_path):
     assert f"{HOSTILE}: 1.00" in picture.itertext()
 
 
-def test_timing_on_the_simulator_checks_but_reports_no_time(bench, tmp_path):
-    ended = bench("mine.json", "--measure=timed", "--peers=")
-    rows = read_report(ended, tmp_path)["timed"]
-    assert [row["times"] for row in rows] == [{"einsumc": {"status": "ok"}}] * 2
+def test_times_on_a_gpu_unless_told_otherwise(bench, fake_gpu, tmp_path):
+    report = read_report(bench("mine.json", "--peers=", driver=fake_gpu), tmp_path)
+    assert "counted" not in report and report["device"] != "simulator"
+    assert all(tables.seconds_of(row, "einsumc") for row in report["timed"])
+    assert len(report["timed"]) == 2
+
+
+def test_a_peer_that_cannot_start_is_reported(bench, fake_gpu, tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise ImportError('no CUDA in this build')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    ended = bench("mine.json", "--peers=torch", driver=fake_gpu)
+    for row in read_report(ended, tmp_path)["timed"]:
+        assert row["times"]["torch"]["message"] == "no CUDA in this build"
 
 
 @needs_cuda_tools

@@ -14,24 +14,11 @@ MATMUL = ("ij,jk->ik", "--shapes=33x17,17x9")
 CASE = {"name": "café", "subscripts": "ij->ji", "shapes": [[3, 5]]}
 
 
-@pytest.fixture(scope="module")
-def tampering_driver(build_dir, tmp_path_factory):
-    path = tmp_path_factory.mktemp("driver") / "libtamper.so"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", INPUTS / "tamper.c", "-o", path]
-        + ["-Wl,--no-as-needed", build_dir / "lib/libeinsum_sim.so", "-ldl"]
-        + [f"-Wl,-rpath,{build_dir}/lib"],
-        check=True,
-    )
-    return path
-
-
-@pytest.mark.parametrize("method", ["--whole", "--blocks=2"])
-def test_a_wrong_kernel_fails_the_check(einsum_run, tampering_driver, tmp_path, method):
+def test_a_wrong_kernel_fails_the_check(einsum_run, fake_gpu, tmp_path):
     (tmp_path / "report.json").write_text("earlier")
     ended = einsum_run(
-        *("i,i->i", "--shapes=100,100", "--check", method, "--json=report.json"),
-        EINSUM_CUDA_DRIVER=tampering_driver,
+        *("i,i->i", "--shapes=100,100", "--check", "--time", "--json=report.json"),
+        EINSUM_CUDA_DRIVER=fake_gpu,
         TAMPER_FROM="mul.rn.f32",
         TAMPER_TO="add.rn.f32",
     )
@@ -54,6 +41,15 @@ def test_says_when_it_uses_the_simulator(einsum_run):
 def test_the_simulator_never_gives_a_time(einsum_run):
     [result] = einsum_run.passes(*MATMUL, "--time", "--check")
     assert "time" not in result and result["flops"] == 2 * 33 * 17 * 9
+
+
+def test_a_gpu_gives_a_time(einsum_run, fake_gpu, tmp_path):
+    [result] = einsum_run.passes(
+        *MATMUL, "--time", "--check", "--keep=.", EINSUM_CUDA_DRIVER=fake_gpu
+    )
+    [ptx] = tmp_path.glob("*.ptx")
+    assert result["time"]["seconds"] == pytest.approx(ptx.stat().st_size * 1e-3)
+    assert result["check"]["method"] == "whole"
 
 
 def test_waits_for_the_lock(einsum_run, tmp_path):

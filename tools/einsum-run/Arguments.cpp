@@ -1,6 +1,5 @@
 #include "Arguments.h"
 
-#include "einsum/Check/Profile.h"
 #include "einsum/Check/Reference.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -72,22 +71,6 @@ void learn(const std::vector<plan::Expr> &sizes, const Shape &values,
       symbols[*symbol] = values[axis];
 }
 
-/// Gives each open stride the least value at which no elements overlap.
-void packStrides(const plan::Tensor &tensor, Symbols &symbols) {
-  std::vector<int64_t> values;
-  for (std::optional<int64_t> symbol : symbols)
-    values.push_back(symbol.value_or(0));
-  for (size_t axis = tensor.strides.size(); axis-- > 0;) {
-    std::optional<unsigned> symbol = tensor.strides[axis].asSymbol();
-    if (!symbol || symbols[*symbol])
-      continue;
-    std::optional<View> view = View::of(tensor, {values});
-    values[*symbol] =
-        view ? std::max<int64_t>(view->end() - view->begin(), 1) : 1;
-    symbols[*symbol] = values[*symbol];
-  }
-}
-
 std::vector<size_t> findInputs(const plan::Signature &signature) {
   std::vector<size_t> inputs;
   for (size_t i = 0; i < signature.tensors.size(); ++i)
@@ -96,9 +79,8 @@ std::vector<size_t> findInputs(const plan::Signature &signature) {
   return inputs;
 }
 
-Result<std::vector<int64_t>> bindSymbols(const plan::Signature &signature,
-                                         const Case &testCase,
-                                         const ArgumentFlags &flags) {
+Result<Symbols> bindSymbols(const plan::Signature &signature,
+                            const Case &testCase, const ArgumentFlags &flags) {
   Symbols symbols(signature.symbols.size());
   EINSUM_TRY(assignEach("--extents", flags.extents, signature.symbols,
                         [&](size_t index, StringRef text) {
@@ -111,21 +93,7 @@ Result<std::vector<int64_t>> bindSymbols(const plan::Signature &signature,
     learn(tensor.shape, view.shape, symbols);
     learn(tensor.strides, view.strides, symbols);
   }
-  for (auto [symbol, value] : llvm::zip(signature.symbols, symbols)) {
-    if (!value)
-      value = symbol.typical;
-    if (!value && symbol.kind == plan::Symbol::Kind::Extent)
-      return refuse("the run-time extent " + symbol.name +
-                    " has no typical value: give one with --extents");
-    if (value < 0 && value && symbol.kind == plan::Symbol::Kind::Extent)
-      return refuse("the run-time extent " + symbol.name + " is negative");
-  }
-  for (const plan::Tensor &tensor : signature.tensors)
-    packStrides(tensor, symbols);
-  std::vector<int64_t> values;
-  for (std::optional<int64_t> symbol : symbols)
-    values.push_back(symbol.value_or(1));
-  return values;
+  return symbols;
 }
 
 /// The share of true elements at which about half of the outputs are true.
@@ -147,26 +115,20 @@ double findDensity(const Case &testCase, const std::vector<View> &views) {
 
 } // namespace
 
-Result<Arguments> Arguments::bind(const plan::Signature &signature,
-                                  const Case &testCase,
-                                  const ArgumentFlags &flags) {
+Result<Arguments> bindArguments(const plan::Signature &signature,
+                                const Case &testCase,
+                                const ArgumentFlags &flags) {
   std::vector<size_t> inputs = findInputs(signature);
   if (!flags.operands.empty() && flags.operands.size() != inputs.size())
     return refuse("the function reads " + std::to_string(inputs.size()) +
                   " tensors, but --operands names " +
                   std::to_string(flags.operands.size()));
-  Result<std::vector<int64_t>> symbols =
-      bindSymbols(signature, testCase, flags);
+  Result<Symbols> symbols = bindSymbols(signature, testCase, flags);
   EINSUM_TRY(symbols.status());
-  Arguments arguments = {.symbols = std::move(*symbols),
-                         .misalignments = testCase.misalignments};
-  arguments.misalignments.resize(signature.tensors.size());
-  for (const plan::Tensor &tensor : signature.tensors) {
-    std::optional<View> view = View::of(tensor, {arguments.symbols});
-    if (!view)
-      return refuse("the size of " + tensor.name + " overflows");
-    arguments.views.push_back(std::move(*view));
-  }
+  Result<Arguments> created = Arguments::create(signature, std::move(*symbols));
+  EINSUM_TRY(created.status());
+  Arguments arguments = std::move(*created);
+  llvm::copy(testCase.misalignments, arguments.misalignments.begin());
   for (auto [index, array] : llvm::zip(inputs, flags.operands)) {
     const plan::Tensor &tensor = signature.tensors[index];
     const Shape &shape = arguments.views[index].shape;
@@ -182,9 +144,6 @@ Result<Arguments> Arguments::bind(const plan::Signature &signature,
                     toString(shape) + " " + plan::elementName(tensor.type));
   }
 
-  for (const plan::Scalar &scalar : signature.scalars)
-    arguments.scalars.push_back(
-        defaultScalar(arguments.scalars.size(), scalar.type));
   EINSUM_TRY(
       assignEach("--scalars", flags.scalars, signature.scalars,
                  [&](size_t index, StringRef text) {
@@ -198,24 +157,16 @@ Result<Arguments> Arguments::bind(const plan::Signature &signature,
   return arguments;
 }
 
-Status Arguments::fillTensors(const plan::Signature &signature,
-                              const Case &testCase,
-                              const ArgumentFlags &flags) {
-  for (auto [tensor, view] : llvm::zip(signature.tensors, views)) {
-    Result<Array> array = Array::create(tensor.type, view);
-    EINSUM_TRY(array.status());
-    tensors.push_back(std::move(*array));
-  }
-  bool allBoolean = llvm::all_of(tensors, [](const Array &array) {
-    return array.type() == ElementType::Bool;
+Status fillTensors(Arguments &arguments, const plan::Signature &signature,
+                   const Case &testCase, const ArgumentFlags &flags) {
+  bool allBoolean = llvm::all_of(signature.tensors, [](const auto &tensor) {
+    return tensor.type == ElementType::Bool;
   });
-  double density = allBoolean ? findDensity(testCase, views) : 0.5;
-  for (auto [place, index] : llvm::enumerate(findInputs(signature))) {
-    if (flags.operands.empty())
-      tensors[index].randomize(mixBits(flags.seed, index), density);
-    else
-      tensors[index].assign(flags.operands[place]);
-  }
+  EINSUM_TRY(arguments.makeTensors(
+      signature, flags.seed,
+      allBoolean ? findDensity(testCase, arguments.views) : 0.5));
+  for (auto [index, array] : llvm::zip(findInputs(signature), flags.operands))
+    arguments.tensors[index].assign(array);
   return {};
 }
 

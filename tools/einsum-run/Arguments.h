@@ -4,6 +4,7 @@
 #define EINSUM_TOOLS_RUN_ARGUMENTS_H
 
 #include "Case.h"
+#include "einsum/Check/WholeRun.h"
 
 namespace einsum::run {
 
@@ -16,24 +17,15 @@ struct ArgumentFlags {
   uint64_t seed = 0;
 };
 
-/// In the order of the function's signature.
-struct Arguments {
-  /// Finds the symbols, the scalars and the views. A symbol takes its value
-  /// from the operands' files, the flags, the case or its hint.
-  static Result<Arguments> bind(const plan::Signature &signature,
+/// Finds the symbols, the scalars and the views. A symbol takes its value from
+/// the flags, the operands' files, the case or its hint.
+Result<Arguments> bindArguments(const plan::Signature &signature,
                                 const Case &testCase,
                                 const ArgumentFlags &flags);
 
-  /// Makes the tensors: the inputs with their values, the outputs poisoned.
-  Status fillTensors(const plan::Signature &signature, const Case &testCase,
-                     const ArgumentFlags &flags);
-
-  std::vector<int64_t> symbols;
-  std::vector<Number> scalars;
-  std::vector<View> views;
-  std::vector<int64_t> misalignments;
-  std::vector<Array> tensors;
-};
+/// Makes the tensors: the inputs with their values, the outputs poisoned.
+Status fillTensors(Arguments &arguments, const plan::Signature &signature,
+                   const Case &testCase, const ArgumentFlags &flags);
 
 } // namespace einsum::run
 

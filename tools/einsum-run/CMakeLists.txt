@@ -12,7 +12,6 @@ einsum_add_tool(einsum-run
     Runner.cpp
     Suite.cpp
     Targets.cpp
-    WholeRun.cpp
     einsum-run.cpp
   LINK
     EinsumCompiler

@@ -52,9 +52,7 @@ Result<T> toResult(Outcome<T> outcome) {
   return std::move(*outcome);
 }
 
-/// Reads the text of a suite. Messages start with `fileName`.
-Result<std::vector<Case>> parseSuite(std::string_view text,
-                                     const std::string &fileName);
+Result<std::vector<Case>> readSuite(const std::string &fileName);
 
 /// Gives all operands the type `name`. "tf32" and "3xtf32" mean f32 with that
 /// precision.

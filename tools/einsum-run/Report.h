@@ -3,8 +3,9 @@
 #ifndef EINSUM_TOOLS_RUN_REPORT_H
 #define EINSUM_TOOLS_RUN_REPORT_H
 
-#include "WholeRun.h"
+#include "Case.h"
 #include "einsum/Check/Profile.h"
+#include "einsum/Check/WholeRun.h"
 
 #include "llvm/Support/JSON.h"
 

@@ -52,7 +52,7 @@ public:
 
   Status run() {
     Result<Arguments> bound =
-        Arguments::bind(function.signature, testCase, request.arguments);
+        bindArguments(function.signature, testCase, request.arguments);
     EINSUM_TRY(bound.status());
     arguments = std::move(*bound);
     for (auto [tensor, view] :
@@ -131,8 +131,8 @@ private:
       EINSUM_TRY(simulator.status());
       device = simulator->device;
     }
-    EINSUM_TRY(
-        arguments.fillTensors(function.signature, testCase, request.arguments));
+    EINSUM_TRY(fillTensors(arguments, function.signature, testCase,
+                           request.arguments));
     Result<std::vector<Array>> outputs = executeOn(*device);
     EINSUM_TRY(outputs.status());
     if (request.check)

@@ -3,6 +3,7 @@
 #ifndef EINSUM_TOOLS_RUN_RUNNER_H
 #define EINSUM_TOOLS_RUN_RUNNER_H
 
+#include "Arguments.h"
 #include "Machine.h"
 #include "Report.h"
 

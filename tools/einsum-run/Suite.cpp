@@ -1,11 +1,10 @@
 // Suites: JSON lists of cases, as docs/running.md describes them.
 
 #include "Case.h"
+#include "einsum/Check/Files.h"
 #include "einsum/Compiler/Spelling.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/ConvertUTF.h"
-#include "llvm/Support/JSON.h"
 
 namespace einsum::run {
 namespace {
@@ -13,7 +12,6 @@ namespace {
 namespace json = llvm::json;
 
 constexpr int64_t suiteVersion = 1;
-constexpr int maxNesting = 64;
 
 /// The keys of a case, as they are written.
 struct Entry {
@@ -111,40 +109,11 @@ Result<Case> makeCase(const Entry &entry) {
   return result;
 }
 
-/// LLVM's parser recurses, so deep nesting would overflow the stack.
-bool nestsTooDeeply(llvm::StringRef text) {
-  int depth = 0;
-  bool inString = false;
-  for (size_t i = 0; i < text.size() && depth <= maxNesting; ++i) {
-    if (text[i] == '"')
-      inString = !inString;
-    else if (inString)
-      i += text[i] == '\\';
-    else
-      depth += (text[i] == '[' || text[i] == '{') -
-               (text[i] == ']' || text[i] == '}');
-  }
-  return depth > maxNesting;
-}
-
-Result<std::vector<Entry>> parseEntries(llvm::StringRef text) {
-  if (llvm::hasUTF16ByteOrderMark({text.data(), text.size()}))
-    return refuse("it is in UTF-16; save it as UTF-8");
-  text.consume_front("\xEF\xBB\xBF");
-  if (nestsTooDeeply(text))
-    return refuse("it nests more than " + std::to_string(maxNesting) + " deep");
-  llvm::Expected<json::Value> parsed = json::parse(text);
-  if (!parsed)
-    return refuse(llvm::toString(parsed.takeError()));
-
-  const json::Value *cases = &*parsed;
-  if (const json::Object *object = parsed->getAsObject()) {
-    if (object->getInteger("version").value_or(1) > suiteVersion)
-      return refuse("it is from a newer version of einsumc");
-    cases = object->get("cases");
-    if (!cases)
-      return refuse("a suite is a list of cases, or an object with 'cases'");
-  }
+Result<std::vector<Entry>> readEntries(const json::Value &suite) {
+  const json::Object *object = suite.getAsObject();
+  const json::Value *cases = object ? object->get("cases") : &suite;
+  if (!cases)
+    return refuse("a suite is a list of cases, or an object with 'cases'");
   std::vector<Entry> entries;
   json::Path::Root root("cases");
   if (!json::fromJSON(*cases, entries, root))
@@ -154,9 +123,10 @@ Result<std::vector<Entry>> parseEntries(llvm::StringRef text) {
 
 } // namespace
 
-Result<std::vector<Case>> parseSuite(std::string_view text,
-                                     const std::string &fileName) {
-  Result<std::vector<Entry>> entries = parseEntries(text);
+Result<std::vector<Case>> readSuite(const std::string &fileName) {
+  Result<json::Value> suite = readJSONFile(fileName, suiteVersion);
+  EINSUM_TRY(suite.status());
+  Result<std::vector<Entry>> entries = readEntries(*suite);
   if (!entries.ok())
     return refuse(fileName + ": " + entries.status().message());
   std::vector<Case> cases;

@@ -27,7 +27,10 @@ static void addProfileFigures(const Record &record, const Profile &profile,
                               std::vector<Counted> &figures) {
   double flops = 0, issued = 0, loaded = 0, tileBytes = 0;
   double dram = 0, operands = 0, busy = 0, seconds = 0;
+  bool memoryBound = true;
   for (const LaunchProfile &launch : profile.launches) {
+    if (!launch.addsPartials)
+      memoryBound = !launch.arithmeticBound;
     bool substantial = launch.rooflineSeconds >= substantialSeconds;
     if (launch.arithmeticBound && launch.floorSeconds >= substantialSeconds) {
       flops += launch.flopsUseful;
@@ -35,7 +38,7 @@ static void addProfileFigures(const Record &record, const Profile &profile,
       loaded += static_cast<double>(launch.counters.load_bytes_total);
       tileBytes += launch.flopsUseful / launch.tileIntensity;
     }
-    if (!launch.arithmeticBound) {
+    if (memoryBound) {
       dram += launch.dramBytes;
       operands += launch.operandBytes;
     }

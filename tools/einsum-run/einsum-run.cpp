@@ -1,16 +1,15 @@
 // Compiles contractions, runs them, and checks, times or counts them.
 
 #include "Runner.h"
+#include "einsum/Check/Files.h"
 #include "einsum/Compiler/CommandLine.h"
 #include "einsum/Compiler/OutputFiles.h"
 #include "einsum/Compiler/Spelling.h"
 
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/GlobPattern.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/PrettyStackTrace.h"
 
 #include <chrono>
@@ -23,7 +22,6 @@ namespace cl = llvm::cl;
 namespace {
 
 constexpr int reportVersion = 1;
-constexpr uint64_t maxSuiteBytes = 64 << 20;
 
 using Flag = cl::opt<bool>;
 using Text = cl::opt<std::string>;
@@ -104,21 +102,6 @@ const Option &compileFlag(llvm::StringRef name) {
   return *static_cast<const Option *>(cl::getRegisteredOptions()[name]);
 }
 
-Result<std::unique_ptr<llvm::MemoryBuffer>> readFile(const std::string &path,
-                                                     uint64_t limit) {
-  namespace fs = llvm::sys::fs;
-  fs::file_status status;
-  if (!fs::status(path, status) &&
-      (status.getSize() > limit ||
-       status.type() == fs::file_type::character_file) &&
-      path != "/dev/stdin")
-    return refuse("'" + path + "' is too large, or is not a file");
-  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
-  if (!buffer)
-    return refuse("cannot read '" + path + "': " + buffer.getError().message());
-  return std::move(*buffer);
-}
-
 Result<Request> readRequest(const Flags &flags) {
   Result<CompileOptions> options = toResult(flags.compile.getOptions());
   EINSUM_TRY(options.status());
@@ -141,7 +124,7 @@ Result<Request> readRequest(const Flags &flags) {
   if (flags.blocks > 0 && !flags.check && !flags.profile)
     return refuse("--blocks goes with --check or --profile");
   for (const std::string &path : flags.operands) {
-    auto file = readFile(path, UINT64_MAX);
+    auto file = readFile(path);
     EINSUM_TRY(file.status());
     Result<Array> array = parseNpy((*file)->getBuffer());
     if (!array.ok())
@@ -214,9 +197,7 @@ Result<std::vector<Case>> readSuites(const Flags &flags) {
   }
   std::vector<Case> cases;
   for (const std::string &path : flags.suites) {
-    auto file = readFile(path, maxSuiteBytes);
-    EINSUM_TRY(file.status());
-    Result<std::vector<Case>> suite = parseSuite((*file)->getBuffer(), path);
+    Result<std::vector<Case>> suite = readSuite(path);
     EINSUM_TRY(suite.status());
     for (Case &each : *suite)
       if (patterns.empty() || llvm::any_of(patterns, [&](const auto &pattern) {

@@ -68,6 +68,9 @@ struct LaunchProfile : Figures {
   double occupancy = 0;
   /// Whether the useful arithmetic takes longer than the operands' bytes.
   bool arithmeticBound = false;
+  /// Whether it adds up the parts of the launch before, with which it is one
+  /// step.
+  bool addsPartials = false;
   /// The FLOPs per byte loaded of a 64x64 tile of 8- or 16-byte elements, or of
   /// a 128x64 tile of narrower ones.
   double tileIntensity = 0;

@@ -17,7 +17,7 @@ namespace einsum {
 /// - the one positional argument, a .mlir file, "-" or subscripts;
 /// - for subscripts: --shapes, --dtype, --out-dtype, --name, --precision,
 ///   --optimize, --conjugate, --alpha-beta;
-/// - for any input: --target, --disable, --schedule, --memory-limit,
+/// - for any input: --target, --disable, --schedule, --tuning, --memory-limit,
 ///   --min-slices, --search-seconds, --explain, --remarks and --threads.
 class CompileCommandLine {
 public:
@@ -31,7 +31,8 @@ public:
   Outcome<Source> getSource(std::vector<OperandSpec> operands = {}) const;
 
   bool hasTargets() const;
-  Outcome<CompileOptions> getOptions() const;
+  Outcome<CompileOptions> getOptions(bool readTuning = true) const;
+  const std::string &getTuningPath() const;
 
   /// Whether --remarks asks to print Compilation::remarks.
   bool wantsRemarks() const;

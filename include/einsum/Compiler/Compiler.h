@@ -133,6 +133,12 @@ struct CompileOptions {
   /// Overrides the schedules of each target's first variant, as the `schedule`
   /// option of --einsum-select-schedule does.
   std::string schedule;
+  /// Asked about each kernel whose schedule is open, perhaps on several
+  /// threads. It gets a key for the kernel and its chip, and the model's best
+  /// schedules in order. It returns the schedule to use, or "" for the first.
+  std::function<std::string(const std::string &key,
+                            const std::vector<std::string> &ranked)>
+      advisor;
   /// The most bytes of workspace that a function may use, at the typical values
   /// of its run-time extents. A contraction is sliced to fit.
   std::optional<int64_t> memoryLimit;

@@ -68,9 +68,10 @@ public:
   Result<size_t> chooseVariant(const Queue &queue, const Call &call) const;
 
   /// Queues one launch of one variant alone, for the call's first slice. The
-  /// variant must fit the device and the call.
+  /// variant must fit the device and the call. `multiprocessors`, unless it is
+  /// zero, takes the place of the device's number in the grid and arguments.
   Status launchOne(const Queue &queue, const Call &call, size_t variant,
-                   size_t launch) const;
+                   size_t launch, int multiprocessors = 0) const;
 
 private:
   class Impl;

@@ -12,7 +12,8 @@ void tile::addSchedulingPasses(OpPassManager &manager,
   OpPassManager &functions = manager.nest<func::FuncOp>();
   functions.addPass(createSelectSchedulePass(
       {options.target, options.maxSharedBytes, options.schedule, options.splitK,
-       options.hopper}));
+       options.hopper},
+      options.advisor));
   functions.addPass(createSplitKPass({options.target, options.maxSharedBytes}));
 }
 

@@ -1,5 +1,6 @@
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
+#include "einsum/Schedule/Key.h"
 #include "einsum/Schedule/Select.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -64,7 +65,11 @@ struct SelectSchedule : tile::impl::SelectSchedulePassBase<SelectSchedule> {
   using Base::Base;
   void runOnOperation() override;
   LogicalResult applyOption(KernelOp op);
+  FailureOr<Schedule> search(KernelOp op, const Problem &problem,
+                             const Machine &machine);
   LogicalResult select(KernelOp op, const Machine &machine);
+
+  ScheduleAdvisor advisor;
 };
 } // namespace
 
@@ -123,26 +128,47 @@ static void remarkOnScalarProduct(KernelOp op, const Problem &problem,
                           << op.getKernelName() << " uses plain multiply-adds";
 }
 
+FailureOr<Schedule> SelectSchedule::search(KernelOp op, const Problem &problem,
+                                           const Machine &machine) {
+  Pinned pinned;
+  if (!splitK || op.getSplitLoop())
+    pinned.split = 1;
+  std::vector<Candidate> ranked = rankSchedules(problem, machine, pinned);
+  if (ranked.empty())
+    return emitError(op.getLoc()) << "kernel " << op.getKernelName()
+                                  << " needs more registers than a thread has";
+  remarkOnScalarProduct(op, problem, *machine.target);
+  if (!advisor)
+    return ranked.front().schedule;
+
+  std::vector<std::string> texts;
+  texts.reserve(ranked.size());
+  for (const Candidate &candidate : ranked)
+    texts.push_back(candidate.schedule.str());
+  std::string key = keyOf(problem, machine, /*maySplit=*/!pinned.split);
+  std::string advice = advisor(key, texts);
+  if (advice.empty())
+    return ranked.front().schedule;
+  std::string fault;
+  std::optional<Schedule> advised = Schedule::parse(advice, &fault);
+  if (advised)
+    fault = advised->hasThreads() ? checkSchedule(problem, *advised, machine)
+                                  : "it does not place its threads";
+  if (advised && fault.empty())
+    return *advised;
+  return emitError(op.getLoc()) << "kernel " << op.getKernelName()
+                                << " cannot have the tuned schedule " << key
+                                << ": " << fault << "; tune it again";
+}
+
 LogicalResult SelectSchedule::select(KernelOp op, const Machine &machine) {
   if (failed(applyOption(op)))
     return failure();
   widenSum(op);
   Problem problem = describe(op);
-  FailureOr<Schedule> chosen;
-  if (op.getScheduleAttr()) {
-    chosen = complete(op, problem, machine);
-  } else {
-    Pinned pinned;
-    if (!splitK || op.getSplitLoop())
-      pinned.split = 1;
-    std::vector<Candidate> ranked = rankSchedules(problem, machine, pinned);
-    if (ranked.empty())
-      return emitError(op.getLoc())
-             << "kernel " << op.getKernelName()
-             << " needs more registers than a thread has";
-    chosen = ranked.front().schedule;
-    remarkOnScalarProduct(op, problem, *machine.target);
-  }
+  FailureOr<Schedule> chosen = op.getScheduleAttr()
+                                   ? complete(op, problem, machine)
+                                   : search(op, problem, machine);
   if (failed(chosen))
     return failure();
   op.setScheduleAttr(ScheduleAttr::get(op.getContext(), *chosen));
@@ -158,4 +184,12 @@ void SelectSchedule::runOnOperation() {
   for (KernelOp op : getOperation().getOps<KernelOp>())
     if (failed(select(op, *machine)))
       return signalPassFailure();
+}
+
+std::unique_ptr<Pass>
+tile::createSelectSchedulePass(SelectSchedulePassOptions options,
+                               ScheduleAdvisor advisor) {
+  auto pass = std::make_unique<SelectSchedule>(std::move(options));
+  pass->advisor = std::move(advisor);
+  return pass;
 }

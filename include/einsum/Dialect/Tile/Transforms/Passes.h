@@ -12,12 +12,21 @@ namespace einsum::tile {
 #define GEN_PASS_REGISTRATION
 #include "einsum/Dialect/Tile/Transforms/Passes.h.inc"
 
+/// As einsum::CompileOptions::advisor.
+using ScheduleAdvisor = std::function<std::string(
+    const std::string &key, const std::vector<std::string> &ranked)>;
+
+std::unique_ptr<mlir::Pass>
+createSelectSchedulePass(SelectSchedulePassOptions options,
+                         ScheduleAdvisor advisor);
+
 struct BackEndOptions {
   std::string target = "sm_90a";
   /// Zero: all that the chip allows.
   int64_t maxSharedBytes = 0;
   /// As the option of --einsum-select-schedule.
   std::string schedule;
+  ScheduleAdvisor advisor;
   bool hopper = true, splitK = true, padSharedMemory = true, pipeline = true;
 };
 

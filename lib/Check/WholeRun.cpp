@@ -1,6 +1,7 @@
-#include "WholeRun.h"
+#include "einsum/Check/WholeRun.h"
 
-#include "einsum/Check/Simulator.h"
+#include "BoundStep.h"
+#include "einsum/Check/Profile.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -8,7 +9,7 @@
 #include <cmath>
 #include <cstring>
 
-namespace einsum::run {
+namespace einsum::check {
 
 using runtime::DeviceAddress;
 using runtime::DeviceBuffer;
@@ -18,6 +19,65 @@ constexpr size_t maxCopies = 256, batches = 9;
 constexpr double batchSeconds = 2e-3;
 
 static size_t roundUp(size_t bytes) { return (bytes + 255) / 256 * 256; }
+
+/// Gives each open stride the least value at which no elements overlap.
+static void packStrides(const plan::Tensor &tensor,
+                        std::vector<std::optional<int64_t>> &symbols) {
+  std::vector<int64_t> values;
+  for (std::optional<int64_t> symbol : symbols)
+    values.push_back(symbol.value_or(0));
+  for (size_t axis = tensor.strides.size(); axis-- > 0;) {
+    std::optional<unsigned> symbol = tensor.strides[axis].asSymbol();
+    if (!symbol || symbols[*symbol])
+      continue;
+    std::optional<View> view = View::of(tensor, {values});
+    values[*symbol] =
+        view ? std::max<int64_t>(view->end() - view->begin(), 1) : 1;
+    symbols[*symbol] = values[*symbol];
+  }
+}
+
+Result<Arguments>
+Arguments::create(const plan::Signature &signature,
+                  std::vector<std::optional<int64_t>> symbols) {
+  symbols.resize(signature.symbols.size());
+  for (auto [symbol, value] : llvm::zip(signature.symbols, symbols)) {
+    if (!value)
+      value = symbol.typical;
+    if (symbol.kind == plan::Symbol::Kind::Extent && value.value_or(-1) < 0)
+      return refuse("the run-time extent " + symbol.name +
+                    (value ? " is negative" : " has no typical value"));
+  }
+  for (const plan::Tensor &tensor : signature.tensors)
+    packStrides(tensor, symbols);
+
+  Arguments arguments;
+  for (std::optional<int64_t> symbol : symbols)
+    arguments.symbols.push_back(symbol.value_or(1));
+  arguments.misalignments.resize(signature.tensors.size());
+  for (const plan::Tensor &tensor : signature.tensors) {
+    std::optional<View> view = View::of(tensor, {arguments.symbols});
+    if (!view)
+      return refuse("the size of " + tensor.name + " overflows");
+    arguments.views.push_back(std::move(*view));
+  }
+  for (const plan::Scalar &scalar : signature.scalars)
+    arguments.scalars.push_back(
+        defaultScalar(arguments.scalars.size(), scalar.type));
+  return arguments;
+}
+
+Status Arguments::makeTensors(const plan::Signature &signature, uint64_t seed,
+                              double density) {
+  for (auto [tensor, view] : llvm::zip(signature.tensors, views)) {
+    Result<Array> array = Array::create(tensor.type, view);
+    EINSUM_TRY(array.status());
+    if (tensor.role != plan::Role::Output)
+      array->randomize(mixBits(seed, tensors.size()), density);
+    tensors.push_back(std::move(*array));
+  }
+  return {};
+}
 
 Status WholeRun::upload(bool forTiming) {
   const plan::Signature &signature = executable.function().signature;
@@ -184,4 +244,59 @@ void checkCoverage(const Array &before, const Array &after,
     comparison.fail("an element of " + tensor.name + " was never written");
 }
 
-} // namespace einsum::run
+/// How far rounding may move a result, relative to a typical one.
+static Result<double> findRoundoff(const plan::Function &function,
+                                   std::span<const int64_t> symbols) {
+  double roundoff = 0;
+  for (const plan::Launch &launch : function.variants.front().launches) {
+    Result<BoundStep> step =
+        BoundStep::bind(launch, function.signature, {symbols});
+    EINSUM_TRY(step.status());
+    // The parts of a split sum count together.
+    if (!isIntegral(step->sumType()))
+      roundoff += unitRoundoff(step->sumType()) *
+                  std::sqrt(step->longestSum() *
+                            (step->step.window
+                                 ? step->extents[step->step.window->selector]
+                                 : 1));
+    if (step->step.precision != plan::Step::Precision::IEEE)
+      roundoff += step->step.precision == plan::Step::Precision::TF32 ? 0x1p-10
+                                                                      : 0x1p-20;
+    for (const BoundOperand &output : step->outputs)
+      if (output.buffer == function.signature.tensors.size() &&
+          !isIntegral(output.type))
+        roundoff += unitRoundoff(output.type);
+  }
+  return roundoff;
+}
+
+Result<Comparison> compareSchedules(const plan::Function &function,
+                                    std::span<const int64_t> symbols,
+                                    std::span<const Array> actual,
+                                    std::span<const Array> expected) {
+  Result<double> roundoff = findRoundoff(function, symbols);
+  EINSUM_TRY(roundoff.status());
+  Comparison comparison;
+  for (auto [got, wanted] : llvm::zip_equal(actual, expected)) {
+    if (std::ranges::equal(got.bytes(), wanted.bytes()))
+      continue;
+    double squares = 0;
+    wanted.view().forEach([&](int64_t offset) {
+      double square = std::norm(wanted.at(offset).value);
+      squares += std::isfinite(square) ? square : 0;
+    });
+    double typical = std::sqrt(squares / elementCount(wanted.view().shape));
+    wanted.view().forEach([&](int64_t offset) {
+      Number number = wanted.at(offset);
+      if (double size = std::abs(number.value);
+          !isIntegral(got.type()) && std::isfinite(size))
+        number.error =
+            16 * *roundoff * (typical + size) + 4 * halfUlp(size, got.type());
+      if (!comparison.add(got.at(offset), number, got.type()))
+        comparison.locate("element " + std::to_string(offset));
+    });
+  }
+  return comparison;
+}
+
+} // namespace einsum::check

@@ -1,12 +1,32 @@
 // Runs and times whole functions, on a GPU or on the simulator.
 
-#ifndef EINSUM_TOOLS_RUN_WHOLERUN_H
-#define EINSUM_TOOLS_RUN_WHOLERUN_H
+#ifndef EINSUM_CHECK_WHOLERUN_H
+#define EINSUM_CHECK_WHOLERUN_H
 
-#include "Arguments.h"
+#include "einsum/Check/Array.h"
 #include "einsum/Runtime/Executable.h"
 
-namespace einsum::run {
+namespace einsum::check {
+
+/// What one call is given, in the order of the function's signature.
+struct Arguments {
+  /// Finds the views, and gives the scalars their defaults. Of the symbols that
+  /// are left open, extents are typical and strides pack their tensors.
+  static Result<Arguments> create(const plan::Signature &signature,
+                                  std::vector<std::optional<int64_t>> symbols);
+
+  /// Makes the tensors: random inputs, and poisoned outputs. A boolean is true
+  /// with probability `density`.
+  Status makeTensors(const plan::Signature &signature, uint64_t seed,
+                     double density = 0.5);
+
+  std::vector<int64_t> symbols;
+  std::vector<Number> scalars;
+  std::vector<View> views;
+  /// The elements by which each address is past a multiple of 256 bytes.
+  std::vector<int64_t> misalignments;
+  std::vector<Array> tensors;
+};
 
 /// Seconds for one call.
 struct Timing {
@@ -53,6 +73,13 @@ void checkCoverage(const Array &before, const Array &after,
                    const plan::Tensor &tensor, bool sampled,
                    Comparison &comparison);
 
-} // namespace einsum::run
+/// Compares what two schedules of `function` wrote for the same arguments,
+/// allowing for another order of its sums. The function must have its steps.
+Result<Comparison> compareSchedules(const plan::Function &function,
+                                    std::span<const int64_t> symbols,
+                                    std::span<const Array> actual,
+                                    std::span<const Array> expected);
 
-#endif // EINSUM_TOOLS_RUN_WHOLERUN_H
+} // namespace einsum::check
+
+#endif // EINSUM_CHECK_WHOLERUN_H

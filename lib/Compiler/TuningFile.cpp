@@ -1,0 +1,56 @@
+#include "einsum/Check/Files.h"
+#include "einsum/Compiler/Tuning.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace einsum;
+namespace json = llvm::json;
+
+constexpr int64_t tuningVersion = 1;
+
+namespace einsum {
+static bool fromJSON(const json::Value &value, Tuning::Winner &winner,
+                     json::Path path) {
+  json::ObjectMapper keys(value, path);
+  return keys && keys.map("schedule", winner.schedule) &&
+         keys.mapOptional("device", winner.device) &&
+         keys.mapOptional("seconds", winner.seconds) &&
+         keys.mapOptional("untuned_seconds", winner.untunedSeconds);
+}
+} // namespace einsum
+
+Outcome<Tuning> Tuning::read(const std::string &path) {
+  plan::Result<json::Value> contents = check::readJSONFile(path, tuningVersion);
+  if (!contents.ok())
+    return CompileError{CompileError::Kind::Environment,
+                        contents.status().message()};
+  Tuning tuning;
+  int64_t version = 0;
+  json::Path::Root root("tuning");
+  json::ObjectMapper keys(*contents, root);
+  if (keys && keys.map("version", version) &&
+      keys.map("winners", tuning.winners))
+    return tuning;
+  return CompileError{
+      CompileError::Kind::Value,
+      path + ": it is not a tuning file: " + llvm::toString(root.getError())};
+}
+
+std::string Tuning::str() const {
+  json::Object entries;
+  for (const auto &[key, winner] : winners)
+    entries[key] = json::Object{{"schedule", winner.schedule},
+                                {"device", json::fixUTF8(winner.device)},
+                                {"seconds", winner.seconds},
+                                {"untuned_seconds", winner.untunedSeconds}};
+  json::Value file =
+      json::Object{{"version", tuningVersion}, {"winners", std::move(entries)}};
+  return llvm::formatv("{0:2}\n", file);
+}
+
+void Tuning::applyTo(CompileOptions &options) const {
+  options.advisor = [winners = winners](const std::string &key, const auto &) {
+    auto found = winners.find(key);
+    return found == winners.end() ? std::string() : found->second.schedule;
+  };
+}

@@ -1,0 +1,38 @@
+#include "einsum/Schedule/Key.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace einsum;
+
+std::string einsum::keyOf(const Problem &problem, const Machine &machine,
+                          bool maySplit) {
+  std::string text;
+  auto add = [&](char kind, auto... numbers) {
+    text += kind;
+    ((text += std::to_string(static_cast<int64_t>(numbers)) + ','), ...);
+  };
+  auto addSize = [&](const Size &size) {
+    add('n', size.constantTerm());
+    for (const Size::Term &term : size.symbolicTerms()) {
+      add('+', term.coefficient);
+      for (uint16_t symbol : term.symbols)
+        add('*', symbol, problem.facts[symbol].typical,
+            problem.facts[symbol].multipleOf);
+    }
+  };
+  add('m', machine.sharedBytes, machine.warpgroups, maySplit);
+  add('p', problem.accumulatorBytes, problem.matrixProducts,
+      problem.multiplicand ? static_cast<int>(*problem.multiplicand) : -1);
+  for (const Loop &loop : problem.loops) {
+    add('l', loop.summed);
+    addSize(loop.extent);
+  }
+  for (const Operand &operand : problem.operands) {
+    add('o', operand.use, operand.elementBytes, operand.alignBytes,
+        operand.conditional, operand.isFactor);
+    llvm::for_each(operand.strides, addSize);
+  }
+  return machine.target->name.str() + ":" +
+         llvm::utohexstr(llvm::xxh3_64bits(text), /*LowerCase=*/true, 16);
+}
