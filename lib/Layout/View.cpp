@@ -188,6 +188,12 @@ Layout einsum::copyLayout(const View &view, ArrayRef<int> shape, int warpBits,
   // Requests with runs this long lose little, so past it lanes are not masked,
   // nor wanted registers given up, to lengthen the run.
   constexpr double longRunBytes = 64;
+  // Past a cache line, lanes do more good on an axis that needs divisions.
+  constexpr double cacheLineBytes = 128;
+  bool dividesInLoop = false;
+  for (auto [axis, modes] : llvm::enumerate(view.axes))
+    dividesInLoop |= (preferences.steppedAxes >> axis & 1) &&
+                     !isRegular(modes, shape[axis], facts);
 
   Layout layout;
   layout.shape = Shape(shape);
@@ -208,6 +214,7 @@ Layout einsum::copyLayout(const View &view, ArrayRef<int> shape, int warpBits,
     bool costly = (!isFull(bit, shape) && !masksAlready) ||
                   llvm::is_contained(preferences.inRegisters, bit);
     if (stride > 2 * span ||
+        (dividesInLoop && span * view.elementBytes >= cacheLineBytes) ||
         (costly && stride * view.elementBytes >= longRunBytes))
       break;
     threads.push_back(bit);

@@ -119,10 +119,12 @@ void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
         part = source.edges().partOf(first, access.moved.front().axis,
                                      requests.size());
       size = ", $2";
-      operands.push_back(LLVM::SelectOp::create(
-          emitter, inside,
-          part ? emitter.mul(part, buffer.elementBytes) : emitter.i32(step),
-          emitter.i32(0)));
+      // A size in bytes, or a predicate that says to ignore the source.
+      operands.push_back(
+          part ? LLVM::SelectOp::create(emitter, inside,
+                                        emitter.mul(part, buffer.elementBytes),
+                                        emitter.i32(0))
+               : emitter.bitXor(inside, emitter.constant(inside.getType(), 1)));
     }
     Value guard = emitter.both(condition, isInTile(emitter, layout, first));
     for (; bytes > 0; bytes -= step, to.offset += step, from.offset += step)

@@ -41,7 +41,7 @@ constexpr Requirement kRequirements[] = {
     {"mma.", "m16n8k16", 80, 70},
     {"mma.", "m16n8k32", 80, 70},
     {"", "tf32", 80, 70},
-    {"cp.async", "", 80, 70},
+    {"cp.async", "", 80, 75}, // With its ignore-src operand.
     {"mbarrier", "", 80, 70},
     {"redux.sync", "", 80, 70},
     {"", "L2::", 75, 74},

@@ -20,7 +20,7 @@
 // PLAIN: fma.rn.f32
 
 // Shared addresses take 32-bit registers.
-// COPY: .version 7.0
+// COPY: .version 7.5
 // COPY: cp.async.cg.shared.global [%r{{[0-9]+}}], [%rd{{[0-9]+}}], 16;
 
 // OLD: error: kernel 'copy' uses 'cp.async.cg.shared.global.16', which sm_75 lacks: it needs sm_80 or later
