@@ -88,12 +88,10 @@ static uint64_t updateLane(Warp &warp, const Inst &inst, unsigned lane,
     requireAligned(warp, inst, lane, address, bytes, "global");
     GlobalAccess &global = warp.cluster->global;
     std::scoped_lock lock(warp.cluster->launch.mutex);
-    uint64_t undefined = global.load(warp, inst, lane, address,
-                                     reinterpret_cast<uint8_t *>(&old), bytes,
-                                     GlobalAccess::Strong);
+    uint64_t undefined =
+        global.load(lane, address, reinterpret_cast<uint8_t *>(&old), bytes);
     uint64_t value = update(old, undefined);
-    global.store(warp, inst, lane, address, reinterpret_cast<uint8_t *>(&value),
-                 bytes, GlobalAccess::Strong);
+    global.store(lane, address, reinterpret_cast<uint8_t *>(&value), bytes);
     return old;
   }
   auto [block, offset] =
@@ -132,12 +130,14 @@ bool decodeAtomic(Decoder &d) {
   d.effect(windowOf(atomic.space) ? EINSUM_SIM_SHARED : EINSUM_SIM_GLOBAL,
            [atomic](Warp &warp, const Inst &inst, Mask lanes) {
              warp.requireOperandsDefined(inst, lanes);
+             warp.cluster->global.startRequest(warp, inst, GlobalAccess::Strong,
+                                               warp.firstAgent, warp.now);
              for (unsigned lane : SetBits{lanes}) {
                uint64_t old = updateLane(warp, inst, lane, atomic);
                for (Slot slot : inst.writes)
                  warp.setWord(slot, lane, std::exchange(old, old >> 32));
              }
-             warp.cluster->global.finishRequest(warp.cluster->counters);
+             warp.cluster->global.finishRequest();
            });
   return true;
 }

@@ -38,7 +38,7 @@ public:
       load(place);
     else
       store(place);
-    warp.cluster->global.finishRequest(warp.cluster->counters);
+    warp.cluster->global.finishRequest();
   }
 
 private:
@@ -166,17 +166,22 @@ private:
     }
   }
 
-  void load(SharedPlace place) {
+  /// The bytes are being read until `barrier` ends its phase.
+  void fetch(const Mbarrier &barrier) {
+    GlobalAccess &global = warp.cluster->global;
+    global.startRequest(warp, inst, GlobalAccess::Plain, barrier.agent - lane,
+                        barrier.time + 1);
     staged.assign(size, map.fillsWithNan ? 0xFF : 0);
     undefined.assign(size / pieceBytes, 0);
     for (const Run &run : runs)
-      for (unsigned byte : SetBits{warp.cluster->global.load(
-               warp, inst, lane, run.address, &staged[run.position], run.bytes,
-               GlobalAccess::Plain)})
+      for (unsigned byte : SetBits{global.load(
+               lane, run.address, &staged[run.position], run.bytes)})
         undefined[(run.position + byte) / pieceBytes] |=
             1U << (run.position + byte) % pieceBytes;
     convertLoaded();
+  }
 
+  void load(SharedPlace place) {
     SharedPlace signal =
         locateShared(warp, inst, lane, copy.sharedSpace,
                      warp.addressOf(copy.mbarrier, lane), 8, 8);
@@ -191,6 +196,10 @@ private:
       fault(IllegalInstruction,
             format("the multicast mask 0x%x does not suit a cluster of %zu",
                    ranks, blocks.size()));
+    Block *nearest = ranks >> warp.block->rank & 1
+                         ? warp.block
+                         : &blocks[std::countr_zero(ranks)];
+    fetch(findMbarrier(warp, inst, lane, {nearest, signal.offset}));
     for (unsigned rank : SetBits{ranks})
       deliver({&blocks[rank], place.offset}, signal.offset);
   }
@@ -216,10 +225,12 @@ private:
     Accessor reader{
         warp,          inst,
         lane,          warp.cluster->agents.firstBulk + warp.firstAgent,
-        laneBit(lane), ++warp.bulkStores.issued,
+        laneBit(lane), warp.bulkStores.issued,
         true};
     warp.lastBulkStore[lane] = reader.time;
     warp.lastBulkStoreLine = inst.line;
+    warp.cluster->global.startRequest(warp, inst, GlobalAccess::Plain,
+                                      reader.firstAgent, reader.time);
     for (const Run &run : runs)
       for (uint32_t done = 0; done < run.bytes; done += pieceBytes) {
         uint32_t offset = pieceOffset(place, run.position + done);
@@ -228,9 +239,8 @@ private:
         if (shared.undefinedBytes(offset, bytes))
           warp.failUndefined(inst, laneBit(lane), inst.line,
                              "the stored value");
-        warp.cluster->global.store(warp, inst, lane, run.address + done,
-                                   shared.data(offset), bytes,
-                                   GlobalAccess::Plain);
+        warp.cluster->global.store(lane, run.address + done,
+                                   shared.data(offset), bytes);
       }
   }
 
@@ -279,6 +289,7 @@ static void decodeTransfer(Decoder &d) {
   d.effect(EINSUM_SIM_ASYNC_COPY,
            [copy](Warp &warp, const Inst &inst, Mask lanes) {
              warp.requireOperandsDefined(inst, lanes);
+             warp.bulkStores.issued += !copy.toShared;
              for (unsigned lane : SetBits{lanes})
                Copier(warp, inst, lane, copy).run();
            });

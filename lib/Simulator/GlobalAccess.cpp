@@ -17,9 +17,7 @@ void Footprint::clear() {
   std::ranges::fill(buckets, 0);
   pages.clear();
   entries.clear();
-  writes.clear();
-  if (!writers.empty())
-    writers.clear();
+  uses.clear();
 }
 
 uint32_t &Footprint::bucketOf(uint64_t page) {
@@ -53,16 +51,6 @@ Footprint::Entry &Footprint::at(uint64_t line) {
     index = entries.size();
   }
   return entries[index - 1];
-}
-
-Stamp Footprint::lastWrite(uint64_t address) {
-  for (const Write &write : writes)
-    for (unsigned byte = 0; byte < write.bytes * write.threads; ++byte)
-      writers[write.address + byte] = {write.stamp.agent + byte / write.bytes,
-                                       write.stamp.time, write.stamp.line};
-  writes.clear();
-  auto found = writers.find(address);
-  return found == writers.end() ? Stamp{} : found->second;
 }
 
 LaunchFootprint::Entry *LaunchFootprint::find(const Allocation &allocation,
@@ -104,29 +92,64 @@ Line GlobalAccess::findLine(uint64_t address, bool writing) {
   return cached.chunk->line(offset);
 }
 
-/// `bytes` has a bit for each byte from `address` on that the block wrote
-/// before.
-void GlobalAccess::checkOwnWrites(Warp &warp, const Inst &inst, unsigned lane,
-                                  uint64_t address, uint64_t bytes,
-                                  const char *access, bool harmless) {
-  for (unsigned byte : SetBits{bytes}) {
-    Stamp old = warp.block->footprint.lastWrite(address + byte);
-    if (warp.knows(lane, old.agent, old.time))
-      continue;
-    if (harmless && old.agent - warp.firstAgent < warpSize &&
-        old.line == inst.line && old.time == warp.now)
-      continue;
-    std::string message = format(
-        "race in global memory: this %s of %s is not ordered after the write "
-        "by %s at PTX line %u",
-        access,
-        launch.memory.describe(address + byte, std::popcount(bytes)).c_str(),
-        warp.cluster->describeAgent(old.agent, *warp.block).c_str(), old.line);
-    if (!harmless)
-      warp.fault(inst, laneBit(lane), LaunchFailed, message);
-    return warp.breach(inst, laneBit(lane),
-                       message + " (both write the same value)");
+void GlobalAccess::reportRace(unsigned lane, uint64_t bits, const Stamp &other,
+                              bool otherWrote, bool harmless) {
+  uint64_t address = open.number * lineBytes + std::countr_zero(bits);
+  std::string message = format(
+      "race in global memory: this %s of %s is not ordered after the %s by %s "
+      "at PTX line %u",
+      open.writing ? "write" : "read",
+      launch.memory.describe(address, std::popcount(bits)).c_str(),
+      otherWrote ? "write" : "read",
+      warp->cluster->describeAgent(other.agent, *warp->block).c_str(),
+      other.line);
+  if (!harmless)
+    warp->fault(*inst, laneBit(lane), LaunchFailed, message);
+  warp->breach(*inst, laneBit(lane), message + " (both write the same value)");
+}
+
+void GlobalAccess::checkOwnUses(unsigned lane, uint64_t bits,
+                                const uint8_t *value) {
+  if (kind == Strong)
+    return;
+  // What came before a byte's last write was checked against that write.
+  uint64_t left = value ? bits : bits & open.entry->written;
+  for (uint32_t index = open.entry->latest; index && left;) {
+    const Footprint::Use &use = footprint->uses[index - 1];
+    index = use.previous;
+    uint64_t common = left & lowBits(use.bytes * use.agents) << use.first;
+    if (use.writing)
+      left &= ~common;
+    while (common && (value || use.writing)) {
+      unsigned piece = (std::countr_zero(common) - use.first) / use.bytes;
+      uint64_t clash = common & lowBits(use.bytes)
+                                    << (use.first + piece * use.bytes);
+      common &= ~clash;
+      Stamp old{use.stamp.agent + piece, use.stamp.time, use.stamp.line};
+      if (warp->knows(lane, old.agent, old.time))
+        continue;
+      bool agree = value && use.writing &&
+                   !std::memcmp(open.data + std::countr_zero(bits), value,
+                                std::popcount(bits));
+      // Lanes of one instruction may write the same value.
+      if (!agree || old.agent - author.agent >= warpSize ||
+          old.time != author.time || old.line != author.line)
+        reportRace(lane, clash, old, use.writing, agree);
+    }
   }
+  if (kind == NonCoherent)
+    warp->fault(*inst, laneBit(lane), LaunchFailed,
+                "ld.global.nc reads bytes that this launch has written, and "
+                "may see their old value");
+}
+
+void GlobalAccess::startRequest(Warp &by, const Inst &at, Kind how,
+                                uint32_t firstAgent, uint32_t time) {
+  warp = &by;
+  inst = &at;
+  footprint = &by.block->footprint;
+  kind = how;
+  author = {firstAgent, time, at.line};
 }
 
 void GlobalAccess::closeLine() {
@@ -136,23 +159,21 @@ void GlobalAccess::closeLine() {
   open.valid = open.asked = 0;
 }
 
-void GlobalAccess::openLine(Warp &warp, const Inst &inst, unsigned lane,
-                            uint64_t address, unsigned bytes, bool writing,
-                            Kind kind) {
+void GlobalAccess::openLine(unsigned lane, uint64_t address, unsigned bytes,
+                            bool writing) {
   closeLine();
   if (!recent || !recent->contains(address, bytes))
     recent = launch.memory.find(address, bytes);
   if (!recent) [[unlikely]]
-    warp.fault(inst, laneBit(lane), IllegalAddress,
-               "out of bounds in global memory: " +
-                   launch.memory.describe(address, bytes));
+    warp->fault(*inst, laneBit(lane), IllegalAddress,
+                "out of bounds in global memory: " +
+                    launch.memory.describe(address, bytes));
   uint64_t number = address / lineBytes;
   Line line = findLine(address, writing);
-  Footprint::Entry &entry = warp.block->footprint.at(number);
-  entry.strong &= kind == Strong;
+  Footprint::Entry &entry = footprint->at(number);
   if (writing || !entry.written) {
-    entry.pc = &inst - warp.cluster->kernel.code.data();
-    entry.thread = warp.index * warpSize + lane;
+    entry.pc = inst - warp->cluster->kernel.code.data();
+    entry.thread = warp->index * warpSize + lane;
   }
   uint64_t rest = recent->base + recent->size - number * lineBytes;
   uint64_t defined =
@@ -166,40 +187,22 @@ void GlobalAccess::openLine(Warp &warp, const Inst &inst, unsigned lane,
           .writing = writing};
 }
 
-void GlobalAccess::checkReadOfOwnWrites(Warp &warp, const Inst &inst,
-                                        unsigned lane, uint64_t address,
-                                        uint64_t bits, Kind kind) {
-  if (kind == Strong)
-    return;
-  checkOwnWrites(warp, inst, lane, address,
-                 (open.entry->written & bits) >> address % lineBytes, "read",
-                 false);
-  if (kind == NonCoherent)
-    warp.fault(inst, laneBit(lane), LaunchFailed,
-               "ld.global.nc reads bytes that this launch has written, and "
-               "may see their old value");
-}
-
-void GlobalAccess::store(Warp &warp, const Inst &inst, unsigned lane,
-                         uint64_t address, const uint8_t *from, unsigned bytes,
-                         Kind kind) {
-  uint64_t bits = enter(warp, inst, lane, address, bytes, true, kind);
+void GlobalAccess::store(unsigned lane, uint64_t address, const uint8_t *from,
+                         unsigned bytes) {
+  uint64_t bits = enter(lane, address, bytes, true);
   unsigned first = address % lineBytes;
-  if (kind == Strong) {
+  if (kind == Strong)
     std::atomic_ref(open.state->defined) |= bits;
-  } else {
-    if (uint64_t own = open.entry->written & bits) [[unlikely]]
-      checkOwnWrites(warp, inst, lane, address, own >> first, "write",
-                     !std::memcmp(open.data + first, from, bytes));
-    warp.block->footprint.logWrite(
-        address, bytes, {warp.firstAgent + lane, warp.now, inst.line});
-  }
+  if ((open.entry->read | open.entry->written) & bits)
+    checkOwnUses(lane, bits, from);
+  note(lane, first, bytes);
   open.entry->written |= bits;
   storedBytes += bytes;
   copyBytes(open.data + first, from, bytes);
 }
 
-void GlobalAccess::finishRequest(einsum_sim_counters &counters) {
+void GlobalAccess::finishRequest() {
+  einsum_sim_counters &counters = warp->cluster->counters;
   closeLine();
   if (!std::ranges::is_sorted(sectors))
     std::ranges::sort(sectors);
@@ -258,8 +261,8 @@ void GlobalAccess::finishBlock(Block &block, einsum_sim_counters &counters) {
       state.written |= own.written;
     }
     LaunchFootprint::Entry *all =
-        own.strong ? nullptr
-                   : launch.footprint.find(*recent, offset, own.written);
+        !own.latest ? nullptr
+                    : launch.footprint.find(*recent, offset, own.written);
     if (!all)
       continue;
     if (uint64_t clash = (own.written & (all->read | all->written)) |

@@ -42,43 +42,44 @@ public:
   struct Entry {
     uint64_t line;
     uint64_t read = 0, written = 0;
+    /// The line's latest use, as an index into `uses` plus one. It is zero if
+    /// only atomic and volatile accesses have touched it, which do not race.
+    uint32_t latest = 0;
     /// The latest write, or with none the latest read: its instruction and
     /// thread.
-    uint32_t pc = 0;
-    uint16_t thread = 0;
-    /// Only atomic and volatile accesses have touched it, and they do not race.
-    bool strong = true;
+    uint32_t pc : 22 = 0, thread : 10 = 0;
+  };
+  /// Accesses to neighbouring pieces of a line, by neighbouring agents.
+  struct Use {
+    Stamp stamp;
+    uint32_t previous;
+    uint8_t first, bytes, agents;
+    bool writing;
   };
 
   void clear();
   Entry &at(uint64_t line);
 
-  /// Notes a write by one of the block's threads.
-  void logWrite(uint64_t address, unsigned bytes, const Stamp &stamp) {
-    if (!writes.empty() && writes.back().isFollowedBy(address, bytes, stamp))
-      ++writes.back().threads;
-    else
-      writes.push_back({address, bytes, 1, stamp});
+  void addUse(Entry &entry, const Stamp &stamp, unsigned first, unsigned bytes,
+              bool writing) {
+    if (entry.latest && entry.latest == uses.size()) {
+      Use &use = uses.back();
+      if (first == use.first + use.bytes * use.agents && bytes == use.bytes &&
+          stamp.agent == use.stamp.agent + use.agents &&
+          stamp.time == use.stamp.time && stamp.line == use.stamp.line) {
+        ++use.agents;
+        return;
+      }
+    }
+    uses.push_back(
+        {stamp, entry.latest, uint8_t(first), uint8_t(bytes), 1, writing});
+    entry.latest = uses.size();
   }
-  /// The latest logged write of a byte, or a stamp of time zero.
-  Stamp lastWrite(uint64_t address);
 
   std::vector<Entry> entries;
+  std::vector<Use> uses;
 
 private:
-  /// Neighbouring threads that wrote neighbouring pieces.
-  struct Write {
-    uint64_t address;
-    unsigned bytes, threads;
-    Stamp stamp;
-
-    bool isFollowedBy(uint64_t start, unsigned size, const Stamp &next) const {
-      return start == address + uint64_t{bytes} * threads && size == bytes &&
-             next.agent == stamp.agent + threads && next.time == stamp.time &&
-             next.line == stamp.line;
-    }
-  };
-
   /// Neighbouring lines, as indices into `entries`, plus one.
   struct Page {
     static constexpr unsigned lines = 8;
@@ -93,10 +94,6 @@ private:
   std::vector<uint32_t> buckets = std::vector<uint32_t>(64);
   std::vector<Page> pages;
   size_t lastPage = 0;
-  /// Most blocks never return to a byte that they wrote, so writes are sorted
-  /// by byte only when one does.
-  std::vector<Write> writes;
-  std::unordered_map<uint64_t, Stamp> writers;
 };
 
 /// The lines that the finished blocks of a launch have touched.
@@ -134,22 +131,26 @@ public:
 
   explicit GlobalAccess(Launch &launch) : launch(launch) {}
 
+  /// Starts one instruction's accesses. The agent `firstAgent` plus the lane
+  /// makes each, at `time`.
+  void startRequest(Warp &warp, const Inst &inst, Kind kind,
+                    uint32_t firstAgent, uint32_t time);
   /// Reads a range within one line, and gives a bit for each undefined byte.
-  uint64_t load(Warp &warp, const Inst &inst, unsigned lane, uint64_t address,
-                uint8_t *to, unsigned bytes, Kind kind) {
-    uint64_t bits = enter(warp, inst, lane, address, bytes, false, kind);
+  uint64_t load(unsigned lane, uint64_t address, uint8_t *to, unsigned bytes) {
+    uint64_t bits = enter(lane, address, bytes, false);
     unsigned first = address % lineBytes;
     if (open.entry->written & bits) [[unlikely]]
-      checkReadOfOwnWrites(warp, inst, lane, address, bits, kind);
+      checkOwnUses(lane, bits, nullptr);
+    note(lane, first, bytes);
     open.entry->read |= bits;
     loadedBytes += bytes;
     copyBytes(to, open.data + first, bytes);
     return (~open.defined & bits) >> first;
   }
-  void store(Warp &warp, const Inst &inst, unsigned lane, uint64_t address,
-             const uint8_t *from, unsigned bytes, Kind kind);
-  /// Counts the accesses since the last call as one request.
-  void finishRequest(einsum_sim_counters &counters);
+  void store(unsigned lane, uint64_t address, const uint8_t *from,
+             unsigned bytes);
+  /// Counts the request.
+  void finishRequest();
   /// Counts the block's footprint and checks it against the other blocks'.
   void finishBlock(Block &block, einsum_sim_counters &counters);
 
@@ -174,26 +175,36 @@ private:
   };
 
   /// Opens the line of a range, and gives the range's bits.
-  uint64_t enter(Warp &warp, const Inst &inst, unsigned lane, uint64_t address,
-                 unsigned bytes, bool writing, Kind kind) {
+  uint64_t enter(unsigned lane, uint64_t address, unsigned bytes,
+                 bool writing) {
     uint64_t bits = lowBits(bytes) << address % lineBytes;
     if (address / lineBytes != open.number || bits & ~open.valid ||
         writing != open.writing)
-      openLine(warp, inst, lane, address, bytes, writing, kind);
+      openLine(lane, address, bytes, writing);
     open.asked |= bits;
     return bits;
   }
-  void openLine(Warp &warp, const Inst &inst, unsigned lane, uint64_t address,
-                unsigned bytes, bool writing, Kind kind);
+  void note(unsigned lane, unsigned first, unsigned bytes) {
+    if (kind != Strong)
+      footprint->addUse(*open.entry,
+                        {author.agent + lane, author.time, author.line}, first,
+                        bytes, open.writing);
+  }
+  void openLine(unsigned lane, uint64_t address, unsigned bytes, bool writing);
   void closeLine();
   Line findLine(uint64_t address, bool writing);
-  void checkReadOfOwnWrites(Warp &warp, const Inst &inst, unsigned lane,
-                            uint64_t address, uint64_t bits, Kind kind);
-  void checkOwnWrites(Warp &warp, const Inst &inst, unsigned lane,
-                      uint64_t address, uint64_t bytes, const char *access,
-                      bool harmless);
+  /// Checks a read of the open line, or a write of `value`, against the block's
+  /// earlier accesses.
+  void checkOwnUses(unsigned lane, uint64_t bits, const uint8_t *value);
+  void reportRace(unsigned lane, uint64_t bits, const Stamp &other,
+                  bool otherWrote, bool harmless);
 
   Launch &launch;
+  Warp *warp = nullptr;
+  const Inst *inst = nullptr;
+  Footprint *footprint = nullptr;
+  Kind kind = Plain;
+  Stamp author;
   Allocation *recent = nullptr;
   OpenLine open;
   std::vector<CachedChunk> cache;

@@ -29,8 +29,14 @@ struct Access {
 /// Gathers one warp's accesses, and counts them when it finishes.
 class Request {
 public:
-  Request(Warp &warp, const Inst &inst, unsigned bytes)
-      : warp(warp), inst(inst), bytes(bytes) {}
+  Request(Warp &warp, const Inst &inst, unsigned bytes, GlobalAccess::Kind kind,
+          uint32_t firstAgent, uint32_t time)
+      : warp(warp), inst(inst), bytes(bytes) {
+    warp.cluster->global.startRequest(warp, inst, kind, firstAgent, time);
+  }
+  Request(Warp &warp, const Inst &inst, const Access &access)
+      : Request(warp, inst, access.bytes(), access.kind, warp.firstAgent,
+                warp.now) {}
 
   SharedPlace shared(unsigned lane, Space space, uint64_t address) {
     SharedPlace place =
@@ -67,7 +73,7 @@ public:
     if (sharedLanes)
       countWavefronts(warp.cluster->counters, offsets, sharedLanes, bytes);
     if (usedGlobal)
-      warp.cluster->global.finishRequest(warp.cluster->counters);
+      warp.cluster->global.finishRequest();
   }
 
 private:
@@ -185,15 +191,14 @@ static void load(Warp &warp, const Inst &inst, Mask lanes,
   warp.requireDefined(inst, lanes, access.address);
   unsigned bytes = access.bytes();
   Transfer transfer;
-  Request request(warp, inst, bytes);
+  Request request(warp, inst, access);
   for (unsigned lane : SetBits{lanes}) {
     uint64_t address = warp.addressOf(access.address, lane);
     Space space = resolve(access.space, address);
     uint8_t *to = transfer.bytes[lane];
     if (space == Space::Global) {
       transfer.undefined[lane] =
-          request.global(lane, address)
-              .load(warp, inst, lane, address, to, bytes, access.kind);
+          request.global(lane, address).load(lane, address, to, bytes);
     } else if (space == Space::Param) {
       const std::vector<uint8_t> &parameters = warp.cluster->launch.parameters;
       copyBytes(to,
@@ -250,14 +255,13 @@ static void store(Warp &warp, const Inst &inst, Mask lanes,
     return storeOwnShared(warp, inst, lanes, access.address, transfer, bytes,
                           warp.firstAgent, warp.now);
   warp.requireDefined(inst, lanes, access.address);
-  Request request(warp, inst, bytes);
+  Request request(warp, inst, access);
   for (unsigned lane : SetBits{lanes}) {
     uint64_t address = warp.addressOf(access.address, lane);
     Space space = resolve(access.space, address);
     const uint8_t *from = transfer.bytes[lane];
     if (space == Space::Global) {
-      request.global(lane, address)
-          .store(warp, inst, lane, address, from, bytes, access.kind);
+      request.global(lane, address).store(lane, address, from, bytes);
       if (transfer.undefined[lane])
         failUndefinedStore(warp, inst, transfer);
     } else if (space == Space::Param) {
@@ -394,7 +398,10 @@ static void copyAsync(Warp &warp, const Inst &inst, Mask lanes,
                       const AsyncCopy &copy) {
   warp.requireDefined(inst, lanes, copy.limit, "the source size");
   Transfer transfer;
-  Request request(warp, inst, copy.bytes);
+  uint32_t firstAgent = warp.cluster->agents.firstCopy + warp.firstAgent;
+  uint32_t time = ++warp.copies.issued;
+  Request request(warp, inst, copy.bytes, GlobalAccess::Plain, firstAgent,
+                  time);
   for (unsigned lane : SetBits{lanes}) {
     uint32_t count = warp.slots[copy.limit][lane];
     if (copy.limitIsPredicate)
@@ -409,13 +416,11 @@ static void copyAsync(Warp &warp, const Inst &inst, Mask lanes,
     uint64_t address = warp.addressOf(copy.from, lane);
     transfer.undefined[lane] =
         request.global(lane, address)
-            .load(warp, inst, lane, address, transfer.bytes[lane], count,
-                  GlobalAccess::Plain);
+            .load(lane, address, transfer.bytes[lane], count);
   }
   request.finish();
-  storeOwnShared(warp, inst, lanes, copy.to, transfer, copy.bytes,
-                 warp.cluster->agents.firstCopy + warp.firstAgent,
-                 ++warp.copies.issued);
+  storeOwnShared(warp, inst, lanes, copy.to, transfer, copy.bytes, firstAgent,
+                 time);
 }
 
 static void decodeAsyncCopy(Decoder &d) {
