@@ -1,6 +1,7 @@
 // A driver that passes everything on to the simulator, which it is linked with.
 // It loads the PTX in the file $REPLACEMENT_PTX in place of what it is given,
 // and appends the work and the time of each launch to the file $LAUNCH_LOG.
+// With $MULTIPROCESSORS, persistent blocks take several tiles of a small job.
 
 #define _GNU_SOURCE
 #include "einsum-c/Simulator.h"
@@ -24,6 +25,15 @@ int cuModuleLoadDataEx(void *module, const void *image, unsigned count,
   if (path && *(const char *)image != '\177')
     return ORIGINAL(cuModuleLoad)(module, path);
   return ORIGINAL(cuModuleLoadDataEx)(module, image, count, options, values);
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+  enum { Multiprocessors = 16 };
+  int status = ORIGINAL(cuDeviceGetAttribute)(value, attribute, device);
+  const char *count = getenv("MULTIPROCESSORS");
+  if (!status && count && attribute == Multiprocessors)
+    *value = atoi(count);
+  return status;
 }
 
 static double seconds(clockid_t clock) {

@@ -1,0 +1,81 @@
+"""einsumc emits no matrix, copy or synchronisation form that is not calibrated."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import ptx_text
+import pytest
+from calibration import calibrated_forms
+
+ROOT = Path(__file__).resolve().parents[2]
+EVERY_KIND = "sm_75,sm_80,sm_90a"
+TYPES = ["f16", "bf16", "f32 --precision tf32", "f64", "i8 --out-dtype i32"]
+SQUARE = "--shapes 2048x2048,2048x2048"
+QUICK = [
+    *(f"ij,kj->ik {SQUARE} --dtype {name} --target {EVERY_KIND}" for name in TYPES),
+    f"ji,jk->ik {SQUARE} --dtype bf16 --target sm_90a",
+    f"ij,jk->ik {SQUARE} --dtype f32 --precision tf32 --target sm_90a",
+    "ij,jk->ik --shapes 67x131,131x45 --dtype f32 --target sm_80",
+    "ij->i --shapes 300x5001 --dtype f32 --target sm_80",
+]
+SLOW = [
+    f"{subscripts} {shapes} --dtype {name} --target {EVERY_KIND}"
+    for subscripts, shapes in [
+        *((order, SQUARE) for order in ("ij,jk->ik", "ji,jk->ik", "ji,kj->ik")),
+        ("ij,kj->ik", "--shapes 1026x1026,1026x1026"),
+        ("bij,bkj->bik", "--shapes 500x8x24,500x16x24"),
+    ]
+    for name in [*TYPES, "u8 --out-dtype i32", "c64 --precision 3xtf32", "c128"]
+] + [
+    f"--suite {ROOT / 'tools/einsum-bench/suites/tccg.json'} --dtype {name} --target sm_90a"
+    for name in ("bf16", "f64")
+]
+
+
+def unconfirmed_forms():
+    page = (ROOT / "docs" / "simulator.md").read_text()
+    section = page.split("### Unconfirmed forms\n")[1].split("\n#")[0]
+    return set(re.findall(r"^\| `([^`]+)`", section, re.MULTILINE))
+
+
+@pytest.mark.parametrize(
+    "case", QUICK + [pytest.param(case, marks=pytest.mark.full) for case in SLOW]
+)
+def test_emitted_forms_are_calibrated(build_dir, tmp_path, case):
+    program = build_dir / "bin" / "einsum-run"
+    subprocess.run(
+        [program, *case.split(), "--device", "sim", "--keep", tmp_path], check=True
+    )
+    modules = [path.read_text() for path in tmp_path.glob("*.ptx")]
+    forms = {s.form for ptx in modules for s in ptx_text.statements(ptx)} - {None}
+    assert forms
+    assert not forms - calibrated_forms() - unconfirmed_forms()
+
+
+@pytest.mark.parametrize(
+    "text, form",
+    [
+        ("add.s32 %r1, %r2, 1;", None),
+        ("{ again: @!%p1 bar.sync 1, 128; }", "barrier.sync count"),
+        ("barrier.cta.sync.aligned 0;", "barrier.sync"),
+        (
+            "ldmatrix.sync.aligned.m8n8.x4.trans.shared::cta.b16{%r1}, [a];",
+            "ldmatrix.trans.x4.shared",
+        ),
+        (
+            "cp.async.ca.shared.global.L2::128B [a], [b], 0x8, 8;",
+            "cp.async.ca.shared.global 8",
+        ),
+        (
+            "cp.async.cg.shared.global [a], [b], 16, %p2;",
+            "cp.async.cg.shared.global 16 ignore-src",
+        ),
+        (
+            "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16\n{d}, {a}, b, p, 1, -1, 1;",
+            "wgmma.mma_async.m64nNk16.f32.f16.f16 a-registers negated b-transposed",
+        ),
+    ],
+)
+def test_names_of_forms(text, form):
+    assert [statement.form for statement in ptx_text.statements(text)] == [form]

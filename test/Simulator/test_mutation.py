@@ -1,0 +1,140 @@
+"""Each barrier, wait and edge mask of einsumc's kernels is missed when it is gone."""
+
+import re
+import shlex
+from collections import Counter
+
+import pytest
+from interposer import Interposer
+from mutants import mutants
+
+# Gaps between rows hold NaN, so that a sum cannot hide a read past an edge
+# behind a zero. Sums have one step more than a multiple of the stages, so that
+# the last step reads the memory that the results pass through.
+KERNELS = {
+    "f64 mma": """ij,jk->ik --shapes 35x66,66x21 --layouts 81:1,37:1 --dtype f64
+        --target sm_80 --schedule 'mma.m8n8k4.f64 axes=m32:1,n16:0,k16:2
+        m=a0,a1,a2 n=b0,b1,b2 k=c0,c1 warps=a3,a4 staged=0,1,2 stages=2'""",
+    "bf16 mma": """ij,jk->ik --shapes 136x392,392x136 --layouts 456:1,264:1
+        --dtype bf16 --target sm_80 --schedule 'mma.m16n8k16.bf16
+        axes=m128:1,n128:0,k64:2 m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2,c3
+        warps=b6,a6,b5 staged=0,1,2 stages=3'""",
+    "f16 mma, synchronous copies": """ij,jk->ik --shapes 67x131,131x45
+        --layouts 161:1,129:1 --dtype f16 --target sm_75 --schedule
+        'mma.m16n8k8.f16 axes=n64:1,m16:0,k32:2 m=b0,b1,b2,b3 n=a0,a1,a2 k=c0,c1,c2
+        warps=a5,a4 staged=0,1,2'""",
+    "f32 multiply-adds": """ij,jk->ik --shapes 70x132,132x140 --layouts 148:1,260:1
+        --dtype f32 --target sm_86 --schedule 'scalar axes=n128:1,m64:0,k16:2
+        lanes=a2,b0,a3,a4,a5 warps=b1,b2 staged=0,1,2 stages=4'""",
+    "permutation": "abc->cba --shapes 37x5x45 --dtype f32 --target sm_80",
+    "split sum": "ij->j --shapes 5001x37 --layouts 64:1 --dtype f32 --target sm_80",
+    "wgmma": """ij,jk->ik --shapes 264x328,328x136 --dtype f16 --target sm_90a
+        --schedule 'wgmma.m64k16.f16 axes=m128:1,n128:0,k64:2 m=a0,a1,a2,a3
+        n=b0,b1,b2 k=c0,c1,c2,c3 warps=a4,a5,a6 staged=0,1,2 stages=3'""",
+    "wgmma, multicast": """ij,jk->ik --shapes 456x328,328x248 --dtype bf16
+        --target sm_90a --schedule 'wgmma.m64k16.bf16 axes=n128:1,m128:0,k64:2
+        m=b0,b1,b2,b3 n=a0,a1,a2 k=c0,c1,c2,c3 warps=b4,b5,b6 staged=0,1,2 stages=3
+        cluster=2'""",
+    "wgmma, A in registers": """ij,jk->ik --shapes 136x164,164x264 --dtype f32
+        --precision tf32 --target sm_90a --schedule 'wgmma.m64k8.tf32
+        axes=m128:1,n64:0,k32:2 m=a1,a4,a2,a0 n=b0,b1,b2 k=c0,c1,c2 warps=a3,a5,a6
+        staged=0,1 stages=3'""",
+    "wgmma, cp.async": """ij,jk->ik --shapes 136x330,330x136 --layouts 386:1,258:1
+        --dtype bf16 --target sm_90a --schedule 'wgmma.m64k16.bf16
+        axes=m128:1,n128:0,k64:2 m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2,c3
+        warps=a4,a5,a6 staged=0,1,2 stages=3'""",
+}
+QUICK = ["f64 mma"]
+
+# Where the manual makes a statement redundant: patterns for the memory and
+# synchronisation statements before it, for itself, and for those after it.
+REDUNDANT = {
+    # wgmma.wait_group is .sync, so the lanes have met with no access since.
+    "lanes have just met": (r"wgmma\.wait_group$", r"barrier\.warp\.sync", ""),
+    # barrier.cluster.arrive releases by default, and that covers the inits.
+    "a release follows": (
+        "",
+        r"fence.*mbarrier_init",
+        r"barrier\.cluster\.arrive(;|$)",
+    ),
+    # This is the fence that the manual gives for an init, and CUTLASS uses no other.
+    "an init's fence follows": (
+        r"mbarrier\.init\S*$",
+        r"fence\.proxy",
+        r"fence[^;]*mbarrier_init",
+    ),
+    # An init needs a proxy fence only if a bulk copy signals the mbarrier.
+    "no bulk copy": (r"mbarrier\.init\S*$", r"fence\.proxy", r"(?!.*cp\.async\.bulk)"),
+    # Each consumer frees the stages in order, so the last wait covers the others.
+    "a later stage's wait follows": ("", r"mbarrier\.try_wait", r"mbarrier\.try_wait"),
+}
+
+
+def why_redundant(mutant):
+    def names(statements):
+        ordering = [s for s in statements if s.form or s.opcode in ("ld", "st", "ret")]
+        return ";".join(
+            s.form or s.opcode for s in ordering if ".param" not in s.mnemonic
+        )
+
+    before = names(mutant.statements[: mutant.index])
+    after = names(mutant.statements[mutant.index + 1 :])
+    for reason, (earlier, own, later) in REDUNDANT.items():
+        form = mutant.statements[mutant.index].form
+        if (
+            re.search(earlier, before)
+            and re.match(own, form)
+            and re.match(later, after)
+        ):
+            return reason
+    return None
+
+
+@pytest.fixture(scope="module")
+def interposer(build_dir, tmp_path_factory):
+    return Interposer(build_dir, tmp_path_factory.mktemp("interposer"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=() if name in QUICK else pytest.mark.full)
+        for name in KERNELS
+    ],
+)
+def test_mutants_are_caught(interposer, tmp_path, name):
+    arguments = [*shlex.split(" ".join(KERNELS[name].split())), "--whole"]
+
+    def run(ptx):
+        """Gives what was printed if the run failed, and otherwise ""."""
+        (tmp_path / "mutant").write_text(ptx)
+        status, output = interposer.run(
+            arguments, REPLACEMENT_PTX=tmp_path / "mutant", MULTIPROCESSORS=2
+        )
+        assert status in (0, 1) and "INVALID_PTX" not in output, output
+        return output if status else ""
+
+    def judge(mutant):
+        if output := run(mutant.ptx):
+            if re.search(r"threads? \d.*at PTX line \d+", output):
+                return "fault"
+            # Without synchronisation, a wrong result would be mere luck.
+            return "wrong result" if mutant.trapping and "should be" in output else None
+        if not mutant.trapping:
+            return why_redundant(mutant)
+        if not run(mutant.trapping):
+            return "mask never off"
+        return (
+            "values unused" if mutant.poisoning and not run(mutant.poisoning) else None
+        )
+
+    status, output = interposer.run([*arguments, "--keep", tmp_path], MULTIPROCESSORS=2)
+    assert status == 0, output
+    (path,) = tmp_path.glob("*.ptx")
+    ptx = path.read_text()
+    assert not run(ptx)
+
+    verdicts = {mutant.title: judge(mutant) for mutant in mutants(ptx)}
+    print(f"{name}: {dict(Counter(verdicts.values()))}")
+    assert not [title for title, verdict in verdicts.items() if not verdict], path
+    assert [*verdicts.values()].count("fault") > len(verdicts) / 2
