@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import sys
 
@@ -127,3 +128,14 @@ def test_small_networks_reach_their_optimum(bench, shared_dir):
     files = [shared_dir / f"networks/{name}.json" for name in names]
     for row in bench(*files, "--records", shared_dir / "network-records.json"):
         assert row["einsumc"]["log2_cost"] == pytest.approx(row["best_known"], abs=1e-3)
+
+
+def test_the_compiler_avoids_a_huge_intermediate(build_dir):
+    """In MACE's symmetric contraction, a common order makes one of 2.5 GB."""
+    explained = subprocess.check_output(
+        [build_dir / "bin/einsum-compile", "wxik,ekc,bci,be->bcwx", "--dtype=f64"]
+        + ["--shapes=16x16x16x23,89x23x128,601x128x16,601x89", "--explain"]
+        + ["--fast-only", "--no-portable"],
+        text=True,
+    )
+    assert int(re.search(r"workspace (\d+) bytes", explained)[1]) < 0.25e9

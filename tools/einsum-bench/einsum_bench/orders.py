@@ -18,6 +18,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from .jobs import Setting, describe_exit, replace_file, show_progress
 from .suites import BenchError, Json
@@ -160,8 +161,16 @@ def make_trial(peer: str, network: Network, width: int | None) -> Callable[[], O
         **refine,
     )
 
+    # One of those trials can outlast a short budget, so the search opens with
+    # cotengra's quickest method.
+    quick = library.RandomGreedyOptimizer(max_repeats=8, parallel=False)
+    trees: list[Any] = []
+
     def trial() -> Order:
-        tree = optimizer.search(inputs, output, sizes)
+        method = optimizer if trees or width else quick
+        trees.append(method.search(inputs, output, sizes))
+        tree = min(trees, key=lambda tree: tree.contraction_cost())
+        trees[:] = [tree]
         return Order(tree.get_path(), [names.index(name) for name in tree.sliced_inds])
 
     return trial
