@@ -230,10 +230,32 @@ void Search::run(Family family) {
     refine(*best, lowest, family);
 }
 
+/// Puts the larger side on the left, or else the one with the output's fastest
+/// loop, so that the order of the operands does not steer the search. A
+/// schedule holds for either order.
+static Problem orderSides(Problem problem) {
+  auto rank = [&](Use side) {
+    double elements = 0, nearest = HUGE_VAL;
+    for (const Operand &operand : problem.operands)
+      elements += operand.use == side ? problem.typicalElements(operand) : 0;
+    for (auto [loop, stride] : llvm::enumerate(problem.operands.back().strides))
+      if (stride != 0 && problem.roleOf(static_cast<int>(loop)) ==
+                             (side == Use::Lhs ? Role::M : Role::N))
+        nearest = std::min(nearest, std::abs(stride.typical(problem.facts)));
+    return std::pair(elements, -nearest);
+  };
+  if (rank(Use::Rhs) > rank(Use::Lhs))
+    for (Operand &operand : problem.operands)
+      if (operand.isTermInput())
+        operand.use = operand.use == Use::Lhs ? Use::Rhs : Use::Lhs;
+  return problem;
+}
+
 std::vector<Candidate> einsum::rankSchedules(const Problem &problem,
                                              const Machine &machine,
                                              Pinned pinned) {
-  Search search(problem, machine, pinned);
+  Problem ordered = orderSides(problem);
+  Search search(ordered, machine, pinned);
   llvm::SmallVector<Family, 3> families = familiesFor(problem, machine);
   for (Family family : families)
     search.run(family);

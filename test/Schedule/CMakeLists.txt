@@ -1,0 +1,1 @@
+einsum_add_unit_test(ScheduleTests SOURCES ScheduleTest.cpp LINK EinsumSchedule)

@@ -1,0 +1,135 @@
+// The schedule's text, and what the search promises for any problem.
+
+#include "einsum/Schedule/Select.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+using namespace einsum;
+
+namespace {
+/// A product of dense row-major tensors, whose labels are 'a', 'b' and so on.
+Problem productOf(llvm::ArrayRef<std::string> terms,
+                  llvm::ArrayRef<int> extents, int elementBytes,
+                  std::optional<Multiplicand> type) {
+  Problem problem;
+  for (auto [loop, extent] : llvm::enumerate(extents))
+    problem.loops.push_back(
+        {extent, !llvm::is_contained(terms[2], static_cast<char>('a' + loop))});
+  for (auto [term, use] :
+       llvm::zip_equal(terms, std::array{Use::Lhs, Use::Rhs, Use::Output})) {
+    Operand operand{.use = use,
+                    .elementBytes = elementBytes,
+                    .alignBytes = 16,
+                    .isFactor = use != Use::Output};
+    operand.strides.resize(extents.size());
+    int64_t stride = 1;
+    for (char label : llvm::reverse(term))
+      operand.strides[label - 'a'] =
+          std::exchange(stride, stride * extents[label - 'a']);
+    problem.operands.push_back(operand);
+  }
+  problem.accumulatorBytes = std::max(4, elementBytes);
+  problem.doublePrecision = elementBytes == 8;
+  problem.multiplicand = type;
+  return problem;
+}
+
+Machine machineOf(llvm::StringRef name) {
+  const Target *target = findTarget(name);
+  return {target, target->sharedBytesPerBlock};
+}
+
+Candidate bestOf(const Problem &problem, const Machine &machine) {
+  return rankSchedules(problem, machine).at(0);
+}
+} // namespace
+
+// Users keep these texts in .mlir files, scripts and tuning records.
+TEST(Schedule, ReadsFrozenTexts) {
+  for (const char *text :
+       {"scalar axes=p64:0,p64:1",
+        "scalar axes=p8:0.2,k96:1 lanes=b0,b1,b2,a0,_ warps= split=7",
+        "mma.m16n8k16.bf16 axes=n256:2.1,m64:0,k32:3 m=b0,b1,b2,b3 n=a0,a3,a4 "
+        "k=c0,c1,c2,c3 warps=a7,a6 staged=0,1,2 stages=4 resident=2",
+        "wgmma.m64k16.f16 axes=m128:1,n256:0,k64:2 m=a0,a1,a2,a3 n=b0,b1,b2 "
+        "k=c0,c1,c2,c3 warps=a4,a5,a6 staged=0,1,2 stages=3 cluster=2"})
+    EXPECT_EQ(Schedule::parse(text).value_or(Schedule()).str(), text);
+}
+
+TEST(Schedule, SaysWhatItExpected) {
+  std::string error;
+  EXPECT_FALSE(Schedule::parse("scalar axes=p8:0 stages=0", &error));
+  EXPECT_EQ(error, "at 'stages=0' in the schedule: expected a positive number");
+}
+
+TEST(Search, ProposesOnlyValidSchedules) {
+  std::mt19937 engine(5); // NOLINT(*-seed*, cert-msc*): tests repeat exactly
+  constexpr int choices[] = {1, 2, 3, 8, 23, 24, 64, 151, 1000};
+  for (int trial = 0; trial < 40; ++trial) {
+    std::string terms[3];
+    llvm::SmallVector<int> extents;
+    for (char label = 'a'; label < 'f'; ++label) {
+      extents.push_back(choices[engine() % std::size(choices)]);
+      size_t lacking = engine() % 4;
+      for (auto [number, term] : llvm::enumerate(terms))
+        if (number != lacking)
+          term.insert(engine() % (term.size() + 1), 1, label);
+    }
+    auto type = static_cast<Multiplicand>(trial % 5);
+    Problem problem = productOf(terms, extents, byteWidth(type), type);
+    Machine machine =
+        machineOf(allTargets()[engine() % allTargets().size()].name);
+    std::vector<Candidate> ranked = rankSchedules(problem, machine);
+    ASSERT_FALSE(ranked.empty());
+    for (const Candidate &candidate : ranked)
+      ASSERT_EQ(checkSchedule(problem, candidate.schedule, machine), "")
+          << candidate.schedule.str();
+  }
+}
+
+TEST(Search, KeepsLargeProductsOnTensorCores) {
+  for (const char *lhs : {"fbea", "bfae"})
+    for (const char *target : {"sm_80", "sm_90a"})
+      for (Multiplicand type : {Multiplicand::F64, Multiplicand::F16}) {
+        Problem problem =
+            productOf({lhs, "cedf", "dcba"}, {72, 72, 72, 72, 72, 72},
+                      byteWidth(type), type);
+        EXPECT_NE(bestOf(problem, machineOf(target)).schedule.instruction,
+                  nullptr);
+      }
+}
+
+TEST(Search, DoesAsWellWithTheOperandsSwapped) {
+  for (const char *target : {"sm_80", "sm_90a"}) {
+    auto secondsOf = [&](const char *lhs, const char *rhs) {
+      return bestOf(productOf({lhs, rhs, "cba"}, {320, 296, 48, 200}, 2,
+                              Multiplicand::BF16),
+                    machineOf(target))
+          .estimate.seconds;
+    };
+    EXPECT_NEAR(secondsOf("cda", "bd") / secondsOf("bd", "cda"), 1, 1e-6);
+  }
+}
+
+TEST(Search, SplitsALongSumAndHonoursLimits) {
+  Machine machine = machineOf("sm_90a");
+  Problem tall =
+      productOf({"ac", "bc", "ab"}, {64, 64, 1000000}, 2, Multiplicand::F16);
+  EXPECT_GT(bestOf(tall, machine).schedule.split, 50);
+  EXPECT_EQ(rankSchedules(tall, machine, {.split = 1}).at(0).schedule.split, 1);
+
+  Problem square =
+      productOf({"ac", "bc", "ab"}, {4096, 4096, 4096}, 2, Multiplicand::F16);
+  Schedule best = bestOf(square, machine).schedule;
+  EXPECT_TRUE(best.usesWarpgroups());
+  machine.sharedBytes = portableSharedBytes;
+  EXPECT_NE(checkSchedule(square, best, machine), "");
+  machine.warpgroups = false;
+  best = bestOf(square, machine).schedule;
+  EXPECT_FALSE(best.usesWarpgroups());
+  EXPECT_EQ(checkSchedule(square, best, machine), "");
+}

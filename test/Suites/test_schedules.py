@@ -1,0 +1,113 @@
+"""Runs chosen schedules whole, so that each part of the kernel skeleton is used."""
+
+import re
+
+import pytest
+
+SHAPES = {"i": 200, "j": 136, "k": 168}
+WGMMA = "wgmma.m64k16.f16 axes="
+
+
+def product(subscripts, extents=SHAPES):
+    terms = subscripts.split("->")[0].split(",")
+    shapes = ("x".join(str(extents[label]) for label in term) for term in terms)
+    return subscripts, "--shapes", ",".join(shapes)
+
+
+def run(einsum_run, tmp_path, *arguments):
+    """The PTX of a case whose whole run is right."""
+    einsum_run.passes(*arguments, "--check", "--whole", "--keep", tmp_path / "kept")
+    return "".join(path.read_text() for path in (tmp_path / "kept").glob("*.ptx"))
+
+
+@pytest.mark.parametrize("subscripts", ["ik,kj", "ik,jk", "ki,kj", "ki,jk"])
+@pytest.mark.parametrize(
+    "axes", ["m128:0,n128:1,k64:2", "m64:0,n96:1,k32:2", "m192:0,n24:1,k16:2"]
+)
+def test_wgmma_majors_and_swizzles(einsum_run, tmp_path, subscripts, axes):
+    case = *product(subscripts + "->ij"), "--dtype=f16"
+    assert "wgmma" in run(einsum_run, tmp_path, *case, "--schedule", WGMMA + axes)
+
+
+@pytest.mark.parametrize(
+    ("options", "wanted", "unwanted"),
+    [
+        ([" cluster=2"], "multicast", "cp.async.cg"),
+        ([" split=2"], "bulk.tensor", "cp.async.cg"),
+        ([" stages=2", "--alpha-beta"], "bulk.tensor", "cp.async.cg"),
+        (["", "--dynamic=all"], "bulk.tensor", "cp.async.cg"),
+        (["", "--disable=pipeline"], "fence.proxy.async", "mbarrier"),
+        (["", "--disable=pad-shared-memory"], "cp.async.cg", "bulk.tensor"),
+        (["", "--layouts=reversed,c,c"], "ld.global", "cp.async.cg"),
+    ],
+)
+def test_wgmma_producers(einsum_run, tmp_path, options, wanted, unwanted):
+    schedule = WGMMA + "m64:0,n64:1,k32:2" + options[0]
+    case = *product("ik,jk->ij"), "--dtype=f16", *options[1:]
+    ptx = run(einsum_run, tmp_path, *case, "--schedule", schedule)
+    assert wanted in ptx and unwanted not in ptx
+
+
+@pytest.mark.parametrize("depth", [16, 20, 56])
+@pytest.mark.parametrize("tail", ["", " cluster=2", " stages=2"])
+def test_blocks_take_several_tiles(einsum_run, tmp_path, depth, tail):
+    """With a depth of 20, rows are too poorly aligned for TMA."""
+    case = *product("ik,jk->ij", {"i": 1400, "j": 200, "k": depth}), "--dtype=f16"
+    schedule = WGMMA + "m64:0,n16:1,k32:2" + tail
+    ptx = run(einsum_run, tmp_path, *case, "--schedule", schedule)
+    assert ("bulk.tensor" in ptx) == (depth % 8 == 0)
+
+
+@pytest.mark.parametrize(
+    ("instruction", "types"),
+    [
+        ("wgmma.m64k8.tf32", ["--precision=tf32"]),
+        ("wgmma.m64k32.i8", ["--dtype=i8", "--out-dtype=i32"]),
+        ("wgmma.m64k32.i8", ["--dtype=u8,i8", "--out-dtype=i32"]),
+    ],
+)
+@pytest.mark.parametrize("subscripts", ["ik,jk->ij", "ki,jk->ij"])
+def test_wgmma_types(einsum_run, tmp_path, instruction, types, subscripts):
+    case = product(subscripts, {"i": 80, "j": 50, "k": 144})
+    schedule = instruction + " axes=m64:0,n48:1,k64:2"
+    ptx = run(einsum_run, tmp_path, *case, *types, "--schedule", schedule)
+    from_registers = re.search(r"wgmma.mma_async\S+ {[^}]*}, {", ptx) is not None
+    assert from_registers == subscripts.startswith("ki")
+
+
+@pytest.mark.parametrize(
+    ("instruction", "options"),
+    [
+        ("mma.m16n8k8.f16", "--dtype=f16 --target=sm_75"),
+        ("mma.m8n8k16.i8", "--dtype=i8 --out-dtype=i32 --target=sm_75"),
+        ("mma.m16n8k16.bf16", "--dtype=bf16 --target=sm_80"),
+        ("mma.m16n8k32.i8", "--dtype=u8 --out-dtype=i32 --target=sm_80"),
+        ("mma.m16n8k8.tf32", "--precision=3xtf32 --target=sm_80"),
+        ("mma.m16n8k8.tf32", "--dtype=c64 --precision=tf32 --target=sm_80"),
+        ("mma.m8n8k4.f64", "--dtype=c128,f64 --target=sm_80"),
+        ("mma.m16n8k4.f64", "--dtype=f64"),
+        ("mma.m16n8k8.f64", "--dtype=c128 --conjugate=1"),
+    ],
+)
+@pytest.mark.parametrize("subscripts", ["ik,kj->ij", "ki,jk->ij"])
+def test_mma(einsum_run, tmp_path, instruction, options, subscripts):
+    case = product(subscripts, {"i": 56, "j": 44, "k": 100})
+    schedule = instruction + " axes=n24:1,m32:0,k32:2"
+    ptx = run(einsum_run, tmp_path, *case, *options.split(), "--schedule", schedule)
+    assert "mma.sync.aligned." + instruction.split(".")[1] in ptx
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+def test_odd_rows_are_padded_and_copied_in_part(einsum_run, tmp_path, target):
+    case = *product("ik,jk->ij", {"i": 1031, "j": 1029, "k": 517}), "--dtype=bf16"
+    (result,) = einsum_run.passes(*case, "--profile", "--blocks=2", "--target", target)
+    assert result["profile"]["launches"] == 3
+
+
+def test_padding_only_changes_the_conflicts(einsum_run):
+    case = *product("ik,kj->ij"), "--dtype=f16", "--target=sm_80", "--profile"
+    ratios = []
+    for extra in [], ["--disable=pad-shared-memory"]:
+        figures = einsum_run.passes(*case, *extra)[0]["profile"]
+        ratios.append(figures["shared_wavefronts"] / figures["shared_wavefronts_ideal"])
+    assert ratios[0] == 1 and ratios[1] > 1.5
