@@ -20,6 +20,8 @@ LAYOUTS = ["fortran", "reversed", "step2", "offset1", "fortran+offset1", "padded
 #: Tiny cases probe the grammar, medium ones cross the edges of tiles, and large
 #: ones get the schedules of real problems and are checked on sampled blocks.
 SIZES = {"tiny": (3e3, 1e3), "medium": (3e6, 6e4), "large": (1e11, 3e8)}
+#: "matrix" is products that are shaped and typed for matrix instructions.
+SAMPLED = ("large", "matrix")
 
 
 def draw_terms(generator):
@@ -45,6 +47,26 @@ def draw_terms(generator):
     return terms, output
 
 
+def draw_product(generator):
+    """Terms and extents with much in each of M, N and K, and perhaps a batch."""
+    labels = iter(generator.sample(string.ascii_letters, 12))
+    step = generator.choice([1, 4, 8, 8, 16, 16, 64])
+    groups, extents = [], {}
+    for most in (40 if generator.random() < 0.3 else 0, 3000, 3000, 1000):
+        count = generator.choice([1, 1, 1, 2, 2, 3]) if most > 40 else int(most > 0)
+        groups.append([next(labels) for _ in range(count)])
+        for label in groups[-1]:
+            extent = round(most ** (generator.uniform(0.5, 1) / count))
+            extents[label] = extent + -extent % (step if most > 40 and extent > 8 else 1)
+    batch, m, n, k = groups
+    tensors = []
+    for pair in ([m, k], [k, n], [m, n]):
+        tensors.append(batch + sum(generator.sample(pair, 2), []))
+        if generator.random() < 0.3:
+            generator.shuffle(tensors[-1])
+    return tensors[:2], tensors[2], extents
+
+
 def draw_extents(generator, size, tensors):
     """Grows random extents, some to round values, while the case fits its size."""
     most_points, most_elements = SIZES[size]
@@ -65,8 +87,11 @@ def draw_extents(generator, size, tensors):
     return extents
 
 
-def draw_types(generator, count):
-    dtype = generator.choice(FLOATS * 4 + ["f16", "bf16", "i8"] * 3 + INTEGERS)
+def draw_types(generator, size, count):
+    common = ["f16", "bf16", "i8"] * 3
+    dtype = generator.choice(
+        FLOATS + common + ["f32"] * 2 if size == "matrix" else FLOATS * 4 + common + INTEGERS
+    )
     keys = {"dtypes": [dtype] * count}
     if generator.random() < 0.1:
         keys["dtypes"] = generator.choices(FLOATS * 2 + INTEGERS, k=count)
@@ -115,8 +140,11 @@ def spell(generator, terms, output):
 
 def random_case(size, seed):
     generator = random.Random(f"{size} {seed}")
-    terms, output = draw_terms(generator)
-    extents = draw_extents(generator, size, [*terms, output])
+    if size == "matrix":
+        terms, output, extents = draw_product(generator)
+    else:
+        terms, output = draw_terms(generator)
+        extents = draw_extents(generator, size, [*terms, output])
     stretched = dict.fromkeys(extents, 1)
     shapes = []
     for term in terms:
@@ -128,8 +156,8 @@ def random_case(size, seed):
         "subscripts": spell(generator, terms, output),
         "shapes": shapes,
         "output_shape": [stretched[x] for x in output],
-        "target": generator.choice(TARGETS),
-        **draw_types(generator, len(terms)),
+        "target": generator.choice(TARGETS + ["sm_90a"] * 12 * (size == "matrix")),
+        **draw_types(generator, size, len(terms)),
     }
     if generator.random() < 0.3:
         case["layouts"] = [draw_layout(generator, shape, False) for shape in shapes]
@@ -139,7 +167,7 @@ def random_case(size, seed):
         chosen = generator.sample(visible, generator.randint(1, len(visible)))
         case["dynamic"] = "all" if chosen == visible else "".join(chosen)
         # A hint that is far too small leaves one block all of a large case's work.
-        if generator.random() < 0.5 and size != "large":
+        if generator.random() < 0.5 and size not in SAMPLED:
             case["hint"] = generator.choice([0, 2, 64, 1000])
     if generator.random() < 0.06:
         case["dynamic_strides"] = True

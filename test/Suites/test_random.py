@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from random_cases import command_line, random_case
+from random_cases import SAMPLED, command_line, random_case
 
 full = pytest.mark.full
 NUMPY_TYPES = {"bool": np.bool_, "bf16": ml_dtypes.bfloat16}
@@ -15,15 +15,17 @@ NUMPY_TYPES = {"bool": np.bool_, "bf16": ml_dtypes.bfloat16}
         ("tiny", range(30)),
         ("medium", range(24)),
         ("large", range(4)),
+        ("matrix", range(4)),
         pytest.param("tiny", range(30, 600), marks=full),
         pytest.param("medium", range(24, 1000), marks=full),
         pytest.param("large", range(4, 200), marks=full),
+        pytest.param("matrix", range(4, 200), marks=full),
     ],
     ids=str,
 )
 def test_agrees_with_the_reference(einsum_run, size, seeds):
     cases = [random_case(size, seed) for seed in seeds]
-    sampling = ["--blocks=3"] if size == "large" else []
+    sampling = ["--blocks=3"] if size in SAMPLED else []
     results = einsum_run.suite(cases, "--check", *sampling)
     failures = [
         f"{command_line(case)} {' '.join(sampling)}\n  {result['message']}"
