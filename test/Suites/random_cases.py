@@ -15,7 +15,14 @@ FLOATS = ["f16", "bf16", "f32", "f64", "c64", "c128"]
 INTEGERS = ["bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
 WIDER = {"f16": "f32", "bf16": "f32", "f32": "f64", "c64": "c128"}
 WIDER |= {"i8": "i32", "u8": "i32", "i32": "i64", "bool": "i32", "f64": "c128"}
-LAYOUTS = ["fortran", "reversed", "step2", "offset1", "fortran+offset1", "padded"]
+LAYOUTS = [
+    "fortran",
+    "reversed",
+    "step2",
+    "offset1",
+    "fortran+offset1",
+    *["padded"] * 3,
+]
 #: Bounds on the points of the whole loop nest, and on the elements of a tensor.
 #: Tiny cases probe the grammar, medium ones cross the edges of tiles, and large
 #: ones get the schedules of real problems and are checked on sampled blocks.
@@ -57,7 +64,9 @@ def draw_product(generator):
         groups.append([next(labels) for _ in range(count)])
         for label in groups[-1]:
             extent = round(most ** (generator.uniform(0.5, 1) / count))
-            extents[label] = extent + -extent % (step if most > 40 and extent > 8 else 1)
+            extents[label] = extent + -extent % (
+                step if most > 40 and extent > 8 else 1
+            )
     batch, m, n, k = groups
     tensors = []
     for pair in ([m, k], [k, n], [m, n]):
@@ -90,7 +99,9 @@ def draw_extents(generator, size, tensors):
 def draw_types(generator, size, count):
     common = ["f16", "bf16", "i8"] * 3
     dtype = generator.choice(
-        FLOATS + common + ["f32"] * 2 if size == "matrix" else FLOATS * 4 + common + INTEGERS
+        FLOATS + common + ["f32"] * 2
+        if size == "matrix"
+        else FLOATS * 4 + common + INTEGERS
     )
     keys = {"dtypes": [dtype] * count}
     if generator.random() < 0.1:
@@ -119,7 +130,8 @@ def draw_layout(generator, shape, is_result):
         return layout
     strides, stride = {}, 1
     multiple = generator.choice([3, 8, 16])
-    for axis in generator.sample(range(len(shape)), len(shape)):
+    axes = list(reversed(range(len(shape))))
+    for axis in axes if generator.random() < 0.6 else generator.sample(axes, len(axes)):
         strides[axis] = stride
         stride *= shape[axis] + -shape[axis] % multiple or 1
         multiple = 1

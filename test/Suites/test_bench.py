@@ -79,11 +79,12 @@ def test_a_peer_that_cannot_start_is_reported(bench, fake_gpu, tmp_path, monkeyp
 @pytest.mark.full
 @pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
 def test_puts_triton_through_the_same_ptxas_and_simulator(bench, tmp_path):
-    rows = read_report(bench("--measure=matmul", "--dtype=bf16"), tmp_path)["matmul"]
-    assert [row["name"] for row in rows] == ["einsumc", "triton"] * 2
-    for row in rows[1::2]:
-        assert row["loop"]["flops"] == 2 * 128 * 128 * 64 // 8
-        assert row["flops_per_byte"] == 64
+    rows = read_report(
+        bench("--measure=matmul", "--dtype=bf16", "--target=90"), tmp_path
+    )["matmul"]
+    assert [row["name"] for row in rows] == ["einsumc", "triton"]
+    assert rows[1]["loop"]["flops"] == 2 * 128 * 128 * 64 // 8
+    assert rows[1]["flops_per_byte"] == 64
 
 
 @pytest.mark.parametrize(

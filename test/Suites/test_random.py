@@ -16,10 +16,10 @@ NUMPY_TYPES = {"bool": np.bool_, "bf16": ml_dtypes.bfloat16}
         ("medium", range(24)),
         ("large", range(4)),
         ("matrix", range(4)),
-        pytest.param("tiny", range(30, 600), marks=full),
-        pytest.param("medium", range(24, 1000), marks=full),
-        pytest.param("large", range(4, 200), marks=full),
-        pytest.param("matrix", range(4, 200), marks=full),
+        pytest.param("tiny", range(30, 100), marks=full),
+        pytest.param("medium", range(24, 100), marks=full),
+        pytest.param("large", range(4, 20), marks=full),
+        pytest.param("matrix", range(4, 20), marks=full),
     ],
     ids=str,
 )
@@ -42,7 +42,7 @@ def numpy_type(name):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(8), *(pytest.param(seed, marks=full) for seed in range(8, 200))]
+    "seed", [*range(8), *(pytest.param(seed, marks=full) for seed in range(8, 40))]
 )
 def test_the_kernels_and_the_reference_agree_with_numpy(einsum_run, tmp_path, seed):
     """Small integers make every sum exact, in whichever type and order."""

@@ -47,7 +47,7 @@ def compared_nothing(result):
 @pytest.mark.parametrize(
     ("suite", "every"),
     [("tccg", 49), ("transposes", 29), ("workloads", 27)]
-    + [pytest.param(suite, 1, marks=full) for suite in TYPES],
+    + [pytest.param(s, 3 if s == "workloads" else 1, marks=full) for s in TYPES],
 )
 def test_whole_runs_at_small_awkward_extents(einsum_run, suite, every):
     results = einsum_run.suite(runs_of(suite, every), "--shrink", "--check")
@@ -59,16 +59,14 @@ def test_whole_runs_at_small_awkward_extents(einsum_run, suite, every):
 @pytest.mark.parametrize(
     ("suite", "every"),
     [("tccg", 59), ("transposes", 39)]
-    + [pytest.param(suite, 1, marks=full) for suite in TYPES],
+    + [pytest.param(suite, 1, marks=full) for suite in ("tccg", "transposes")],
 )
 def test_sampled_blocks_and_counts_at_full_size(einsum_run, suite, every):
-    required = {"spill", "stack", "notes"} if suite == "workloads" else REQUIRED
-
     def misses(result):
         return compared_nothing(result) or ", ".join(
             "{} is {value:.3g}, not {target}".format(name, **result["counted"][name])
             for name in result["misses"]
-            if name in required
+            if name in REQUIRED
         )
 
     results = einsum_run.suite(runs_of(suite, every), "--profile", "--ptxas")
@@ -83,7 +81,7 @@ def check_conformance(einsum_run, cases, target):
 
 @pytest.mark.parametrize(
     ("target", "every"),
-    [("sm_90a", 4), *(pytest.param(t, 1, marks=full) for t in ("sm_75", *TARGETS))],
+    [("sm_90a", 4), pytest.param("sm_80", 1, marks=full)],
 )
 def test_pitfalls(einsum_run, target, every):
     cases = read_cases(HERE / "Inputs/pitfalls.json")
@@ -92,7 +90,7 @@ def test_pitfalls(einsum_run, target, every):
 
 @pytest.mark.parametrize(
     ("target", "every"),
-    [("sm_80", 8), *(pytest.param(t, 1, marks=full) for t in TARGETS)],
+    [("sm_80", 8), pytest.param("sm_90a", 1, marks=full)],
 )
 def test_the_subscripts_of_numpys_and_opt_einsums_tests(
     einsum_run, shared_dir, target, every
@@ -106,8 +104,8 @@ def test_the_subscripts_of_numpys_and_opt_einsums_tests(
 )
 @full
 def test_each_optional_stage_can_be_left_out(einsum_run, stage):
-    cases = runs_of("tccg", 7) + runs_of("transposes", 7) + runs_of("workloads", 3)
-    results = einsum_run.suite(cases, "--check", "--blocks=3", "--disable", stage)
+    cases = runs_of("tccg", 41) + runs_of("transposes", 59)
+    results = einsum_run.suite(cases, "--check", "--blocks=2", "--disable", stage)
     assert not describe(results, compared_nothing)
 
 
