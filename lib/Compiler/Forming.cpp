@@ -15,6 +15,8 @@ using namespace einsum;
 
 /// The share of its budget that each further search keeps, at most.
 constexpr double kBudgetShares[] = {0.875, 0.75, 0.5, 0.25, 0.125};
+/// Binds only on orders that could not be compiled at all.
+constexpr int64_t kNoBudget = int64_t{1} << 50;
 
 static void listSteps(func::FuncOp function, std::vector<std::string> &lines) {
   DenseSet<Operation *> sliced;
@@ -56,33 +58,49 @@ public:
   /// Appends the host function of `source` to `result`.
   LogicalResult formWithinLimit(func::FuncOp source, ModuleOp result) {
     int64_t limit = *options.memoryLimit;
-    int64_t budget = limit;
-    for (ArrayRef<double> shares = kBudgetShares;;) {
-      reports.erase(source.getName());
-      OwningOpRef<ModuleOp> module = copyToModule(source);
-      Messages messages;
-      FailureOr<int64_t> bytes = formAndMeasure(*module, budget, messages);
-      if (failed(bytes) || *bytes <= limit) {
-        session.messages.append(messages);
-        if (succeeded(bytes))
-          module->getBody()->front().moveBefore(result.getBody(),
-                                                result.getBody()->end());
+    ArrayRef<double> shares = kBudgetShares;
+    for (int64_t budget = limit; budget > 0;) {
+      FailureOr<int64_t> bytes = attempt(source, budget, result);
+      if (failed(bytes) || *bytes <= limit)
         return bytes;
-      }
-      // Every limit ends at this attempt, so its figure can always be met.
-      if (budget == 0)
-        return emitError(source.getLoc())
-               << "'" << source.getName() << "' cannot meet the memory limit "
-               << "of " << limit << " bytes; the smallest limit that it can "
-               << "meet is " << *bytes;
       double share = shares.empty() ? 0 : shares.consume_front();
-      budget = std::clamp<int64_t>(
-          budget - (*bytes - limit), 0,
-          static_cast<int64_t>(share * static_cast<double>(budget)));
+      budget =
+          std::min(budget - (*bytes - limit),
+                   static_cast<int64_t>(share * static_cast<double>(budget)));
     }
+    // Every limit comes to these two attempts, so their figures can always be
+    // met. Fusion can make the fastest order leaner than the leanest.
+    int64_t smallest = INT64_MAX;
+    for (int64_t budget : {int64_t{0}, kNoBudget}) {
+      FailureOr<int64_t> bytes = attempt(source, budget, result);
+      if (failed(bytes) || *bytes <= limit)
+        return bytes;
+      smallest = std::min(smallest, *bytes);
+    }
+    return emitError(source.getLoc())
+           << "'" << source.getName() << "' cannot meet the memory limit of "
+           << limit << " bytes; the smallest limit that it can meet is "
+           << smallest;
   }
 
 private:
+  /// Returns the workspace that `source` needs when searched with `budget`. If
+  /// that is within the limit, appends its host function to `result`.
+  FailureOr<int64_t> attempt(func::FuncOp source, int64_t budget,
+                             ModuleOp result) {
+    reports.erase(source.getName());
+    OwningOpRef<ModuleOp> module = copyToModule(source);
+    Messages messages;
+    FailureOr<int64_t> bytes = formAndMeasure(*module, budget, messages);
+    if (succeeded(bytes) && *bytes > *options.memoryLimit)
+      return bytes;
+    session.messages.append(messages);
+    if (succeeded(bytes))
+      module->getBody()->front().moveBefore(result.getBody(),
+                                            result.getBody()->end());
+    return bytes;
+  }
+
   FailureOr<int64_t> formAndMeasure(ModuleOp module, int64_t budget,
                                     Messages &messages) {
     MessageScope scope(messages);

@@ -1,7 +1,7 @@
 einsum_add_library(EinsumHostTransforms IR
   SOURCES BuildKernels.cpp Combiners.cpp FinishKernels.cpp FormKernels.cpp Fusion.cpp
           HostFunction.cpp LogSumExp.cpp PlanWorkspace.cpp SliceToFit.cpp Slices.cpp
-          Speculate.cpp TensorGraph.cpp
+          Speculate.cpp Supported.cpp TensorGraph.cpp
   LINK EinsumDialect EinsumTile MLIRAffineDialect MLIRArithDialect
        MLIRComplexDialect MLIRFuncDialect MLIRGPUDialect MLIRLinalgDialect
        MLIRMathDialect MLIRNVVMDialect

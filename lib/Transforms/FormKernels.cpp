@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -23,7 +24,8 @@ static LogicalResult checkSignature(func::FuncOp function) {
   auto check = [&](Type type, const Twine &what,
                    bool mayBeScalar) -> LogicalResult {
     auto tensor = dyn_cast<RankedTensorType>(type);
-    if (!isSupportedElementType(tensor ? tensor.getElementType() : type))
+    if (!isSupportedElementType(
+            tensor && !tensor.getEncoding() ? tensor.getElementType() : type))
       return emitError(function.getLoc())
              << what << " has the type " << type
              << ", which is not supported: use a ranked tensor of f16, bf16, "
@@ -49,6 +51,18 @@ static LogicalResult checkSignature(func::FuncOp function) {
     return emitError(function.getLoc(),
                      "a function with several blocks is not supported");
   return success();
+}
+
+static void decomposeSoftmax(func::FuncOp function) {
+  for (auto op : llvm::to_vector(function.getOps<linalg::SoftmaxOp>())) {
+    OpBuilder b(op);
+    if (!op.hasPureTensorSemantics())
+      continue;
+    if (auto parts = op.decomposeOperation(b); succeeded(parts)) {
+      op->replaceAllUsesWith(*parts);
+      op.erase();
+    }
+  }
 }
 
 namespace {
@@ -206,6 +220,7 @@ struct FormKernels : einsum::impl::FormKernelsPassBase<FormKernels> {
   LogicalResult addHostFunction(func::FuncOp source) {
     if (failed(checkSignature(source)))
       return failure();
+    decomposeSoftmax(source);
     expandLogSumExp(source);
     FailureOr<ExtentAnalysis> extents = ExtentAnalysis::run(source);
     if (failed(extents))

@@ -2,6 +2,7 @@
 
 #include "Combiners.h"
 #include "Slices.h"
+#include "Supported.h"
 #include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -54,25 +55,6 @@ static bool isScalarDialect(Operation *op) {
   return isa_and_present<arith::ArithDialect, math::MathDialect,
                          complex::ComplexDialect>(op->getDialect());
 }
-
-static InFlightDiagnostic emitUnsupported(Operation *op) {
-  return emitError(op->getLoc())
-         << "'" << op->getName() << "' is not supported";
-}
-
-/// Whether `index` is a sum of loops times positive constants, or is 0.
-static bool isLinear(AffineExpr index) {
-  auto binary = dyn_cast<AffineBinaryOpExpr>(index);
-  if (!binary)
-    return isa<AffineDimExpr>(index) || index == 0;
-  if (index.getKind() == AffineExprKind::Add)
-    return isLinear(binary.getLHS()) && isLinear(binary.getRHS());
-  auto factor = dyn_cast<AffineConstantExpr>(binary.getRHS());
-  return index.getKind() == AffineExprKind::Mul && factor &&
-         factor.getValue() > 0 && isLinear(binary.getLHS());
-}
-
-static bool isStatic(AffineExpr size) { return isa<AffineConstantExpr>(size); }
 
 namespace {
 class GraphReader {
@@ -155,6 +137,11 @@ private:
       return {};
     }
     Operation *op = scalar.getDefiningOp();
+    if (isa<tensor::DimOp, tensor::ExtractOp>(op) &&
+        !nodes.contains(op->getOperand(0))) {
+      emitUnsupported(op) << " on a tensor that is made inside a linalg op";
+      return {};
+    }
     if (auto dim = dyn_cast<tensor::DimOp>(op)) {
       std::optional<int64_t> axis = dim.getConstantIndex();
       TensorNode *source = nodes.at(dim.getSource());
@@ -191,7 +178,7 @@ private:
         if (!leaf)
           return {};
         copies.map(scalar, leaf);
-      } else if (failed(checkScalarTypes(op))) {
+      } else if (failed(checkScalarOp(op))) {
         return {};
       } else {
         size_t depth = stack.size();
@@ -205,29 +192,13 @@ private:
     return copies.lookup(root);
   }
 
-  static LogicalResult checkScalarTypes(Operation *op) {
-    for (Type type : op->getResultTypes())
-      if (!type.isIndex() && !isSupportedElementType(type))
-        return emitUnsupported(op) << " on " << type;
-    return success();
-  }
-
   LogicalResult setValue(Value scalar) {
     current->value = import(scalar);
     return success(current->value != nullptr);
   }
 
   LogicalResult readOp(Operation *op) {
-    for (Value result : op->getResults()) {
-      auto type = dyn_cast<RankedTensorType>(result.getType());
-      if (!isa<ShapedType>(result.getType()))
-        continue;
-      if (!type || !isSupportedElementType(type.getElementType()))
-        return emitUnsupported(op) << " on " << result.getType();
-      if (llvm::Error error = checkShape(type.getShape(), "the result"))
-        return emitError(op->getLoc(), llvm::toString(std::move(error)));
-    }
-    if (failed(readByKind(op)))
+    if (failed(checkTensorResults(op)) || failed(readByKind(op)))
       return failure();
     if (op->hasAttr(kMaterializeAttrName))
       for (Value tensor : llvm::make_filter_range(op->getResults(), isTensor))
@@ -279,7 +250,10 @@ private:
       for (Type type : op->getResultTypes())
         scalar.addTypes(getElementTypeOrSelf(type));
       scalar.propertiesAttr = op->getPropertiesAsAttribute();
-      node.value = b.create(scalar)->getResult(result.getResultNumber());
+      Operation *copy = b.create(scalar);
+      if (failed(checkScalarOp(copy)))
+        return failure();
+      node.value = copy->getResult(0);
     }
     return success();
   }
@@ -418,45 +392,15 @@ private:
         if (auto loop = dyn_cast<AffineDimExpr>(index))
           loops[loop.getPosition()] = extent;
     }
-    if (failed(checkIndexing(op, loops)))
-      return failure();
+    for (OpOperand &operand : op->getOpOperands())
+      if (isTensor(operand.get()) &&
+          failed(checkIndexing(op, operand, nodes.at(operand.get())->getShape(),
+                               loops)))
+        return failure();
     for (OpResult result : op->getResults())
       if (failed(readLinalgResult(op, result, loops)))
         return failure();
     return success();
-  }
-
-  /// Linalg's verifier proves reads in bounds only where extents are static.
-  LogicalResult checkIndexing(linalg::LinalgOp op, ArrayRef<AffineExpr> loops) {
-    for (OpOperand &operand : op->getOpOperands()) {
-      if (!isTensor(operand.get()))
-        continue;
-      AffineMap map = op.getMatchingIndexingMap(&operand);
-      for (auto [index, extent] : llvm::zip_equal(
-               map.getResults(), nodes.at(operand.get())->getShape())) {
-        if (!isLinear(index))
-          return emitUnsupported(op)
-                 << " with the indexing map " << AffineMapAttr::get(map)
-                 << ": an index must be a sum of loops times positive numbers";
-        if (isa<AffineDimExpr>(index))
-          continue;
-        if (!isInBounds(index, extent, loops))
-          return emitUnsupported(op)
-                 << " with the indexing map " << AffineMapAttr::get(map)
-                 << ", which may reach past the end of operand "
-                 << operand.getOperandNumber();
-      }
-    }
-    return success();
-  }
-
-  static bool isInBounds(AffineExpr index, AffineExpr extent,
-                         ArrayRef<AffineExpr> loops) {
-    SmallVector<AffineExpr> last =
-        llvm::map_to_vector(loops, [](AffineExpr loop) { return loop - 1; });
-    AffineExpr room = extent - index.replaceDims(last);
-    return llvm::is_contained(loops, 0) ||
-           (isStatic(room) && cast<AffineConstantExpr>(room).getValue() > 0);
   }
 
   /// Makes the block arguments of `op` readable in the current body. `renamed`

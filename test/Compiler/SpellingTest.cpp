@@ -21,8 +21,8 @@ static testing::AssertionResult failsWith(const Outcome<T> &outcome,
 }
 
 TEST(Spelling, Shapes) {
-  for (const char *text : {"33x17,0x5", "33X17, 0X5", "33×17,\u00a00 × 5",
-                           " 33 x 17 ; 0*5\r\n"})
+  for (const char *text :
+       {"33x17,0x5", "33X17, 0X5", "33×17,\u00a00 × 5", " 33 x 17 ; 0*5\r\n"})
     EXPECT_EQ(valueOf(parseShapes(text)), (Shapes{{33, 17}, {0, 5}})) << text;
   EXPECT_EQ(valueOf(parseShapes("")), Shapes(1));
   EXPECT_EQ(valueOf(parseShapes("scalar,,4,()")), (Shapes{{}, {}, {4}, {}}));
@@ -51,7 +51,8 @@ TEST(Spelling, BadShapes) {
 TEST(Spelling, Types) {
   for (const char *text : {"f32", "float32", "FP32", " torch.float32 "})
     EXPECT_EQ(valueOf(parseElementType(text)), plan::ElementType::F32) << text;
-  for (int code = 0; code <= static_cast<int>(plan::ElementType::C128); ++code) {
+  for (int code = 0; code <= static_cast<int>(plan::ElementType::C128);
+       ++code) {
     auto type = static_cast<plan::ElementType>(code);
     EXPECT_EQ(valueOf(parseElementType(plan::elementName(type))), type);
   }

@@ -211,6 +211,20 @@ def test_a_reshaped_result_takes_no_copy(build_dir):
     assert (package.launches, package.workspace()) == (1, 0)
 
 
+def test_linalg_softmax_is_stable(build_dir):
+    t = tensor((None, None), "float32")
+    source = f"""
+    func.func @f(%x: {t}) -> {t} {{
+      %r = linalg.softmax dimension(1) ins(%x : {t}) outs(%x : {t}) -> {t}
+      return %r : {t}
+    }}"""
+    x = random_array(np.random.default_rng(4), (9, 35))
+    result = Package.compile(build_dir, source=source)(
+        x + 1000, like(x), symbols=x.shape
+    )
+    assert_allclose(result, np.exp(x) / np.exp(x).sum(1, keepdims=True), rtol=1e-5)
+
+
 def random_program(rng):
     """Square matrices and vectors, so that any op can follow any other."""
     program = Program()

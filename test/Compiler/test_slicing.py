@@ -247,7 +247,7 @@ def random_circuit(rng, qubits, gates):
 
 @pytest.mark.parametrize(
     ("qubits", "gates", "limit"),
-    [(8, 36, 4000), pytest.param(10, 180, 40000, marks=pytest.mark.full)],
+    [(8, 36, 4000), pytest.param(10, 180, 20000, marks=pytest.mark.full)],
 )
 def test_a_circuit_matches_its_state_vector(build_dir, qubits, gates, limit):
     subscripts, arrays, amplitude = random_circuit(

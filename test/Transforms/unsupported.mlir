@@ -97,3 +97,39 @@ func.func @iota(%y: tensor<4xi32>) -> tensor<4xi32> {
   } -> tensor<4xi32>
   return %z : tensor<4xi32>
 }
+
+// -----
+
+func.func @two_results(%x: tensor<4xf32>) -> tensor<4xf32> {
+  // expected-error @+1 {{'math.sincos' is not supported: compute each result with an op of its own}}
+  %sine, %cosine = math.sincos %x : tensor<4xf32>
+  return %cosine : tensor<4xf32>
+}
+
+// -----
+
+func.func @rounding(%x: tensor<4xf32>) -> tensor<4xf16> {
+  // expected-error @+1 {{'arith.truncf' is not supported with a rounding mode}}
+  %y = arith.truncf %x downward : tensor<4xf32> to tensor<4xf16>
+  return %y : tensor<4xf16>
+}
+
+// -----
+
+// expected-error @+1 {{argument 0 has the type 'tensor<4xf32, "packed">', which is not supported}}
+func.func @encoding(%x: tensor<4xf32, "packed">) {
+  return
+}
+
+// -----
+
+func.func @inner_tensor(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]} outs(%x : tensor<4xf32>) {
+  ^bb0(%out: f32):
+    %t = tensor.from_elements %out : tensor<f32>
+    // expected-error @+1 {{on a tensor that is made inside a linalg op}}
+    %e = tensor.extract %t[] : tensor<f32>
+    linalg.yield %e : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}

@@ -171,7 +171,7 @@ private:
                           collapse.getReassociationIndices());
     if (op->hasTrait<OpTrait::ReturnLike>() && op->getParentOp() == function)
       return visitReturn(op);
-    if (isa<CastOp, ScaleOp, tensor::CastOp>(op) ||
+    if (isa<CastOp, ScaleOp, linalg::SoftmaxOp, tensor::CastOp>(op) ||
         op->hasTrait<OpTrait::Elementwise>())
       for (Value operand : op->getOperands())
         for (Value value : op->getResults())
