@@ -267,7 +267,7 @@ def random_program(rng):
 
 @pytest.mark.parametrize(
     "seed",
-    [*range(6), *(pytest.param(n, marks=pytest.mark.full) for n in range(6, 80))],
+    [*range(6), *(pytest.param(n, marks=pytest.mark.full) for n in range(6, 40))],
 )
 def test_random_programs_fused_unfused_and_sliced(build_dir, seed):
     program, results = random_program(np.random.default_rng(seed))

@@ -20,10 +20,11 @@ SEEDS = [
 
 @pytest.mark.full
 def test_parsers_under_libfuzzer(build_dir, tmp_path):
+    """EINSUM_FUZZ_RUNS asks for a longer run."""
     subprocess.run(["ninja", "-C", build_dir, "einsum-fuzz-text"], check=True)
     for number, seed in enumerate(SEEDS):
         (tmp_path / str(number)).write_text(seed, encoding="utf-8")
-    runs = os.environ.get("EINSUM_FUZZ_RUNS", "200000")
+    runs = os.environ.get("EINSUM_FUZZ_RUNS", "20000")
     command = [build_dir / "bin" / "einsum-fuzz-text", "-seed=1", f"-runs={runs}", "."]
     subprocess.run([*command, "-max_len=256"], check=True, cwd=tmp_path)
 

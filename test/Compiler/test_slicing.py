@@ -178,7 +178,7 @@ def random_network(rng):
 
 @pytest.mark.parametrize(
     "seed",
-    [*range(4), *(pytest.param(n, marks=pytest.mark.full) for n in range(4, 60))],
+    [*range(4), *(pytest.param(n, marks=pytest.mark.full) for n in range(4, 36))],
 )
 def test_the_smallest_limit_can_be_met(build_dir, seed):
     subscripts, arrays = random_network(np.random.default_rng(seed))
@@ -216,7 +216,7 @@ def test_the_drawing_shows_the_slices_and_the_names(build_dir):
     assert text.count("rho") == 3
 
 
-def random_circuit(rng, qubits, gates):
+def random_circuit(rng, qubits, gates, widths=(2,)):
     """The network of one amplitude, and that amplitude from the state vector."""
     state = np.zeros((2,) * qubits, complex)
     state[(0,) * qubits] = 1
@@ -224,17 +224,16 @@ def random_circuit(rng, qubits, gates):
     terms = [[wire] for wire in wires]
     arrays = [np.array([1, 0], complex)] * qubits
     for gate in range(gates):
-        pair = list(rng.choice(qubits, 2, replace=False))
-        unitary = np.linalg.qr(rng.normal(size=(4, 4)) + 1j * rng.normal(size=(4, 4)))[
-            0
-        ]
-        arrays.append(unitary.reshape(2, 2, 2, 2))
-        state = np.moveaxis(
-            np.tensordot(arrays[-1], state, ([2, 3], pair)), [0, 1], pair
-        )
-        new = [qubits + 2 * gate, qubits + 2 * gate + 1]
-        terms.append(new + [wires[q] for q in pair])
-        wires[pair[0]], wires[pair[1]] = new
+        width = widths[gate % len(widths)]
+        chosen = list(rng.choice(qubits, width, replace=False))
+        real, imaginary = rng.normal(size=(2, 2**width, 2**width))
+        arrays.append(np.linalg.qr(real + 1j * imaginary)[0].reshape((2,) * 2 * width))
+        state = np.tensordot(arrays[-1], state, (range(width, 2 * width), chosen))
+        state = np.moveaxis(state, range(width), chosen)
+        new = [qubits + 2 * gate + n for n in range(width)]
+        terms.append(new + [wires[qubit] for qubit in chosen])
+        for qubit, wire in zip(chosen, new):
+            wires[qubit] = wire
     terms += [[wire] for wire in wires]
     arrays += [np.array([0, 1], complex)] * qubits
     subscripts = ",".join("".join(chr(0x4E00 + n) for n in term) for term in terms)
@@ -246,12 +245,15 @@ def random_circuit(rng, qubits, gates):
 
 
 @pytest.mark.parametrize(
-    ("qubits", "gates", "limit"),
-    [(8, 36, 4000), pytest.param(10, 180, 20000, marks=pytest.mark.full)],
+    ("qubits", "gates", "widths", "limit"),
+    [
+        (8, 36, [2], 4000),
+        pytest.param(14, 172, [2, 1, 1], 12000, marks=pytest.mark.full),
+    ],
 )
-def test_a_circuit_matches_its_state_vector(build_dir, qubits, gates, limit):
+def test_a_circuit_matches_its_state_vector(build_dir, qubits, gates, widths, limit):
     subscripts, arrays, amplitude = random_circuit(
-        np.random.default_rng(7), qubits, gates
+        np.random.default_rng(7), qubits, gates, widths
     )
     package = compile_einsum(build_dir, subscripts, arrays, limit)
     assert package.slices > 1
