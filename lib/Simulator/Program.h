@@ -209,8 +209,8 @@ struct Kernel {
   uint32_t maxRegisters = 0, minBlocks = 0, maxClusterRank = 0;
   bool explicitCluster = false;
 
-  /// The narrowest store that can reach shared memory. Races are tracked in
-  /// units of this size, which is exact because no store splits one.
+  /// The narrowest store that can reach shared memory. Races are tracked down
+  /// to this size, which is exact because no store splits it.
   uint32_t sharedGranule = 16;
   bool usesCpAsync = false;
   bool usesBulkStores = false;

@@ -15,7 +15,36 @@ void SharedMemory::reset(uint32_t size, uint32_t granule) {
   granuleShift = std::countr_zero(granule);
   contents.assign(size, 0xFF);
   undefined.assign(size / 64 + 1, ~uint64_t{0});
-  cells.assign((size >> granuleShift) + 1, {});
+  pieces = size / pieceBytes + 1;
+  cells.resize(size_t{pieces} * pieceBytes >> granuleShift);
+  std::fill_n(cells.begin(), pieces, Cell{});
+  for (Reader &reader : readers)
+    reader.warp = nullptr;
+}
+
+void SharedMemory::split(uint32_t piece) {
+  cells[piece].split = true;
+  for (uint32_t cell = piece + pieces; cell < cells.size(); cell += pieces) {
+    cells[cell] = cells[piece];
+    for (unsigned reader : SetBits{cells[piece].readers})
+      readers[reader].reads[cell] = readers[reader].reads[piece];
+  }
+}
+
+template <typename F>
+[[gnu::always_inline]] inline void
+SharedMemory::forCells(uint32_t offset, uint32_t count, F visit) {
+  uint32_t piece = offset / pieceBytes, cell = piece, last = piece;
+  if (cells[piece].split ||
+      (count < pieceBytes && 1U << granuleShift < pieceBytes)) {
+    if (!cells[piece].split)
+      split(piece);
+    cell += (offset % pieceBytes >> granuleShift) * pieces;
+    last += ((offset % pieceBytes + count - 1) >> granuleShift) * pieces;
+  }
+  do
+    visit(cell);
+  while ((cell += pieces) <= last);
 }
 
 std::string SharedMemory::describeRace(const Accessor &by, bool writing,
@@ -26,8 +55,7 @@ std::string SharedMemory::describeRace(const Accessor &by, bool writing,
   return format(
       "race in shared memory: this %s of byte %u is not ordered after the %s "
       "by %s at PTX line %u; %s is missing",
-      writing ? "write" : "read", cell << granuleShift,
-      otherWrote ? "write" : "read",
+      writing ? "write" : "read", offsetOf(cell), otherWrote ? "write" : "read",
       cluster.describeAgent(other.agent, *by.warp.block).c_str(), other.line,
       asynchronous ? "its wait, or a barrier after the wait," : "a barrier");
 }
@@ -45,7 +73,7 @@ void SharedMemory::reportMissingFence(const Accessor &by, uint32_t cell) const {
       format(
           "missing proxy fence: no fence.proxy.async lies between this "
           "access to shared byte %u and the write by %s at PTX line %u",
-          cell << granuleShift,
+          offsetOf(cell),
           by.warp.cluster->describeAgent(write.agent, *by.warp.block).c_str(),
           write.line));
 }
@@ -76,7 +104,7 @@ template <typename F>
 void SharedMemory::recordReads(const Accessor &by,
                                std::span<const uint32_t> offsets,
                                const Mask *agents, uint32_t count, F checkOwn) {
-  const unsigned reader = findReader(by), shift = granuleShift;
+  const unsigned reader = findReader(by);
   const uint64_t readerBit = uint64_t{1} << reader;
   const uint32_t time = by.time, line = by.inst.line;
   const uint32_t *clock = by.warp.clock.data();
@@ -85,8 +113,7 @@ void SharedMemory::recordReads(const Accessor &by,
   bool checksProxy = by.asyncProxy;
   for (uint32_t offset : offsets) {
     Mask reading = agents ? *agents++ : by.agents;
-    uint32_t last = (offset + count - 1) >> shift;
-    for (uint32_t index = offset >> shift; index <= last; ++index) {
+    forCells(offset, count, [&](uint32_t index) {
       Cell &cell = all[index];
       if (clock[cell.write.agent] < cell.write.time) [[unlikely]]
         checkOwn(reading, index);
@@ -98,7 +125,7 @@ void SharedMemory::recordReads(const Accessor &by,
       bool sameTime = (cell.readers >> reader & 1) & (read.time == time);
       read = {reading | (read.agents & -Mask{sameTime}), time, line};
       cell.readers |= readerBit;
-    }
+    });
   }
 }
 
@@ -125,27 +152,32 @@ void SharedMemory::noteReads(Warp &warp, const Inst &inst,
 }
 
 void SharedMemory::addWitnesses(std::span<const uint32_t> offsets,
-                                uint32_t count,
                                 std::vector<uint32_t> &witnesses) const {
   Stamp covered;
   if (!witnesses.empty())
-    covered = cells[witnesses.back() >> granuleShift].write;
-  for (uint32_t offset : offsets)
-    for (uint32_t at = offset; at < offset + count; at += 1U << granuleShift) {
-      const Stamp &write = cells[at >> granuleShift].write;
-      if (write.agent != covered.agent || write.time > covered.time) {
-        witnesses.push_back(at);
-        covered = write;
-      }
+    covered = cells[witnesses.back() / pieceBytes].write;
+  for (uint32_t offset : offsets) {
+    const Cell &cell = cells[offset / pieceBytes];
+    if (cell.split || cell.write.agent != covered.agent ||
+        cell.write.time > covered.time) {
+      witnesses.push_back(offset);
+      covered = cell.write;
     }
+  }
 }
 
-void SharedMemory::checkReaders(const Accessor &by, uint32_t cell) const {
+void SharedMemory::checkReaders(const Accessor &by, uint32_t cell) {
   for (unsigned index : SetBits{cells[cell].readers}) {
-    const Reader &reader = readers[index];
+    Reader &reader = readers[index];
     const Read &read = reader.reads[cell];
+    if (reader.warp == &by.warp && read.time <= reader.time &&
+        !(read.agents & ~reader.known))
+      continue;
     // The clock is long enough: the mbarriers' agents follow those that read.
     Mask unknown = lanesBelow(&by.warp.clock[reader.firstAgent], read.time);
+    reader.warp = &by.warp;
+    reader.known = ~unknown;
+    reader.time = read.time;
     for (unsigned i : SetBits{unknown & read.agents})
       if (!by.warp.knows(by.lane, reader.firstAgent + i, read.time))
           [[unlikely]]
@@ -175,8 +207,7 @@ void SharedMemory::write(const Accessor &by, uint32_t offset,
                          const uint8_t *from, uint32_t count,
                          uint32_t undefinedBits) {
   uint32_t agent = by.firstAgent + std::countr_zero(by.agents);
-  uint32_t last = (offset + count - 1) >> granuleShift;
-  for (uint32_t index = offset >> granuleShift; index <= last; ++index) {
+  forCells(offset, count, [&](uint32_t index) {
     Cell &cell = cells[index];
     if (!by.warp.knows(by.lane, cell.write.agent, cell.write.time)) [[unlikely]]
       checkWriters(by, index,
@@ -186,8 +217,9 @@ void SharedMemory::write(const Accessor &by, uint32_t offset,
       reportMissingFence(by, index);
     if (cell.readers)
       checkReaders(by, index);
-    cell = {{agent, by.time, by.inst.line}, 0};
-  }
+    cell = {
+        {agent, by.time, by.inst.line}, cell.split && count < pieceBytes, 0};
+  });
   copyBytes(data(offset), from, count);
   setUndefinedBytes(offset, count, undefinedBits);
 }

@@ -1,4 +1,10 @@
 //===- SharedMemory.h - A block's shared memory and its races ---*- C++ -*-===//
+//
+// Every access lies within an aligned piece of 16 bytes. One cell tracks a
+// piece until a narrower access splits it into a cell for each granule. A write
+// of the whole piece joins them again.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef EINSUM_LIB_SIMULATOR_SHAREDMEMORY_H
 #define EINSUM_LIB_SIMULATOR_SHAREDMEMORY_H
@@ -53,12 +59,12 @@ public:
   /// The same for a load in which each lane reads for itself.
   void noteReads(Warp &warp, const Inst &inst, const LaneGroups &places,
                  uint32_t count);
-  /// Appends the offsets of bytes that stand for the ranges: a read that is
-  /// ordered after their last writes is ordered after those of every byte.
-  void addWitnesses(std::span<const uint32_t> offsets, uint32_t count,
+  /// Appends the offsets of pieces that stand for the given ones: a read that
+  /// is ordered after their last writes is ordered after those of all.
+  void addWitnesses(std::span<const uint32_t> offsets,
                     std::vector<uint32_t> &witnesses) const;
 
-  /// Checks and performs a write of at most 32 bytes. `undefinedBytes` has a
+  /// Checks and performs a write of at most 16 bytes. `undefinedBytes` has a
   /// bit for each.
   void write(const Accessor &by, uint32_t offset, const uint8_t *from,
              uint32_t count, uint32_t undefinedBytes);
@@ -79,6 +85,8 @@ private:
   /// The last write to a granule, and which readers have read it since.
   struct Cell {
     Stamp write;
+    /// Whether the piece is split, in its first cell.
+    bool split = false;
     uint64_t readers = 0;
   };
   struct Read {
@@ -89,23 +97,37 @@ private:
   struct Reader {
     uint32_t firstAgent;
     std::vector<Read> reads;
+    /// The latest finding: `warp` is ordered after these agents at this time.
+    const Warp *warp = nullptr;
+    Mask known = 0;
+    uint32_t time = 0;
   };
 
+  static constexpr uint32_t pieceBytes = 16;
+
+  void split(uint32_t piece);
+  /// Calls `visit` with the index of each cell of a range.
+  template <typename F>
+  void forCells(uint32_t offset, uint32_t count, F visit);
+  uint32_t offsetOf(uint32_t cell) const {
+    return cell % pieces * pieceBytes + (cell / pieces << granuleShift);
+  }
   unsigned findReader(const Accessor &by);
   template <typename F>
   void recordReads(const Accessor &by, std::span<const uint32_t> offsets,
                    const Mask *agents, uint32_t count, F checkOwn);
-  void checkReaders(const Accessor &by, uint32_t cell) const;
+  void checkReaders(const Accessor &by, uint32_t cell);
   void checkWriters(const Accessor &by, uint32_t cell, bool agree) const;
   [[noreturn]] void failRead(const Accessor &by, uint32_t cell) const;
   void reportMissingFence(const Accessor &by, uint32_t cell) const;
   std::string describeRace(const Accessor &by, bool writing, uint32_t cell,
                            const Stamp &other, bool otherWrote) const;
 
-  uint32_t bytes = 0;
+  uint32_t bytes = 0, pieces = 0;
   unsigned granuleShift = 0;
   std::vector<uint8_t> contents;
   std::vector<uint64_t> undefined;
+  /// The first granule of every piece, then the second, and so on.
   std::vector<Cell> cells;
   std::vector<Reader> readers;
   unsigned lastReader = 0;

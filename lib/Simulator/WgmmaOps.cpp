@@ -180,8 +180,7 @@ static void readB(Warp &warp, const Wgmma &op, SharedMatrix &matrix,
       Lanes piece;
       columns.undefined |= matrix.read(outer, inner, piece);
       columns.set(op.types.b, inner, piece);
-      warp.block->shared.addWitnesses(matrix.offsets, runBytes,
-                                      entry.witnesses);
+      warp.block->shared.addWitnesses(matrix.offsets, entry.witnesses);
     }
   }
 }
@@ -216,7 +215,7 @@ static void multiply(Warp &warp, const Inst &inst, const Wgmma &op) {
   SharedMatrix b(warp, inst, op.descriptorB, op.transposeB, reader);
   WgmmaLog::Entry &entry = findEntry(warp, inst, op, log);
   if (entry.warps)
-    warp.block->shared.noteReads(reader, entry.witnesses, 1);
+    warp.block->shared.noteReads(reader, entry.witnesses, runBytes);
   else
     readB(warp, op, b, entry);
 
