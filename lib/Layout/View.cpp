@@ -245,6 +245,49 @@ Layout einsum::copyLayout(const View &view, ArrayRef<int> shape, int warpBits,
   return layout;
 }
 
+/// The typical offset of a position, which goes on past the end of the axis.
+static int64_t typicalOffset(ArrayRef<Mode> modes, int64_t position,
+                             Facts facts) {
+  double offset = 0;
+  for (const Mode &mode : modes) {
+    auto extent = static_cast<int64_t>(
+        std::clamp(mode.extent.typical(facts), 1.0, 0x1p40));
+    int64_t digit = &mode == &modes.back() ? position : position % extent;
+    offset += static_cast<double>(digit) * mode.stride.typical(facts);
+    position /= extent;
+  }
+  return static_cast<int64_t>(std::fmod(offset, 0x1p50));
+}
+
+/// Where bits have no strides of their own, the lanes of a few tiles are
+/// followed one by one.
+static void sampleSectors(const View &view, const Layout &layout, Facts facts,
+                          Request &request) {
+  constexpr int samples = 3;
+  request.sectors = request.runs = 0;
+  for (int sample = 1; sample <= samples; ++sample) {
+    llvm::SmallVector<int64_t, warpSize> sectors;
+    for (unsigned lane = 0; lane < warpSize; ++lane) {
+      int64_t offset = 0;
+      for (auto [axis, tile] : llvm::enumerate(layout.shape))
+        offset += typicalOffset(
+            view.axes[axis],
+            sample * tile +
+                std::min(positionOf(layout.lanes, lane, static_cast<int>(axis)),
+                         tile - 1),
+            facts);
+      sectors.push_back(
+          llvm::divideFloorSigned(offset * view.elementBytes, sectorBytes));
+    }
+    llvm::sort(sectors);
+    for (auto [place, sector] : llvm::enumerate(sectors)) {
+      int64_t gap = place == 0 ? 2 : sector - sectors[place - 1];
+      request.sectors += gap > 0 ? 1.0 / samples : 0;
+      request.runs += gap > 1 ? 1.0 / samples : 0;
+    }
+  }
+}
+
 Request einsum::estimateRequest(const View &view, const Layout &layout,
                                 Facts facts) {
   Bits vector = vectorBits(view, layout, facts);
@@ -255,10 +298,10 @@ Request einsum::estimateRequest(const View &view, const Layout &layout,
   for (auto [bit, stride] : sortByStride(view, layout.lanes, facts)) {
     if (stride == HUGE_VAL)
       continue;
-    int tile = layout.shape[bit.axis];
-    double gain = bit.index + 1 == bitCount(tile)
-                      ? tile / std::ldexp(1.0, bit.index)
-                      : 2.0;
+    // Lanes past the end of the tile, or of a shorter axis, stay idle.
+    double length = std::min<double>(
+        layout.shape[bit.axis], extentOf(view.axes[bit.axis]).typical(facts));
+    double gain = std::clamp(length / std::ldexp(1.0, bit.index), 1.0, 2.0);
     lanes *= gain;
     if ((stride - span) * view.elementBytes < sectorBytes)
       span += stride * (gain - 1);
@@ -278,6 +321,13 @@ Request einsum::estimateRequest(const View &view, const Layout &layout,
                    static_cast<double>(sectorBytes);
 
   double registers = static_cast<double>(layout.registerCount());
-  return {lanes * width * view.elementBytes, runs * sectors, runs,
-          std::ldexp(registers / width, static_cast<int>(layout.warps.size()))};
+  Request request{
+      lanes * width * view.elementBytes, runs * sectors, runs,
+      std::ldexp(registers / width, static_cast<int>(layout.warps.size()))};
+  if (llvm::any_of(layout.lanes, [&](Bit bit) {
+        return bit &&
+               !isRegular(view.axes[bit.axis], layout.shape[bit.axis], facts);
+      }))
+    sampleSectors(view, layout, facts, request);
+  return request;
 }

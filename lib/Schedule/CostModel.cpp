@@ -1,25 +1,13 @@
 #include "einsum/Schedule/CostModel.h"
 
+#include "Work.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 using namespace einsum;
 using llvm::ArrayRef;
 
-namespace {
-// Figures that vary little between chips, from NVIDIA's tuning guides and
-// published microbenchmarks.
-constexpr double memoryLatencyClocks = 700;
-/// A barrier, and the wait for the first shared read after it.
-constexpr double stepLatencyClocks = 70;
-constexpr double blockStartClocks = 150;
-/// Setting up barriers, and fetching the tensor maps.
-constexpr double producerStartClocks = 900;
-constexpr double launchSeconds = 2.5e-6;
-constexpr double schedulers = 4;
-/// Between the instructions of a warp that has no other to take turns with.
-constexpr double loneWarpClocks = 4;
-constexpr double l2BytesPerClock = 56;
-constexpr double l2SpeedOverDram = 2.6;
+// Estimates that vary little between chips.
 /// What opening a DRAM page costs a run of neighbouring bytes.
 constexpr double dramRunOverheadBytes = 14;
 /// What a request to L2 costs beside its data.
@@ -29,52 +17,14 @@ constexpr double boxLineClocks = 1.5;
 /// What a pass through shared memory costs `wgmma` or TMA, which bypass the
 /// queues of loads and stores.
 constexpr double asyncPassShare = 0.7;
-/// The first and last wave of blocks load, compute and store in step, and so
-/// leave each unit idle for about this share of a wave.
-constexpr double rampShare = 0.3;
-/// So does a block that has its multiprocessor to itself, all the time.
-constexpr double lockstepShare = 0.2;
 
-/// For addresses, counters and predicates.
-constexpr double baseRegisters = 22;
-/// What ptxas may need beyond the estimate.
-constexpr double spareRegisters = 24;
-/// The longest main loop, in instructions of one warp, that the instruction
-/// cache and a short compile time allow.
-constexpr double maxStepInstructions = 1500;
-
-/// What a block asks of its multiprocessor.
-struct Demand {
-  double mathClocks = 0, memoryPasses = 0, instructions = 0, l2Bytes = 0;
-
-  Demand plus(const Demand &other, double times) const {
-    return {mathClocks + times * other.mathClocks,
-            memoryPasses + times * other.memoryPasses,
-            instructions + times * other.instructions,
-            l2Bytes + times * other.l2Bytes};
-  }
-};
-
+namespace {
 struct Run {
   double bytes;
   /// Bytes in the sectors that it touches, over the bytes that it uses.
   double waste;
 };
 } // namespace
-
-/// The time of work on several units that overlap well, but not perfectly.
-static double overlap(std::initializer_list<double> times) {
-  double sum = 0;
-  for (double time : times)
-    sum += time * time * time * time;
-  return std::sqrt(std::sqrt(sum));
-}
-
-static double clocksOf(const Demand &demand) {
-  return overlap({demand.mathClocks, demand.memoryPasses,
-                  demand.instructions / schedulers,
-                  demand.l2Bytes / l2BytesPerClock});
-}
 
 struct CostModel::Traffic {
   /// Of one tile, padding included, and the share of them that is real.
@@ -84,36 +34,6 @@ struct CostModel::Traffic {
   Run run{};
   /// Whether it changes in the main loop.
   bool stepped = false;
-};
-
-struct CostModel::Work {
-  double blocks = 1;
-  /// Steps of the main loop along the last K axis, and along the others.
-  double outerSteps = 1, innerSteps = 1;
-  /// Terms in one tile, and sums in it, padding included.
-  double terms = 1, sums = 1;
-  Demand step, once;
-  double dramBytes = 0;
-  /// The share of the sectors that blocks touch that they also use.
-  double sectorUse = 1;
-  /// Terms for each byte of the term's inputs, over those of a usual tile.
-  double reuse = 1;
-  /// What its requests ask for, and the bytes of the sectors that each touches.
-  double askedBytes = 0, touchedBytes = 0;
-  /// Shared-memory passes of a whole block, with and without conflicts.
-  double passes = 0, idealPasses = 0;
-  double warps = 4, registers = baseRegisters;
-  double stageBytes = 0, epilogueBytes = 0;
-  /// Whether the main loop waits for loads that no pipeline hides.
-  bool directLoads = false;
-  bool asyncOnly = true;
-
-  bool warpgroups = false;
-  /// Whether the producer copies with its own threads, and what that takes.
-  bool gathers = false;
-  int64_t boxes = 0;
-  double boxClocks = 0, producerInstructions = 0,
-         producerRegisters = baseRegisters;
 };
 
 CostModel::CostModel(const Problem &problem, const Machine &machine,
@@ -264,182 +184,6 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
 double CostModel::scalarRate() const {
   return problem.doublePrecision ? machine.target->scalarF64Rate
                                  : machine.target->scalarF32Rate;
-}
-
-/// Half-used sectors, bank conflicts, small tiles and idle multiprocessors cost
-/// cache space, queue slots and power that the times miss.
-double CostModel::wastePenalty(const Work &work, bool mathBound,
-                               double busyShare, double seconds) {
-  auto shortfall = [](double value, double wanted) {
-    return std::max(0.0, wanted - value);
-  };
-  double penalty = 1 + 0.6 * shortfall(work.sectorUse, 0.92) +
-                   2 * shortfall(work.sectorUse, 0.65);
-  if (work.touchedBytes > 0)
-    penalty += 1.5 * shortfall(work.askedBytes / work.touchedBytes, 0.6);
-  if (work.idealPasses > 0)
-    penalty += shortfall(work.idealPasses / work.passes, 1);
-  // A short kernel gains more from spreading thin.
-  if (seconds > launchSeconds)
-    penalty += 0.6 * (shortfall(busyShare, 0.87) +
-                      (mathBound ? shortfall(work.reuse, 0.9) : 0));
-  return penalty;
-}
-
-double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
-  const Target &target = *machine.target;
-  double blocks = work.blocks * choice.split;
-  double steps = work.innerSteps * std::ceil(work.outerSteps / choice.split);
-  double stepClocks =
-      overlap({clocksOf(work.step), work.boxClocks,
-               work.producerInstructions * loneWarpClocks / schedulers});
-  double busy = clocksOf(work.once.plus(work.step, steps)) +
-                steps * (stepClocks - clocksOf(work.step));
-
-  // How long a block would take with the multiprocessor to itself.
-  double spread = std::max(1.0, schedulers / work.warps);
-  double step = stepClocks * spread;
-  // Two warpgroups take turns, so neither's waits stop the tensor cores.
-  if (work.stageBytes > 0)
-    step += work.warpgroups && work.warps > 4 ? stepLatencyClocks / 4
-                                              : stepLatencyClocks;
-  if (work.directLoads || choice.stages == 1)
-    step += memoryLatencyClocks;
-  else
-    step = overlap(
-        {step, (memoryLatencyClocks + work.step.l2Bytes / l2BytesPerClock) /
-                   (choice.stages - 1)});
-  double alone = blockStartClocks + steps * step + clocksOf(work.once) * spread;
-  double filling = choice.stages > 1 ? memoryLatencyClocks : 0;
-  if (!work.warpgroups)
-    alone += std::exchange(filling, 0);
-  else
-    filling += producerStartClocks;
-
-  // Other resident blocks fill its idle time, as far as they have work.
-  double idle = std::max(alone - busy, 1.0);
-  auto wave = [&](double together) {
-    return together * busy + idle * std::exp((1 - together) * busy / idle);
-  };
-  double queue = std::ceil(blocks / target.multiprocessors);
-  double waves = std::floor(queue / choice.residentBlocks);
-  double last = queue - waves * choice.residentBlocks;
-  double clocks = filling + waves * wave(choice.residentBlocks) +
-                  (last > 0 ? wave(last) : 0);
-
-  double l2Bytes = blocks * (steps * work.step.l2Bytes + work.once.l2Bytes);
-  double seconds = overlap(
-      {clocks / target.clockHz, work.dramBytes / target.dramBytesPerSecond,
-       l2Bytes / (l2SpeedOverDram * target.dramBytesPerSecond)});
-  double phases =
-      rampShare * std::min(1.0, std::sqrt(choice.residentBlocks) / queue);
-  if (!work.warpgroups)
-    phases += lockstepShare / choice.residentBlocks;
-  seconds *= 1 + phases / steps;
-  if (choice.split > 1)
-    seconds += launchSeconds + 2 * blocks * work.sums *
-                                   problem.accumulatorBytes /
-                                   target.dramBytesPerSecond;
-  bool mathBound = blocks * steps * work.step.mathClocks /
-                       (target.multiprocessors * target.clockHz) >
-                   llvm::sum_of(footprints) / target.dramBytesPerSecond;
-  double busyShare = blocks / (queue * target.multiprocessors);
-  return (seconds + launchSeconds) *
-         wastePenalty(work, mathBound, busyShare, seconds);
-}
-
-void CostModel::trySplits(const Work &work, Estimate choice,
-                          Estimate &best) const {
-  auto consider = [&](double split) {
-    // Parts of equal length, none of them empty.
-    if (!pinned.split)
-      split = std::ceil(work.outerSteps /
-                        std::ceil(work.outerSteps / std::max(split, 1.0)));
-    choice.split = static_cast<int>(split);
-    choice.seconds = secondsOf(work, choice);
-    if (choice.seconds < best.seconds)
-      best = choice;
-  };
-  consider(pinned.split.value_or(1));
-  double slots = machine.target->multiprocessors;
-  if (pinned.split || work.outerSteps < 2 ||
-      work.blocks > 2 * slots * choice.residentBlocks)
-    return;
-  for (int queue : {1, choice.residentBlocks, 2 * choice.residentBlocks,
-                    4 * choice.residentBlocks})
-    if (double split = std::floor(slots * queue / work.blocks); split > 1)
-      consider(split);
-}
-
-Estimate CostModel::finish(const Work &work, bool tryStages) const {
-  if (work.warpgroups)
-    return finishWarpgroups(work);
-  const Target &target = *machine.target;
-  Estimate best;
-  double threads = work.warps * warpSize;
-  double registers = std::ceil(work.registers / 8) * 8;
-  if (work.registers > maxRegistersPerThread - spareRegisters ||
-      registers * threads > registersPerMultiprocessor ||
-      std::max(work.step.instructions, work.once.instructions / 2) >
-          maxStepInstructions * work.warps)
-    return best;
-
-  double steps = work.innerSteps * work.outerSteps;
-  int deepest = work.stageBytes == 0 ? 1
-                : !work.asyncOnly    ? 2
-                : tryStages          ? 4
-                                     : 3;
-  deepest = pinned.stages.value_or(
-      static_cast<int>(std::min<double>(deepest, steps)));
-  int shallowest = pinned.stages.value_or(std::min(deepest, 2));
-  for (int stages = shallowest; stages <= deepest; ++stages) {
-    double shared = std::max(stages * work.stageBytes, work.epilogueBytes);
-    if (shared > static_cast<double>(machine.sharedBytes))
-      break;
-    Estimate choice;
-    choice.stages = stages;
-    choice.registers = static_cast<int>(work.registers);
-    choice.residentBlocks = static_cast<int>(std::min<double>(
-        {maxResidentBlocks, target.threadsPerMultiprocessor / threads,
-         registersPerMultiprocessor / (registers * threads),
-         static_cast<double>(target.sharedBytesPerMultiprocessor) /
-             (shared +
-              (target.hasAsyncCopy() ? sharedBytesReservedPerBlock : 0))}));
-
-    trySplits(work, choice, best);
-  }
-  return best;
-}
-
-Estimate CostModel::finishWarpgroups(const Work &work) const {
-  constexpr int deepest = 8;
-  Estimate best;
-  for (int resident = pinned.resident.value_or(1);
-       resident <= pinned.resident.value_or(2); ++resident) {
-    RegisterSplit registers =
-        splitRegisters(static_cast<int>(work.warps) * warpSize, resident,
-                       work.boxes, work.gathers);
-    if (work.registers + spareRegisters > registers.consumer ||
-        work.producerRegisters + spareRegisters / 2 > registers.producer)
-      continue;
-    int64_t room =
-        std::min(machine.sharedBytes,
-                 machine.target->sharedBytesPerMultiprocessor / resident -
-                     sharedBytesReservedPerBlock);
-    auto fits = [&](int stages) {
-      return sharedBytesOf(static_cast<int64_t>(work.stageBytes), stages,
-                           static_cast<int64_t>(work.epilogueBytes),
-                           true) <= room;
-    };
-    Estimate choice{.stages = pinned.stages.value_or(deepest),
-                    .registers = registers.atStart,
-                    .residentBlocks = resident};
-    while (!pinned.stages && choice.stages > 2 && !fits(choice.stages))
-      --choice.stages;
-    if (fits(choice.stages))
-      trySplits(work, choice, best);
-  }
-  return best;
 }
 
 Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,

@@ -378,6 +378,12 @@ std::string einsum::checkSchedule(const Problem &problem,
     return "wgmma needs its inputs staged, and the factor with the n axes to "
            "be one input that is contiguous along the instruction's k bits, or "
            "for halves its n bits";
+  if (schedule.usesWarpgroups() &&
+      !splitRegisters(schedule.threads(), schedule.resident, 0, false)
+           .holds(mapping.total.registerCount()))
+    return formatv(
+        "{0} resident blocks leave a thread too few registers for its sums",
+        schedule.resident);
   if (int64_t bytes =
           sharedBytesOf(mapping.stageBytes, schedule.stages,
                         mapping.epilogueBytes, schedule.usesWarpgroups());

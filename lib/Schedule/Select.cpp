@@ -16,14 +16,16 @@ enum class Staging : uint8_t { Never, Perhaps, Always };
 /// through shared memory.
 static Staging judgeStaging(const Problem &problem, const Schedule &schedule,
                             const Operand &operand,
-                            const OperandMapping &mapped) {
+                            const OperandMapping &mapped,
+                            const Target &target) {
   if (schedule.instruction && operand.isTermInput())
     return Staging::Always;
   int warpBits = static_cast<int>(schedule.warps.size());
   Request direct = estimateRequest(mapped.view, mapped.held, problem.facts);
+  View view = mapped.view;
+  view.partialVectors = operand.isTermInput() && target.hasAsyncCopy();
   Request copied = estimateRequest(
-      mapped.view,
-      copyLayout(mapped.view, mapped.held.shape, warpBits, problem.facts),
+      view, copyLayout(view, mapped.held.shape, warpBits, problem.facts),
       problem.facts);
   double directUse = direct.bytesUsed / (direct.sectors * sectorBytes);
   double copiedUse = copied.bytesUsed / (copied.sectors * sectorBytes);
@@ -59,8 +61,8 @@ static Candidate chooseStaging(const Problem &problem, const Machine &machine,
   Mapping mapping = mapSchedule(problem, schedule, *machine.target);
   llvm::SmallVector<int> open;
   for (auto [number, operand] : llvm::enumerate(problem.operands)) {
-    Staging staging =
-        judgeStaging(problem, schedule, operand, mapping.operands[number]);
+    Staging staging = judgeStaging(problem, schedule, operand,
+                                   mapping.operands[number], *machine.target);
     if (staging == Staging::Perhaps)
       open.push_back(static_cast<int>(number));
     if (staging == Staging::Always ||

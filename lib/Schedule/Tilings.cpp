@@ -68,6 +68,30 @@ static Loops memoryOrder(const Problem &problem, Loops loops,
   return loops;
 }
 
+/// Whether the loop at `place` decides how `operand` uses its sectors, or goes
+/// on from the loop before it in every operand.
+static bool isNear(const Problem &problem, const Operand &operand,
+                   ArrayRef<int> order, size_t place) {
+  int loop = order[place];
+  return strideBytes(problem, operand, loop) < nearBytes ||
+         (place > 0 && llvm::all_of(
+                           problem.operands,
+                           [&](const Operand &each) {
+                             int before = order[place - 1];
+                             return each.strides[loop] ==
+                                    each.strides[before] *
+                                        problem.loops[before].extent;
+                           }));
+}
+
+/// Such a loop is best taken whole, which only an axis of its own allows.
+static bool isTinyAndOdd(const Problem &problem, const Operand &operand,
+                         int loop) {
+  double extent = problem.typicalExtent(loop);
+  return extent * operand.elementBytes < 2 * sectorBytes &&
+         !llvm::isPowerOf2_64(static_cast<uint64_t>(extent));
+}
+
 /// One axis in some operand's order suits that operand alone. Where two have
 /// different fast loops, each gets an axis, after one for the loops that both
 /// start with.
@@ -95,13 +119,14 @@ static llvm::SmallVector<Partition> partitionsOf(const Problem &problem,
       double reached = 0;
       for (size_t end = common; end + 1 < loops.size(); ++end) {
         double stride = strideBytes(problem, *x, xOrder[end]);
-        if (stride >= nearBytes)
+        if (!isNear(problem, *x, xOrder, end))
           break;
         // Of many tiny loops, only some prefixes are worth an axis.
         double run = stride * problem.typicalExtent(xOrder[end]);
-        bool isLast = end + 2 == loops.size() ||
-                      strideBytes(problem, *x, xOrder[end + 1]) >= nearBytes;
-        if (!isLast && (run < sectorBytes || run < 4 * reached))
+        bool isLast =
+            end + 2 == loops.size() || !isNear(problem, *x, xOrder, end + 1);
+        if (!isLast && !(end == 0 && isTinyAndOdd(problem, *x, xOrder[end])) &&
+            (run < sectorBytes || run < 4 * reached))
           continue;
         reached = run;
         ArrayRef<int> taken = ArrayRef(xOrder).take_front(end + 1);
@@ -110,6 +135,11 @@ static llvm::SmallVector<Partition> partitionsOf(const Problem &problem,
                        [&](int loop) { return is_contained(taken, loop); });
         offer({Loops(taken.take_front(common)), Loops(taken.drop_front(common)),
                rest});
+        if (common == 0 && rest.size() > 1 &&
+            isTinyAndOdd(problem, *y, rest.front()))
+          offer({{rest.front()},
+                 Loops(taken),
+                 Loops(ArrayRef(rest).drop_front())});
       }
     }
   }
@@ -162,7 +192,8 @@ static std::vector<Option> optionsFor(const Problem &problem, Role role,
       std::vector<Option> longer;
       for (int tile : tileSizes(extent, limit, isLast ? padTo : 1,
                                 fine && partition.size() == 1)) {
-        if ((isCommon && tile < extent) || (partition.size() > 1 && tile == 1))
+        if ((isCommon && tile < extent) || (partition.size() > 1 && tile == 1 &&
+                                            !(isLast && partition.size() == 3)))
           continue;
         for (const Option &option : partial)
           if (option.elements * tile <= limit) {
@@ -334,6 +365,18 @@ std::vector<Tiling> Descent::best(size_t count) const {
   for (auto [choice, seconds] : seen)
     if (std::isfinite(seconds))
       ranked.emplace_back(seconds, choice);
+  llvm::sort(ranked);
+
+  // Among near ties, each way to group the loops gets its turn.
+  constexpr double turn = 0.005;
+  std::map<std::vector<Loops>, int> groupings;
+  for (auto &[seconds, choice] : ranked) {
+    std::vector<Loops> grouping;
+    for (int role = 0; role < roleCount; ++role)
+      for (const Axis &axis : options[role][choice[role]].axes)
+        grouping.push_back(axis.loops);
+    seconds *= 1 + turn * groupings[grouping]++;
+  }
   llvm::sort(ranked);
 
   // The quick estimate cannot tell how well threads will fit, so keep tilings

@@ -104,6 +104,24 @@ def test_odd_rows_are_padded_and_copied_in_part(einsum_run, tmp_path, target):
     assert result["profile"]["launches"] == 3
 
 
+@pytest.mark.parametrize("length", [57, 63, 121, 127, 129])
+def test_the_last_vector_stops_at_the_end(einsum_run, tmp_path, length):
+    schedule = "scalar axes=k128:0 lanes=a0,a1,a2,a3,a4 warps= staged=0,1"
+    case = "i,i->", f"--shapes={length},{length}", "--dtype=f16"
+    assert "cp.async.cg" in run(einsum_run, tmp_path, *case, "--schedule", schedule)
+
+
+@pytest.mark.parametrize(
+    ("axes", "registers"),
+    [("m64:0,n8:1,k16:2 resident=2", 128), ("m128:0,n256:1,k16:2", 168)],
+)
+def test_blocks_start_with_the_registers_that_they_trade(einsum_run, axes, registers):
+    """With fewer, the consumers' `setmaxnreg` would wait for ever."""
+    case = *product("ik,jk->ij"), "--dtype=f16", "--schedule", WGMMA + axes
+    (result,) = einsum_run.passes(*case, "--ptxas")
+    assert result["ptxas"]["registers"] == registers
+
+
 def test_padding_only_changes_the_conflicts(einsum_run):
     case = *product("ik,kj->ij"), "--dtype=f16", "--target=sm_80", "--profile"
     ratios = []

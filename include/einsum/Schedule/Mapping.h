@@ -48,6 +48,13 @@ int64_t sharedBytesOf(int64_t stageBytes, int stages, int64_t epilogueBytes,
 /// The registers of each thread in a block with a producer warpgroup.
 struct RegisterSplit {
   int atStart, producer, consumer;
+
+  /// ptxas wants each instruction to fit the registers that a thread starts
+  /// with.
+  bool holds(int64_t sums) const {
+    constexpr int64_t mostInOne = 128, beside = 32;
+    return std::min(sums, mostInOne) + beside <= atStart;
+  }
 };
 /// In each step, the producer starts this many boxes, and `gathers` if it
 /// copies something with its own threads.

@@ -1,6 +1,5 @@
 einsum_add_library(EinsumTileToNVVM IR
-  SOURCES Emitter.cpp GlobalMemory.cpp Matrix.cpp ScalarOps.cpp SharedMemory.cpp
-          Ring.cpp TileToNVVM.cpp Warpgroup.cpp Words.cpp
-  LINK EinsumTileTransforms MLIRArithToLLVM MLIRComplexToLLVM
-       MLIRComplexToStandard MLIRGPUToNVVMTransforms MLIRArithTransforms
-       MLIRNVVMDialect)
+  SOURCES Emitter.cpp GlobalMemory.cpp KernelLowering.cpp Matrix.cpp Ring.cpp
+          ScalarOps.cpp SharedMemory.cpp TileToNVVM.cpp Warpgroup.cpp Words.cpp
+  LINK EinsumTileTransforms MLIRArithToLLVM MLIRArithTransforms MLIRComplexToLLVM
+       MLIRComplexToStandard MLIRGPUToNVVMTransforms MLIRNVVMDialect)

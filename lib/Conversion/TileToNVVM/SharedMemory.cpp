@@ -89,6 +89,27 @@ Address SharedMemory::addressOf(const Buffer &buffer,
                  stage);
 }
 
+/// The last operand of a `cp.async` of these registers: the bytes that exist,
+/// or a predicate that says that none do. Null if all do.
+static Value limitOf(Emitter &emitter, const Bounds &edges,
+                     ArrayRef<unsigned> registers, ArrayRef<Bit> vector,
+                     int elementBytes) {
+  if (!edges.contains(registers.back()))
+    return nullptr;
+  Value inside = edges.contains(registers.front()), part;
+  if (!vector.empty() && llvm::all_equal(llvm::map_range(
+                             vector, [](Bit bit) { return bit.axis; })))
+    part = edges.partOf(registers.front(), vector.front().axis,
+                        static_cast<int>(registers.size()));
+  if (!part)
+    return inside
+               ? emitter.bitXor(inside, emitter.constant(inside.getType(), 1))
+               : nullptr;
+  Value bytes = emitter.mul(part, elementBytes);
+  return inside ? LLVM::SelectOp::create(emitter, inside, bytes, emitter.i32(0))
+                : bytes;
+}
+
 void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
                         Value condition) {
   const Buffer &buffer = buffers.at(op.getShared());
@@ -111,20 +132,10 @@ void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
     int step = std::min(bytes, from.alignBytes);
     Values operands{to.pointer, from.pointer};
     StringRef size;
-    if (Value inside = source.edges().contains(first)) {
-      Value part;
-      if (!access.moved.empty() &&
-          llvm::all_equal(
-              llvm::map_range(access.moved, [](Bit bit) { return bit.axis; })))
-        part = source.edges().partOf(first, access.moved.front().axis,
-                                     requests.size());
+    if (Value limit = limitOf(emitter, source.edges(), requests.members(first),
+                              access.moved, buffer.elementBytes)) {
       size = ", $2";
-      // A size in bytes, or a predicate that says to ignore the source.
-      operands.push_back(
-          part ? LLVM::SelectOp::create(emitter, inside,
-                                        emitter.mul(part, buffer.elementBytes),
-                                        emitter.i32(0))
-               : emitter.bitXor(inside, emitter.constant(inside.getType(), 1)));
+      operands.push_back(limit);
     }
     Value guard = emitter.both(condition, isInTile(emitter, layout, first));
     for (; bytes > 0; bytes -= step, to.offset += step, from.offset += step)

@@ -1,0 +1,486 @@
+#include "KernelLowering.h"
+
+#include "GlobalMemory.h"
+#include "Matrix.h"
+#include "Ring.h"
+#include "Warpgroup.h"
+
+#include "einsum/Schedule/Mapping.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace einsum;
+using namespace einsum::tile;
+
+namespace {
+class KernelLowering {
+public:
+  /// `source` is the body of `launch`, with its scalar ops converted.
+  KernelLowering(gpu::LaunchOp launch, Block &source, Block &entry,
+                 const Target &target)
+      : source(source), target(target), emitter(launch, entry),
+        shared(emitter, target,
+               sharedAlignment(
+                   source.walk([](WgmmaOp) { return WalkResult::interrupt(); })
+                       .wasInterrupted())) {}
+
+  LogicalResult run();
+  ArrayRef<Value> arguments() const { return emitter.arguments(); }
+  int64_t sharedBytes() const { return shared.bytes(); }
+
+private:
+  /// Null for null.
+  Value scalar(Value value);
+  Values scalarsOf(ValueRange values) {
+    return llvm::map_to_vector(values,
+                               [&](Value value) { return scalar(value); });
+  }
+  Registers &tile(Value value) { return *tiles.find(value)->second; }
+  void define(Value value, Registers registers) {
+    tiles[value] = std::make_unique<Registers>(std::move(registers));
+  }
+  /// Computes all registers that `op`, or what follows it, will use.
+  void settleBefore(Operation *op);
+
+  void cloneScalarOp(Operation &op);
+  Values evaluate(Block &body, ArrayRef<Value> arguments);
+  Values elementsAt(ValueRange inputs, const Layout &layout, unsigned number);
+  Values flatten(ValueRange values);
+  void unflatten(ValueRange values, ValueRange flat);
+
+  LogicalResult lowerBlock(Block &block);
+  LogicalResult lowerLoop(scf::ForOp op);
+  LogicalResult lowerRoles(SpecializeOp op);
+  LogicalResult lowerWarpgroupOp(Operation *op);
+  void lower(gpu::BarrierOp op);
+  void lower(DivideOp op);
+  void lower(LoadOp op);
+  void lower(MaskOp op);
+  void lower(MapOp op);
+  void lower(ReduceOp op);
+  void lower(ShuffleOp op);
+  void lower(RelabelOp op);
+
+  Block &source;
+  const Target &target;
+  Emitter emitter;
+  SharedMemory shared;
+  DenseMap<Value, std::unique_ptr<Ring>> rings;
+  IRMapping scalars;
+  llvm::MapVector<Value, std::unique_ptr<Registers>> tiles;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Scalars
+//===----------------------------------------------------------------------===//
+
+Value KernelLowering::scalar(Value value) {
+  if (!value)
+    return nullptr;
+  if (Value mapped = scalars.lookupOrNull(value))
+    return mapped;
+  // A host value is passed in its own type, from before any conversion.
+  auto cast = value.getDefiningOp<UnrealizedConversionCastOp>();
+  return emitter.import(cast ? cast.getOperand(0) : value);
+}
+
+void KernelLowering::cloneScalarOp(Operation &op) {
+  Values operands = scalarsOf(op.getOperands());
+  auto build = [&]() -> Value {
+    if (isa<UnrealizedConversionCastOp>(op))
+      return operands.front();
+    if (std::optional<int64_t> number = constantOf(op.getResult(0)))
+      return emitter.constant(op.getResult(0).getType(), *number);
+    if (auto extract = dyn_cast<LLVM::ExtractValueOp>(op))
+      return splitParts(emitter, operands[0])[extract.getPosition().front()];
+    if (isa<LLVM::AddOp>(op))
+      return emitter.add(operands[0], operands[1]);
+    IRMapping mapping;
+    mapping.map(op.getOperands(), operands);
+    return emitter.clone(op, mapping)->getResult(0);
+  };
+  // What is done to one factor alone is done once for all its products.
+  auto at = [&](size_t index) {
+    return index < operands.size() ? operands[index] : nullptr;
+  };
+  scalars.map(op.getResult(0),
+              operands.size() > 3
+                  ? build()
+                  : emitter.remember({&op, at(0), at(1), at(2)}, build));
+}
+
+Values KernelLowering::evaluate(Block &body, ArrayRef<Value> arguments) {
+  scalars.map(body.getArguments(), arguments);
+  for (Operation &op : body.without_terminator())
+    cloneScalarOp(op);
+  return scalarsOf(body.getTerminator()->getOperands());
+}
+
+void KernelLowering::lower(DivideOp op) {
+  Value dividend = scalar(op.getDividend());
+  Value quotient = emitter.divide(dividend, op.getDivisor());
+  Value divisor = emitter.import(op.getDivisor(), dividend.getType());
+  scalars.map(op.getQuotient(), quotient);
+  scalars.map(op.getRemainder(),
+              emitter.sub(dividend, emitter.mul(quotient, divisor)));
+}
+
+//===----------------------------------------------------------------------===//
+// Tiles in registers
+//===----------------------------------------------------------------------===//
+
+void KernelLowering::settleBefore(Operation *op) {
+  for (auto &[value, registers] : tiles)
+    if (isUsedFrom(value, op))
+      registers->all();
+}
+
+Values KernelLowering::elementsAt(ValueRange inputs, const Layout &layout,
+                                  unsigned number) {
+  return llvm::map_to_vector(inputs, [&](Value input) {
+    Registers &registers = tile(input);
+    return registers.get(registers.layout().matchRegister(layout, number));
+  });
+}
+
+void KernelLowering::lower(LoadOp op) {
+  define(op, lowerLoad(emitter, op, scalarsOf(op.getTiles()),
+                       scalar(op.getCondition())));
+  // The loads of a step, and those of a transposition, all start at once.
+  if (llvm::none_of(op->getUsers(), llvm::IsaPred<MapOp>) ||
+      isMainLoop(op->getParentOp()))
+    tile(op).all();
+}
+
+void KernelLowering::lower(MaskOp op) {
+  Bounds bounds(emitter, op.getType().getLayout(), toSizes(op.getExtents()),
+                op.getSymbols(), scalarsOf(op.getTiles()));
+  define(
+      op, Registers(op.getType(), [=, this](Registers &mask, unsigned number) {
+        Value inside = bounds.contains(number);
+        mask.set(number, inside ? inside : emitter.constant(mask.element(), 1));
+      }));
+}
+
+void KernelLowering::lower(MapOp op) {
+  auto fill = [op, this](Registers &any, unsigned number) mutable {
+    Values results = evaluate(op.getBody().front(),
+                              elementsAt(op.getInputs(), any.layout(), number));
+    for (auto [result, value] : llvm::zip_equal(op.getResults(), results))
+      tile(result).set(number, value);
+  };
+  for (Value result : op.getResults())
+    define(result, Registers(cast<RegistersType>(result.getType()), fill));
+}
+
+void KernelLowering::lower(ReduceOp op) {
+  Registers result(op.getType());
+  result.set(result.layout().registerNumbers(), tile(op.getTotal()).all());
+  // With the summed bits slowest, neighbouring instructions are independent.
+  Layout order = op.getLayout().getValue();
+  std::stable_partition(
+      order.registers.begin(), order.registers.end(), [&](Bit bit) {
+        return llvm::is_contained(result.layout().registers, bit);
+      });
+  for (unsigned number : order.registerNumbers()) {
+    unsigned sum = result.layout().matchRegister(order, number);
+    Values arguments = elementsAt(op.getInputs(), order, number);
+    arguments.insert(arguments.begin(), result.get(sum));
+    result.set(sum, evaluate(op.getBody().front(), arguments));
+  }
+  define(op, std::move(result));
+}
+
+void KernelLowering::lower(ShuffleOp op) {
+  auto swap = [&](Value word) -> Value {
+    return NVVM::ShflOp::create(emitter, word.getType(), emitter.i32(-1), word,
+                                emitter.i32(1 << op.getLaneBit()),
+                                emitter.i32(warpSize - 1), NVVM::ShflKind::bfly,
+                                nullptr);
+  };
+  Registers &input = tile(op.getInput());
+  Registers result(op.getType());
+  Type i32 = emitter.getI32Type();
+  for (unsigned number : input.layout().registerNumbers()) {
+    Values words = pack(emitter, input.get(number), input.element());
+    for (Value &word : words) {
+      Type type = word.getType();
+      if (type.isInteger(64)) {
+        Values halves = unpack(emitter, word, i32);
+        word = LLVM::BitcastOp::create(
+            emitter, type, gather(emitter, {swap(halves[0]), swap(halves[1])}));
+      } else if (word = swap(emitter.extend(word, i32)); type != i32) {
+        word = LLVM::TruncOp::create(emitter, type, word);
+      }
+    }
+    result.set(number, unpack(emitter, words, input.element()));
+  }
+  define(op, std::move(result));
+}
+
+void KernelLowering::lower(RelabelOp op) {
+  Registers result(op.getType());
+  result.set(result.layout().registerNumbers(), tile(op.getInput()).all());
+  define(op, std::move(result));
+}
+
+//===----------------------------------------------------------------------===//
+// Control flow
+//===----------------------------------------------------------------------===//
+
+/// The real numbers that make up these scalars and tiles.
+Values KernelLowering::flatten(ValueRange values) {
+  Values flat;
+  for (Value value : values)
+    for (Value element : isa<RegistersType>(value.getType())
+                             ? tile(value).all()
+                             : Values{scalar(value)})
+      flat.append(splitParts(emitter, element));
+  return flat;
+}
+
+void KernelLowering::unflatten(ValueRange values, ValueRange flat) {
+  auto take = [&](Type type) {
+    size_t count = isa<ComplexType>(type) ? 2 : 1;
+    Values parts(flat.take_front(count));
+    flat = flat.drop_front(count);
+    return joinParts(emitter, parts);
+  };
+  for (Value value : values) {
+    auto type = dyn_cast<RegistersType>(value.getType());
+    if (!type) {
+      scalars.map(value, take(value.getType()));
+      continue;
+    }
+    Registers registers(type);
+    for (unsigned number : type.getLayout().registerNumbers())
+      registers.set(number, take(type.getElementType()));
+    define(value, std::move(registers));
+  }
+}
+
+LogicalResult KernelLowering::lowerLoop(scf::ForOp op) {
+  settleBefore(op);
+  Value end = scalar(op.getUpperBound());
+  Region &region = *emitter.getBlock()->getParent();
+  Block *body = &region.emplaceBlock(), *exit = new Block;
+  auto branch = [&](Value counter, ValueRange carried, Block *after,
+                    ValueRange passed) {
+    Values withCounter{counter};
+    llvm::append_range(withCounter, carried);
+    return LLVM::CondBrOp::create(
+        emitter, emitter.compare(LLVM::ICmpPredicate::slt, counter, end), body,
+        withCounter, after, passed);
+  };
+  Values initial = flatten(op.getInitArgs());
+  branch(scalar(op.getLowerBound()), initial, exit, initial);
+  body->addArgument(end.getType(), op.getLoc());
+  for (Value value : initial)
+    for (Block *block : {body, exit})
+      block->addArgument(value.getType(), op.getLoc());
+
+  LogicalResult result = success();
+  emitter.inScope([&] {
+    emitter.setInsertionPointToStart(body);
+    unflatten(op.getBody()->getArguments(), body->getArguments());
+    if (result = lowerBlock(*op.getBody()); failed(result))
+      return;
+    Values carried = flatten(op.getYieldedValues());
+    Block *tail = &region.emplaceBlock();
+    // The schedule has chosen how long a step is.
+    MLIRContext *context = op.getContext();
+    auto unroll = LLVM::LoopUnrollAttr::get(context, emitter.getBoolAttr(true),
+                                            {}, {}, {}, {}, {}, {});
+    branch(emitter.add(body->getArgument(0), scalar(op.getStep())), carried,
+           tail, {})
+        .setLoopAnnotationAttr(
+            LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, unroll, {}, {},
+                                          {}, {}, {}, {}, {}, {}, {}, {}, {}));
+
+    // ptxas serialises `wgmma` if sums in flight meet those of an empty loop.
+    emitter.setInsertionPointToStart(tail);
+    for (WgmmaOp product : op.getOps<WgmmaOp>())
+      if (product.getOverlap()) {
+        Registers &sums = tile(product);
+        sums.set(sums.layout().registerNumbers(),
+                 finishProducts(emitter, sums.all()));
+        carried = flatten(op.getYieldedValues());
+      }
+    LLVM::BrOp::create(emitter, carried, exit);
+  });
+  region.push_back(exit);
+  emitter.setInsertionPointToStart(exit);
+  unflatten(op.getResults(), exit->getArguments());
+  return result;
+}
+
+LogicalResult KernelLowering::lowerRoles(SpecializeOp op) {
+  Region &region = *emitter.getBlock()->getParent();
+  Block *consumers = new Block, *exit = new Block;
+  auto continueIf = [&](Value condition, Block *otherwise) {
+    Block *next = &region.emplaceBlock();
+    LLVM::CondBrOp::create(emitter, condition, next, otherwise);
+    emitter.setInsertionPointToStart(next);
+  };
+  auto setRegisters = [&](int count, NVVM::SetMaxRegisterAction action) {
+    if (count != op.getRegisters()[0])
+      NVVM::SetMaxRegisterOp::create(emitter, count, action);
+  };
+
+  Value isProducer =
+      emitter.compare(LLVM::ICmpPredicate::eq, emitter.warpgroup(),
+                      emitter.i32(op.getThreads() / warpgroupSize));
+  bool lowered = true;
+  emitter.inScope([&] {
+    continueIf(isProducer, consumers);
+    setRegisters(op.getRegisters()[1], NVVM::SetMaxRegisterAction::decrease);
+    if (op.getAlone()) {
+      continueIf(emitter.compare(LLVM::ICmpPredicate::eq, emitter.warp(),
+                                 emitter.i32(op.getThreads() / warpSize)),
+                 exit);
+      continueIf(
+          NVVM::ElectSyncOp::create(emitter, emitter.getI1Type(), Value()),
+          exit);
+    }
+    lowered &= succeeded(lowerBlock(op.getProducer().front()));
+    LLVM::BrOp::create(emitter, exit);
+  });
+  emitter.inScope([&] {
+    region.push_back(consumers);
+    emitter.setInsertionPointToStart(consumers);
+    setRegisters(op.getRegisters()[2], NVVM::SetMaxRegisterAction::increase);
+    lowered &= succeeded(lowerBlock(op.getConsumers().front()));
+    LLVM::BrOp::create(emitter, exit);
+  });
+  region.push_back(exit);
+  emitter.setInsertionPointToStart(exit);
+  return success(lowered);
+}
+
+void KernelLowering::lower(gpu::BarrierOp op) {
+  settleBefore(op);
+  shared.passBarrier(op);
+  if (auto roles = op->getParentOfType<SpecializeOp>())
+    emitter.assembly("bar.sync 1, " + std::to_string(roles.getThreads()) + ";",
+                     {}, {});
+  else
+    NVVM::Barrier0Op::create(emitter);
+}
+
+LogicalResult KernelLowering::lowerWarpgroupOp(Operation *op) {
+  if (!target.hasWarpgroups())
+    return op->emitOpError("needs sm_90a, and the target is ") << target.name;
+  if (auto roles = dyn_cast<SpecializeOp>(op))
+    return lowerRoles(roles);
+  if (auto product = dyn_cast<WgmmaOp>(op)) {
+    FailureOr<Registers> sums = lowerWgmma(
+        emitter, shared, product,
+        isa<SharedType>(product.getLhs().getType()) ? nullptr
+                                                    : &tile(product.getLhs()),
+        tile(product.getTotal()), scalar(product.getStage()));
+    if (succeeded(sums))
+      define(product, *sums);
+    return sums;
+  }
+  if (auto fetch = dyn_cast<FetchOp>(op))
+    return rings.at(fetch.getRing())
+        ->fetch(fetch, scalarsOf(fetch.getTiles()), scalar(fetch.getStage()));
+  TypeSwitch<Operation *>(op)
+      .Case([&](RingOp ring) {
+        rings[ring] = std::make_unique<Ring>(emitter, shared, ring);
+      })
+      .Case([&](AcquireOp wait) {
+        rings.at(wait.getRing())
+            ->acquire(wait, scalar(wait.getStage()), scalar(wait.getLap()));
+      })
+      .Case([&](PublishOp arrival) {
+        rings.at(arrival.getRing())
+            ->publish(arrival, scalar(arrival.getStage()),
+                      scalar(arrival.getCondition()));
+      })
+      .Case([&](ReleaseOp arrival) {
+        rings.at(arrival.getRing())
+            ->release(arrival, scalar(arrival.getStage()),
+                      scalar(arrival.getCondition()));
+      })
+      .Case([&](FenceOp) {
+        emitter.assembly("fence.proxy.async.shared::cta;", {}, {});
+      });
+  return success();
+}
+
+LogicalResult KernelLowering::lowerBlock(Block &block) {
+  for (Operation &each : block.without_terminator()) {
+    LogicalResult result = success();
+    TypeSwitch<Operation *>(&each)
+        .Case<DivideOp, LoadOp, MaskOp, MapOp, ReduceOp, ShuffleOp, RelabelOp,
+              gpu::BarrierOp>([&](auto op) { lower(op); })
+        .Case([&](scf::ForOp op) { result = lowerLoop(op); })
+        .Case([&](ViewOp) {})
+        .Case([&](AllocOp op) { result = shared.allocate(op); })
+        .Case([&](StoreOp op) {
+          lowerStore(emitter, op, tile(op.getValue()),
+                     scalarsOf(op.getTiles()));
+        })
+        .Case([&](CopyOp op) {
+          shared.copy(op, scalarsOf(op.getTiles()), scalar(op.getStage()),
+                      scalar(op.getCondition()));
+        })
+        .Case([&](WriteOp op) {
+          shared.write(op, tile(op.getValue()), scalar(op.getStage()));
+        })
+        .Case([&](ReadOp op) {
+          define(op, shared.read(op, scalar(op.getStage())));
+        })
+        .Case([&](MmaOp op) {
+          define(op, lowerMma(emitter, op, tile(op.getLhs()), tile(op.getRhs()),
+                              tile(op.getTotal())));
+        })
+        .Case([&](CommitOp) { NVVM::CpAsyncCommitGroupOp::create(emitter); })
+        .Case([&](WaitOp op) {
+          NVVM::CpAsyncWaitGroupOp::create(emitter, op.getPending());
+        })
+        .Case<AcquireOp, FenceOp, FetchOp, PublishOp, ReleaseOp, RingOp,
+              SpecializeOp, WgmmaOp>(
+            [&](Operation *op) { result = lowerWarpgroupOp(op); })
+        .Default([&](Operation *op) {
+          if (op->getNumResults() == 1 &&
+              isa<LLVM::LLVMDialect, BuiltinDialect>(op->getDialect()))
+            cloneScalarOp(*op);
+          else
+            result = op->emitOpError("is not supported in a tiled kernel");
+        });
+    if (failed(result))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult KernelLowering::run() {
+  Value block = NVVM::BlockIdXOp::create(emitter, emitter.getI32Type());
+  scalars.map(source.getArgument(0),
+              emitter.extend(block, emitter.getI64Type()));
+  if (failed(lowerBlock(source)))
+    return failure();
+  LLVM::ReturnOp::create(emitter, ValueRange());
+
+  for (Block &built : llvm::reverse(*emitter.getBlock()->getParent()))
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(built)))
+      if (op.getNumResults() == 1 && op.use_empty() && isMemoryEffectFree(&op))
+        op.erase();
+  return success();
+}
+
+FailureOr<LoweredKernel> tile::lowerKernel(gpu::LaunchOp launch, Block &entry,
+                                           const Target &target) {
+  KernelLowering lowering(launch, launch.getBody().front(), entry, target);
+  if (failed(lowering.run()))
+    return failure();
+  return LoweredKernel{Values(lowering.arguments()), lowering.sharedBytes()};
+}

@@ -1,0 +1,26 @@
+// Walks a launch's tile ops in order, and writes what one thread does.
+
+#ifndef EINSUM_LIB_CONVERSION_TILETONVVM_KERNELLOWERING_H
+#define EINSUM_LIB_CONVERSION_TILETONVVM_KERNELLOWERING_H
+
+#include "einsum/Schedule/Target.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+namespace einsum::tile {
+
+struct LoweredKernel {
+  /// The host's value for each parameter.
+  llvm::SmallVector<mlir::Value> arguments;
+  int64_t sharedBytes;
+};
+
+/// Fills the function that starts with `entry`, and gives that block its
+/// arguments. The scalar ops of `launch` have been converted.
+mlir::FailureOr<LoweredKernel> lowerKernel(mlir::gpu::LaunchOp launch,
+                                           mlir::Block &entry,
+                                           const Target &target);
+
+} // namespace einsum::tile
+
+#endif // EINSUM_LIB_CONVERSION_TILETONVVM_KERNELLOWERING_H
