@@ -3,6 +3,8 @@
 import fcntl
 import json
 import os
+import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -63,7 +65,10 @@ def test_waits_for_the_lock(einsum_run, tmp_path):
 
 
 def test_profile_has_the_promised_keys(einsum_run):
-    [result] = einsum_run.passes("ij->ji", "--shapes=2048x4096", "--profile")
+    tiles = (
+        "--schedule=scalar axes=p64:0,p64:1 lanes=b2,b3,b4,b5,a2 warps=a3,a4 staged=0"
+    )
+    [result] = einsum_run.passes("ij->ji", "--shapes=2048x4096", tiles, "--profile")
     profile = result["profile"]
     assert profile["launches"] == len(profile["per_launch"]) == 1
     for key in ("load_bytes_used", "load_bytes_moved", "load_bytes_total"):
@@ -178,3 +183,20 @@ def test_bad_input_gets_its_cause(einsum_run, tmp_path, arguments, message):
     ended = einsum_run(*arguments)
     assert ended.returncode == 1
     assert message in ended.stderr.partition("error: ")[2]
+
+
+@pytest.mark.full
+def test_the_commands_of_the_manual_run(einsum_run):
+    root = INPUTS.parents[2]
+    page = (root / "docs/running.md").read_text()
+    commands = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines()
+    for _, *arguments in map(shlex.split, commands):
+        einsum_run.passes(*(root / x if "/" in x else x for x in arguments))
+    [case] = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])
+    assert einsum_run.suite([case], "--check")[0]["status"] == "ok"
+    flags = set(
+        re.findall(r"^  (--[a-z-]+)", einsum_run("--help").stdout, re.MULTILINE)
+    )
+    manual = page + (root / "docs/compiling.md").read_text()
+    unlisted = {flag for flag in flags if flag not in manual}
+    assert unlisted <= {"--help", "--help-list", "--version"}

@@ -110,7 +110,10 @@ def test_each_optional_stage_can_be_left_out(einsum_run, stage):
 
 
 def test_unpadded_shared_memory_is_right_but_has_conflicts(einsum_run):
-    case = ("ij->ji", "--shapes=4096x4096", "--profile")
+    tiles = (
+        "--schedule=scalar axes=p64:0,p64:1 lanes=b2,b3,b4,b5,a2 warps=a3,a4 staged=0"
+    )
+    case = ("ij->ji", "--shapes=4096x4096", tiles, "--profile")
     [padded] = einsum_run.passes(*case)
     [plain] = einsum_run.passes(*case, "--disable=pad-shared-memory")
     assert padded["counted"]["shared"]["value"] <= 1.05
