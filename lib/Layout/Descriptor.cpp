@@ -86,9 +86,12 @@ static void addSwizzle(SharedLayout &shared, int lineBytes, int elementBytes) {
                                 1U << (shared.vector + bit));
 }
 
-/// Lines of the bits `line`, in the order of `rest`, and then of all other bits.
-static SharedLayout layoutOfLines(ArrayRef<int> shape, ArrayRef<Bit> line, Bits rest, int elementBytes) {
-  SharedLayout shared{Shape(shape), Bits(line), static_cast<int>(bitsIn(vectorBytes, elementBytes))};
+/// Lines of the bits `line`, in the order of `rest`, and then of all other
+/// bits.
+static SharedLayout layoutOfLines(ArrayRef<int> shape, ArrayRef<Bit> line,
+                                  Bits rest, int elementBytes) {
+  SharedLayout shared{Shape(shape), Bits(line),
+                      static_cast<int>(bitsIn(vectorBytes, elementBytes))};
   rest.append(allBits(shape));
   for (Bit bit : rest)
     if (isFull(bit, shape) && !is_contained(shared.order, bit))
@@ -102,7 +105,9 @@ static bool hasLongLine(const SharedUser &writer, int elementBytes) {
   return elementBytes << writer.line.size() >= longLineBytes;
 }
 
-SharedLayout einsum::atomLayout(ArrayRef<int> shape, const FactorBits &factor, const SharedUser &writer, int elementBytes, bool swizzled) {
+SharedLayout einsum::atomLayout(ArrayRef<int> shape, const FactorBits &factor,
+                                const SharedUser &writer, int elementBytes,
+                                bool swizzled) {
   Bits along = inWriterOrder(factor.depth, factor.moreDepth, writer.layout);
   Bits across = inWriterOrder(factor.rows, factor.moreRows, writer.layout);
   if (wantsTransposed(writer, factor, elementBytes))
@@ -111,15 +116,20 @@ SharedLayout einsum::atomLayout(ArrayRef<int> shape, const FactorBits &factor, c
   if (hasLongLine(writer, elementBytes))
     line = std::min(line, writer.line.size());
   across.append(along);
-  return layoutOfLines(shape, ArrayRef(along).take_front(line), across, elementBytes);
+  return layoutOfLines(shape, ArrayRef(along).take_front(line), across,
+                       elementBytes);
 }
 
-std::optional<SharedLayout> einsum::boxLayout(ArrayRef<int> shape, const SharedUser &writer, int elementBytes) {
+std::optional<SharedLayout> einsum::boxLayout(ArrayRef<int> shape,
+                                              const SharedUser &writer,
+                                              int elementBytes) {
   if (!hasLongLine(writer, elementBytes) || elementBytes > bankBytes)
     return std::nullopt;
   // The other axes come first, so that one box can take in whole ones.
   Bits rest = inWriterOrder({}, allBits(shape), writer.layout);
-  std::stable_partition(rest.begin(), rest.end(), [&](Bit bit) { return bit.axis != writer.line.front().axis; });
+  std::stable_partition(rest.begin(), rest.end(), [&](Bit bit) {
+    return bit.axis != writer.line.front().axis;
+  });
   return layoutOfLines(shape, writer.line, rest, elementBytes);
 }
 

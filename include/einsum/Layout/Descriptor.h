@@ -32,7 +32,9 @@ SharedLayout atomLayout(llvm::ArrayRef<int> shape, const FactorBits &factor,
                         bool swizzled);
 
 /// A layout that TMA could fill in place of `writer`, if it has a long `line`.
-std::optional<SharedLayout> boxLayout(llvm::ArrayRef<int> shape, const SharedUser &writer, int elementBytes);
+std::optional<SharedLayout> boxLayout(llvm::ArrayRef<int> shape,
+                                      const SharedUser &writer,
+                                      int elementBytes);
 
 /// The length of a line of `shared`, or 0 if it is not made of atoms.
 int lineBytesOf(const SharedLayout &shared, int elementBytes);
