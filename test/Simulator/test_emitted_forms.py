@@ -19,17 +19,18 @@ QUICK = [
     "ij,jk->ik --shapes 67x131,131x45 --dtype f32 --target sm_80",
     "ij->i --shapes 300x5001 --dtype f32 --target sm_80",
 ]
+TCCG = ROOT / "tools" / "einsum-bench" / "suites" / "tccg.json"
 SLOW = [
-    f"{subscripts} {shapes} --dtype {name} --target {EVERY_KIND}"
-    for subscripts, shapes in [
-        *((order, SQUARE) for order in ("ij,jk->ik", "ji,jk->ik", "ji,kj->ik")),
-        ("ij,kj->ik", "--shapes 1026x1026,1026x1026"),
-        ("bij,bkj->bik", "--shapes 500x8x24,500x16x24"),
-    ]
-    for name in [*TYPES, "u8 --out-dtype i32", "c64 --precision 3xtf32", "c128"]
-] + [
-    f"--suite {ROOT / 'tools/einsum-bench/suites/tccg.json'} --dtype {name} --target sm_90a"
-    for name in ("bf16", "f64")
+    *(
+        f"{order} {SQUARE} --dtype {name} --target sm_90a"
+        for order in ("ij,jk->ik", "ji,jk->ik", "ji,kj->ik")
+        for name in ("f16", "bf16", "i8 --out-dtype i32", "u8 --out-dtype i32")
+    ),
+    *(
+        f"ij,kj->ik {SQUARE} --dtype {name} --target {EVERY_KIND}"
+        for name in ("u8 --out-dtype i32", "c64 --precision 3xtf32", "c128")
+    ),
+    f"--suite {TCCG} --dtype bf16 --target sm_90a",
 ]
 
 

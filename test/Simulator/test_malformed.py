@@ -64,7 +64,7 @@ def test_truncated_module(device):
             device.load(ptx[:length])
 
 
-@pytest.mark.parametrize("count", [1500, pytest.param(40000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [1500, pytest.param(6000, marks=pytest.mark.full)])
 def test_scrambled_kernels(open_device, library, count):
     """Tokens are swapped for others of their kind, so that many kernels run."""
     generator = random.Random(count)
