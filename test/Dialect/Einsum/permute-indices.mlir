@@ -68,3 +68,21 @@ func.func @results_keep_their_order(%a: !c) -> (!c, !c) {
   %1 = einsum.contract "ikb,bkl->bil" (%0, %a) : (!c, !c) -> !c
   return %0, %1 : !c, !c
 }
+
+// CHECK-LABEL: @odd_rows_of_halves_are_padded
+// CHECK-NEXT: einsum.contract {{.*}} (%arg0) {einsum.materialize, einsum.strides = strided<[1040, 1]>}
+// CHECK-NEXT: einsum.contract {{.*}} (%0, %0)
+!odd = tensor<1025x1025xf16>
+func.func @odd_rows_of_halves_are_padded(%a: !odd) -> !odd {
+  %r = einsum.contract "ik,jk->ij" (%a, %a) : (!odd, !odd) -> !odd
+  return %r : !odd
+}
+
+// CHECK-LABEL: @summed_indices_are_matched
+// CHECK-NEXT: einsum.contract {{.*}} (%arg0) {einsum.materialize}
+// CHECK-NEXT: einsum.contract "{{[a-f]*[abf]}},cedf->dcba" (%0, %arg1)
+!h = tensor<72x72x72x72xbf16>
+func.func @summed_indices_are_matched(%a: !h, %b: !h) -> !h {
+  %r = einsum.contract "bfae,cedf->dcba" (%a, %b) : (!h, !h) -> !h
+  return %r : !h
+}
