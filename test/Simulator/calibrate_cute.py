@@ -73,7 +73,7 @@ WGMMA = [
         (f"SM90_64x16x32_S32{types}_SS_TN", f"K_{s}", f"K_{s}")
         for types, s in zip(BYTES, SWIZZLES)
     ),
-    ("SM90_64x16x32_S32S8S8_RS_TN", "K_INTER", "K_SW64"),
+    *((f"SM90_64x16x32_S32{types}_RS_TN", "K_INTER", "K_SW64") for types in BYTES),
 ]
 
 

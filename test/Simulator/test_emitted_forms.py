@@ -6,6 +6,7 @@ from pathlib import Path
 
 import ptx_text
 import pytest
+import snippets
 from calibration import calibrated_forms
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -52,6 +53,19 @@ def test_emitted_forms_are_calibrated(build_dir, tmp_path, case):
     forms = {s.form for ptx in modules for s in ptx_text.statements(ptx)} - {None}
     assert forms
     assert not forms - calibrated_forms() - unconfirmed_forms()
+
+
+def test_ignore_src_is_a_source_size_of_zero(device, tmp_path):
+    copy = "cp.async.cg.shared.global [s16], [in16], 16"
+    finish = "cp.async.wait_all; ld.shared.u32 r1, [s16+4]; st.global.u32 [out4], r1;"
+    codes = []
+    for start in (f"{copy}, warp0;", f"selp.u32 r0, 0, 16, warp0; {copy}, r0;"):
+        result, _ = snippets.run(device, start + finish)
+        assert result[:64].tolist() == [0] * 32 + [4 * t + 1 for t in range(32, 64)]
+        (tmp_path / "k.ptx").write_text(snippets.module(start + finish))
+        subprocess.run(["ptxas", "-arch=sm_90a", "k.ptx"], cwd=tmp_path, check=True)
+        codes.append((tmp_path / "elf.o").read_bytes())
+    assert codes[0] == codes[1]
 
 
 @pytest.mark.parametrize(
