@@ -86,6 +86,8 @@ def size_mutant(ptx, chosen):
     def where(statement, comparison, text):
         skip = f"{negated(statement.guard)} bra skip;" if statement.guard else ""
         test = f"setp.{comparison}, {statement.operands[3]};"
+        if statement.form.endswith("ignore-src"):
+            test = f"mov.pred off, {statement.operands[3]};"
         return f"{{ .reg .pred off; {skip} {test} {text} skip: }}"
 
     return Mutant(
@@ -108,7 +110,7 @@ def mask_mutants(ptx, statements):
             continue
         if statement.guard:
             guards.setdefault(statement.guard, []).append(statement)
-        if (statement.form or "").endswith("src-size"):
+        if (statement.form or "").endswith(("src-size", "ignore-src")):
             sizes.setdefault(statement.operands[3], []).append(statement)
     yield from (guard_mutant(ptx, chosen) for chosen in guards.values())
     yield from (size_mutant(ptx, chosen) for chosen in sizes.values())
