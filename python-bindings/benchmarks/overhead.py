@@ -27,11 +27,13 @@ class Packed:
     """An array whose only protocol is `__dlpack__`, written in Python."""
 
     def __init__(self, array: einsumc.DeviceArray) -> None:
-        self.__dlpack_device__ = array.__dlpack_device__  # type: ignore[method-assign]
-        self.__dlpack__ = array.__dlpack__  # type: ignore[method-assign]
+        self.array = array
 
-    def __dlpack_device__(self) -> Any: ...
-    def __dlpack__(self) -> Any: ...
+    def __dlpack_device__(self) -> Any:
+        return self.array.__dlpack_device__()
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.array.__dlpack__(**options)
 
 
 class Interfaced:
@@ -62,7 +64,10 @@ def disk_hit(call: Callable[[], object]) -> float:
 
 
 def import_time() -> float:
-    command = [sys.executable, "-c", IMPORT]
+    """With compiled bytecode, as an installed package has."""
+    bytecode = os.path.join(os.environ["EINSUM_CACHE_DIR"], "bytecode")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    command = [sys.executable, "-X", f"pycache_prefix={bytecode}", "-c", IMPORT]
     return min(float(subprocess.check_output(command)) for _ in range(7))
 
 

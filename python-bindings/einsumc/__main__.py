@@ -34,6 +34,10 @@ def _describe() -> Iterator[tuple[str, str]]:
             yield package, importlib.metadata.version(package)
         except importlib.metadata.PackageNotFoundError:
             yield package, "not installed"
+    yield (
+        "libdevice",
+        _native.find_libdevice() or "none found, so jit has no math functions",
+    )
     yield from _describe_gpus()
     try:
         yield "simulator", _devices.simulator().name

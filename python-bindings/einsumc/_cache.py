@@ -13,6 +13,7 @@ from typing import NamedTuple
 from . import _devices, _extents, _native
 from ._execute import CALLS, Program
 from ._files import replace_files
+from ._progress import Progress
 from ._request import Request, to_json
 
 _MOST_PROGRAMS = 512
@@ -112,18 +113,28 @@ def _store(folder: str, path: str, data: bytes) -> None:
             )
 
 
+def _identify_libdevice() -> object:
+    """Traced functions take their math functions from this file."""
+    path = _native.find_libdevice()
+    if not path or not os.path.exists(path):
+        return None
+    return path, os.path.getmtime(path)
+
+
 def _load_or_compile(request: Request, convention: str) -> _native.Program:
     import hashlib
 
     notes = {"python request": to_json(request), "python convention": convention}
-    text = to_json([_native.compiler_version, notes])
+    libdevice = _identify_libdevice() if isinstance(request.source, str) else None
+    text = to_json([_native.compiler_version, libdevice, notes])
     key = notes["cache key"] = hashlib.sha256(text.encode()).hexdigest()
     folder = _folder()
     path = os.path.join(folder or "", key + ".cached")
     if folder and (program := _load(path, key)):
         _counts["disk_hits"] += 1
         return program
-    data = _native.compile(request, notes)
+    with Progress() as progress:
+        data = _native.compile(request, notes, progress)
     _counts["compilations"] += 1
     if folder:
         _store(folder, path, data)

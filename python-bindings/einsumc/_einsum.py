@@ -11,6 +11,7 @@ import numpy as np
 from . import _cache, _devices, _extents, _layout, _libraries, _request, _types
 from ._execute import CALLS, execute
 from ._request import Options, Request
+from ._shapes import to_axes
 from ._trace import Tracer, trace_einsum
 
 _call_warm = CALLS.call
@@ -173,10 +174,6 @@ def _shape_of(name: str, array: Any) -> tuple[Any, ...]:
     return _libraries.read(name, array).view.shape
 
 
-def _axes(axes: Any, rank: int) -> tuple[int, ...]:
-    return tuple(np.lib.array_utils.normalize_axis_tuple(axes, rank))
-
-
 def transpose(a: Any, axes: Sequence[int] | None = None, **options: Any) -> Any:
     """Permutes the axes, or reverses them by default.
 
@@ -184,7 +181,7 @@ def transpose(a: Any, axes: Sequence[int] | None = None, **options: Any) -> Any:
     takes the keywords of `einsum`.
     """
     rank = len(_shape_of("operand 0", a))
-    order = range(rank)[::-1] if axes is None else _axes(axes, rank)
+    order = range(rank)[::-1] if axes is None else to_axes(axes, rank)
     if len(order) != rank:
         raise ValueError(f"axes is {axes}, but the array has {rank} axes")
     return einsum(a, range(rank), order, **options)
@@ -204,7 +201,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2, **options: Any) -> Any:
         axes = range(-count, 0), range(count)
     if len(axes) != 2:
         raise ValueError("axes must be a number, or one sequence for each array")
-    a_axes, b_axes = _axes(axes[0], len(a_shape)), _axes(axes[1], len(b_shape))
+    a_axes, b_axes = to_axes(axes[0], len(a_shape)), to_axes(axes[1], len(b_shape))
     extents = [(a_shape[i], b_shape[j]) for i, j in zip(a_axes, b_axes)]
     if len(a_axes) != len(b_axes) or any(
         m != n for m, n in extents if isinstance(m, int) and isinstance(n, int)

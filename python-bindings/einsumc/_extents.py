@@ -21,8 +21,8 @@ _MOST_MEMBERS = 256
 
 
 def _typical(value: int) -> int:
-    """The power of four, from 16 up, that is within a factor of two of `value`."""
-    return int(4 ** max(2, abs(value).bit_length() // 2))
+    """The power of four that is within a factor of two of `value`."""
+    return int(4 ** max(1, abs(value).bit_length() // 2))
 
 
 def _numbers(einsum: Einsum) -> list[int]:

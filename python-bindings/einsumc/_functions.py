@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _trace, _types
+from . import _shapes, _trace, _types
 from ._jit import Jitted
-from ._trace import Axis, apply, as_tracer
+from ._shapes import Axis
+from ._trace import apply, as_tracer
 
 __all__ = [
     "abs", "broadcast_to", "ceil", "clip", "conj", "cos", "erf", "exp", "exp2",
@@ -185,17 +186,17 @@ def reshape(x: Any, shape: Any) -> Any:
 @_traceable
 def broadcast_to(x: Any, shape: Any) -> Any:
     """Repeats `x` along its missing axes and those of extent 1."""
-    x, shape = as_tracer(x), _trace.to_shape(shape)
+    x, shape = as_tracer(x), _shapes.to_shape(shape)
     is_negative = any(isinstance(extent, int) and extent < 0 for extent in shape)
-    if is_negative or _trace.broadcast_shapes([shape, x.shape]) != shape:
+    if is_negative or _shapes.broadcast_shapes([shape, x.shape]) != shape:
         raise ValueError(f"the shape {x.shape} does not broadcast to {shape}")
-    return _trace.reindex(x, _trace.broadcast_indices(x.shape, shape), shape)
+    return _trace.reindex(x, _shapes.broadcast_indices(x.shape, shape), shape)
 
 
 @_traceable
 def sliding_window_view(x: Any, window_shape: Any, axis: Axis = None) -> Any:
     """Every window of `x`, as in `numpy.lib.stride_tricks`. Under `jit`, no copy."""
-    x, windows = as_tracer(x), _trace.to_shape(window_shape)
+    x, windows = as_tracer(x), _shapes.to_shape(window_shape)
     axes = range(x.ndim) if axis is None else axis
     axes = np.lib.array_utils.normalize_axis_tuple(axes, x.ndim, allow_duplicate=True)
     if len(axes) != len(windows):

@@ -6,8 +6,11 @@ import functools
 import inspect
 import re
 import traceback
+import types
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from . import _cache, _devices, _ir, _layout, _libraries, _request, _trace, _types
 from ._execute import CALLS, execute
@@ -17,7 +20,7 @@ from ._trace import Tracer
 
 _MOST_TRACES = 256
 #: Positional arguments of these types are fixed in the kernel.
-_STATIC = (int, str, tuple, type, type(None))
+_STATIC = (int, str, tuple, type, type(None), np.dtype, types.FunctionType)
 #: And these are given by each call.
 _SCALARS = {float: "f64", complex: "c128"}
 
@@ -73,6 +76,8 @@ class Jitted:
         self._function = function
         self._name = re.sub(r"\W", "_", getattr(function, "__name__", "f"), flags=re.A)
         self._memory_limit = _request.parse_memory_limit(memory_limit)
+        # It stands for the function in CALLS, which must not keep closures alive.
+        self._token = object()
         self._trace = functools.lru_cache(_MOST_TRACES)(self._run_traced)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
@@ -137,7 +142,7 @@ class Jitted:
         kinds = tuple(map(_classify, args))
         arrays = tuple(x for x, kind in zip(args, kinds) if kind is None)
         scalars = tuple(x for x, kind in zip(args, kinds) if type(kind) is str)
-        key = (self, kinds, fixed, device)
+        key = (self._token, kinds, fixed, device)
         result = CALLS.call(key, arrays, scalars)
         if result is not NotImplemented:
             return result

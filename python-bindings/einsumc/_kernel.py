@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from . import _cache, _devices, _libraries, _native, _request, _types
 from ._execute import CALLS, Example, Program, execute
 from ._files import replace_files
+from ._progress import Progress
 from ._request import Options, Request
 
 #: The newest form of the notes that this package adds to a saved kernel.
@@ -191,15 +192,27 @@ class Kernel:
         note = self._program.native.note("python request")
         return _request.request_from_json(json.loads(note)) if note else None
 
-    def mlir(self, after: str = "input") -> str:
-        """The IR after the pass of this name, such as "einsum-tile-for-gpu"."""
+    def _source(self) -> Request:
         request = self._request()
         if request is None:
             raise ValueError("this kernel was saved without its source")
-        return _native.print_ir(request, after)
+        return request
 
-    def explain(self) -> str:
-        """The order, each launch's schedule, and the faster paths declined."""
+    def mlir(self, after: str = "input") -> str:
+        """The IR after the pass of this name, such as "einsum-tile-for-gpu"."""
+        with Progress() as progress:
+            return _native.print_ir(self._source(), after, progress)
+
+    def explain(self, format: str = "text") -> str:
+        """The order, each launch's schedule, and the faster paths declined.
+
+        The formats "graphviz" and "svg" draw the tree of the order.
+        """
+        if format in ("graphviz", "svg"):
+            with Progress() as progress:
+                return _native.draw_order(self._source(), format == "svg", progress)
+        if format != "text":
+            raise ValueError(f"format is {format!r}, not 'text', 'graphviz' or 'svg'")
         explanation = self._program.native.note("explanation")
         if explanation is None:
             raise ValueError("this kernel was saved without its explanation")
@@ -281,6 +294,7 @@ def compile(
     memory_limit: int | str | None = None,
     device: Any = None,
     name: str = "einsum",
+    seconds: float | None = None,
 ) -> Kernel:
     """Compiles an einsum, with no need for a GPU.
 
@@ -297,6 +311,7 @@ def compile(
         alpha: Makes alpha a parameter of each call, with this default.
         beta: Makes alpha and beta parameters of each call, with this default.
         name: The function's name in PTX and in C.
+        seconds: How long to search for the order, which may then vary between runs.
     """
     subscripts, given = _request.parse_subscripts(subscripts, arrays_or_shapes)
     options = Options(dtype, out_dtype, order, casting, precision, optimize)
@@ -325,5 +340,6 @@ def compile(
         [(number.real, number.imag) for number in defaults],
     )
     targets = _devices.choose_targets(target, device, places)
-    request = Request(source, targets, _request.parse_memory_limit(memory_limit))
+    limit = _request.parse_memory_limit(memory_limit)
+    request = Request(source, targets, limit, seconds=float(seconds or 0))
     return Kernel(_cache.get_program(request, _request.to_json(convention._asdict())))

@@ -56,12 +56,19 @@ class Library:
     def adopter(self, like: Any) -> Callable[[Any], Any] | None:
         """Turns what `allocator` or `empty_on_host` made into `like`'s kind."""
         if hasattr(like, "__array_namespace__"):
-            return getattr(like.__array_namespace__(), "from_dlpack", None)
-        module = sys.modules.get(type(like).__module__.partition(".")[0])
-        return getattr(module, "from_dlpack", None)
+            namespace = like.__array_namespace__()
+        else:
+            namespace = sys.modules.get(type(like).__module__.partition(".")[0])
+        from_dlpack = getattr(namespace, "from_dlpack", None)
+        return from_dlpack and (lambda array: from_dlpack(_exportable(array)))
 
     def empty_on_host(self, type: str, shape: Shape, order: str) -> Any:
         return np.empty(shape, _types.to_numpy(type), "F" if order == "F" else "C")
+
+
+def _exportable(array: Any) -> Any:
+    is_refused = isinstance(array, np.ndarray) and array.dtype.name == "bfloat16"
+    return _memory.HostExport(array) if is_refused else array
 
 
 class _NumPy(Library):

@@ -18,7 +18,7 @@ from ._native import Device, View
 
 #: What the driver aligns allocations to, in bytes.
 _ALLOCATION_ALIGNMENT = 256
-_DLPACK_CUDA = 2
+_DLPACK_HOST, _DLPACK_CUDA = 1, 2
 
 
 def _interface(view: View) -> dict[str, Any]:
@@ -140,6 +140,14 @@ class DeviceArray(View):
     def device(self) -> str:
         return _devices.name_of(self.place)
 
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an array of rank 0 has no length")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
     def __repr__(self) -> str:
         dtype = _types.LONG_NAMES[self.type]
         return f"DeviceArray(shape={self.shape}, dtype={dtype}, device={self.device!r})"
@@ -220,7 +228,22 @@ class DeviceArray(View):
             raise BufferError("a DeviceArray is exported only in place")
         if stream != -1:
             self.place.order_after(stream or 0, self.stream)
-        return _native.export_view(self, bool(max_version and max_version[0] >= 1))
+        return _native.export_view(self, bool(max_version and max_version[0]))
+
+
+class HostExport:
+    """A NumPy array as DLPack, which NumPy itself refuses for bfloat16."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        self._view = view_of(array)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_HOST, 0
+
+    def __dlpack__(
+        self, *, max_version: tuple[int, int] | None = None, **ignored: Any
+    ) -> Any:
+        return _native.export_view(self._view, bool(max_version and max_version[0]))
 
 
 def expand_index(key: Any, rank: int) -> list[Any]:

@@ -8,10 +8,17 @@ from ._request import Dynamic, Request
 
 compiler_version: str
 
+#: Takes the share of a search that is done, and the log2 of its best cost.
+_Progress = Callable[[float, float], None]
+
 # The compiler
 
-def compile(request: Request, notes: dict[str, str], /) -> bytes: ...
-def print_ir(request: Request, after: str, /) -> str: ...
+def compile(
+    request: Request, notes: dict[str, str], progress: _Progress, /
+) -> bytes: ...
+def print_ir(request: Request, after: str, progress: _Progress, /) -> str: ...
+def draw_order(request: Request, svg: bool, progress: _Progress, /) -> str: ...
+def find_libdevice() -> str | None: ...
 def infer(
     subscripts: str, shapes: list[tuple[int | Dynamic, ...]], /
 ) -> tuple[list[str], str, tuple[int | None, ...]]:
@@ -171,5 +178,5 @@ def find_order(
     itemsize: int,
     seed: int,
     threads: int,
-    progress: Callable[[float, float, float], None],
+    progress: _Progress,
 ) -> FoundOrder: ...

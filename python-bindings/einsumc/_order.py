@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import operator
-import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from . import _native, _request
+from ._progress import Progress
 
 
 class Order(Sequence[tuple[int, ...]]):
@@ -73,23 +73,6 @@ class Order(Sequence[tuple[int, ...]]):
         return self._tree().svg(self._names)
 
 
-class _Progress:
-    """One line on a terminal, for a search that takes over a second."""
-
-    def __init__(self) -> None:
-        self.is_shown = False
-
-    def __call__(self, seconds: float, fraction: float, log2_cost: float) -> None:
-        if seconds >= 1 and sys.stderr is not None and sys.stderr.isatty():
-            self.is_shown = True
-            line = f"searching for an order: {fraction:4.0%}, cost 2^{log2_cost:.2f}"
-            print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
-
-    def close(self) -> None:
-        if self.is_shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-
-
 def _count(what: str, value: Any, least: int, bits: int) -> int:
     number = operator.index(value)
     if not least <= number < 2**bits:
@@ -132,8 +115,7 @@ def search(
             raise ValueError(f"sizes has no extent for the index {label!r}")
         extents.append(_count(f"the extent of {label!r}", table[label], 0, 64))
 
-    progress = _Progress()
-    try:
+    with Progress() as progress:
         found = _native.find_order(
             terms,
             kept,
@@ -146,8 +128,6 @@ def search(
             _count("threads", threads, 0, 16),
             progress,
         )
-    finally:
-        progress.close()
     return Order(found, list(numbers))
 
 

@@ -85,6 +85,8 @@ class Request(NamedTuple):
     #: Whether the alignments in the source are the only ones to compile for.
     exact_alignment: bool = False
     portable: bool = False
+    #: The time to search for an order, or 0 for an effort counted in steps.
+    seconds: float = 0
 
 
 def to_json(value: Any) -> str:

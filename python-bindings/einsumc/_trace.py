@@ -14,12 +14,21 @@ import numpy as np
 from . import _ir, _native, _request, _scalar_ops, _types
 from ._ir import Builder, Extent, RunTimeExtent, Shape, Value
 from ._memory import expand_index
+from ._shapes import (
+    Axis,
+    broadcast_indices,
+    broadcast_shapes,
+    match_axes,
+    resolve_shape,
+    static,
+    to_axes,
+    to_shape,
+)
 
 #: The function that this thread is tracing.
 ACTIVE: contextvars.ContextVar[Builder | None] = contextvars.ContextVar(
     "einsumc.trace", default=None
 )
-Axis = int | Sequence[int] | None
 #: Integer powers up to this are products.
 _MOST_MULTIPLIED = 64
 
@@ -71,7 +80,7 @@ class Tracer:
 
     @property
     def size(self) -> int:
-        return math.prod(_static(self.shape, "size"))
+        return math.prod(static(self.shape, "size"))
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -80,7 +89,7 @@ class Tracer:
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("an array of rank 0 has no length")
-        return _static(self.shape[:1], "len")[0]
+        return static(self.shape[:1], "len")[0]
 
     __add__, __radd__ = _forward("add"), _reflected("add")
     __sub__, __rsub__ = _forward("subtract"), _reflected("subtract")
@@ -164,7 +173,7 @@ class Tracer:
 
     def transpose(self, *axes: Any) -> Tracer:
         given = axes[0] if len(axes) == 1 else axes or None
-        order = range(self.ndim)[::-1] if given is None else _axes(given, self.ndim)
+        order = range(self.ndim)[::-1] if given is None else to_axes(given, self.ndim)
         if len(order) != self.ndim:
             raise ValueError(f"axes is {given}, but the array has {self.ndim} axes")
         indices = [f"d{order.index(axis)}" for axis in range(self.ndim)]
@@ -182,7 +191,7 @@ class Tracer:
         self, axis: Axis = None, dtype: Any = None, keepdims: bool = False
     ) -> Tracer:
         type = _total_type(self, dtype)
-        axes = _axes(axis, self.ndim)
+        axes = to_axes(axis, self.ndim)
         labels = [_native.sublist_label(n) for n in range(self.ndim)]
         kept = "".join(label for i, label in enumerate(labels) if i not in axes)
         total = contract("".join(labels) + "->" + kept, [self], type, type)
@@ -231,26 +240,6 @@ def _call_by_name(name: str, args: Any, kwargs: Any) -> Any:
     if name in ("einsum", "tensordot", "transpose"):
         return getattr(_einsum, name)(*args, **kwargs)
     raise TypeError(f"jit cannot trace NumPy's {name}")
-
-
-def _static(shape: Shape, what: str) -> list[int]:
-    extents = [extent for extent in shape if isinstance(extent, int)]
-    if len(extents) != len(shape):
-        raise TypeError(f"jit cannot trace {what} with the run-time extents of {shape}")
-    return extents
-
-
-def to_shape(shape: Any) -> Shape:
-    extents = shape if np.iterable(shape) else [shape]
-    return tuple(
-        n if isinstance(n, RunTimeExtent) else operator.index(n) for n in extents
-    )
-
-
-def _axes(axis: Axis, rank: int) -> tuple[int, ...]:
-    if axis is None:
-        return tuple(range(rank))
-    return tuple(np.lib.array_utils.normalize_axis_tuple(axis, rank))
 
 
 # Types
@@ -332,26 +321,6 @@ def _total_type(x: Tracer, dtype: Any) -> str:
 # Element-wise functions
 
 
-def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
-    result: list[Extent] = [1] * max(map(len, shapes))
-    for shape in shapes:
-        for axis, extent in enumerate(shape, len(result) - len(shape)):
-            known = result[axis]
-            if extent == 1 or extent == known:
-                continue
-            if known != 1 and isinstance(known, int) and isinstance(extent, int):
-                listed = " and ".join(map(str, shapes))
-                raise ValueError(f"the shapes {listed} do not broadcast together")
-            if known == 1 or isinstance(extent, int):
-                result[axis] = extent
-    return tuple(result)
-
-
-def broadcast_indices(shape: Shape, to: Shape) -> list[str]:
-    axes = enumerate(shape, len(to) - len(shape))
-    return ["0" if n == 1 != to[axis] else f"d{axis}" for axis, n in axes]
-
-
 def _map(values: Sequence[Value], type: str, body: Sequence[str]) -> Value:
     shape = broadcast_shapes([value.shape for value in values])
     inputs = [(value, broadcast_indices(value.shape, shape)) for value in values]
@@ -417,54 +386,18 @@ def _keep_axes(x: Tracer, axes: Sequence[int]) -> Tracer:
     return x[tuple(None if axis in axes else slice(None) for axis in range(rank))]
 
 
-def _resolve_shape(old: Shape, new: Shape) -> Shape:
-    """Fills in an extent of -1, and checks that the sizes agree."""
-    spare = [n for n in old if isinstance(n, RunTimeExtent) and n not in new]
-    have, want = (
-        math.prod(n for n in shape if isinstance(n, int) and n != -1)
-        for shape in (old, new)
-    )
-    missing: Extent = have // want if want else 0
-    if len(spare) == 1 and missing == 1:
-        missing = spare[0]
-    shape = tuple(missing if n == -1 else n for n in new)
-    run_time = [[n for n in s if not isinstance(n, int)] for s in (old, shape)]
-    if run_time[0] != run_time[1]:
-        raise TypeError(f"jit cannot reshape the run-time extents of {old} to {new}")
-    static = [n for n in shape if isinstance(n, int)]
-    if new.count(-1) > 1 or min(static, default=0) < 0 or math.prod(static) != have:
-        raise ValueError(f"an array of the shape {old} cannot take the shape {new}")
-    return shape
-
-
-def _match_axes(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
-    """Splits two shapes with no unit axes into runs of axes of equal size."""
-    runs, i, j = [], 0, 0
-    while i < len(old):
-        left, right = i + 1, j + 1
-        while old[i:left] != new[j:right]:
-            a = math.prod(_static(old[i:left], "this reshape"))
-            b = math.prod(_static(new[j:right], "this reshape"))
-            if a == b:
-                break
-            left, right = left + (a < b), right + (b < a)
-        runs.append((list(range(i, left)), list(range(j, right))))
-        i, j = left, right
-    return runs
-
-
 def _reshape(x: Tracer, wanted: Shape) -> Tracer:
-    shape = _resolve_shape(x.shape, wanted)
+    shape = resolve_shape(x.shape, wanted)
     if 0 in shape:
         return reindex(Tracer(convert(0, x.value.type)), [], shape)
     old, new = (tuple(n for n in s if n != 1) for s in (x.shape, shape))
     if old == new:
         return _with_unit_axes(x, shape)
-    runs = _match_axes(old, new)
+    runs = match_axes(old, new)
     merged = tuple(
         old[axes[0]]
         if len(axes) == 1
-        else math.prod(_static(old[axes[0] : axes[-1] + 1], "this reshape"))
+        else math.prod(static(old[axes[0] : axes[-1] + 1], "this reshape"))
         for axes, _ in runs
     )
     value = _with_unit_axes(x, old).value
@@ -479,12 +412,12 @@ def _reshape(x: Tracer, wanted: Shape) -> Tracer:
 
 
 def _count(x: Tracer, axis: Axis) -> Any:
-    extents = [lift(x.shape[i]) for i in _axes(axis, x.ndim)]
+    extents = [lift(x.shape[i]) for i in to_axes(axis, x.ndim)]
     return functools.reduce(operator.mul, extents, 1)
 
 
 def _reduce(combiner: str, x: Tracer, axis: Axis, keepdims: bool) -> Tracer:
-    axes, value = _axes(axis, x.ndim), as_tracer(x).value
+    axes, value = to_axes(axis, x.ndim), as_tracer(x).value
     ops = _scalar_ops.FUNCTIONS[combiner].body(combiner, value.type)
     if not axes:
         return x

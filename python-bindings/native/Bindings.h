@@ -56,6 +56,22 @@ auto withoutGIL(Work work) {
   return work();
 }
 
+/// Lets a search that runs without the GIL report to a Python function. That
+/// also runs Python's signal handlers, so Ctrl-C ends the search.
+class ProgressReporter {
+public:
+  explicit ProgressReporter(nb::handle function) : function(function) {}
+
+  /// Returns false once the function has raised an exception.
+  bool report(double fraction, double log2Cost);
+  /// Raises that exception, if there is one. Needs the GIL.
+  void finish();
+
+private:
+  nb::handle function;
+  std::optional<nb::python_error> interruption;
+};
+
 /// The UTF-8 of a `str`.
 std::string toString(nb::handle text);
 /// The element type of any spelling, such as "f32".

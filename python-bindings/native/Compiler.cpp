@@ -4,6 +4,7 @@
 #include "einsum/Compiler/Inference.h"
 #include "einsum/Compiler/Spelling.h"
 #include "einsum/Schedule/Target.h"
+#include "einsum/Target/PTX/Toolkit.h"
 
 namespace einsum::python {
 
@@ -66,17 +67,28 @@ static Source toSource(nb::handle source) {
   return spec;
 }
 
-static Compilation run(nb::handle request, CompileOptions options) {
+static Compilation run(nb::handle request, CompileOptions options,
+                       nb::handle progress) {
   Source source = toSource(request.attr("source"));
   options.targets = nb::cast<std::vector<std::string>>(request.attr("targets"));
   options.memoryLimit = toOptionalInteger(request.attr("memory_limit"));
   options.exactAlignment = nb::cast<bool>(request.attr("exact_alignment"));
   options.portable = nb::cast<bool>(request.attr("portable"));
-  return take(withoutGIL([&] { return compile(source, options); }));
+  options.searchSeconds = nb::cast<double>(request.attr("seconds"));
+  ProgressReporter reporter(progress);
+  options.progress = [&](const SearchProgress &state) {
+    return reporter.report(state.fraction, state.log2Cost);
+  };
+  Outcome<Compilation> result =
+      withoutGIL([&] { return compile(source, options); });
+  reporter.finish();
+  return take(std::move(result));
 }
 
-static nb::bytes compilePackage(nb::handle request, const nb::dict &notes) {
-  Compilation result = run(request, {.keepSteps = true, .explain = true});
+static nb::bytes compilePackage(nb::handle request, const nb::dict &notes,
+                                nb::handle progress) {
+  Compilation result =
+      run(request, {.keepSteps = true, .explain = true}, progress);
   for (auto [key, text] : notes)
     result.package.notes.emplace_back(toString(key), toString(text));
   result.package.notes.emplace_back("explanation", result.explanation);
@@ -137,8 +149,19 @@ static std::string findTargetFor(int architecture) {
 void bindCompiler(nb::module_ &module) {
   module.attr("compiler_version") = getCompilerVersion();
   module.def("compile", compilePackage);
-  module.def("print_ir", [](nb::handle request, const nb::str &after) {
-    return run(request, {.stopAfter = toString(after)}).ir;
+  module.def("print_ir",
+             [](nb::handle request, const nb::str &after, nb::handle progress) {
+               return run(request, {.stopAfter = toString(after)}, progress).ir;
+             });
+  module.def("draw_order", [](nb::handle request, bool svg,
+                              nb::handle progress) {
+    ExplainFormat format = svg ? ExplainFormat::SVG : ExplainFormat::Graphviz;
+    return run(request, {.explain = true, .explainAs = format}, progress)
+        .explanation;
+  });
+  module.def("find_libdevice", []() -> nb::object {
+    std::optional<std::string> path = findLibdevice();
+    return path ? own(PyUnicode_DecodeFSDefault(path->c_str())) : nb::none();
   });
   module.def("infer", infer);
   module.def("sublist_label", [](nb::int_ n) {

@@ -35,6 +35,22 @@ void raise(const CompileError &error) {
   raise(isType ? PyExc_TypeError : PyExc_ValueError, error.message);
 }
 
+bool ProgressReporter::report(double fraction, double log2Cost) {
+  nb::gil_scoped_acquire acquire;
+  try {
+    if (!interruption)
+      function(fraction, log2Cost);
+  } catch (nb::python_error &error) {
+    interruption.emplace(std::move(error));
+  }
+  return !interruption;
+}
+
+void ProgressReporter::finish() {
+  if (interruption)
+    throw std::move(*interruption);
+}
+
 std::string toString(nb::handle text) {
   Py_ssize_t size = 0;
   const char *data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);

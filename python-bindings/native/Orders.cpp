@@ -32,23 +32,14 @@ static FoundOrder findOrder(std::vector<Labels> inputs, Labels output,
                          .seconds = seconds,
                          .seed = seed,
                          .threads = threads};
-  // Calling Python also runs its signal handlers, so Ctrl-C ends the search.
-  std::optional<nb::python_error> interruption;
+  ProgressReporter reporter(progress);
   options.progress = [&](const order::Progress &state) {
-    nb::gil_scoped_acquire acquire;
-    try {
-      if (!interruption)
-        progress(state.elapsedSeconds, state.fraction, state.log2Cost);
-    } catch (nb::python_error &error) {
-      interruption.emplace(std::move(error));
-    }
-    return !interruption;
+    return reporter.report(state.fraction, state.log2Cost);
   };
   order::Error error;
   std::optional<order::Order> found =
       withoutGIL([&] { return order::findOrder(network, options, error); });
-  if (interruption)
-    throw std::move(*interruption);
+  reporter.finish();
   if (!found)
     raise(PyExc_ValueError, error.message);
   return {std::move(network), std::move(*found)};

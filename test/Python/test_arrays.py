@@ -14,6 +14,7 @@ import einsumc
 import numpy as np
 import pytest
 from einsum_oracle import BFLOAT16, agree, check, random
+from einsumc._memory import HostExport
 
 A, B = random((5, 7)), random((7, 3))
 
@@ -97,6 +98,9 @@ def test_host_protocols():
 def test_bfloat16_through_dlpack():
     x = random((4, 8), BFLOAT16)
     check(einsumc.einsum("ij->ji", Packed(einsumc.to_device(x))), "ij->ji", x)
+    on_host = einsumc.einsum("ij->ji", Namespaced(HostExport(x)))
+    assert type(on_host) is Namespaced
+    check(einsumc.to_device(on_host), "ij->ji", x)
 
 
 def test_the_result_is_of_the_first_arrays_kind():

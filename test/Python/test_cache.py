@@ -130,7 +130,7 @@ def test_an_extent_that_keeps_changing_is_left_to_run_time(empty_cache):
 
 def test_strides_move_with_their_extents(empty_cache):
     def sweep():
-        for n in range(2, 12):
+        for n in range(8, 18):
             x, before = np.asfortranarray(random((n, n + 1))), random((n + 1, n))
             assert agree("ij->ji", x, order="F").flags.f_contiguous
             out, _ = place(before, "reversed")

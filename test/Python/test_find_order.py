@@ -82,12 +82,28 @@ def test_errors(arguments, options, message):
         einsumc.find_order(*arguments, **options)
 
 
-def test_ctrl_c_ends_a_search():
+def test_einsum_slices_to_fit_a_memory_limit():
+    ring, operands = "abc,cde,efa,bdf->", [random((6, 6, 6)) for _ in range(4)]
+    kernel = einsumc.compile(ring, *operands, memory_limit="2 kB")
+    assert kernel.slices > 1 and kernel.workspace_bytes <= 2000
+    assert kernel.explain("graphviz").startswith("digraph")
+    check(kernel(*operands), ring, *operands)
+    with pytest.raises(ValueError, match="smallest"):
+        einsumc.einsum(ring, *operands, memory_limit=1)
+
+
+def compile_lattice(inputs, output, sizes, seconds):
+    arguments = [x for term in inputs for x in ([sizes[n] for n in term], term)]
+    return einsumc.compile(*arguments, output, seconds=seconds)
+
+
+@pytest.mark.parametrize("search", [einsumc.find_order, compile_lattice])
+def test_ctrl_c_ends_a_search(search):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
     try:
         with pytest.raises(KeyboardInterrupt):
-            einsumc.find_order(*lattice(12), seconds=3600)
+            search(*lattice(12), seconds=3600)
     finally:
         signal.signal(signal.SIGINT, previous)
 
@@ -101,7 +117,7 @@ comm = MPI.COMM_WORLD
 options = {"comm": comm, "device": ["sim:sm_80", "sim:sm_90a"][comm.rank]}
 ring = "abc,cde,efa,bdf->"
 operands = [random((6, 6, 6), "float64") for _ in range(4)]
-total = agree(ring, *operands, **options)
+total = agree(ring, *operands, memory_limit=4000, **options)
 assert comm.allgather(total) == [total, total]
 # Rank 0 has compiled the plan, and each rank only the scaling of the total.
 assert einsumc.cache_info().compilations == [2, 1][comm.rank]
@@ -122,7 +138,7 @@ print("finished")
 """
 
 
-def test_two_ranks_share_one_plan(mpirun, python, empty_cache):
+def test_two_ranks_share_the_slices(mpirun, python, empty_cache):
     pytest.importorskip("mpi4py")
     # The module ends every rank if one fails, in place of a hang.
     command = [mpirun, "-n", "2", sys.executable, "-m", "mpi4py", "-c", RANKS]
