@@ -85,7 +85,7 @@ def _share_program(comm: Any, job: Job) -> Program:
                 "shapes, strides, alignment or types"
             )
     targets = tuple(dict.fromkeys(request.targets[0] for request in requests))
-    shared: Request = requests[0]._replace(targets=targets)
+    shared: Request = requests[0]._replace(targets=targets, min_slices=comm.size)
 
     def compile() -> bytes | None:
         return _cache.get_program(shared).native.to_bytes() if comm.rank == 0 else None

@@ -87,6 +87,7 @@ class Request(NamedTuple):
     portable: bool = False
     #: The time to search for an order, or 0 for an effort counted in steps.
     seconds: float = 0
+    min_slices: int = 1
 
 
 def to_json(value: Any) -> str:

@@ -74,6 +74,7 @@ static Compilation run(nb::handle request, CompileOptions options,
   options.memoryLimit = toOptionalInteger(request.attr("memory_limit"));
   options.exactAlignment = nb::cast<bool>(request.attr("exact_alignment"));
   options.portable = nb::cast<bool>(request.attr("portable"));
+  options.minSlices = nb::cast<int64_t>(request.attr("min_slices"));
   options.searchSeconds = nb::cast<double>(request.attr("seconds"));
   ProgressReporter reporter(progress);
   options.progress = [&](const SearchProgress &state) {

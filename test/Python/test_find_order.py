@@ -109,9 +109,15 @@ def test_ctrl_c_ends_a_search(search):
 
 
 RANKS = """
-import einsumc, numpy as np, pytest
+import ctypes, einsumc, pytest
 from einsum_oracle import agree, check, random
 from mpi4py import MPI
+
+def launches(action):
+    count = ctypes.CDLL(einsumc.__path__[0] + "/libeinsum_sim.so").einsum_sim_launch_count
+    before = count()
+    action()
+    return count() - before
 
 comm = MPI.COMM_WORLD
 options = {"comm": comm, "device": ["sim:sm_80", "sim:sm_90a"][comm.rank]}
@@ -121,6 +127,10 @@ total = agree(ring, *operands, memory_limit=4000, **options)
 assert comm.allgather(total) == [total, total]
 # Rank 0 has compiled the plan, and each rank only the scaling of the total.
 assert einsumc.cache_info().compilations == [2, 1][comm.rank]
+
+# With no limit the work is still shared, so each rank launches more than the scaling.
+a, b = random((40, 30)), random((30, 20))
+assert launches(lambda: agree("ij,jk", a, b, **options)) >= 2
 
 # With one slice, the second rank has nothing to add.
 a, before = random((3, 4), "float16"), random((4, 3), "float16")

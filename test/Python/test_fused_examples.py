@@ -110,10 +110,17 @@ def test_shortest_paths():
 
 
 @full
-@pytest.mark.parametrize("name", ["upsample_backward", "dense", "convolve", "min_plus"])
+@pytest.mark.parametrize(
+    "name", ["upsample", "upsample_backward", "dense", "convolve", "min_plus"]
+)
 def test_one_kernel_and_no_workspace(name):
     kernel = at_full_size(getattr(fused, name))
     assert (kernel.profile()["launches"], kernel.workspace_bytes) == (1, 0)
+
+
+@full
+def test_rbf_never_stores_its_matrix():
+    assert at_full_size(fused.rbf).workspace_bytes < 2e9
 
 
 @full
