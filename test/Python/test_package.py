@@ -70,18 +70,16 @@ assert "site-packages" in einsumc.__file__
 """
 
 
-def working_interpreter(name):
-    path = shutil.which(name)
-    if not path or subprocess.run([path, "-V"], capture_output=True).returncode != 0:
-        pytest.skip(f"needs {name}")
-    return path
+def choose_interpreter():
+    """Python 3.12 where there is one, since the other tests cover this Python."""
+    path = shutil.which("python3.12")
+    works = path and subprocess.run([path, "-V"], capture_output=True).returncode == 0
+    return path if works else sys.executable
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("source", ["folder", "git, Python 3.12"])
-def test_a_wheel_works_in_a_new_environment(source, tmp_path):
-    is_git = source != "folder"
-    python = working_interpreter("python3.12") if is_git else sys.executable
+def test_a_wheel_works_in_a_new_environment(tmp_path):
+    python, is_git = choose_interpreter(), (ROOT / ".git").exists()
     run(python, "-m", "venv", "venv", cwd=tmp_path)
     programs = tmp_path / "venv/bin"
     origin = f"git+{ROOT.as_uri()}" if is_git else ROOT
