@@ -42,10 +42,18 @@ struct UseTotalInstruction : ConvertOpToLLVMPattern<Source> {
 };
 } // namespace
 
+static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
+  Value above = arith::MaximumFOp::create(rewriter, op.getLoc(), op.getValue(),
+                                          op.getMin());
+  rewriter.replaceOpWithNewOp<arith::MinimumFOp>(op, above, op.getMax());
+  return success();
+}
+
 ScalarConverter::ScalarConverter(MLIRContext *context) : types(context) {
   RewritePatternSet first(context), second(context);
   populateComplexToStandardConversionPatterns(first);
   arith::populateCeilFloorDivExpandOpsPatterns(first);
+  first.add(expandClamp);
   expandComplex = std::move(first);
 
   arith::populateArithToLLVMConversionPatterns(types, second);
@@ -71,11 +79,20 @@ ScalarConverter::ScalarConverter(MLIRContext *context) : types(context) {
 }
 
 LogicalResult ScalarConverter::convert(Operation *function) {
+  WalkResult missing = function->walk([](Operation *op) -> WalkResult {
+    if (isa<math::IPowIOp, math::IsNormalOp>(op))
+      return emitError(op->getLoc())
+             << op->getName() << " is not supported in kernels";
+    return WalkResult::advance();
+  });
+  if (missing.wasInterrupted())
+    return failure();
+
   MLIRContext &context = *function->getContext();
   ConversionTarget real(context);
   real.addLegalDialect<arith::ArithDialect, math::MathDialect>();
-  real.addIllegalOp<arith::CeilDivSIOp, arith::CeilDivUIOp,
-                    arith::FloorDivSIOp>();
+  real.addIllegalOp<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
+                    math::ClampFOp>();
   real.addIllegalDialect<complex::ComplexDialect>();
   real.addLegalOp<complex::ConstantOp, complex::CreateOp, complex::ReOp,
                   complex::ImOp>();

@@ -1,0 +1,17 @@
+// RUN: einsum-opt %s --split-input-file --verify-diagnostics --einsum-to-nvvm | FileCheck %s
+
+// CHECK-LABEL: llvm.func @clamp_0
+// CHECK: llvm.intr.maximum
+// CHECK: llvm.intr.minimum
+func.func @clamp(%a: tensor<4xf32>, %b: tensor<4xf32>, %c: tensor<4xf32>) -> tensor<4xf32> {
+  %r = math.clampf %a to [%b, %c] : tensor<4xf32>
+  return %r : tensor<4xf32>
+}
+
+// -----
+
+func.func @power(%a: tensor<4xi32>) -> tensor<4xi32> {
+  // expected-error @+1 {{math.ipowi is not supported in kernels}}
+  %r = math.ipowi %a, %a : tensor<4xi32>
+  return %r : tensor<4xi32>
+}
