@@ -28,8 +28,7 @@ einsum_use_ir_flags(EinsumPrecompiled)
 target_precompile_headers(EinsumPrecompiled PRIVATE
   "${PROJECT_SOURCE_DIR}/cmake/Precompiled.h")
 
-# The precompiled header embeds its own path. With this checksum in its place,
-# ccache shares objects between build folders.
+# ccache hashes this checksum in place of the large precompiled header.
 file(SHA256 "${PROJECT_SOURCE_DIR}/cmake/Precompiled.h" precompiled_hash)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/Precompiled.h)
 file(TIMESTAMP "${MLIR_DIR}/MLIRConfig.cmake" mlir_time UTC)
