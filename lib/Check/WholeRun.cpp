@@ -224,7 +224,8 @@ void checkCoverage(const Array &before, const Array &after,
   const View &view = after.view();
   size_t size = plan::elementSize(tensor.type);
   std::span<const std::byte> bytes = after.bytes();
-  if (elementCount(view.shape) < static_cast<double>(bytes.size() / size)) {
+  if (elementCount(view.shape) <
+      static_cast<double>(view.end() - view.begin())) {
     std::vector<std::byte> gaps(bytes.begin(), bytes.end());
     view.forEach([&](int64_t offset) {
       std::memcpy(&gaps[after.address(offset) - bytes.data()],

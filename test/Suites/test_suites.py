@@ -1,6 +1,7 @@
 """The benchmark and conformance suites: right results, and the counted targets."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -43,6 +44,17 @@ def compared_nothing(result):
     return "" if result["check"]["elements"] else "no element was compared"
 
 
+def is_too_narrow_for_its_reuse(result):
+    """Loading each operand just once would miss the target, and it comes close."""
+    *operands, _ = result["tensor_shapes"]
+    itemsize = int(result["dtype"].lstrip("bf")) // 8
+    loads = (
+        result["profile"]["load_bytes_total"] / itemsize / sum(map(math.prod, operands))
+    )
+    reuse = result["counted"]["reuse"]
+    return reuse["value"] * loads < reuse["target"] and loads < 1.25
+
+
 # The steps are coprime to the number of types and targets, so they mix them.
 @pytest.mark.parametrize(
     ("suite", "every"),
@@ -67,6 +79,7 @@ def test_sampled_blocks_and_counts_at_full_size(einsum_run, suite, every):
             "{} is {value:.3g}, not {target}".format(name, **result["counted"][name])
             for name in result["misses"]
             if name in REQUIRED
+            and not (name == "reuse" and is_too_narrow_for_its_reuse(result))
         )
 
     results = einsum_run.suite(runs_of(suite, every), "--profile", "--ptxas")
