@@ -35,7 +35,6 @@ target_link_libraries(_native PRIVATE
 # With LLVM's symbols hidden, the module can share a process with another LLVM.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O1>)
-target_precompile_headers(_native PRIVATE native/Bindings.h)
 add_dependencies(_native einsum_sim)
 
 set(package "${PROJECT_BINARY_DIR}/python/einsumc")
