@@ -24,6 +24,9 @@ static constexpr double kDominantSize = 0.25;
 /// A transposition moves its tensor twice more and takes a launch. It pays from
 /// this intensity, on a tensor of this size.
 static constexpr double kTransposeIntensity = 8;
+/// A few wide elements fill a sector, so a tile can span the batch and still
+/// reuse what it loads. They need this intensity for each of their bytes.
+static constexpr double kWideTransposeIntensity = 8;
 static constexpr double kTransposeBytes = 1 << 20;
 /// Tensor cores outrun narrow elements that cannot be copied in whole words, in
 /// whole vectors, or along one summed index for both operands. A copy that
@@ -310,6 +313,10 @@ findTranspositions(func::FuncOp function, const ExtentAnalysis &analysis,
       double bytes =
           step.getElements(tensor) *
           static_cast<double>(getElementBytes(type.getElementType()));
+      if (int64_t width = getElementBytes(type.getElementType());
+          width >= 4 && step.getIntensity() < kWideTransposeIntensity *
+                                                  static_cast<double>(width))
+        continue;
       // A copy of a diagonal would move the whole tensor.
       if (!free.contains(value) && bytes >= kTransposeBytes &&
           !step.hasDiagonal(tensor) &&
