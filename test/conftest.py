@@ -1,5 +1,6 @@
 """The options and fixtures that all Python tests share."""
 
+import ctypes
 import os
 import shutil
 from pathlib import Path
@@ -34,6 +35,16 @@ def build_dir(pytestconfig):
     if not (folder / "CMakeCache.txt").is_file():
         pytest.fail(f"{folder} holds no build: run tools/check, or pass --build-dir")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def first_simulated_devices(build_dir):
+    """All folders share one simulator, which numbers chips as they are asked for."""
+    simulator = ctypes.CDLL(str(build_dir / "lib/libeinsum_sim.so"))
+    device = ctypes.c_int()
+    for number, chip in enumerate([b"sm_90a", b"sm_80"]):
+        assert simulator.einsum_sim_find_device(chip, ctypes.byref(device)) == 0
+        assert device.value == number, "unset EINSUM_SIM_TARGET to run the tests"
 
 
 @pytest.fixture(scope="session")
