@@ -1,3 +1,5 @@
 #include "einsum/Compiler/CommandLine.h"
 
-int main(int argc, char **argv) { return einsum::einsumCompileMain(argc, argv); }
+int main(int argc, char **argv) {
+  return einsum::einsumCompileMain(argc, argv);
+}

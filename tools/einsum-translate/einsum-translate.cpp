@@ -1,3 +1,5 @@
 #include "einsum/Compiler/CommandLine.h"
 
-int main(int argc, char **argv) { return einsum::einsumTranslateMain(argc, argv); }
+int main(int argc, char **argv) {
+  return einsum::einsumTranslateMain(argc, argv);
+}

@@ -80,9 +80,10 @@ int main(int argc, char **argv) {
     check(work(a, b, c, EXTENTS space, 1ULL << 32, NULL));
   double call = (nanoseconds() - start) / calls;
 
-  printf("{\"launches\": %ld, \"first_allocations\": %ld, "
-         "\"later_allocations\": %ld, \"call_ns\": %.0f, \"driver_ns\": %.0f}\n",
-         (long)launches, at_first, allocations - at_first, call,
-         time_driver(calls));
+  printf(
+      "{\"launches\": %ld, \"first_allocations\": %ld, "
+      "\"later_allocations\": %ld, \"call_ns\": %.0f, \"driver_ns\": %.0f}\n",
+      (long)launches, at_first, allocations - at_first, call,
+      time_driver(calls));
   return 0;
 }
