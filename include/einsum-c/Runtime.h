@@ -73,7 +73,9 @@ einsum_status einsum_package_load(const void *data, size_t size,
                                   einsum_package **package);
 
 /** Waits for the contexts that ran the package, unloads its code from them and
- * frees it. Call it before destroying those contexts. Null is allowed. */
+ * frees it. Call it before destroying those contexts, while none of their
+ * streams is being captured, and after the last launch of any graph that holds
+ * its kernels. Null is allowed. */
 void einsum_package_free(einsum_package *package);
 
 /** Finds the index of the function called `name`. */

@@ -15,14 +15,14 @@ struct einsum_package {
 
 static constexpr einsum_status invalid = EINSUM_ERROR_INVALID_ARGUMENT;
 
-static thread_local std::string lastError;
+static std::string &lastError() { return perThread<std::string>(); }
 
 /// Runs the body of a C function, and keeps the text of its failure.
 template <typename Body>
 static einsum_status report(Body body) {
   Status status = body();
   if (!status.ok())
-    lastError = status.message();
+    lastError() = status.message();
   return status.code();
 }
 
@@ -52,7 +52,7 @@ static Result<Driver *> defaultDriver() {
   return driver;
 }
 
-const char *einsum_last_error(void) { return lastError.c_str(); }
+const char *einsum_last_error(void) { return lastError().c_str(); }
 
 const char *einsum_status_name(einsum_status status) {
 #define EINSUM_NAME(name)                                                      \

@@ -2,6 +2,7 @@
 einsum_add_library(EinsumRuntime
   SOURCES
     CallChecker.cpp
+    Device.cpp
     Driver.cpp
     Executable.cpp
     Launcher.cpp

@@ -3,20 +3,11 @@
 #ifndef EINSUM_LIB_RUNTIME_CALLCHECKER_H
 #define EINSUM_LIB_RUNTIME_CALLCHECKER_H
 
+#include "PerThread.h"
 #include "einsum/Plan/Program.h"
 #include "einsum/Runtime/Executable.h"
 
 namespace einsum::runtime {
-
-/// Room for a call's `count` temporaries. It grows on a thread's first calls,
-/// so that later ones allocate nothing. One user of each T at a time.
-template <typename T>
-T *threadScratch(size_t count) {
-  thread_local std::vector<T> storage;
-  if (storage.size() < count)
-    storage.resize(count);
-  return storage.data();
-}
 
 /// Needs no device. The function must be verified, and outlive the checker.
 class CallChecker {

@@ -1,7 +1,8 @@
-// Loading a driver, and the memory, streams and events of its devices.
+// Loading a driver, and wording its failures.
 
 #include "DriverApi.h"
 
+#include <bit>
 #include <cstdlib>
 #include <dlfcn.h>
 #include <mutex>
@@ -14,7 +15,6 @@ namespace {
 struct Registry {
   std::mutex mutex;
   std::vector<std::unique_ptr<Driver>> drivers;
-  std::vector<std::unique_ptr<Device>> devices;
 };
 } // namespace
 
@@ -23,10 +23,6 @@ static Registry &registry() {
   static auto *instance = new Registry;
   return *instance;
 }
-
-//===----------------------------------------------------------------------===//
-// Driver
-//===----------------------------------------------------------------------===//
 
 Driver::Driver(std::string path, void *library)
     : libraryPath(std::move(path)), library(library),
@@ -81,7 +77,14 @@ Status Driver::initialize() {
   if (missing)
     return makeError(EINSUM_ERROR_NO_DRIVER, "it has no function %s", missing);
 
-  EINSUM_TRY(EINSUM_CUDA(*this, cuInit, 0));
+  // The stub fails every call, so it cannot name its own error.
+  int initialized = api().cuInit(0);
+  if (initialized == cuda::stubLibrary)
+    return makeError(
+        EINSUM_ERROR_NO_DRIVER,
+        "it is the CUDA Toolkit's stub, which is only for linking; "
+        "take its folder out of the library path");
+  EINSUM_TRY(check(initialized, "cuInit"));
   EINSUM_TRY(EINSUM_CUDA(*this, cuDriverGetVersion, &cudaVersion));
   int devices = 0;
   EINSUM_TRY(EINSUM_CUDA(*this, cuDeviceGetCount, &devices));
@@ -121,190 +124,17 @@ Result<int> Driver::deviceOf(DeviceAddress address) const {
   return ordinal;
 }
 
-Result<int> Driver::currentDevice() const {
+Result<cuda::Context> einsum::runtime::findOwnContext(const Driver &driver,
+                                                      Stream stream) {
   cuda::Context context = nullptr;
-  EINSUM_TRY(EINSUM_CUDA(*this, cuCtxGetCurrent, &context));
-  if (!context)
-    return 0;
-  int current = 0;
-  EINSUM_TRY(EINSUM_CUDA(*this, cuCtxGetDevice, &current));
-  // The manual does not promise that a CUdevice equals its ordinal.
-  for (int ordinal = 0, count = deviceCount(); ordinal < count; ++ordinal) {
-    int device = 0;
-    EINSUM_TRY(EINSUM_CUDA(*this, cuDeviceGet, &device, ordinal));
-    if (device == current)
-      return ordinal;
-  }
-  return makeError(EINSUM_ERROR_CUDA, "the current context has no device");
-}
-
-//===----------------------------------------------------------------------===//
-// Device
-//===----------------------------------------------------------------------===//
-
-Result<DeviceProperties> einsum::runtime::describeDevice(const Driver &driver,
-                                                         int device) {
-  DeviceProperties properties;
-  int major = 0, minor = 0;
-  const std::pair<int *, int> attributes[] = {
-      {&major, cuda::computeCapabilityMajor},
-      {&minor, cuda::computeCapabilityMinor},
-      {&properties.multiprocessors, cuda::multiprocessorCount},
-      {&properties.sharedBytesPerBlock, cuda::maxSharedMemoryPerBlockOptIn},
-      {&properties.l2Bytes, cuda::l2CacheSize}};
-  for (auto [value, attribute] : attributes)
-    EINSUM_TRY(
-        EINSUM_CUDA(driver, cuDeviceGetAttribute, value, attribute, device));
-  properties.architecture = 10 * major + minor;
-
-  char name[256] = {};
-  EINSUM_TRY(
-      EINSUM_CUDA(driver, cuDeviceGetName, name, int(sizeof name) - 1, device));
-  properties.name = name;
-  EINSUM_TRY(EINSUM_CUDA(driver, cuDeviceTotalMem_v2, &properties.memoryBytes,
-                         device));
-  return properties;
-}
-
-Result<Device *> Device::open(Driver &driver, int ordinal) {
-  if (ordinal < 0 || ordinal >= driver.deviceCount())
-    return makeError(EINSUM_ERROR_INVALID_ARGUMENT,
-                     "there is no GPU %d: the driver finds %d", ordinal,
-                     driver.deviceCount());
-  std::lock_guard lock(registry().mutex);
-  for (const auto &device : registry().devices)
-    if (&device->owner == &driver && device->index == ordinal)
-      return device.get();
-
-  int handle = 0;
-  EINSUM_TRY(EINSUM_CUDA(driver, cuDeviceGet, &handle, ordinal));
-  Result<DeviceProperties> properties = describeDevice(driver, handle);
-  EINSUM_TRY(properties.status());
-  std::unique_ptr<Device> device(new Device(driver, ordinal));
-  device->description = std::move(*properties);
-  EINSUM_TRY(
-      EINSUM_CUDA(driver, cuDevicePrimaryCtxRetain, &device->primary, handle));
-  return registry().devices.emplace_back(std::move(device)).get();
-}
-
-template <typename Action>
-static Status inContext(const Device &device, Action action) {
-  ContextScope scope(device.driver());
-  EINSUM_TRY(scope.enter(device.context()));
-  return action();
-}
-
-/// Calls a driver function in this device's context and gives a Status.
-#define EINSUM_ON_DEVICE(...)                                                  \
-  inContext(*this, [&] { return EINSUM_CUDA(owner, __VA_ARGS__); })
-
-Result<DeviceAddress> Device::allocate(size_t bytes) const {
-  DeviceAddress address = 0;
-  if (bytes == 0)
-    return address;
-  Status status = EINSUM_ON_DEVICE(cuMemAlloc_v2, &address, bytes);
-  if (!status.ok())
-    return makeError(status.code(), "cannot allocate %zu bytes on %s: %s",
-                     bytes, description.name.c_str(), status.message().c_str());
-  return address;
-}
-
-Status Device::free(DeviceAddress address) const {
-  return address ? EINSUM_ON_DEVICE(cuMemFree_v2, address) : Status();
-}
-
-Status Device::copyToDevice(DeviceAddress to, const void *from, size_t bytes,
-                            Stream stream) const {
-  if (bytes)
-    EINSUM_TRY(EINSUM_ON_DEVICE(cuMemcpyHtoDAsync_v2, to, from, bytes, stream));
-  return synchronize(stream);
-}
-
-Status Device::copyToHost(void *to, DeviceAddress from, size_t bytes,
-                          Stream stream) const {
-  if (bytes)
-    EINSUM_TRY(EINSUM_ON_DEVICE(cuMemcpyDtoHAsync_v2, to, from, bytes, stream));
-  return synchronize(stream);
-}
-
-Status Device::copy(DeviceAddress to, DeviceAddress from, size_t bytes,
-                    Stream stream) const {
-  if (bytes == 0)
-    return {};
-  return EINSUM_ON_DEVICE(cuMemcpyDtoDAsync_v2, to, from, bytes, stream);
-}
-
-Status Device::fill(DeviceAddress to, uint8_t value, size_t bytes,
-                    Stream stream) const {
-  if (bytes == 0)
-    return {};
-  return EINSUM_ON_DEVICE(cuMemsetD8Async, to, value, bytes, stream);
-}
-
-Status Device::synchronize() const {
-  return EINSUM_ON_DEVICE(cuCtxSynchronize, );
-}
-
-Status Device::synchronize(Stream stream) const {
-  return EINSUM_ON_DEVICE(cuStreamSynchronize, stream);
-}
-
-Status Device::orderAfter(Stream waiter, Stream producer) const {
-  Event event = nullptr;
-  EINSUM_TRY(EINSUM_ON_DEVICE(cuEventCreate, &event, cuda::eventDisableTiming));
-  Status ordered = record(event, producer);
-  if (ordered.ok())
-    ordered = EINSUM_ON_DEVICE(cuStreamWaitEvent, waiter, event, 0);
-  // The driver keeps an event until it has completed.
-  Status destroyed = destroyEvent(event);
-  return ordered.ok() ? destroyed : ordered;
-}
-
-Result<Event> Device::createEvent() const {
-  Event event = nullptr;
-  EINSUM_TRY(EINSUM_ON_DEVICE(cuEventCreate, &event, 0));
-  return event;
-}
-
-Status Device::destroyEvent(Event event) const {
-  return EINSUM_ON_DEVICE(cuEventDestroy_v2, event);
-}
-
-Status Device::record(Event event, Stream stream) const {
-  return EINSUM_ON_DEVICE(cuEventRecord, event, stream);
-}
-
-Result<double> Device::secondsBetween(Event start, Event end) const {
-  float milliseconds = 0;
-  EINSUM_TRY(EINSUM_ON_DEVICE(cuEventSynchronize, end));
-  EINSUM_TRY(EINSUM_ON_DEVICE(cuEventElapsedTime, &milliseconds, start, end));
-  return milliseconds * 1e-3;
-}
-
-//===----------------------------------------------------------------------===//
-// DeviceBuffer
-//===----------------------------------------------------------------------===//
-
-Result<DeviceBuffer> DeviceBuffer::allocate(const Device &device,
-                                            size_t bytes) {
-  Result<DeviceAddress> address = device.allocate(bytes);
-  EINSUM_TRY(address.status());
-  DeviceBuffer buffer;
-  buffer.device = &device;
-  buffer.start = *address;
-  buffer.bytes = bytes;
-  return buffer;
-}
-
-DeviceBuffer &DeviceBuffer::operator=(DeviceBuffer &&other) noexcept {
-  std::swap(device, other.device);
-  std::swap(start, other.start);
-  std::swap(bytes, other.bytes);
-  return *this;
-}
-
-DeviceBuffer::~DeviceBuffer() {
-  // Freeing fails only in a context that has failed, and said so, already.
-  if (device)
-    (void)device->free(start);
+  // 0, 1 and 2 name the default streams.
+  if (std::bit_cast<uintptr_t>(stream) <= 2)
+    return context;
+  int result = driver.api().cuStreamGetCtx(stream, &context);
+  // The manual allows this refusal. The stream is then used in the context that
+  // a default stream would take, as the CUDA runtime API would use it.
+  if (result == cuda::notSupported)
+    return cuda::Context();
+  EINSUM_TRY(driver.check(result, "cuStreamGetCtx"));
+  return context;
 }

@@ -18,20 +18,28 @@ constexpr int oldestVersion = 12000;
 
 // CUresult
 constexpr int outOfMemory = 2;
+constexpr int stubLibrary = 34;
 constexpr int noBinaryForGpu = 209;
 constexpr int unsupportedPtxVersion = 222;
+constexpr int notReady = 600;
+constexpr int notSupported = 801;
+constexpr int captureImplicit = 906;
 // CUdevice_attribute
 constexpr int multiprocessorCount = 16;
 constexpr int l2CacheSize = 38;
 constexpr int computeCapabilityMajor = 75;
 constexpr int computeCapabilityMinor = 76;
 constexpr int maxSharedMemoryPerBlockOptIn = 97;
+constexpr int memoryPoolsSupported = 115;
 // CUjit_option
 constexpr int jitErrorLogBuffer = 5;
 constexpr int jitErrorLogBufferSize = 6;
+// CUpointer_attribute
+constexpr int pointerDevicePointer = 3;
+constexpr int pointerDeviceOrdinal = 9;
 // One value of each of several other enumerations.
 constexpr int maxDynamicSharedSize = 8;
-constexpr int pointerDeviceOrdinal = 9;
+constexpr int captureStatusNone = 0;
 constexpr int captureModeRelaxed = 2;
 constexpr int launchClusterDimension = 4;
 constexpr unsigned eventDisableTiming = 2;
@@ -77,6 +85,7 @@ struct LaunchConfig {
   X(cuCtxGetId, cuda::Context, unsigned long long *)                           \
   X(cuCtxSynchronize, void)                                                    \
   X(cuStreamGetCtx, Stream, cuda::Context *)                                   \
+  X(cuStreamIsCapturing, Stream, int *)                                        \
   X(cuStreamSynchronize, Stream)                                               \
   X(cuStreamWaitEvent, Stream, Event, unsigned)                                \
   X(cuThreadExchangeStreamCaptureMode, int *)                                  \
@@ -94,6 +103,8 @@ struct LaunchConfig {
     unsigned, unsigned, unsigned, unsigned)                                    \
   X(cuMemAlloc_v2, DeviceAddress *, size_t)                                    \
   X(cuMemFree_v2, DeviceAddress)                                               \
+  X(cuMemAllocAsync, DeviceAddress *, size_t, Stream)                          \
+  X(cuMemFreeAsync, DeviceAddress, Stream)                                     \
   X(cuMemcpyHtoDAsync_v2, DeviceAddress, const void *, size_t, Stream)         \
   X(cuMemcpyDtoHAsync_v2, void *, DeviceAddress, size_t, Stream)               \
   X(cuMemcpyDtoDAsync_v2, DeviceAddress, DeviceAddress, size_t, Stream)        \
@@ -101,6 +112,7 @@ struct LaunchConfig {
   X(cuPointerGetAttribute, void *, int, DeviceAddress)                         \
   X(cuEventCreate, Event *, unsigned)                                          \
   X(cuEventRecord, Event, Stream)                                              \
+  X(cuEventQuery, Event)                                                       \
   X(cuEventSynchronize, Event)                                                 \
   X(cuEventElapsedTime, float *, Event, Event)                                 \
   X(cuEventDestroy_v2, Event)
@@ -142,6 +154,22 @@ private:
   const Driver &driver;
   bool pushed = false;
 };
+
+/// Runs calls that a capture in progress forbids to this thread unless told
+/// that its graph does not need them to be replayed.
+template <typename Action>
+Status outsideCapture(const Driver &driver, Action action) {
+  int mode = cuda::captureModeRelaxed;
+  EINSUM_TRY(EINSUM_CUDA(driver, cuThreadExchangeStreamCaptureMode, &mode));
+  Status done = action();
+  Status restored =
+      EINSUM_CUDA(driver, cuThreadExchangeStreamCaptureMode, &mode);
+  return done.ok() ? restored : done;
+}
+
+/// The context that a stream was made in. Null for a default stream, which
+/// belongs to whichever context is current.
+Result<cuda::Context> findOwnContext(const Driver &driver, Stream stream);
 
 /// `device` is a CUdevice.
 Result<DeviceProperties> describeDevice(const Driver &driver, int device);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <map>
 #include <mutex>
 
 using namespace einsum;
@@ -26,12 +27,17 @@ struct Residence {
   cuda::Context context = nullptr;
   /// The address of a destroyed or reset context is used again. Its id is not.
   unsigned long long contextId = 0;
+  /// The CUdevice.
+  int handle = 0;
   DeviceProperties device;
   /// The variants that fit the device, best first.
   std::vector<size_t> candidates;
   /// One for each variant.
   std::vector<Code> code;
   std::unique_ptr<Residence> next;
+  /// Whether the context came with a stream, in a call for a Device. Its owner
+  /// may destroy it unannounced, so its code is left for that to free.
+  bool isBorrowed = false;
 };
 } // namespace
 
@@ -48,15 +54,12 @@ static int64_t sharedBytesOf(const plan::Variant &variant) {
 }
 
 static Result<cuda::Context> findContext(const Queue &queue) {
-  cuda::Context context = queue.context;
-  if (context)
-    return context;
-  // 0, 1 and 2 are the default streams, which belong to the current context.
-  if (std::bit_cast<uintptr_t>(queue.stream) > 2) {
-    EINSUM_TRY(
-        EINSUM_CUDA(*queue.driver, cuStreamGetCtx, queue.stream, &context));
-    return context;
-  }
+  Result<cuda::Context> own = findOwnContext(*queue.driver, queue.stream);
+  if (!own.ok() || *own)
+    return own;
+  if (queue.device)
+    return queue.device->context();
+  cuda::Context context = nullptr;
   EINSUM_TRY(EINSUM_CUDA(*queue.driver, cuCtxGetCurrent, &context));
   if (context)
     return context;
@@ -70,44 +73,8 @@ static Result<cuda::Context> findContext(const Queue &queue) {
 // Loading code into the current context
 //===----------------------------------------------------------------------===//
 
-static Result<cuda::Module> loadModule(const Residence &residence,
-                                       const plan::Variant &variant) {
-  const Driver &driver = *residence.driver;
-  cuda::Module module = nullptr;
-
-  // A cubin runs within one major architecture, on drivers as new as its
-  // assembler. Anywhere else the driver assembles the same PTX itself.
-  if (!variant.cubin.empty() &&
-      architectureOf(variant).number / 10 ==
-          residence.device.architecture / 10 &&
-      driver.api().cuModuleLoadDataEx(&module, variant.cubin.data(), 0, nullptr,
-                                      nullptr) == 0)
-    return module;
-
-  char log[2048] = {};
-  int options[] = {cuda::jitErrorLogBuffer, cuda::jitErrorLogBufferSize};
-  void *values[] = {log, std::bit_cast<void *>(sizeof log - 1)};
-  Status status = EINSUM_CUDA(driver, cuModuleLoadDataEx, &module,
-                              variant.ptx.c_str(), 2, options, values);
-  if (status.ok())
-    return module;
-  return makeError(
-      status.code(), "a driver for CUDA %d.%d cannot load its %s code: %s%s%s",
-      driver.version() / 1000, driver.version() % 1000 / 10,
-      variant.target.c_str(), status.message().c_str(), *log ? "\n" : "", log);
-}
-
-static Status loadCode(const Residence &residence, const plan::Variant &variant,
-                       Code &code) {
-  if (variant.launches.empty())
-    return {};
-  if (!code.module) {
-    Result<cuda::Module> module = loadModule(residence, variant);
-    EINSUM_TRY(module.status());
-    code.module = *module;
-  }
-
-  const Driver &driver = *residence.driver;
+static Status findKernels(const Driver &driver, const plan::Variant &variant,
+                          Code &code) {
   std::map<cuda::Kernel, uint32_t> allowedBytes;
   code.kernels.clear();
   for (const plan::Launch &launch : variant.launches) {
@@ -124,8 +91,47 @@ static Status loadCode(const Residence &residence, const plan::Variant &variant,
   return {};
 }
 
+/// Loads a cubin or PTX. A failure leaves nothing loaded.
+static Status loadImage(const Driver &driver, const plan::Variant &variant,
+                        const std::string &image, Code &code) {
+  char log[2048] = {};
+  int options[] = {cuda::jitErrorLogBuffer, cuda::jitErrorLogBufferSize};
+  void *values[] = {log, std::bit_cast<void *>(sizeof log - 1)};
+  Status status = EINSUM_CUDA(driver, cuModuleLoadDataEx, &code.module,
+                              image.c_str(), 2, options, values);
+  if (status.ok()) {
+    // A driver that loads lazily looks at a kernel only when asked for it.
+    status = findKernels(driver, variant, code);
+    if (status.ok())
+      return status;
+    driver.api().cuModuleUnload(code.module);
+  }
+  code.module = nullptr;
+  return makeError(
+      status.code(), "a driver for CUDA %d.%d cannot load its %s code: %s%s%s",
+      driver.version() / 1000, driver.version() % 1000 / 10,
+      variant.target.c_str(), status.message().c_str(), *log ? "\n" : "", log);
+}
+
+static Status loadCode(const Residence &residence, const plan::Variant &variant,
+                       Code &code) {
+  if (variant.launches.empty())
+    return {};
+  // A cubin runs within one major architecture, on drivers as new as its
+  // assembler. Anywhere else the driver assembles the same PTX itself.
+  const Driver &driver = *residence.driver;
+  if (!variant.cubin.empty() &&
+      architectureOf(variant).number / 10 ==
+          residence.device.architecture / 10 &&
+      loadImage(driver, variant, variant.cubin, code).ok())
+    return {};
+  return loadImage(driver, variant, variant.ptx, code);
+}
+
 /// Unloads all code, unless the context is gone already.
 static Status unload(const Residence &residence) {
+  if (residence.isBorrowed)
+    return {};
   const Driver &driver = *residence.driver;
   unsigned long long id = 0;
   EINSUM_TRY(EINSUM_CUDA(driver, cuCtxGetId, residence.context, &id));
@@ -172,8 +178,13 @@ public:
       EINSUM_TRY(context.status());
       ContextScope scope(*queue.driver);
       EINSUM_TRY(scope.enter(*context));
-      Result<Residence *> residence = findResidence(*queue.driver, *context);
+      Result<Residence *> residence = findResidence(queue, *context);
       EINSUM_TRY(residence.status());
+      if (queue.device && queue.device->handle() != (*residence)->handle)
+        return makeError(EINSUM_ERROR_INVALID_ARGUMENT,
+                         "the call is for GPU %d, but its stream belongs to "
+                         "another",
+                         queue.device->ordinal());
       if ((*residence)->candidates.empty())
         return describeUnsupported((*residence)->device);
       return action(**residence);
@@ -194,8 +205,7 @@ public:
   std::vector<Launcher> launchers;
 
 private:
-  Result<Residence *> findResidence(const Driver &driver,
-                                    cuda::Context context);
+  Result<Residence *> findResidence(const Queue &queue, cuda::Context context);
   std::vector<size_t> rankVariants(const DeviceProperties &device) const;
   Status describeUnsupported(const DeviceProperties &device) const;
 
@@ -239,8 +249,9 @@ Executable::Impl::describeUnsupported(const DeviceProperties &device) const {
                    device.sharedBytesPerBlock, present.c_str());
 }
 
-Result<Residence *> Executable::Impl::findResidence(const Driver &driver,
+Result<Residence *> Executable::Impl::findResidence(const Queue &queue,
                                                     cuda::Context context) {
+  const Driver &driver = *queue.driver;
   unsigned long long id = 0;
   EINSUM_TRY(EINSUM_CUDA(driver, cuCtxGetId, context, &id));
   auto search = [&] {
@@ -260,8 +271,9 @@ Result<Residence *> Executable::Impl::findResidence(const Driver &driver,
   Result<DeviceProperties> device = describeDevice(driver, handle);
   EINSUM_TRY(device.status());
   residences = std::make_unique<Residence>(Residence{
-      &driver, context, id, *device, rankVariants(*device),
+      &driver, context, id, handle, *device, rankVariants(*device),
       std::vector<Code>(function.variants.size()), std::move(residences)});
+  residences->isBorrowed = queue.device && queue.device->context() != context;
   newest.store(residences.get(), std::memory_order_release);
   return residences.get();
 }
@@ -287,16 +299,11 @@ Status Executable::Impl::ensureLoaded(Residence &residence, size_t variant) {
   if (code.loaded.load(std::memory_order_relaxed))
     return {};
 
-  // Loading allocates, which a capture in progress may forbid to this thread.
-  // It is safe here, because a graph does not need it to be replayed.
-  const Driver &driver = *residence.driver;
-  int mode = cuda::captureModeRelaxed;
-  EINSUM_TRY(EINSUM_CUDA(driver, cuThreadExchangeStreamCaptureMode, &mode));
-  Status loaded = loadCode(residence, function.variants[variant], code);
-  Status restored =
-      EINSUM_CUDA(driver, cuThreadExchangeStreamCaptureMode, &mode);
-  code.loaded.store(loaded.ok(), std::memory_order_release);
-  return loaded.ok() ? restored : loaded;
+  return outsideCapture(*residence.driver, [&] {
+    Status status = loadCode(residence, function.variants[variant], code);
+    code.loaded.store(status.ok(), std::memory_order_release);
+    return status;
+  });
 }
 
 Executable::Executable(std::unique_ptr<Impl> impl) : impl(std::move(impl)) {}

@@ -242,6 +242,10 @@ static int describeError(int status, const char **text,
        "not allowed during stream capture"},
       {CaptureInvalidated, "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED",
        "an earlier error broke the capture"},
+      {CaptureIsolation, "CUDA_ERROR_STREAM_CAPTURE_ISOLATION",
+       "a dependency would cross the edge of a capture"},
+      {CaptureImplicit, "CUDA_ERROR_STREAM_CAPTURE_IMPLICIT",
+       "the legacy stream would wait for a capture"},
       {InvalidClusterSize, "CUDA_ERROR_INVALID_CLUSTER_SIZE",
        "invalid cluster size"},
       {Unknown, "CUDA_ERROR_UNKNOWN", "unknown error"}};
@@ -421,8 +425,12 @@ DRIVER_API cuCtxGetId(Context *context, unsigned long long *id) {
 
 DRIVER_API cuCtxSynchronize() {
   return call([&](Driver &state) {
-    state.currentContext();
-    state.forbidDuringCapture();
+    // No mode of capture allows this.
+    const Context *context = &state.currentContext();
+    std::vector<Stream *> own = state.capturing;
+    std::erase_if(own, [&](Stream *s) { return s->context != context; });
+    breakCaptures(own, CaptureUnsupported,
+                  "a stream of this context is being captured");
   });
 }
 

@@ -21,6 +21,9 @@
 
 namespace einsum::sim {
 
+/// The CUresults of work that reaches across the edge of a capture.
+constexpr auto CaptureIsolation = Status(905), CaptureImplicit = Status(906);
+
 struct Context;
 
 struct Device {
@@ -39,7 +42,7 @@ struct Context {
 
 struct Function {
   Context *context;
-  /// Shared with the graphs that launch it.
+  /// The graphs that launch it see when it is unloaded.
   std::shared_ptr<const Module> module;
   const Kernel *kernel;
   uint32_t maxDynamicShared;
@@ -58,9 +61,11 @@ struct Graph {
 
 struct Stream {
   Context *context;
+  /// Whether the legacy stream waits for it.
+  bool isBlocking;
   /// Set while the stream is being captured.
   std::optional<Graph> capture;
-  bool captureBroken = false;
+  bool captureBroken = false, captureRelaxed = false;
 };
 
 struct Event {
@@ -68,6 +73,8 @@ struct Event {
   bool timed;
   /// The host's time when it was last recorded.
   std::optional<double> milliseconds;
+  /// The stream in whose capture it was last recorded.
+  Stream *capturedOn = nullptr;
 };
 
 /// The live objects of one type, so that a stale handle is an error.
@@ -132,13 +139,19 @@ struct Driver {
                                                    uint64_t bytes);
   /// Null for the default streams.
   Stream *findStream(Stream *handle);
+  /// The same, for a stream that is about to get work. The legacy stream fails
+  /// while a stream that it waits for is being captured, and breaks that
+  /// capture.
+  Stream *useStream(Stream *handle);
+  /// The captures that work on `handle` would wait for without being in them.
+  std::vector<Stream *> findImplicitCaptures(Stream *handle);
   /// Fails, and breaks the captures that forbid the call.
   void forbidDuringCapture();
 
   /// Runs `step` now, or records it if the stream is being captured.
   template <typename F>
   void enqueue(Stream *handle, F step) {
-    Stream *stream = findStream(handle);
+    Stream *stream = useStream(handle);
     if (stream && stream->capture)
       stream->capture->steps.emplace_back(std::move(step));
     else
@@ -194,6 +207,10 @@ T &required(T *pointer) {
     fail(InvalidValue, "a pointer argument is null");
   return *pointer;
 }
+
+/// Breaks the captures of `streams`, and fails if there are any.
+void breakCaptures(const std::vector<Stream *> &streams, Status status,
+                   const char *cause);
 
 /// The chip of that name. The suffix `a` is optional.
 const Chip &findChip(std::string_view target);

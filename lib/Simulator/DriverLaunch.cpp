@@ -325,12 +325,15 @@ static void launch(Driver &state, Function *handle, LaunchShape shape,
         kernel.name.c_str());
   checkSizes(function, shape);
   shape.cluster = chooseCluster(function, shape.grid, cluster);
-  state.enqueue(streamHandle,
-                [&state, &kernel, &device = function.context->device,
-                 module = function.module, shape,
-                 packed = packParameters(kernel, parameters, extra)] {
-                  execute(state, device, kernel, shape, packed);
-                });
+  state.enqueue(
+      streamHandle, [&state, &kernel, &device = function.context->device,
+                     module = std::weak_ptr(function.module), shape,
+                     packed = packParameters(kernel, parameters, extra)] {
+        if (module.expired())
+          fail(InvalidHandle,
+               "the module of a kernel in the graph has been unloaded");
+        execute(state, device, kernel, shape, packed);
+      });
 }
 
 DRIVER_API cuLaunchKernel(Function *function, unsigned gridX, unsigned gridY,

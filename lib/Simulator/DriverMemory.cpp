@@ -56,7 +56,7 @@ DRIVER_API cuMemFree_v2(uint64_t address) {
 }
 
 static void requireNoCapture(Driver &state, Stream *handle) {
-  if (Stream *stream = state.findStream(handle); stream && stream->capture)
+  if (Stream *stream = state.useStream(handle); stream && stream->capture)
     fail(NotSupported, "the simulator does not capture allocations");
 }
 
@@ -119,6 +119,8 @@ DRIVER_API cuPointerGetAttribute(void *value, int attribute, uint64_t address) {
         case MemoryType:
           return give(2U);
         case DevicePointer:
+          if (allocation->owner && allocation->owner != &state.currentContext())
+            fail(InvalidValue, "0x%lx belongs to another context", address);
           return give(address);
         case IsManaged:
           return give(false);

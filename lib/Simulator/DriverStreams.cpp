@@ -20,18 +20,43 @@ Stream *Driver::findStream(Stream *handle) {
                                                   : &streams.get(handle);
 }
 
-void Driver::forbidDuringCapture() {
-  if (capturing.empty() || threadState().captureMode == relaxedCapture)
-    return;
-  for (Stream *stream : capturing)
+void breakCaptures(const std::vector<Stream *> &streams, Status status,
+                   const char *cause) {
+  for (Stream *stream : streams)
     stream->captureBroken = true;
-  fail(CaptureUnsupported,
-       "this call is not allowed while a stream is being captured");
+  if (!streams.empty())
+    fail(status, "%s", cause);
 }
 
-DRIVER_API cuStreamCreate(Stream **stream, unsigned) {
+std::vector<Stream *> Driver::findImplicitCaptures(Stream *handle) {
+  std::vector<Stream *> found;
+  if (reinterpret_cast<uintptr_t>(handle) < 2)
+    for (Stream *stream : capturing)
+      if (stream->isBlocking && stream->context == &currentContext())
+        found.push_back(stream);
+  return found;
+}
+
+Stream *Driver::useStream(Stream *handle) {
+  breakCaptures(findImplicitCaptures(handle), CaptureImplicit,
+                "the legacy stream waits for a stream that is being captured");
+  return findStream(handle);
+}
+
+void Driver::forbidDuringCapture() {
+  if (threadState().captureMode == relaxedCapture)
+    return;
+  std::vector<Stream *> strict = capturing;
+  std::erase_if(strict, [](Stream *stream) { return stream->captureRelaxed; });
+  breakCaptures(strict, CaptureUnsupported,
+                "this call is not allowed while a stream is being captured");
+}
+
+DRIVER_API cuStreamCreate(Stream **stream, unsigned flags) {
+  constexpr unsigned nonBlocking = 1;
   return call([&](Driver &state) {
-    required(stream) = state.streams.add({&state.currentContext()});
+    required(stream) =
+        state.streams.add({&state.currentContext(), !(flags & nonBlocking)});
   });
 }
 
@@ -57,22 +82,28 @@ DRIVER_API cuStreamGetCtx(Stream *handle, Context **context) {
 
 DRIVER_API cuStreamSynchronize(Stream *handle) {
   return call([&](Driver &state) {
-    Stream *stream = state.findStream(handle);
-    if (!stream) {
+    Stream *stream = state.useStream(handle);
+    if (!stream)
       state.currentContext();
-    } else if (stream->capture) {
-      stream->captureBroken = true;
-      fail(CaptureUnsupported, "the stream is being captured");
-    }
+    else if (stream->capture)
+      breakCaptures({stream}, CaptureUnsupported,
+                    "the stream is being captured");
   });
 }
 
 DRIVER_API cuStreamQuery(Stream *stream) { return cuStreamSynchronize(stream); }
 
-DRIVER_API cuStreamWaitEvent(Stream *stream, Event *event, unsigned) {
+DRIVER_API cuStreamWaitEvent(Stream *handle, Event *event, unsigned) {
   return call([&](Driver &state) {
-    state.findStream(stream);
-    state.events.get(event);
+    Stream *stream = state.useStream(handle);
+    Stream *source = state.events.get(event).capturedOn;
+    if (stream && stream->capture) {
+      if (event->milliseconds && source != stream)
+        breakCaptures({stream}, CaptureIsolation,
+                      "the event was recorded outside this stream's capture");
+    } else if (source) {
+      fail(NotSupported, "the simulator does not fork a capture");
+    }
   });
 }
 
@@ -90,11 +121,12 @@ DRIVER_API cuEventDestroy_v2(Event *event) {
 
 DRIVER_API cuEventRecord(Event *event, Stream *handle) {
   return call([&](Driver &state) {
-    Stream *stream = state.findStream(handle);
+    Stream *stream = state.useStream(handle);
     if (state.events.get(event).context !=
         (stream ? stream->context : &state.currentContext()))
       fail(InvalidHandle,
            "the event and the stream belong to different contexts");
+    event->capturedOn = stream && stream->capture ? stream : nullptr;
     auto now = std::chrono::steady_clock::now().time_since_epoch();
     event->milliseconds =
         std::chrono::duration<double, std::milli>(now).count();
@@ -102,7 +134,11 @@ DRIVER_API cuEventRecord(Event *event, Stream *handle) {
 }
 
 DRIVER_API cuEventSynchronize(Event *event) {
-  return call([&](Driver &state) { state.events.get(event); });
+  return call([&](Driver &state) {
+    if (state.events.get(event).capturedOn)
+      fail(CaptureUnsupported, "the event was recorded in a capture");
+    state.forbidDuringCapture();
+  });
 }
 
 DRIVER_API cuEventQuery(Event *event) { return cuEventSynchronize(event); }
@@ -139,8 +175,8 @@ DRIVER_API cuStreamBeginCapture_v2(Stream *handle, int mode) {
       fail(IllegalState, "the stream is already being captured");
     stream->capture.emplace();
     stream->captureBroken = false;
-    if (mode != relaxedCapture)
-      state.capturing.push_back(stream);
+    stream->captureRelaxed = mode == relaxedCapture;
+    state.capturing.push_back(stream);
   });
 }
 
@@ -160,11 +196,15 @@ DRIVER_API cuStreamEndCapture(Stream *handle, Graph **graph) {
 }
 
 DRIVER_API cuStreamIsCapturing(Stream *handle, int *status) {
-  return call([&](Driver &state) {
-    Stream *stream = state.findStream(handle);
-    required(status) =
-        stream && stream->capture ? 1 + stream->captureBroken : 0;
-  });
+  return call(
+      [&](Driver &state) {
+        if (!state.findImplicitCaptures(handle).empty())
+          fail(CaptureImplicit, "a blocking stream is being captured");
+        Stream *stream = state.findStream(handle);
+        required(status) =
+            stream && stream->capture ? 1 + stream->captureBroken : 0;
+      },
+      CallKind::Probing);
 }
 
 DRIVER_API cuGraphInstantiateWithFlags(Graph **executable, Graph *graph,

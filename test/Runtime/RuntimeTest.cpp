@@ -254,6 +254,14 @@ TEST(Variants, FollowTheChipAndItsSharedMemory) {
   EXPECT_TRUE(old.refuses(EINSUM_ERROR_UNSUPPORTED_DEVICE, "which is sm_75"));
 }
 
+TEST(Variants, FallBackFromACubinThatFailsLate) {
+  // This image loads, and fails only when its kernel is asked for.
+  Harness h;
+  h.function.variants[0].target = "sm_90a";
+  h.function.variants[0].cubin = readInput("hopper.ptx");
+  EXPECT_EQ(h.run(), 4);
+}
+
 TEST(Variants, FollowTheirGuards) {
   Harness h;
   h.function.variants = {variant("sm_80", {set(1)}),
@@ -364,7 +372,6 @@ TEST(Contexts, EachGetsItsOwnCode) {
     int ordinal = chip(round % 2 ? "sm_80" : "sm_90a").ordinal();
     ASSERT_EQ(cuCtxCreate_v2(&context, 0, ordinal), 0);
     ASSERT_EQ(cuMemAlloc_v2(&h.tensors[1], 256), 0);
-    EXPECT_EQ(take(driver().currentDevice()), ordinal);
     h.symbols[0] = round;
     ASSERT_OK(executable->launch(driver(), h.call));
     int64_t value = 0;
@@ -388,6 +395,39 @@ TEST(Contexts, TheStreamDecides) {
   EXPECT_EQ(h.read(), 4);
   ASSERT_EQ(cuCtxGetCurrent(&current), 0);
   EXPECT_EQ(current, other);
+}
+
+TEST(Contexts, ADeviceTakesStreamsOfAllItsContextsAndNoOthers) {
+  Harness h("sm_80");
+  void *context = nullptr, *stream = nullptr;
+  DeviceAddress foreign = 0;
+  ASSERT_EQ(cuCtxCreate_v2(&context, 0, h.device.ordinal()), 0);
+  ASSERT_EQ(cuStreamCreate(&stream, 0), 0);
+  ASSERT_EQ(cuMemAlloc_v2(&foreign, 256), 0);
+  ASSERT_OK(h.build()->launch({h.device, stream}, h.call));
+  ASSERT_OK(h.device.orderAfter(nullptr, stream));
+  EXPECT_EQ(h.read(), 4);
+  EXPECT_EQ(h.build()->launch({chip("sm_90a"), stream}, h.call).code(),
+            invalid);
+  ASSERT_OK(h.device.checkReachable(h.tensors[0]));
+  EXPECT_FALSE(h.device.checkReachable(foreign).ok());
+  ASSERT_EQ(cuCtxDestroy_v2(context), 0);
+}
+
+TEST(Contexts, QuestionsLeaveACaptureWhole) {
+  Harness h;
+  void *stream = nullptr, *graph = nullptr;
+  Event earlier = take(h.device.mark(nullptr));
+  ASSERT_EQ(cuCtxSetCurrent(h.device.context()), 0);
+  ASSERT_EQ(cuStreamCreate(&stream, /*blocking*/ 0), 0);
+  ASSERT_EQ(cuStreamBeginCapture_v2(stream, /*global mode*/ 0), 0);
+  EXPECT_TRUE(take(h.device.isCapturing(stream)));
+  EXPECT_TRUE(take(h.device.isCapturing(nullptr)));
+  EXPECT_TRUE(take(h.device.isComplete(earlier)));
+  ASSERT_OK(h.device.wait(earlier));
+  ASSERT_EQ(cuStreamEndCapture(stream, &graph), 0);
+  EXPECT_FALSE(take(h.device.isCapturing(stream)));
+  EXPECT_FALSE(take(h.device.isCapturing(nullptr)));
 }
 
 TEST(Contexts, AFirstCallCanBeCaptured) {

@@ -16,10 +16,14 @@ def refused(pattern):
     return pytest.raises(CudaError, match=f"(?s){pattern}")
 
 
-def empty_kernel(device, directives="", parameters="", body=""):
+def empty_module(device, directives="", parameters="", body=""):
     ptx = f""".version 8.8\n.target {device.target}\n.address_size 64
         .visible .entry k({parameters}) {directives} {{ {body} ret; }}"""
-    return device.function(device.load(ptx), "k")
+    return device.load(ptx)
+
+
+def empty_kernel(device, *parts, **named):
+    return device.function(empty_module(device, *parts, **named), "k")
 
 
 @pytest.mark.parametrize(
@@ -225,6 +229,38 @@ def test_graph_runs_when_launched_and_not_when_captured(device):
         device.empty(4, np.uint8)
     with refused("STREAM_CAPTURE_INVALIDATED"):
         device.create(c.c_uint64, "cuStreamEndCapture", stream, ...)
+
+
+@pytest.mark.parametrize("mode", [0, 2], ids=["global", "relaxed"])
+def test_what_no_capture_allows(device, mode):
+    buffer = device.empty(4, np.uint8)
+    stream = device.create(c.c_uint64, "cuStreamCreate", ..., 0)
+    event = device.create(c.c_uint64, "cuEventCreate", ..., 0)
+    device.call("cuEventRecord", event, stream)
+    for error, call in [
+        ("UNSUPPORTED", ["cuCtxSynchronize"]),
+        ("ISOLATION", ["cuStreamWaitEvent", stream, event, 0]),
+        ("IMPLICIT", ["cuMemsetD8Async", buffer.address, 7, 4, 0]),
+    ]:
+        device.call("cuStreamBeginCapture_v2", stream, mode)
+        with refused(f"STREAM_CAPTURE_{error}"):
+            device.call(*call)
+        with refused("STREAM_CAPTURE_INVALIDATED"):
+            device.create(c.c_uint64, "cuStreamEndCapture", stream, ...)
+
+
+def test_a_graph_needs_its_modules(device):
+    module = empty_module(device)
+    stream = device.create(c.c_uint64, "cuStreamCreate", ..., 0)
+    device.call("cuStreamBeginCapture_v2", stream, 0)
+    function = device.function(module, "k")
+    device.call("cuLaunchKernel", function, 1, 1, 1, 1, 1, 1, 0, stream, 0, 0)
+    graph = device.create(c.c_uint64, "cuStreamEndCapture", stream, ...)
+    ready = device.create(c.c_uint64, "cuGraphInstantiateWithFlags", ..., graph, 0)
+    device.call("cuGraphLaunch", ready, stream)
+    device.call("cuModuleUnload", module)
+    with refused("INVALID_HANDLE.*unloaded"):
+        device.call("cuGraphLaunch", ready, stream)
 
 
 SCRIPT = """

@@ -41,8 +41,6 @@ public:
   void *findSymbol(const char *name) const;
   /// The ordinal of the device that holds `address`.
   Result<int> deviceOf(DeviceAddress address) const;
-  /// The ordinal of the device of this thread's context; 0 if it has none.
-  Result<int> currentDevice() const;
 
   /// Turns the CUresult of the function `name` into a status.
   Status check(int result, const char *name) const {
@@ -70,11 +68,14 @@ struct DeviceProperties {
   int sharedBytesPerBlock = 0;
   int l2Bytes = 0;
   size_t memoryBytes = 0;
+  /// Whether it has the allocator that works in the order of a stream.
+  bool hasMemoryPools = false;
 };
 
 /// A device with its primary context, which the CUDA runtime API, PyTorch and
 /// CuPy use too. Members are thread-safe, and leave the calling thread's
-/// current context as it was.
+/// current context as it was. A default stream is that of the primary context;
+/// any other may belong to any context of the device.
 class Device {
 public:
   /// One driver and ordinal always give the same Device, which lives until the
@@ -84,12 +85,19 @@ public:
   Driver &driver() const { return owner; }
   int ordinal() const { return index; }
   const DeviceProperties &properties() const { return description; }
+  /// The CUdevice, which need not equal the ordinal.
+  int handle() const { return device; }
   /// The CUcontext.
   void *context() const { return primary; }
 
   /// Aligned to 256 bytes. Zero bytes give address 0, which `free` accepts.
   Result<DeviceAddress> allocate(size_t bytes) const;
   Status free(DeviceAddress address) const;
+  /// The same in the order of a stream, with no wait. They need memory pools.
+  Result<DeviceAddress> allocateOn(Stream stream, size_t bytes) const;
+  Status freeOn(Stream stream, DeviceAddress address) const;
+  /// Fails unless kernels of the primary context can use this very address.
+  Status checkReachable(DeviceAddress address) const;
 
   /// These two are ordered on `stream`, and wait for it.
   Status copyToDevice(DeviceAddress to, const void *from, size_t bytes,
@@ -108,6 +116,15 @@ public:
   /// Makes later work on `waiter` follow all that is on `producer` now. The
   /// host does not wait.
   Status orderAfter(Stream waiter, Stream producer) const;
+  /// Whether work on `stream` would go into a graph or, on the legacy stream,
+  /// would break another stream's capture.
+  Result<bool> isCapturing(Stream stream) const;
+
+  /// A new, untimed event that follows all that is on `stream` now.
+  Result<Event> mark(Stream stream) const;
+  /// These two disturb no capture, if the event was recorded outside one.
+  Result<bool> isComplete(Event event) const;
+  Status wait(Event event) const;
 
   Result<Event> createEvent() const;
   Status destroyEvent(Event event) const;
@@ -119,7 +136,7 @@ private:
   Device(Driver &driver, int ordinal) : owner(driver), index(ordinal) {}
 
   Driver &owner;
-  int index;
+  int index, device = 0;
   void *primary = nullptr;
   DeviceProperties description;
 };

@@ -14,12 +14,13 @@ struct Queue {
   /// thread's context, or device 0's primary context if the thread has none.
   Queue(Driver &driver, Stream stream = nullptr)
       : driver(&driver), stream(stream) {}
-  /// In the device's primary context, to which the stream must belong.
+  /// The stream must belong to the device. A default stream is that of its
+  /// primary context.
   Queue(const Device &device, Stream stream = nullptr)
-      : driver(&device.driver()), context(device.context()), stream(stream) {}
+      : driver(&device.driver()), device(&device), stream(stream) {}
 
   Driver *driver;
-  void *context = nullptr;
+  const Device *device = nullptr;
   Stream stream;
 };
 
@@ -45,7 +46,8 @@ class Executable {
 public:
   /// Verifies the function. Needs no driver.
   static Result<std::unique_ptr<Executable>> create(plan::Function function);
-  /// Waits for the contexts that hold its code, and unloads it.
+  /// Waits for the contexts that hold its code, and unloads it. That breaks a
+  /// capture in progress there, and the graphs that captured its launches.
   ~Executable();
 
   const plan::Function &function() const;

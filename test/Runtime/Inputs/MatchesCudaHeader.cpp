@@ -2,6 +2,7 @@
 
 // Declares each exported symbol under its own name, old versions included.
 #define __CUDA_API_VERSION_INTERNAL
+#include <cuComplex.h>
 #include <cuda.h>
 
 #include "DriverApi.h"
@@ -35,6 +36,10 @@ constexpr bool agree(int (*)(Ours...), CUresult (*)(Theirs...)) {
 EINSUM_DRIVER_FUNCTIONS(CHECK)
 
 static_assert(cuda::outOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
+static_assert(cuda::stubLibrary == CUDA_ERROR_STUB_LIBRARY);
+static_assert(cuda::notReady == CUDA_ERROR_NOT_READY);
+static_assert(cuda::notSupported == CUDA_ERROR_NOT_SUPPORTED);
+static_assert(cuda::captureImplicit == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
 static_assert(cuda::noBinaryForGpu == CUDA_ERROR_NO_BINARY_FOR_GPU);
 static_assert(cuda::unsupportedPtxVersion ==
               CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
@@ -47,6 +52,8 @@ static_assert(cuda::computeCapabilityMinor ==
               CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 static_assert(cuda::maxSharedMemoryPerBlockOptIn ==
               CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+static_assert(cuda::memoryPoolsSupported ==
+              CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
 static_assert(cuda::jitErrorLogBuffer == CU_JIT_ERROR_LOG_BUFFER);
 static_assert(cuda::jitErrorLogBufferSize ==
               CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
@@ -54,10 +61,18 @@ static_assert(cuda::maxDynamicSharedSize ==
               CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 static_assert(cuda::pointerDeviceOrdinal ==
               CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+static_assert(cuda::pointerDevicePointer ==
+              CU_POINTER_ATTRIBUTE_DEVICE_POINTER);
+static_assert(cuda::captureStatusNone == CU_STREAM_CAPTURE_STATUS_NONE);
 static_assert(cuda::captureModeRelaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
 static_assert(cuda::launchClusterDimension ==
               CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
 static_assert(cuda::eventDisableTiming == CU_EVENT_DISABLE_TIMING);
+
+static_assert(sizeof(einsum_c64) == sizeof(cuFloatComplex) &&
+              alignof(einsum_c64) == alignof(cuFloatComplex));
+static_assert(sizeof(einsum_c128) == sizeof(cuDoubleComplex) &&
+              alignof(einsum_c128) == alignof(cuDoubleComplex));
 
 static_assert(alignof(cuda::TensorMap) >= alignof(CUtensorMap));
 static_assert(sizeof(cuda::LaunchAttribute) == sizeof(CUlaunchAttribute));
