@@ -23,13 +23,17 @@ if(NOT nanobind_FOUND)
 endif()
 
 nanobind_add_module(_native NB_DOMAIN einsumc NB_SUPPRESS_WARNINGS NOMINSIZE
+  native/ArrayInterface.cpp
   native/Arrays.cpp
   native/Calls.cpp
   native/Compiler.cpp
+  native/DLPack.cpp
   native/Devices.cpp
   native/Module.cpp
   native/Orders.cpp
-  native/Programs.cpp)
+  native/Programs.cpp
+  native/Releases.cpp
+  native/Scalars.cpp)
 target_link_libraries(_native PRIVATE
   EinsumCheck EinsumCompiler EinsumOrder EinsumRegistration EinsumRuntime)
 # With LLVM's symbols hidden, the module can share a process with another LLVM.

@@ -21,7 +21,8 @@
 extern "C" {
 #endif
 
-/** Start from all zeros. The strings are those of einsum-compile's flags. */
+/** Start from all zeros, and set `struct_size`. The strings are those of
+ * einsum-compile's flags. */
 typedef struct einsum_compile_options {
   /** sizeof(einsum_compile_options), so that fields can be added. */
   size_t struct_size;
@@ -33,6 +34,8 @@ typedef struct einsum_compile_options {
   const char *memory_limit;
   /** Not zero: add no code for chips other than the targets. */
   int no_portable;
+  /** The path of a file that einsum-compile --tune wrote, or null. */
+  const char *tuning;
 } einsum_compile_options;
 
 /** What one compilation made, or why it failed. */

@@ -3,6 +3,7 @@
 #pragma GCC visibility pop
 
 #include "einsum/Compiler/Spelling.h"
+#include "einsum/Compiler/Tuning.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -16,7 +17,10 @@ static Outcome<CompileOptions> getOptions(const einsum_compile_options *given) {
   CompileOptions options{.portable = true, .explain = true};
   if (!given)
     return options;
-  if (given->struct_size != sizeof(einsum_compile_options))
+  // A program built against an earlier header has the earlier fields alone.
+  bool hasTuning = given->struct_size == sizeof(einsum_compile_options);
+  if (!hasTuning &&
+      given->struct_size != offsetof(einsum_compile_options, tuning))
     return CompileError{
         CompileError::Kind::Value,
         "struct_size must be sizeof(einsum_compile_options), which is " +
@@ -33,6 +37,12 @@ static Outcome<CompileOptions> getOptions(const einsum_compile_options *given) {
     if (!limit.ok())
       return limit.error();
     options.memoryLimit = *limit;
+  }
+  if (hasTuning && given->tuning) {
+    Outcome<Tuning> tuning = Tuning::read(given->tuning);
+    if (!tuning.ok())
+      return tuning.error();
+    tuning->applyTo(options);
   }
   return options;
 }

@@ -147,9 +147,8 @@ def get_program(request: Request, convention: str = "") -> Program:
     with _lock:
         slot = _slots.pop(key, None) or _Slot()
         _slots[key] = slot
-        # Unloading waits for the GPU, so it happens outside the lock.
-        evicted = _slots.popitem(last=False) if len(_slots) > _MOST_PROGRAMS else None
-    del evicted
+        if len(_slots) > _MOST_PROGRAMS:
+            _slots.popitem(last=False)
     with slot.lock:
         if slot.program is None:
             slot.program = Program(_load_or_compile(request, convention))
@@ -162,11 +161,15 @@ def cache_info() -> CacheInfo:
 
 
 def clear_cache(disk: bool = False) -> None:
-    """Forgets the kernels in memory, and with `disk=True` those on disk too."""
+    """Forgets the kernels in memory, and with `disk=True` those on disk too.
+
+    It waits for the GPUs that ran them, so do not call it during a capture.
+    """
     CALLS.clear()
     _extents.forget()
     with _lock:
         _slots.clear()
+    _native.release_all()
     if disk and (folder := _folder()) and os.path.isdir(folder):
         _trim(folder, 0)
 

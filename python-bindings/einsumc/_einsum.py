@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _cache, _devices, _extents, _layout, _libraries, _request, _types
-from ._execute import CALLS, execute
-from ._request import Options, Request
+from . import _libraries, _request, _tuning, _types
+from ._execute import CALLS
+from ._job import Job
+from ._request import Options
 from ._shapes import to_axes
 from ._trace import Tracer, trace_einsum
 
@@ -32,6 +33,7 @@ def einsum(
     memory_limit: int | str | None = None,
     device: Any = None,
     comm: Any = None,
+    tuning: _tuning.Path | None = None,
 ) -> Any:
     """Computes `alpha * numpy.einsum(subscripts, *operands) + beta * out` on a GPU.
 
@@ -56,6 +58,7 @@ def einsum(
         device: "gpu", "gpu:1", "sim" or "sim:sm_80". None is the operands' GPU,
             else the first GPU, else the simulator if the job is small.
         comm: An MPI communicator whose ranks share the work.
+        tuning: A file of schedules that `einsum-compile --tune` wrote.
 
     Returns:
         `out`, or an array of the first operand's library and device.
@@ -69,7 +72,7 @@ def einsum(
     if type(optimize) is not str:
         optimize = _request.parse_optimize(optimize)
     arrays = operands if out is None else (*operands, out)
-    # The first six are the fields of Options.
+    # The first nine are the fields of Options.
     key = (
         dtype,
         out_dtype,
@@ -77,9 +80,10 @@ def einsum(
         casting,
         precision,
         optimize,
-        subscripts,
         memory_limit,
         device,
+        None if tuning is None else _tuning.find(tuning),
+        subscripts,
         out is None,
     )
     if comm is None:
@@ -87,10 +91,12 @@ def einsum(
         if result is not NotImplemented:
             return result
 
-    options = Options(*key[:6])
+    options = Options(*key[:9])
     if any(isinstance(operand, Tracer) for operand in operands):
         if out is not None or beta != 0:
             raise ValueError("under jit, return the result in place of out= and beta=")
+        if tuning is not None:
+            raise ValueError("under jit, give tuning= to jit itself")
         return trace_einsum(subscripts, operands, alpha, options)
     scalars = _types.to_number("alpha", alpha), _types.to_number("beta", beta)
     if out is None and scalars[1] != 0:
@@ -98,74 +104,19 @@ def einsum(
     if out is None and any(map(_libraries.is_tracked, operands)):
         from ._torch import einsum_with_gradients
 
-        more = {"memory_limit": memory_limit, "device": device, "comm": comm}
-        keywords = {**options._asdict(), **more, "alpha": scalars[0]}
-        return einsum_with_gradients(subscripts, operands, keywords)
+        more = {"tuning": tuning, "comm": comm, "alpha": scalars[0]}
+        return einsum_with_gradients(subscripts, operands, options._asdict() | more)
     if comm is not None:
         from ._mpi import einsum_on_ranks
 
         return einsum_on_ranks(
-            comm, subscripts, operands, out, scalars, options, memory_limit, device
+            comm, lambda: Job(subscripts, operands, out, scalars, options)
         )
     if scalars[0] is not alpha or scalars[1] is not beta:
         result = _call_warm(key, arrays, scalars)
         if result is not NotImplemented:
             return result
-    job = Job(subscripts, operands, out, scalars, options, memory_limit, device)
-    return job.run(key)
-
-
-class Job:
-    """One call of `einsum`, checked and described to the compiler."""
-
-    def __init__(
-        self,
-        subscripts: str,
-        operands: Sequence[Any],
-        out: Any,
-        scalars: tuple[_types.Number, _types.Number],
-        options: Options,
-        memory_limit: int | str | None,
-        device: Any,
-    ) -> None:
-        self.inputs = [
-            _libraries.read(f"operand {number}", operand, keep_conjugate=True)
-            for number, operand in enumerate(operands)
-        ]
-        self.out = None if out is None else _libraries.read_output("out", out)
-        self.scalars = scalars
-        source = _request.make_einsum(
-            "einsum",
-            subscripts,
-            [_request.describe(operand) for operand in self.inputs],
-            _request.describe(self.out, is_output=True) if self.out else None,
-            2 if scalars[1] != 0 else int(scalars[0] != 1),
-            options,
-        )
-        if self.out is None:
-            result = source.result._replace(alignment=_layout.USEFUL_ALIGNMENT)
-            source = source._replace(result=result)
-        self.source = source
-        self.memory_limit = _request.parse_memory_limit(memory_limit)
-        arrays = self.inputs + ([self.out] if self.out else [])
-        self.placement = _devices.Placement(device, _libraries.places(arrays))
-
-    def request(self, source: _request.Einsum) -> Request:
-        targets = (_devices.target_of(self.placement.device),)
-        return Request(source, targets, self.memory_limit, exact_alignment=True)
-
-    def run(self, key: object) -> Any:
-        # The compiler holds a memory limit only at the extents that it knows.
-        is_free = self.memory_limit is None
-        source = _extents.generalize(self.source) if is_free else self.source
-        return execute(
-            _cache.get_program(self.request(source)),
-            [*self.inputs, self.out],
-            self.scalars,
-            self.placement,
-            key,
-            order="F" if self.source.result.strides else "C",
-        )
+    return Job(subscripts, operands, out, scalars, options).run(key)
 
 
 def _shape_of(name: str, array: Any) -> tuple[Any, ...]:

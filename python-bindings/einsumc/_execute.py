@@ -6,6 +6,7 @@ on the device is kept in `CALLS`, which runs it from then on.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -239,11 +240,14 @@ def to_device(array: Any, device: Any = None, stream: int = 0) -> _memory.Device
     """Copies an array from the host to a GPU or to the simulator.
 
     The copy has the strides of `array`, unless it would be mostly gaps. Calls
-    on it run on `stream`, a CUstream that must outlive it and their results.
+    on it run on `stream`, a CUstream that must outlive it and their results. The
+    default is the legacy default stream, which also stands in for the per-thread one.
     """
     view = _libraries.read("the array", array).view
     if not view.on_host:
         raise ValueError("the array is on a device already")
+    if not 0 <= operator.index(stream) < 2**64:
+        raise ValueError(f"{stream} is not a CUDA stream")
     placement = Placement(device)
     placement.admit(0)
     is_sparse = _layout.is_sparse(view.shape, view.steps)

@@ -12,7 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _cache, _devices, _ir, _layout, _libraries, _request, _trace, _types
+from . import (
+    _cache,
+    _devices,
+    _ir,
+    _layout,
+    _libraries,
+    _native,
+    _request,
+    _trace,
+    _tuning,
+    _types,
+)
 from ._execute import CALLS, execute
 from ._kernel import Kernel
 from ._request import Request, Tensor
@@ -70,12 +81,16 @@ class Jitted:
     __module__ = "einsumc"
 
     def __init__(
-        self, function: Callable[..., Any], memory_limit: int | str | None = None
+        self,
+        function: Callable[..., Any],
+        memory_limit: int | str | None = None,
+        tuning: _tuning.Path | None = None,
     ) -> None:
         functools.update_wrapper(self, function)
         self._function = function
         self._name = re.sub(r"\W", "_", getattr(function, "__name__", "f"), flags=re.A)
         self._memory_limit = _request.parse_memory_limit(memory_limit)
+        self._tuning = tuning
         # It stands for the function in CALLS, which must not keep closures alive.
         self._token = object()
         self._trace = functools.lru_cache(_MOST_TRACES)(self._run_traced)
@@ -83,7 +98,9 @@ class Jitted:
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         if instance is None:
             return self
-        bound = Jitted(self._function.__get__(instance), self._memory_limit)
+        bound = Jitted(
+            self._function.__get__(instance), self._memory_limit, self._tuning
+        )
         # Later look-ups find it on the instance, with its traces.
         return vars(instance).setdefault(self._function.__name__, bound)
 
@@ -142,21 +159,26 @@ class Jitted:
         kinds = tuple(map(_classify, args))
         arrays = tuple(x for x, kind in zip(args, kinds) if kind is None)
         scalars = tuple(x for x, kind in zip(args, kinds) if type(kind) is str)
-        key = (self._token, kinds, fixed, device)
+        tuning = _tuning.find(self._tuning)
+        key = (self._token, kinds, fixed, device, tuning)
         result = CALLS.call(key, arrays, scalars)
         if result is not NotImplemented:
             return result
 
-        operands, arguments = [], []
+        stream, operands, arguments = _native.find_stream(arrays), [], []
         for number, (given, kind) in enumerate(zip(args, kinds)):
             if kind is None:
-                operands.append(_libraries.read(f"argument {number}", given))
+                operands.append(_libraries.read(f"argument {number}", given, stream))
             arguments.append(_request.describe(operands[-1]) if kind is None else kind)
         placement = _devices.Placement(device, _libraries.places(operands))
         traced = self._trace(tuple(arguments), fixed, _layout.USEFUL_ALIGNMENT)
         targets = (_devices.target_of(placement.device),)
         request = Request(
-            traced.text, targets, self._memory_limit, exact_alignment=True
+            traced.text,
+            targets,
+            self._memory_limit,
+            exact_alignment=True,
+            tuning=_tuning.read(tuning),
         )
         program = _cache.get_program(request)
         results = [None] * len(program.results)
@@ -186,16 +208,20 @@ class Jitted:
         dtype: Any = None,
         target: str | Iterable[str] | None = None,
         device: Any = None,
+        tuning: _tuning.Path | None = None,
         **keywords: Any,
     ) -> Kernel:
         """Compiles the function, as `einsumc.compile` does an einsum.
 
         `dtype` is the type of bare shapes. A tuple or a string is a shape here,
         so pass a fixed one by keyword. The kernel takes the arrays and the floats.
+        `tuning` takes the place of the one that `jit` was given.
         """
         text, places = self._trace_examples(arrays_or_shapes, dtype, keywords)
         targets = _devices.choose_targets(target, device, places)
-        return Kernel(_cache.get_program(Request(text, targets, self._memory_limit)))
+        file = _tuning.find(self._tuning if tuning is None else tuning)
+        request = Request(text, targets, self._memory_limit, tuning=_tuning.read(file))
+        return Kernel(_cache.get_program(request))
 
     def trace(self, *arrays_or_shapes: Any, dtype: Any = None, **keywords: Any) -> str:
         """The function as the text of a .mlir file, for `einsum-compile`."""
@@ -210,7 +236,10 @@ def _classify(argument: Any) -> _Static | str | None:
 
 
 def jit(
-    function: Callable[..., Any] | None = None, *, memory_limit: int | str | None = None
+    function: Callable[..., Any] | None = None,
+    *,
+    memory_limit: int | str | None = None,
+    tuning: _tuning.Path | None = None,
 ) -> Any:
     """Compiles a function of arrays into fused kernels.
 
@@ -219,10 +248,11 @@ def jit(
     math functions, and returns one array or a tuple. Python floats are given by
     each call. Integers, strings, tuples and keywords are fixed in the kernel.
 
-    `memory_limit` is the most bytes of workspace.
+    `memory_limit` is the most bytes of workspace, and `tuning` a file of schedules
+    that `einsum-compile --tune` wrote.
     """
     if function is None:
-        return functools.partial(jit, memory_limit=memory_limit)
+        return functools.partial(jit, memory_limit=memory_limit, tuning=tuning)
     if not callable(function):
         raise TypeError(f"jit takes a function, not {type(function).__name__}")
-    return Jitted(function, memory_limit)
+    return Jitted(function, memory_limit, tuning)

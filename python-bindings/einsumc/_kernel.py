@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from . import _cache, _devices, _libraries, _native, _request, _types
+from . import _cache, _devices, _libraries, _native, _request, _tuning, _types
 from ._execute import CALLS, Example, Program, execute
 from ._files import replace_files
 from ._progress import Progress
@@ -156,10 +156,10 @@ class Kernel:
             raise ValueError("beta is the factor of out=, which is missing")
         names = [f"operand {place}" for place in self._array_places]
         names += ["out"] * (len(arrays) - count)
-        given = [
-            (_libraries.read_output if tensor.result >= 0 else _libraries.read)(*pair)
-            for tensor, *pair in zip(program.tensors, names, arrays)
-        ]
+        stream, given = _native.find_stream(arrays), []
+        for tensor, name, array in zip(program.tensors, names, arrays):
+            read = _libraries.read_output if tensor.result >= 0 else _libraries.read
+            given.append(read(name, array, stream))
         placement = _devices.Placement(
             device, _libraries.places(given), self.targets[0]
         )
@@ -295,6 +295,7 @@ def compile(
     device: Any = None,
     name: str = "einsum",
     seconds: float | None = None,
+    tuning: _tuning.Path | None = None,
 ) -> Kernel:
     """Compiles an einsum, with no need for a GPU.
 
@@ -341,5 +342,8 @@ def compile(
     )
     targets = _devices.choose_targets(target, device, places)
     limit = _request.parse_memory_limit(memory_limit)
-    request = Request(source, targets, limit, seconds=float(seconds or 0))
+    schedules = _tuning.read(_tuning.find(tuning))
+    request = Request(
+        source, targets, limit, seconds=float(seconds or 0), tuning=schedules
+    )
     return Kernel(_cache.get_program(request, _request.to_json(convention._asdict())))

@@ -25,10 +25,12 @@ Allocator = Callable[[int], Any]
 class Library:
     """A library that is known only by its exchange protocols."""
 
-    # The extension module reads these four for every array of a call.
+    # The extension module reads these five for each type of array.
 
     #: Whether to look for DLPack and the CUDA array interface.
     exports = True
+    #: Whether the library has no read-only arrays.
+    always_writable = False
     #: Describes an array that has no C exchange API.
     read: Callable[[Any], View] | None = None
     #: Gives the state beside the layout on which a call depends.
@@ -38,6 +40,8 @@ class Library:
 
     #: Whether `allocator` takes memory from the library.
     has_allocator = False
+    #: Whether its arrays must never be written, whatever their protocols say.
+    is_immutable = False
 
     def is_tracked(self, array: Any) -> bool:
         """Whether the library wants derivatives of what is done to `array`."""
@@ -50,8 +54,12 @@ class Library:
     def allocator(
         self, type: str, shape: Shape, strides: Strides, device: Device
     ) -> Allocator:
-        # The library may destroy its stream while the result lives.
-        return lambda stream: _memory.allocate(type, shape, strides, device, 0)
+        def allocate(stream: int) -> DeviceArray:
+            _memory.refuse_capture(device, stream)
+            # The library may destroy its stream while the result lives.
+            return _memory.allocate(type, shape, strides, device, 0)
+
+        return allocate
 
     def adopter(self, like: Any) -> Callable[[Any], Any] | None:
         """Turns what `allocator` or `empty_on_host` made into `like`'s kind."""
@@ -117,6 +125,10 @@ class _Numba(Library):
         return functools.partial(sys.modules["numba.cuda"].as_cuda_array, sync=False)
 
 
+class _JAX(Library):
+    is_immutable = True
+
+
 NUMPY = _NumPy()
 OWN = _Own()
 
@@ -136,7 +148,7 @@ def _library_for(kind: type) -> Library:
         return _CuPy()
     if "numba" in packages and "numba.cuda" in sys.modules:
         return _Numba()
-    return Library()
+    return _JAX() if packages & {"jax", "jaxlib"} else Library()
 
 
 _native.set_hook_finder(_library_for)
@@ -174,8 +186,10 @@ def _to_numpy(array: Any) -> NDArray[Any]:
     return np.asarray(memoryview(array) if isinstance(array, bytes) else array)
 
 
-def read(name: str, given: Any, keep_conjugate: bool = False) -> Operand:
-    """Reads an array, or anything that NumPy can make one of."""
+def read(
+    name: str, given: Any, stream: int = 0, keep_conjugate: bool = False
+) -> Operand:
+    """Reads an array, or anything that NumPy can make one of, for a call on `stream`."""
     library = library_of(given)
     try:
         if library.is_tracked(given):
@@ -184,7 +198,7 @@ def read(name: str, given: Any, keep_conjugate: bool = False) -> Operand:
                 "detach it"
             )
         array, conjugate = library.settle(given, keep_conjugate)
-        view = _native.read_array(array)
+        view = _native.read_array(array, stream)
         if view is None:
             library, view = NUMPY, _memory.view_of(_to_numpy(array))
     except (TypeError, BufferError) as error:
@@ -194,9 +208,9 @@ def read(name: str, given: Any, keep_conjugate: bool = False) -> Operand:
     return Operand(name, array, view, library, conjugate, array is not given)
 
 
-def read_output(name: str, given: Any) -> Operand:
+def read_output(name: str, given: Any, stream: int = 0) -> Operand:
     """Reads an array that a kernel may write."""
-    operand = read(name, given)
+    operand = read(name, given, stream)
     view = operand.view
     if operand.library is NUMPY and not isinstance(given, np.ndarray):
         try:
@@ -204,7 +218,7 @@ def read_output(name: str, given: Any) -> Operand:
         except TypeError:
             kind = type(given).__name__
             raise TypeError(f"{name} must be an array, not {kind}") from None
-    if view.read_only or isinstance(given, np.generic):
+    if view.read_only or operand.library.is_immutable or isinstance(given, np.generic):
         raise ValueError(f"{name} is read-only")
     if operand.is_copy:
         raise ValueError(f"{name} is a lazily conjugated or negated view")

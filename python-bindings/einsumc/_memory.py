@@ -19,6 +19,8 @@ from ._native import Device, View
 #: What the driver aligns allocations to, in bytes.
 _ALLOCATION_ALIGNMENT = 256
 _DLPACK_HOST, _DLPACK_CUDA = 1, 2
+#: The handles of CUDA's default streams, beside 0.
+_LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
 
 
 def _interface(view: View) -> dict[str, Any]:
@@ -28,7 +30,7 @@ def _interface(view: View) -> dict[str, Any]:
         "version": 3,
         "shape": view.shape,
         "typestr": _types.to_numpy("u16" if view.type == "bf16" else view.type).str,
-        "data": (view.address, view.read_only),
+        "data": (0 if 0 in view.shape else view.address, view.read_only),
         "strides": tuple(size * stride for stride in view.steps),
     }
 
@@ -52,6 +54,12 @@ def as_numpy(view: View) -> NDArray[Any]:
     return np.asarray(types.SimpleNamespace(__array_interface__=fields, view=view))
 
 
+def _byte_span(view: View) -> tuple[int, int]:
+    """The offset of the lowest element, and the bytes up to the highest's end."""
+    size, span = _types.size_of(view.type), _layout.span(view.shape, view.steps)
+    return size * span.start, size * len(span)
+
+
 def _allocate_on_host(type: str, shape: Shape, strides: Strides) -> View:
     size, span = _types.size_of(type), _layout.span(shape, strides)
     buffer = np.zeros(size * len(span), np.uint8)
@@ -59,10 +67,23 @@ def _allocate_on_host(type: str, shape: Shape, strides: Strides) -> View:
     return View(address, type, shape, strides, None, 0, buffer)
 
 
+def refuse_capture(device: Device, stream: int) -> None:
+    """A graph would replay neither a copy from the host nor a lasting allocation."""
+    if device.is_capturing(stream):
+        raise ValueError(
+            "during the capture of a graph, every array must be on the GPU, and "
+            "results need out= unless the first operand is PyTorch's or CuPy's"
+        )
+
+
 def allocate(
     type: str, shape: Shape, strides: Strides, device: Device, stream: int
 ) -> DeviceArray:
     """An array whose element (0, ..., 0) is aligned as an allocation is."""
+    refuse_capture(device, stream)
+    # That handle names another stream on each thread that may use or free the
+    # array. The legacy stream is ordered with all of them.
+    stream = 0 if stream == _PER_THREAD_STREAM else stream
     size, span = _types.size_of(type), _layout.span(shape, strides)
     before = -(size * span.start // _ALLOCATION_ALIGNMENT) * _ALLOCATION_ALIGNMENT
     total = before + size * span.stop
@@ -80,31 +101,25 @@ def upload(view: View, strides: Strides, device: Device, stream: int) -> DeviceA
         packed = _allocate_on_host(view.type, view.shape, strides)
         as_numpy(packed)[...] = as_numpy(view)
         view = packed
-    size, span = _types.size_of(view.type), _layout.span(view.shape, strides)
-    if span:
-        start = size * span.start
-        device.upload(
-            array.address + start, view.address + start, size * len(span), stream
-        )
+    start, size = _byte_span(array)
+    if size:
+        device.upload(array.address + start, view.address + start, size, stream)
     return array
 
 
 def download(view: View, to: NDArray[Any]) -> None:
     """Copies a device view into an array of its shape and element size."""
-    size, span = _types.size_of(view.type), _layout.span(view.shape, view.steps)
-    if not span or view.place is None:
+    start, size = _byte_span(view)
+    if not size or view.place is None:
         return
     stream = view.stream or 0
     order = _layout.nearest_order(view.shape, view.steps)
     fits = to.flags.f_contiguous if order == "F" else to.flags.c_contiguous
     if fits and to.dtype.isnative and _layout.is_dense(view.shape, view.steps, order):
-        view.place.download(to.ctypes.data, view.address, size * len(span), stream)
+        view.place.download(to.ctypes.data, view.address, size, stream)
         return
     host = _allocate_on_host(view.type, view.shape, view.steps)
-    start = size * span.start
-    view.place.download(
-        host.address + start, view.address + start, size * len(span), stream
-    )
+    view.place.download(host.address + start, view.address + start, size, stream)
     to[...] = as_numpy(host).view(to.dtype.newbyteorder("="))
 
 
@@ -210,7 +225,7 @@ class DeviceArray(View):
         self._check_exportable(AttributeError)
         if self.type == "bf16":
             raise AttributeError("the CUDA array interface has no bfloat16")
-        return {**_interface(self), "stream": self.stream or 1}
+        return {**_interface(self), "stream": self.stream or _LEGACY_STREAM}
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _DLPACK_CUDA, self.place.ordinal
@@ -223,12 +238,30 @@ class DeviceArray(View):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
+        versioned = bool(max_version and max_version[0])
+        if dl_device == (_DLPACK_HOST, 0):
+            if copy is False:
+                raise BufferError("a DeviceArray cannot reach the host without a copy")
+            host = _allocate_on_host(self.type, self.shape, _layout.dense(self.shape))
+            download(self, as_numpy(host))
+            return _native.export_view(host, versioned, is_copy=True)
         self._check_exportable(BufferError)
-        if copy or dl_device not in (None, self.__dlpack_device__()):
-            raise BufferError("a DeviceArray is exported only in place")
+        if dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError("a DeviceArray is exported to its own GPU or the host")
+        stream = _LEGACY_STREAM if stream is None else operator.index(stream)
+        if stream < -1:
+            raise ValueError(f"{stream} is not a CUDA stream")
+        array = self._copy() if copy else self
+        # With -1, the consumer orders its own work.
         if stream != -1:
-            self.place.order_after(stream or 0, self.stream)
-        return _native.export_view(self, bool(max_version and max_version[0]))
+            self.place.order_after(stream, array.stream)
+        return _native.export_view(array, versioned, is_copy=bool(copy))
+
+    def _copy(self) -> DeviceArray:
+        array = allocate(self.type, self.shape, self.steps, self.place, self.stream)
+        start, size = _byte_span(self)
+        self.place.copy(array.address + start, self.address + start, size, self.stream)
+        return array
 
 
 class HostExport:
@@ -243,7 +276,8 @@ class HostExport:
     def __dlpack__(
         self, *, max_version: tuple[int, int] | None = None, **ignored: Any
     ) -> Any:
-        return _native.export_view(self._view, bool(max_version and max_version[0]))
+        versioned = bool(max_version and max_version[0])
+        return _native.export_view(self._view, versioned, is_copy=False)
 
 
 def expand_index(key: Any, rank: int) -> list[Any]:

@@ -8,15 +8,15 @@ from __future__ import annotations
 
 import builtins
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _cache, _devices, _libraries, _memory, _native, _request, _types
-from ._einsum import Job
 from ._execute import Program, execute
+from ._job import Job
 from ._request import Options, Request
 
 _T = TypeVar("_T")
@@ -46,12 +46,11 @@ def _rank_on_node(comm: Any, mpi: Any) -> int:
     return rank
 
 
-def _place(job: Job, device: Any, rank_on_node: int) -> None:
+def _place(job: Job, rank_on_node: int) -> None:
     """Spreads a node's ranks over its GPUs, unless the caller has placed them."""
-    arrays = job.inputs + ([job.out] if job.out else [])
-    is_placed = any(array.view.place for array in arrays)
+    is_placed = any(place for _, place in job.places)
     if (
-        device in (None, "gpu", "cuda")
+        job.options.device in (None, "gpu", "cuda")
         and not is_placed
         and not job.placement.missing_gpu
     ):
@@ -119,36 +118,25 @@ def _add_up(comm: Any, mpi: Any, part: NDArray[Any]) -> NDArray[Any]:
     return part
 
 
-def _deliver(job: Job, total: NDArray[Any], options: Options) -> Any:
+def _deliver(job: Job, total: NDArray[Any]) -> Any:
     """Scales the total into `out`, or into a new array of the operands' kind."""
     like, device = _libraries.first_array(job.inputs), job.placement.device
     view = _memory.view_of(total)
     stream = (like.view.stream or 0) if like else 0
-    order = _request.choose_order(options.order, job.source.operands)
+    order = _request.choose_order(job.options.order, job.source.operands)
     last = Job(
         "...->...",
         [_memory.upload(view, view.steps, device, stream)],
         job.out.array if job.out else None,
         job.scalars,
         Options(None, job.source.result.type, order, "unsafe", "ieee", "auto"),
-        None,
-        None,
     )
     program = _cache.get_program(last.request(last.source))
     operands = [*last.inputs, last.out]
     return execute(program, operands, job.scalars, last.placement, None, kin=job.inputs)
 
 
-def einsum_on_ranks(
-    comm: Any,
-    subscripts: str,
-    operands: Sequence[Any],
-    out: Any,
-    scalars: tuple[_types.Number, _types.Number],
-    options: Options,
-    memory_limit: int | str | None,
-    device: Any,
-) -> Any:
+def einsum_on_ranks(comm: Any, make_job: Callable[[], Job]) -> Any:
     try:
         from mpi4py import MPI
     except ImportError:
@@ -160,12 +148,12 @@ def einsum_on_ranks(
     rank_on_node = _rank_on_node(comm, MPI)
 
     def check() -> Job:
-        job = Job(subscripts, operands, out, scalars, options, memory_limit, device)
-        _place(job, device, rank_on_node)
+        job = make_job()
+        _place(job, rank_on_node)
         return job
 
     job = _together(comm, check)
     program = _share_program(comm, job)
     part = _together(comm, lambda: _sum_own_slices(comm, job, program))
     total = _add_up(comm, MPI, part)
-    return _together(comm, lambda: _deliver(job, total, options))
+    return _together(comm, lambda: _deliver(job, total))

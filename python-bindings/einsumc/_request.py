@@ -7,7 +7,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from . import _layout, _libraries, _native, _types
+from . import _layout, _libraries, _native, _tuning, _types
 from ._libraries import Operand
 
 
@@ -88,6 +88,7 @@ class Request(NamedTuple):
     #: The time to search for an order, or 0 for an effort counted in steps.
     seconds: float = 0
     min_slices: int = 1
+    tuning: _tuning.Schedules = ()
 
 
 def to_json(value: Any) -> str:
@@ -268,6 +269,9 @@ class Options(NamedTuple):
     casting: str
     precision: str
     optimize: Any
+    memory_limit: int | str | None = None
+    device: Any = None
+    tuning: _tuning.TuningFile | None = None
 
 
 def choose_types(

@@ -45,6 +45,7 @@ def describe(tensor: Any) -> View:
 
 class _Torch(_libraries.Library):
     has_allocator = True
+    always_writable = True
 
     def __init__(self) -> None:
         self.read = describe
@@ -125,9 +126,9 @@ class _Contraction:
         extents = dict(zip(term, operand.shape))
         shared = set("".join(terms))
         kept = "".join(c for c, n in extents.items() if n != 1 and c in shared)
-        options = {k: self.options[k] for k in ("precision", "memory_limit", "device")}
+        passed = ("precision", "memory_limit", "device", "comm", "tuning")
+        options = {name: self.options[name] for name in passed}
         options["alpha"] = self.options["alpha"].conjugate()
-        options["comm"] = self.options["comm"]
         part = _Einsum.apply(_Contraction(terms, kept, options), upstream, *others)
         part = part if operand.is_complex() else part.real
         part = part.to(operand.device, operand.dtype)

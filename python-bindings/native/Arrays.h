@@ -18,8 +18,11 @@ struct View {
   bool onHost = false;
   /// Null on the host, and for an empty array that does not say where it is.
   const runtime::Device *device = nullptr;
+  /// Whether the driver, and not the array, named the device.
+  bool isFoundByAddress = false;
   /// The stream on which its library works with it, if the library says.
   std::optional<StreamHandle> stream;
+  /// Also set for a copy that the library made in place of the array.
   bool readOnly = false;
   /// What the library's `flags` hook gives, such as a lazy conjugation.
   int flags = 0;
@@ -32,13 +35,17 @@ struct Protocol;
 const Protocol &getProtocol(nb::handle array);
 
 /// Reads `array` through a protocol that names its stream or needs none, and
-/// returns false if it has no such protocol.
+/// returns false if it has no such protocol. `view` then keeps what it has
+/// learned of the stream and of being read-only.
 bool readDirectly(nb::handle array, const Protocol &protocol, View &view);
 
 /// Reads `array` through `__dlpack__`, which makes it ready for `stream`.
-/// Returns false if it has no such method.
+/// Returns false if it has no such method. It follows `readDirectly`.
 bool readForStream(nb::handle array, const Protocol &protocol,
                    StreamHandle stream, View &view);
+
+/// Reads `array` for its own stream, or else for `stream`.
+std::optional<View> readAlone(nb::handle array, StreamHandle stream);
 
 /// Tells the library of `array` that a kernel has changed its elements.
 void markWritten(nb::handle array, const Protocol &protocol);

@@ -87,8 +87,12 @@ nb::tuple toTuple(const Range &items) {
 
 /// A compiled function with the notes of its package.
 struct Program {
+  /// Leaves code that a GPU or a graph may still use to Releases.h.
+  ~Program();
+
   std::unique_ptr<runtime::Executable> executable;
   std::vector<std::pair<std::string, std::string>> notes;
+  bool hasRun = false, isInGraph = false;
 
   const plan::Signature &signature() const {
     return executable->function().signature;

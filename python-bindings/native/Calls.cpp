@@ -3,12 +3,11 @@
 // that decision and launches, with no Python in between but the allocators.
 
 #include "Arrays.h"
-
-#include "llvm/ADT/APFloat.h"
+#include "Releases.h"
+#include "Scalars.h"
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <unordered_map>
 
 namespace einsum::python {
@@ -36,10 +35,6 @@ struct Arguments {
   /// That of the first array that names one.
   StreamHandle stream = 0;
 };
-
-struct alignas(16) ScalarValue {
-  std::byte bytes[16];
-};
 } // namespace
 
 bool Arguments::read(const nb::tuple &arrays) {
@@ -52,7 +47,7 @@ bool Arguments::read(const nb::tuple &arrays) {
       deferred.push_back(i);
     else if (views[i].onHost)
       return false;
-    else if (views[i].stream && !std::exchange(hasStream, true))
+    if (views[i].stream && !std::exchange(hasStream, true))
       stream = *views[i].stream;
   }
   return std::ranges::all_of(deferred, [&](size_t i) {
@@ -62,70 +57,53 @@ bool Arguments::read(const nb::tuple &arrays) {
 }
 
 //===----------------------------------------------------------------------===//
-// Scalars
-//===----------------------------------------------------------------------===//
-
-/// Converts a Python int, float or complex. Returns false for any other object,
-/// and for a kind of number that `type` cannot hold.
-static bool convertScalar(PyObject *number, ElementType type,
-                          ScalarValue &result) {
-  auto store = [&](auto value) {
-    std::memcpy(result.bytes, &value, sizeof value);
-    return true;
-  };
-  if (type <= ElementType::U64) {
-    if (!PyLong_Check(number))
-      return false;
-    if (type == ElementType::Bool)
-      return store(PyObject_IsTrue(number) != 0);
-    // Narrower integers take the low bytes, and so wrap.
-    static_assert(std::endian::native == std::endian::little);
-    return store(PyLong_AsUnsignedLongLongMask(number));
-  }
-  if (!PyFloat_Check(number) && !PyLong_Check(number) &&
-      !(PyComplex_Check(number) && plan::isComplex(type)))
-    return false;
-  Py_complex value = PyComplex_AsCComplex(number);
-  if (PyErr_Occurred())
-    nb::raise_python_error();
-  if (type == ElementType::F64 || type == ElementType::C128)
-    return store(value);
-  if (type == ElementType::F32 || type == ElementType::C64)
-    return store(std::array{static_cast<float>(value.real),
-                            static_cast<float>(value.imag)});
-  llvm::APFloat half(value.real);
-  bool isInexact = false;
-  half.convert(type == ElementType::F16 ? llvm::APFloat::IEEEhalf()
-                                        : llvm::APFloat::BFloat(),
-               llvm::APFloat::rmNearestTiesToEven, &isInexact);
-  return store(half.bitcastToAPInt().getZExtValue());
-}
-
-/// Zero and one select other kernels than the remaining numbers do.
-static char classifyScalar(PyObject *number) {
-  if (!PyFloat_Check(number) && !PyLong_Check(number) &&
-      !PyComplex_Check(number))
-    return '?';
-  Py_complex value = PyComplex_AsCComplex(number);
-  if (PyErr_Occurred()) {
-    PyErr_Clear();
-    return 'n';
-  }
-  if (value.imag != 0 || (value.real != 0 && value.real != 1))
-    return 'n';
-  return value.real == 0 ? '0' : '1';
-}
-
-//===----------------------------------------------------------------------===//
 // One call
 //===----------------------------------------------------------------------===//
 
-static runtime::DeviceAddress findAddress(nb::handle allocated) {
-  View view;
-  if (!readDirectly(allocated, getProtocol(allocated), view) &&
-      !readForStream(allocated, getProtocol(allocated), 0, view))
+static runtime::DeviceAddress findAddress(nb::handle allocated,
+                                          StreamHandle stream) {
+  std::optional<View> view = readAlone(allocated, stream);
+  if (!view)
     raise(PyExc_TypeError, "an allocator did not return an array");
-  return view.address;
+  return view->address;
+}
+
+/// Whether a call on these streams goes into a graph. Events cannot cross the
+/// edge of a capture, so it is refused unless all the streams agree.
+static bool isCaptured(const runtime::Device &device, StreamHandle stream,
+                       std::span<const StreamHandle> others) {
+  // The legacy default stream is never captured.
+  auto ask = [&](StreamHandle one) {
+    return one != 0 && take(device.isCapturing(toStream(one)));
+  };
+  bool answer = ask(stream);
+  for (StreamHandle other : others)
+    if (ask(other) != answer)
+      raise(PyExc_ValueError,
+            "the stream of one array is being captured in a graph, and that of "
+            "another is not");
+  return answer;
+}
+
+/// A library that names no stream cannot be told to wait for a call. So the
+/// call keeps such arrays alive, and the host waits if one of them is written.
+static void protectUnordered(const PreparedCall &prepared,
+                             const nb::tuple &arrays,
+                             const Arguments &arguments) {
+  const runtime::Device &device = *prepared.device;
+  for (size_t tensor : prepared.results) {
+    nb::handle source = prepared.tensors[tensor];
+    if (PyLong_Check(source.ptr()) &&
+        !arguments.views[nb::cast<size_t>(source)].stream)
+      return require(withoutGIL(
+          [&] { return device.synchronize(toStream(arguments.stream)); }));
+  }
+  std::vector<nb::object> owners;
+  for (size_t i = 0; i < arrays.size(); ++i)
+    if (const View &view = arguments.views[i]; !view.stream)
+      owners.push_back(view.owner ? view.owner : nb::object(arrays[i]));
+  if (!owners.empty())
+    holdUntilDone(device, arguments.stream, std::move(owners));
 }
 
 /// Orders the launches after the work on every array's stream, and each of
@@ -163,6 +141,7 @@ static nb::object run(const PreparedCall &prepared, const nb::tuple &arrays,
   };
   for (const View &view : arguments.views)
     join(view.stream);
+  bool isInGraph = isCaptured(*prepared.device, stream, others);
 
   llvm::SmallVector<nb::object, 4> tensors;
   llvm::SmallVector<runtime::DeviceAddress, 4> addresses;
@@ -174,7 +153,7 @@ static nb::object run(const PreparedCall &prepared, const nb::tuple &arrays,
       continue;
     }
     tensors.push_back(source(stream));
-    addresses.push_back(findAddress(tensors.back()));
+    addresses.push_back(findAddress(tensors.back(), stream));
     if (nb::isinstance<View>(tensors.back()))
       join(nb::inst_ptr<View>(tensors.back())->stream);
   }
@@ -188,13 +167,18 @@ static nb::object run(const PreparedCall &prepared, const nb::tuple &arrays,
   nb::object borrowed;
   std::optional<Memory> pooled;
   if (call.workspaceBytes > 0 && prepared.workspace.is_none()) {
-    pooled.emplace(*prepared.device, call.workspaceBytes, stream);
+    pooled.emplace(*prepared.device, call.workspaceBytes, stream, isInGraph);
     call.workspace = pooled->address();
   } else if (call.workspaceBytes > 0) {
     borrowed = prepared.workspace(stream);
-    call.workspace = findAddress(borrowed);
+    call.workspace = findAddress(borrowed, stream);
   }
+  prepared.program->hasRun = true;
+  prepared.program->isInGraph |= isInGraph;
   require(withoutGIL([&] { return launch(prepared, call, stream, others); }));
+  if (!isInGraph)
+    protectUnordered(prepared, arrays, arguments);
+  releaseFinished();
 
   auto finish = [&](size_t tensor) {
     nb::handle source = prepared.tensors[tensor];
@@ -334,6 +318,8 @@ nb::object CallTable::callAndKeep(const PreparedCall &prepared,
   Arguments arguments;
   if (!arguments.read(arrays))
     raise(PyExc_ValueError, "an array has left the GPU during the call");
+  if (!take(prepared.device->isCapturing(toStream(arguments.stream))))
+    releaseRetired();
   nb::object results = run(prepared, arrays, arguments, scalars);
   if (results.is(nb::not_implemented()))
     raise(PyExc_TypeError, "a scalar is not a number of the kernel's type");

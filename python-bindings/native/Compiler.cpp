@@ -3,6 +3,7 @@
 #include "Bindings.h"
 #include "einsum/Compiler/Inference.h"
 #include "einsum/Compiler/Spelling.h"
+#include "einsum/Compiler/Tuning.h"
 #include "einsum/Schedule/Target.h"
 #include "einsum/Target/PTX/Toolkit.h"
 
@@ -76,6 +77,11 @@ static Compilation run(nb::handle request, CompileOptions options,
   options.portable = nb::cast<bool>(request.attr("portable"));
   options.minSlices = nb::cast<int64_t>(request.attr("min_slices"));
   options.searchSeconds = nb::cast<double>(request.attr("seconds"));
+  Tuning tuning;
+  for (nb::handle pair : nb::tuple(request.attr("tuning")))
+    tuning.winners[toString(pair[0])].schedule = toString(pair[1]);
+  if (!tuning.winners.empty())
+    tuning.applyTo(options);
   ProgressReporter reporter(progress);
   options.progress = [&](const SearchProgress &state) {
     return reporter.report(state.fraction, state.log2Cost);
@@ -133,6 +139,16 @@ static nb::list readShapes(const nb::str &text) {
   return shapes;
 }
 
+static nb::tuple readTuning(const nb::bytes &path) {
+  Outcome<Tuning> tuning = Tuning::read(path.c_str());
+  if (!tuning.ok())
+    raise(PyExc_ValueError, tuning.error().message);
+  nb::list schedules;
+  for (const auto &[key, winner] : tuning->winners)
+    schedules.append(nb::make_tuple(key, winner.schedule));
+  return nb::tuple(schedules);
+}
+
 /// The newest target whose code runs on a chip.
 static std::string findTargetFor(int architecture) {
   const Target *best = nullptr;
@@ -186,6 +202,7 @@ void bindCompiler(nb::module_ &module) {
   module.def("parse_byte_count", [](const nb::str &text) {
     return take(parseByteCount(toString(text)));
   });
+  module.def("read_tuning", readTuning);
   module.def("target_for", findTargetFor);
 }
 

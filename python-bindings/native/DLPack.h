@@ -1,4 +1,5 @@
-// The structures of DLPack 1.3's binary interface that this module touches.
+// The structures of DLPack 1.3's binary interface that this module touches. A
+// test compares them with dlpack.h.
 
 #ifndef EINSUM_PYTHON_DLPACK_H
 #define EINSUM_PYTHON_DLPACK_H
@@ -52,7 +53,7 @@ struct Managed {
 /// What a capsule called "dltensor_versioned" holds.
 struct Versioned {
   static constexpr const char *capsuleName = "dltensor_versioned";
-  static constexpr uint64_t readOnly = 1;
+  static constexpr uint64_t readOnly = 1, copied = 2;
   Version version;
   void *context;
   void (*release)(Versioned *);
@@ -69,7 +70,7 @@ struct Exchange {
   void *allocate;
   int (*manage)(void *object, Versioned **result);
   void *toObject;
-  /// May be null.
+  /// May be null. Unlike `manage`, it cannot say that an array is read-only.
   int (*describe)(void *object, Tensor *result);
   int (*currentStream)(DeviceKind kind, int32_t ordinal, void **stream);
 };

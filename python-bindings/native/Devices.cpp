@@ -2,9 +2,8 @@
 
 #include "Devices.h"
 
+#include "Releases.h"
 #include "einsum/Check/Simulator.h"
-
-#include <map>
 
 namespace einsum::python {
 
@@ -21,75 +20,31 @@ Driver &getDefaultDriver() {
   return *defaultDriver;
 }
 
-namespace {
-/// The driver's stream-ordered allocator, which the runtime itself never needs.
-struct Pool {
-  explicit Pool(const Driver &driver) {
-    auto bind = [&]<typename Pointer>(Pointer &function, const char *name) {
-      function = reinterpret_cast<Pointer>(driver.findSymbol(name));
-    };
-    bind(pushContext, "cuCtxPushCurrent_v2");
-    bind(popContext, "cuCtxPopCurrent_v2");
-    bind(allocate, "cuMemAllocAsync");
-    bind(free, "cuMemFreeAsync");
-  }
-
-  /// Needs the GIL.
-  static const Pool &of(const Device &device) {
-    static auto *pools = new std::map<const Driver *, Pool>;
-    return pools->try_emplace(&device.driver(), device.driver()).first->second;
-  }
-
-  /// Returns a CUresult.
-  template <typename Action>
-  int inContext(const Device &device, Action action) const {
-    if (int failure = pushContext(device.context()))
-      return failure;
-    int result = action();
-    void *popped = nullptr;
-    popContext(&popped);
-    return result;
-  }
-
-  int (*pushContext)(void *);
-  int (*popContext)(void **);
-  int (*allocate)(DeviceAddress *, size_t, runtime::Stream);
-  int (*free)(DeviceAddress, runtime::Stream);
-};
-} // namespace
-
-/// The CUresult of a GPU with no memory pools.
-static constexpr int notSupported = 801;
-
-Memory::Memory(const Device &device, size_t bytes, StreamHandle stream)
-    : device(device), stream(stream) {
-  if (bytes == 0)
-    return;
-  const Pool &pool = Pool::of(device);
-  int result = notSupported;
-  if (pool.allocate && pool.free)
-    result = pool.inContext(
-        device, [&] { return pool.allocate(&start, bytes, toStream(stream)); });
-  if (result == notSupported) {
+Memory::Memory(const Device &device, size_t bytes, StreamHandle stream,
+               bool isInGraph)
+    : device(device), stream(stream), isInGraph(isInGraph) {
+  if (device.properties().hasMemoryPools)
+    start = take(device.allocateOn(toStream(stream), bytes));
+  else if (!isInGraph)
     start = take(device.allocate(bytes));
-    return;
-  }
-  plan::Status status = device.driver().check(result, "cuMemAllocAsync");
-  if (!status.ok())
-    raise(plan::makeError(status.code(), "cannot allocate %zu bytes on %s: %s",
-                          bytes, device.properties().name.c_str(),
-                          status.message().c_str()));
-  isPooled = true;
+  else
+    raise(PyExc_RuntimeError, "a workspace cannot be captured in a graph on " +
+                                  device.properties().name +
+                                  ", which has no memory pools");
 }
 
 Memory::~Memory() {
   // Freeing fails only in a context that has failed, and said so, already.
-  if (!isPooled) {
+  plan::Result<bool> isCapturing = device.isCapturing(toStream(stream));
+  if (!isInGraph && isCapturing.ok() && *isCapturing)
+    retire({nullptr, [device = &device, start = start](void *) {
+              if (device->synchronize().ok())
+                (void)device->free(start);
+            }});
+  else if (device.properties().hasMemoryPools)
+    (void)device.freeOn(toStream(stream), start);
+  else
     (void)device.free(start);
-    return;
-  }
-  const Pool &pool = Pool::of(device);
-  pool.inContext(device, [&] { return pool.free(start, toStream(stream)); });
 }
 
 static const Device *openGPU(int ordinal) {
@@ -135,6 +90,15 @@ void bindDevices(nb::module_ &module) {
              if (normalizeStream(waiter) != normalizeStream(producer))
                require(d.orderAfter(toStream(waiter), toStream(producer)));
            })
+      .def("is_capturing",
+           [](const Device &d, StreamHandle stream) {
+             return take(d.isCapturing(toStream(stream)));
+           })
+      .def("copy",
+           [](const Device &d, DeviceAddress to, DeviceAddress from,
+              size_t bytes, StreamHandle stream) {
+             require(d.copy(to, from, bytes, toStream(stream)));
+           })
       .def("upload",
            [](const Device &d, DeviceAddress to, uintptr_t from, size_t bytes,
               StreamHandle stream) {
@@ -160,6 +124,7 @@ void bindDevices(nb::module_ &module) {
     return nb::make_tuple(driver.path(), driver.version(),
                           driver.deviceCount());
   });
+  module.def("release_all", releaseAll);
   module.def("open_gpu", openGPU, nb::rv_policy::reference);
   module.def("open_simulator", openSimulator, nb::arg("path"),
              nb::arg("target").none(), nb::rv_policy::reference);

@@ -22,7 +22,8 @@ inline runtime::Stream toStream(StreamHandle stream) {
 /// has memory pools.
 class Memory {
 public:
-  Memory(const runtime::Device &device, size_t bytes, StreamHandle stream);
+  Memory(const runtime::Device &device, size_t bytes, StreamHandle stream,
+         bool isInGraph = false);
   Memory(const Memory &) = delete;
   Memory &operator=(const Memory &) = delete;
   ~Memory();
@@ -33,7 +34,8 @@ private:
   const runtime::Device &device;
   StreamHandle stream;
   runtime::DeviceAddress start = 0;
-  bool isPooled = false;
+  /// Made during a capture, so that it must be freed in that capture too.
+  bool isInGraph;
 };
 
 } // namespace einsum::python

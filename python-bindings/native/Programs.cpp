@@ -1,6 +1,6 @@
 // Compiled functions: what they take, and what can be learned without a call.
 
-#include "Bindings.h"
+#include "Releases.h"
 #include "einsum/Check/Profile.h"
 #include "einsum/Target/C/EmitC.h"
 
@@ -9,6 +9,15 @@
 namespace einsum::python {
 
 using Symbols = std::vector<int64_t>;
+
+Program::~Program() {
+  // Nothing tells us when a graph is destroyed.
+  static auto *inGraphs = new std::vector<decltype(executable)>;
+  if (isInGraph)
+    inGraphs->push_back(std::move(executable));
+  else if (hasRun)
+    retire(std::move(executable));
+}
 
 static void load(Program *self, const nb::bytes &data,
                  const std::optional<std::string> &name) {

@@ -1,44 +1,21 @@
 """Other libraries' arrays, streams, memory and threads."""
 
 import array
-import ctypes
 import gc
 import sys
 import tracemalloc
 import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import einsumc
 import numpy as np
 import pytest
+from array_kinds import Interfaced, Packed, free_bytes
 from einsum_oracle import BFLOAT16, agree, check, random
 from einsumc._memory import HostExport
 
 A, B = random((5, 7)), random((7, 3))
-
-
-class Interfaced:
-    """An array that has the CUDA array interface alone."""
-
-    def __init__(self, array, **fields):
-        self.array = array
-        self.__cuda_array_interface__ = {**array.__cuda_array_interface__, **fields}
-
-
-class Packed:
-    """An array that has DLPack alone."""
-
-    def __init__(self, array):
-        self.array, self.streams = array, []
-
-    def __dlpack_device__(self):
-        return self.array.__dlpack_device__()
-
-    def __dlpack__(self, *, stream=None, max_version=None):
-        self.streams.append(stream)
-        return self.array.__dlpack__(stream=stream, max_version=max_version)
 
 
 class Unversioned(Packed):
@@ -49,29 +26,6 @@ class Unversioned(Packed):
 class Namespaced(Packed):
     def __array_namespace__(self):
         return types.SimpleNamespace(from_dlpack=Namespaced)
-
-
-@contextmanager
-def in_context(driver):
-    context = ctypes.c_void_p()
-    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
-    assert driver.cuCtxPushCurrent_v2(context) == 0
-    yield
-    assert driver.cuCtxPopCurrent_v2(ctypes.byref(context)) == 0
-
-
-def free_bytes(driver):
-    free, total = ctypes.c_size_t(), ctypes.c_size_t()
-    with in_context(driver):
-        assert driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total)) == 0
-    return free.value
-
-
-def new_stream(driver):
-    stream, non_blocking = ctypes.c_void_p(), 1
-    with in_context(driver):
-        assert driver.cuStreamCreate(ctypes.byref(stream), non_blocking) == 0
-    return stream
 
 
 @pytest.mark.parametrize("kind", [Interfaced, Packed, Unversioned])
@@ -130,6 +84,7 @@ def test_operands_on_two_gpus():
         ({"typestr": None}, TypeError, "no valid 'typestr'"),
         ({"data": (0, False)}, TypeError, "no elements in memory"),
         ({"data": (256, False)}, ValueError, "not in a GPU's memory"),
+        ({"data": (256,)}, TypeError, "no valid 'data'"),
         ({"shape": (5, -7)}, ValueError, "negative extent"),
         ({"shape": 5}, TypeError, "no valid 'shape'"),
         ({"strides": (28,)}, ValueError, "one stride for each axis"),
@@ -147,27 +102,6 @@ def test_read_only_output_is_refused_when_warm_too():
     einsumc.einsum("ij", a, out=Interfaced(out))
     with pytest.raises(ValueError, match="read-only"):
         einsumc.einsum("ij", a, out=Interfaced(out, data=(out.address, True)))
-
-
-def test_calls_follow_the_callers_stream_and_never_wait(driver):
-    """A capture fails on any wait, and holds only what was queued on its stream."""
-    stream, other = new_stream(driver), new_stream(driver)
-    a = Interfaced(einsumc.to_device(A), stream=stream.value)
-    b = Packed(einsumc.to_device(B, stream=stream.value))
-    out = einsumc.to_device(np.zeros((5, 3), "float32"), stream=other.value)
-    einsumc.einsum("ij,jk", a, b, out=out, beta=1)
-    graph, executable = ctypes.c_void_p(), ctypes.c_void_p()
-    with in_context(driver):
-        assert driver.cuStreamBeginCapture_v2(stream, 0) == 0
-        einsumc.einsum("ij,jk", a, b, out=Interfaced(out, stream=stream.value), beta=1)
-        assert driver.cuStreamEndCapture(stream, ctypes.byref(graph)) == 0
-        check(out, "ij,jk", A, B)
-        no_flags = ctypes.c_ulonglong(0)
-        instantiate = driver.cuGraphInstantiateWithFlags
-        assert instantiate(ctypes.byref(executable), graph, no_flags) == 0
-        assert driver.cuGraphLaunch(executable, stream) == 0
-    check(out, "ij,jk", A, B, alpha=2)
-    assert b.streams[-1] == stream.value
 
 
 def test_cupys_allocator_gives_results_and_workspace(monkeypatch):

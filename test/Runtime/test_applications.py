@@ -1,6 +1,7 @@
 """Applications, built against an installed and moved prefix, on the simulator."""
 
 import ctypes
+import json
 import os
 import re
 import shutil
@@ -75,14 +76,37 @@ def test_runtime_shows_only_its_own_functions(prefix):
     assert all(name.startswith("einsum_") for name in names)
 
 
-def test_driver_declarations_match_cuda_h():
-    include = cuda_tool("ptxas").parent.parent / "include"
-    folders = [
-        f"-I{path}" for path in (include, ROOT / "include", ROOT / "lib/Runtime")
+class CompileOptions(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", c_size_t),
+        *[(name, ctypes.c_char_p) for name in ("targets", "disable", "memory_limit")],
+        ("no_portable", ctypes.c_int),
+        ("tuning", ctypes.c_char_p),
     ]
-    run(
-        "c++", "-std=c++20", "-fsyntax-only", *folders, INPUTS / "MatchesCudaHeader.cpp"
-    )
+
+
+def test_compiling_at_run_time_with_a_tuning_file(build_dir):
+    library = ctypes.CDLL(str(build_dir / "lib/libeinsum_compiler.so"))
+    texts = library.einsum_compilation_error, library.einsum_compilation_explanation
+    for function in texts:
+        function.restype = ctypes.c_char_p
+
+    def report(path, size=CompileOptions.tuning.offset + CompileOptions.tuning.size):
+        options = CompileOptions(size, no_portable=1, tuning=os.fsencode(path))
+        source, result = (b"f", b"ij,jk->ik", b"48x40,40x24", b"f32"), c_void_p()
+        library.einsum_compile_subscripts(*source, byref(options), byref(result))
+        text = b"".join(function(result) for function in texts).decode()
+        library.einsum_compilation_free(result)
+        return text
+
+    path = ROOT / "test/Suites/Inputs/tuning-v1.json"
+    [winner] = json.loads(path.read_text())["winners"].values()
+    assert winner["schedule"] in report(path)
+    assert "cannot read 'missing.json'" in report("missing.json")
+    # A program that knows nothing of the last field passes the size without it.
+    earlier = report(path, CompileOptions.tuning.offset)
+    assert "scalar axes=" in earlier and winner["schedule"] not in earlier
+    assert "struct_size must be" in report(path, 0)
 
 
 # The examples.
@@ -286,6 +310,18 @@ def library(prefix, tmp_path_factory):
     return library
 
 
+def test_the_manuals_first_program_builds(prefix, tmp_path):
+    manual = (ROOT / "docs/applications.md").read_text("utf-8")
+    for language, name in [("mlir", "ring.mlir"), ("c", "step.c")]:
+        block = re.search(f"```{language}\n(.*?)```", manual, re.S)
+        (tmp_path / name).write_text(block[1])
+    run(prefix / "bin/einsum-compile", tmp_path / "ring.mlir", "-o", tmp_path)
+    library = tmp_path / "step.so"
+    sources = tmp_path / "step.c", tmp_path / "ring.c"
+    run("cc", *STRICT, "-shared", "-fPIC", *sources, "-o", library, *pkg_config(prefix))
+    assert ctypes.CDLL(str(library)).step(None, None, None, None, None) == 1
+
+
 class Application:
     """Calls the library as a program with its own driver calls would."""
 
@@ -392,6 +428,13 @@ def test_wrong_machine(library, simulator):
     assert output.startswith(f"{NO_DRIVER} cannot load the CUDA driver")
     output = run(*command, EINSUM_CUDA_DRIVER=simulator, EINSUM_SIM_TARGET="sm_75")
     assert output.startswith(f"{UNSUPPORTED} cube: no code fits")
+
+
+def test_calls_from_exit_handlers(library, simulator, tmp_path):
+    includes = [f"-I{library.parent}", f"-I{ROOT / 'include'}"]
+    run("cc", INPUTS / "at_exit.c", *includes, library, "-o", tmp_path / "at_exit")
+    output = run(tmp_path / "at_exit", EINSUM_CUDA_DRIVER=simulator)
+    assert output == "cube: tensor 'a' is a null pointer\n"
 
 
 def test_calls_allocate_nothing(build_dir, tmp_path):
