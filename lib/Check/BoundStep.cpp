@@ -39,8 +39,24 @@ Result<BoundStep> BoundStep::bind(const plan::Launch &launch,
   Result<plan::Step> decoded = plan::decodeStep(launch.step, signature);
   if (!decoded.ok())
     return decoded.status();
+  std::optional<BoundStep> bound =
+      bind(std::move(*decoded), signature.tensors.size(), bindings);
+  if (!bound)
+    return plan::makeError(EINSUM_ERROR_OVERFLOW, "a size of %s overflows",
+                           launch.kernel.c_str());
+  return std::move(*bound);
+}
+
+std::optional<BoundStep> BoundStep::bind(plan::Step step, unsigned workspace,
+                                         const plan::Bindings &bindings) {
   BoundStep bound;
-  bound.step = std::move(*decoded);
+  bound.step = std::move(step);
+  for (const plan::Step &feeder : bound.step.feeder) {
+    std::optional<BoundStep> before = bind(feeder, workspace, bindings);
+    if (!before)
+      return std::nullopt;
+    bound.feeder.push_back(std::move(*before));
+  }
   bool overflowed = false;
   auto valueOf = [&](const plan::Expr &expr) {
     std::optional<int64_t> value = expr.evaluate(bindings);
@@ -54,8 +70,7 @@ Result<BoundStep> BoundStep::bind(const plan::Launch &launch,
 
   auto bindOperand = [&](const plan::Step::Operand &described) {
     BoundOperand operand;
-    operand.buffer =
-        described.address.tensor.value_or(signature.tensors.size());
+    operand.buffer = described.address.tensor.value_or(workspace);
     operand.offset = valueOf(described.address.offset);
     operand.type = described.type;
     operand.elementBytes = plan::elementSize(described.type);
@@ -83,9 +98,33 @@ Result<BoundStep> BoundStep::bind(const plan::Launch &launch,
   for (const plan::Step::Operand &output : bound.step.outputs)
     bound.outputs.push_back(bindOperand(output));
   if (overflowed)
-    return plan::makeError(EINSUM_ERROR_OVERFLOW, "a size of %s overflows",
-                           launch.kernel.c_str());
+    return std::nullopt;
   return bound;
+}
+
+std::vector<BoundStep::Source> BoundStep::sources() const {
+  std::vector<Source> all;
+  for (const BoundStep &before : feeder)
+    for (const Source &source : before.sources()) {
+      Source &own = all.emplace_back(Source{source.operand, {}});
+      for (unsigned loop : source.loops)
+        if (std::optional<unsigned> paired = step.fedLoops[loop])
+          own.loops.push_back(*paired);
+    }
+  for (unsigned input = 0; input < inputs.size(); ++input)
+    if (!isFed(input))
+      all.push_back({&inputs[input], inputs[input].nesting});
+  for (Source &source : all)
+    std::erase_if(source.loops,
+                  [&](unsigned loop) { return step.loops[loop].isReduction; });
+  return all;
+}
+
+std::vector<const BoundStep *> BoundStep::chain() const {
+  std::vector<const BoundStep *> steps = {this};
+  while (!steps.back()->feeder.empty())
+    steps.push_back(&steps.back()->feeder.front());
+  return steps;
 }
 
 ElementType BoundStep::sumType() const {

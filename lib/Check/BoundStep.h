@@ -40,6 +40,20 @@ struct BoundStep {
                                 const plan::Signature &signature,
                                 const plan::Bindings &bindings);
 
+  /// An input that lies in memory, of this step or of one before it in its
+  /// chain.
+  struct Source {
+    const BoundOperand *operand;
+    /// The parallel loops of this step that it moves with.
+    std::vector<unsigned> loops;
+  };
+  std::vector<Source> sources() const;
+  /// The steps of its chain, itself first.
+  std::vector<const BoundStep *> chain() const;
+  bool isFed(unsigned input) const {
+    return !feeder.empty() && input == step.fedInput;
+  }
+
   bool hasTerm() const { return !step.term.results.empty(); }
   ElementType sumType() const;
   double outputCount() const;
@@ -47,6 +61,7 @@ struct BoundStep {
   double termCount() const;
   double longestSum() const;
   /// The arithmetic in one term, its addition included, and in the whole step.
+  /// Neither counts the feeder's.
   double flopsPerTerm() const;
   double usefulFlops() const;
 
@@ -54,6 +69,13 @@ struct BoundStep {
   Shape extents;
   std::vector<BoundOperand> inputs, outputs;
   int64_t chunk = 0;
+  /// At most one, as in plan::Step.
+  std::vector<BoundStep> feeder;
+
+private:
+  /// Nothing if a size overflows.
+  static std::optional<BoundStep> bind(plan::Step step, unsigned workspace,
+                                       const plan::Bindings &bindings);
 };
 
 } // namespace einsum::check

@@ -9,20 +9,30 @@ namespace einsum::check {
 using Kind = plan::ScalarOp::Kind;
 
 SyntheticData::SyntheticData(const BoundStep &step, uint64_t seed)
-    : step(step), seed(seed) {
-  int narrowest = step.step.precision == plan::Step::Precision::TF32 ? 11 : 53;
-  int factors = 0;
-  for (const auto *program : {&step.step.term, &step.step.epilogue})
-    for (const plan::ScalarOp &op : program->ops) {
-      bool inTerm = program == &step.step.term;
-      if (!isIntegral(op.type) && (inTerm || op.kind == Kind::Load))
-        narrowest = std::min(narrowest, precisionOf(op.type));
-      factors += inTerm && op.kind == Kind::Load;
-    }
+    : sources(step.sources()),
+      isIntegralSum(std::ranges::all_of(
+          step.chain(),
+          [](const BoundStep *each) { return isIntegral(each->sumType()); })),
+      seed(seed) {
+  int narrowest = 53, sumBits = 53, factors = 0;
+  double length = 1;
+  for (const BoundStep *each : step.chain()) {
+    const plan::Step &described = each->step;
+    if (described.precision == plan::Step::Precision::TF32)
+      narrowest = std::min(narrowest, 11);
+    for (const auto *program : {&described.term, &described.epilogue})
+      for (const plan::ScalarOp &op : program->ops) {
+        bool inTerm = program == &described.term;
+        if (!isIntegral(op.type) && (inTerm || op.kind == Kind::Load))
+          narrowest = std::min(narrowest, precisionOf(op.type));
+        factors += inTerm && op.kind == Kind::Load && !each->isFed(op.index);
+      }
+    length *= std::max(each->longestSum(), 1.0);
+    sumBits = std::min(sumBits, precisionOf(each->sumType()));
+  }
   factors = std::max(factors, 1);
-  double length = std::max(step.longestSum(), 1.0);
   // One bit is kept back for the two products in each part of a complex one.
-  int room = precisionOf(step.sumType()) - 2 - std::ilogb(length);
+  int room = sumBits - 2 - std::ilogb(length);
   bits = std::clamp(room / factors, 1, narrowest);
   quantum = std::ldexp(1.0, -bits);
   // About half of all "or"s of "and"s are then true.
@@ -40,7 +50,7 @@ Number SyntheticData::at(unsigned buffer, int64_t byte,
     return {.integer = static_cast<double>(random) * 0x1p-64 < density};
   if (isIntegral(type)) {
     // Small integers stay exact when they are converted.
-    if (!isIntegral(step.sumType()))
+    if (!isIntegralSum)
       random = static_cast<int64_t>(random % 15) - (isUnsigned(type) ? 0 : 7);
     return {.integer = wrapTo(random, type)};
   }
@@ -52,7 +62,8 @@ void SyntheticData::fill(unsigned buffer, int64_t begin,
                          std::span<std::byte> out) const {
   std::memset(out.data(), 0xFF, out.size());
   int64_t end = begin + static_cast<int64_t>(out.size());
-  for (const BoundOperand &input : step.inputs) {
+  for (const BoundStep::Source &source : sources) {
+    const BoundOperand &input = *source.operand;
     if (input.buffer != buffer)
       continue;
     int64_t last = std::min(end, input.endByte());
@@ -73,6 +84,11 @@ Result<DirectSum> DirectSum::create(const BoundStep &step,
   EINSUM_TRY(epilogue.status());
   direct.term = std::move(*term);
   direct.epilogue = std::move(*epilogue);
+  for (const BoundStep &before : step.feeder) {
+    Result<DirectSum> feeder = create(before, data, bindings, scalars);
+    EINSUM_TRY(feeder.status());
+    direct.feeder = std::make_unique<DirectSum>(std::move(*feeder));
+  }
   direct.epilogueInputs = direct.epilogue.indicesOf(Kind::Load);
   if (std::ranges::none_of(step.step.loops, &plan::Step::Loop::isReduction))
     return direct;
@@ -104,9 +120,31 @@ void DirectSum::findFactors() {
   }
 }
 
+/// The feeder's result for this point of the step.
+Number DirectSum::feed(const Shape &position) {
+  constexpr size_t mostKept = 1 << 18;
+  int64_t key = step.inputs[step.step.fedInput].view.offsetOf(position);
+  if (auto found = fed.find(key); found != fed.end())
+    return found->second;
+  Shape own;
+  for (std::optional<unsigned> loop : step.step.fedLoops)
+    own.push_back(loop ? position[*loop] : 0);
+  // The feeder's terms come out of this budget, which a sum may overdraw.
+  feeder->budget = 1;
+  Number value = feeder->expect(own, 0).value_or(Number());
+  budget += feeder->budget - 1;
+  if (fed.size() < mostKept)
+    fed[key] = value;
+  return value;
+}
+
 void DirectSum::load(const std::vector<unsigned> &inputs,
                      const Shape &position) {
   for (unsigned index : inputs) {
+    if (step.isFed(index)) {
+      loads[index] = feed(position);
+      continue;
+    }
     const BoundOperand &input = step.inputs[index];
     loads[index] = data.at(input.buffer,
                            input.offset + input.view.offsetOf(position) *

@@ -6,6 +6,7 @@
 #include "BoundStep.h"
 #include "einsum/Check/Evaluator.h"
 
+#include <memory>
 #include <unordered_map>
 
 namespace einsum::check {
@@ -25,7 +26,8 @@ public:
   void fill(unsigned buffer, int64_t begin, std::span<std::byte> out) const;
 
 private:
-  const BoundStep &step;
+  std::vector<BoundStep::Source> sources;
+  bool isIntegralSum;
   uint64_t seed;
   int bits = 1;
   double quantum = 0.5, density = 0.5;
@@ -70,6 +72,7 @@ private:
   /// Runs `evaluator` at each point of the sum, and then `visit`.
   template <typename Visit>
   void forEachTerm(Shape position, Evaluator &evaluator, Visit visit);
+  Number feed(const Shape &position);
   void load(const std::vector<unsigned> &inputs, const Shape &position);
   const Row *findRow(Factor &factor, const Shape &position, bool mayCompute);
   std::optional<Number> sum(const Shape &position);
@@ -83,6 +86,9 @@ private:
   std::optional<Reduction> reduction;
   std::vector<Factor> factors;
   double budget = 0;
+  /// That of the step's feeder, if it has one, and some of its results.
+  std::unique_ptr<DirectSum> feeder;
+  std::unordered_map<int64_t, Number> fed;
 };
 
 } // namespace einsum::check

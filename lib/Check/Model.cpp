@@ -44,15 +44,13 @@ double bestRate(const BoundStep &step, const Target &target) {
                   target.matrixTF32Rate / passesOf(step, target));
 }
 
-/// The share of `input` that the outputs in `written` depend on.
-double shareRead(const BoundStep &step, const BoundOperand &input,
+/// The share of `source` that the outputs in `written` depend on.
+double shareRead(const BoundStep &step, const BoundStep::Source &source,
                  const std::vector<Written> &written) {
-  std::vector<unsigned> loops;
-  for (unsigned loop = 0; loop < step.extents.size(); ++loop)
-    if (!step.step.loops[loop].isReduction &&
-        (input.view.shape[loop] > 1 ||
-         (step.step.window && step.step.window->selector == loop)))
-      loops.push_back(loop);
+  std::vector<unsigned> loops = source.loops;
+  if (step.step.window &&
+      !std::ranges::count(loops, step.step.window->selector))
+    loops.push_back(step.step.window->selector);
   double all = 1;
   for (unsigned loop : loops)
     all *= static_cast<double>(step.extents[loop]);
@@ -78,15 +76,15 @@ double countOperandBytes(const BoundStep &step, const BoundStep *previous,
                          unsigned workspace) {
   bool addsPartials = previous && previous->step.window;
   bool copies = step.inputs.size() == 1 && step.outputs.size() == 1 &&
-                step.usefulFlops() == 0;
+                step.feeder.empty() && step.usefulFlops() == 0;
   if (copies && (step.inputs[0].buffer == workspace ||
                  step.outputs[0].buffer == workspace))
     return 0;
   double bytes = 0;
-  for (const BoundOperand &input : step.inputs)
-    if (!addsPartials || input.buffer != workspace ||
-        input.offset != previous->outputs[0].offset)
-      bytes += input.distinctBytes();
+  for (const auto &[input, loops] : step.sources())
+    if (!addsPartials || input->buffer != workspace ||
+        input->offset != previous->outputs[0].offset)
+      bytes += input->distinctBytes();
   if (!step.step.window)
     for (const BoundOperand &output : step.outputs)
       bytes += output.distinctBytes();
@@ -101,18 +99,22 @@ double modelTraffic(const BoundStep &step, const std::vector<Written> &written,
   double shareWritten =
       static_cast<double>(written.size()) /
       (step.outputCount() * static_cast<double>(step.outputs.size()));
-  for (const BoundOperand &input : step.inputs) {
+  for (const BoundStep::Source &source : step.sources()) {
+    const BoundOperand &input = *source.operand;
     double reads = 1;
     if (2 * input.distinctBytes() > static_cast<double>(target.l2Bytes) &&
         !written.empty())
-      reads = std::max(1.0, shareRead(step, input, written) / shareWritten);
+      reads = std::max(1.0, shareRead(step, source, written) / shareWritten);
     bytes += reads * input.distinctBytes();
   }
   return bytes;
 }
 
 double arithmeticSeconds(const BoundStep &step, const Target &target) {
-  return secondsFor(step.usefulFlops(), bestRate(step, target), target);
+  double seconds = 0;
+  for (const BoundStep *each : step.chain())
+    seconds += secondsFor(each->usefulFlops(), bestRate(*each, target), target);
+  return seconds;
 }
 
 void completeModel(LaunchProfile &profile, const BoundStep &step,
@@ -120,11 +122,17 @@ void completeModel(LaunchProfile &profile, const BoundStep &step,
   const einsum_sim_counters &counters = profile.counters;
   bool scalarIntegers =
       isIntegral(step.sumType()) && counters.flops[EINSUM_SIM_MATRIX_I8] == 0;
-  profile.flopsUseful = step.usefulFlops();
+  // The step with most arithmetic stands for a chain.
+  const BoundStep *main = &step;
+  for (const BoundStep *each : step.chain()) {
+    profile.flopsUseful += each->usefulFlops();
+    if (each->usefulFlops() > main->usefulFlops())
+      main = each;
+  }
   profile.flopsIssued = static_cast<double>(
       counters.flops_issued + (scalarIntegers ? counters.integer_mad_ops : 0));
   profile.passes =
-      counters.flops[EINSUM_SIM_MATRIX_TF32] ? passesOf(step, target) : 1;
+      counters.flops[EINSUM_SIM_MATRIX_TF32] ? passesOf(*main, target) : 1;
 
   double useful = arithmeticSeconds(step, target);
   double moving = profile.operandBytes / target.dramBytesPerSecond;
@@ -150,9 +158,9 @@ void completeModel(LaunchProfile &profile, const BoundStep &step,
                           counters.blocks_per_multiprocessor) /
       target.threadsPerMultiprocessor;
 
-  int64_t bytes = termElementBytes(step);
+  int64_t bytes = termElementBytes(*main);
   double rows = bytes >= 8 ? 64 : 128, columns = 64;
-  profile.tileIntensity = step.flopsPerTerm() * rows * columns /
+  profile.tileIntensity = main->flopsPerTerm() * rows * columns /
                           ((rows + columns) * static_cast<double>(bytes));
 }
 

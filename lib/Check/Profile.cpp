@@ -318,7 +318,9 @@ Result<Profile> profile(const runtime::Executable &executable,
 
     LaunchProfile &figures = result.launches.emplace_back();
     figures.kernel = launch.kernel;
-    figures.schedule = step->step.schedule;
+    for (const BoundStep *each : step->chain())
+      figures.schedule.insert(0, each->step.schedule +
+                                     (each == &*step ? "" : " | "));
     figures.addsPartials = previous && previous->step.window;
     figures.operandBytes =
         countOperandBytes(*step, previous ? &*previous : nullptr,
@@ -350,16 +352,23 @@ Result<double> countWork(const plan::Function &function,
   return sumOverSteps(function, symbols, [](const BoundStep &step) {
     // An element that moves costs the simulator as much as many terms.
     double moved = step.outputCount();
-    for (const BoundOperand &input : step.inputs)
-      moved += elementCount(input.view.shape);
-    return step.termCount() + 16 * moved;
+    for (const BoundStep::Source &source : step.sources())
+      moved += elementCount(source.operand->view.shape);
+    double terms = 0;
+    for (const BoundStep *each : step.chain())
+      terms += each->termCount();
+    return terms + 16 * moved;
   });
 }
 
 Result<double> countFlops(const plan::Function &function,
                           std::span<const int64_t> symbols) {
-  return sumOverSteps(function, symbols,
-                      [](const BoundStep &step) { return step.usefulFlops(); });
+  return sumOverSteps(function, symbols, [](const BoundStep &step) {
+    double flops = 0;
+    for (const BoundStep *each : step.chain())
+      flops += each->usefulFlops();
+    return flops;
+  });
 }
 
 } // namespace einsum::check

@@ -245,7 +245,26 @@ void checkCoverage(const Array &before, const Array &after,
     comparison.fail("an element of " + tensor.name + " was never written");
 }
 
-/// How far rounding may move a result, relative to a typical one.
+/// How far rounding may move a result, relative to a typical one. A link counts
+/// as part of the `workspace`.
+static double findRoundoff(const BoundStep &step, unsigned workspace) {
+  using Precision = plan::Step::Precision;
+  const plan::Step &described = step.step;
+  // The parts of a split sum count together.
+  auto parts = static_cast<double>(
+      described.window ? step.extents[described.window->selector] : 1);
+  double roundoff = 0;
+  if (!isIntegral(step.sumType()))
+    roundoff =
+        unitRoundoff(step.sumType()) * std::sqrt(step.longestSum() * parts);
+  if (described.precision != Precision::IEEE)
+    roundoff += described.precision == Precision::TF32 ? 0x1p-10 : 0x1p-20;
+  for (const BoundOperand &output : step.outputs)
+    if (output.buffer == workspace && !isIntegral(output.type))
+      roundoff += unitRoundoff(output.type);
+  return roundoff;
+}
+
 static Result<double> findRoundoff(const plan::Function &function,
                                    std::span<const int64_t> symbols) {
   double roundoff = 0;
@@ -253,20 +272,8 @@ static Result<double> findRoundoff(const plan::Function &function,
     Result<BoundStep> step =
         BoundStep::bind(launch, function.signature, {symbols});
     EINSUM_TRY(step.status());
-    // The parts of a split sum count together.
-    if (!isIntegral(step->sumType()))
-      roundoff += unitRoundoff(step->sumType()) *
-                  std::sqrt(step->longestSum() *
-                            (step->step.window
-                                 ? step->extents[step->step.window->selector]
-                                 : 1));
-    if (step->step.precision != plan::Step::Precision::IEEE)
-      roundoff += step->step.precision == plan::Step::Precision::TF32 ? 0x1p-10
-                                                                      : 0x1p-20;
-    for (const BoundOperand &output : step->outputs)
-      if (output.buffer == function.signature.tensors.size() &&
-          !isIntegral(output.type))
-        roundoff += unitRoundoff(output.type);
+    for (const BoundStep *each : step->chain())
+      roundoff += findRoundoff(*each, function.signature.tensors.size());
   }
   return roundoff;
 }

@@ -58,10 +58,11 @@ struct CompileCommandLine::Flags {
   cl::list<std::string> targets{
       "target", cl::value_desc("sm_80,sm_90a"), in,
       cl::desc("The chips to compile for (default sm_90a)")};
-  cl::list<std::string> disabled{
-      "disable", cl::CommaSeparated, cl::value_desc("stage,..."), in,
-      cl::desc("Leave out any of pad-shared-memory, pipeline, split-k, fusion "
-               "and hopper")};
+  cl::list<std::string> disabled{"disable", cl::CommaSeparated,
+                                 cl::value_desc("stage,..."), in,
+                                 cl::desc("Leave out any of pad-shared-memory, "
+                                          "pipeline, split-k, chains, fusion "
+                                          "and hopper")};
   cl::opt<std::string> schedule{
       "schedule", cl::value_desc("settings"), in,
       cl::desc("Override schedules, as '[KERNEL:] SCHEDULE; ...'")};
@@ -144,7 +145,12 @@ CompileCommandLine::Flags::parseOperands() const {
 
 Outcome<Source> CompileCommandLine::Flags::describeEinsum(
     std::vector<OperandSpec> operands) const {
-  EinsumSpec spec{.name = name, .subscripts = input, .optimize = optimize};
+  EinsumSpec spec{.name = name,
+                  .subscripts = input,
+                  .optimize = StringRef(optimize).trim().lower()};
+  if (!llvm::is_contained({"auto", "greedy", "optimal"}, spec.optimize))
+    return makeError("--optimize must be auto, greedy or optimal, not '" +
+                     optimize + "'");
   if (operands.empty()) {
     Outcome<std::vector<OperandSpec>> parsed = parseOperands();
     if (!parsed.ok())

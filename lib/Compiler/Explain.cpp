@@ -1,5 +1,7 @@
 #include "Explain.h"
 
+#include "einsum/Schedule/Target.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
@@ -26,7 +28,8 @@ namespace {
 /// Prints and evaluates expressions over one function's symbols.
 class Symbols {
 public:
-  explicit Symbols(const plan::Signature &signature) {
+  explicit Symbols(const plan::Signature &signature, int multiprocessors = 1)
+      : multiprocessors(multiprocessors) {
     for (const plan::Symbol &symbol : signature.symbols) {
       names.push_back(symbol.name);
       typical.push_back(symbol.typical.value_or(1));
@@ -40,13 +43,14 @@ public:
         separator);
   }
   double evaluate(const Expr &expr) const {
-    std::optional<int64_t> value = expr.evaluate({.symbols = typical});
+    std::optional<int64_t> value = expr.evaluate({typical, multiprocessors});
     return value ? static_cast<double>(*value) : INFINITY;
   }
 
 private:
   std::vector<std::string> names;
   std::vector<int64_t> typical;
+  int multiprocessors;
 };
 
 struct Work {
@@ -94,6 +98,8 @@ static Work countWork(const Step &step, const Symbols &symbols) {
   auto countBytes = [&](ArrayRef<Step::Operand> operands) {
     double total = 0;
     for (const Step::Operand &operand : operands) {
+      if (step.isFed(operand))
+        continue;
       double elements = 1;
       double span = 1;
       for (auto [extent, stride] : llvm::zip_equal(extents, operand.strides)) {
@@ -106,8 +112,11 @@ static Work countWork(const Step &step, const Symbols &symbols) {
     return total;
   };
   double perTerm = countFlops(step.term) + countFlops(step.combiner);
-  return {outputs * (terms * perTerm + countFlops(step.epilogue)),
-          countBytes(step.inputs), countBytes(step.outputs)};
+  Work before =
+      step.feeder.empty() ? Work() : countWork(step.feeder.front(), symbols);
+  return {before.flops +
+              outputs * (terms * perTerm + countFlops(step.epilogue)),
+          before.read + countBytes(step.inputs), countBytes(step.outputs)};
 }
 
 void einsum::explainFunction(raw_ostream &os, const plan::Function &function,
@@ -152,19 +161,24 @@ static void explainConditions(raw_ostream &os, const plan::Signature &signature,
        << "\n";
 }
 
-static void explainLaunch(raw_ostream &os, const plan::Signature &signature,
-                          const plan::Launch &launch, const Step &step,
-                          const Symbols &symbols) {
+/// The steps of a chain come one after another, with "chip" between them.
+static void explainStep(raw_ostream &os, const plan::Signature &signature,
+                        const Step &step, bool feeds, const Symbols &symbols) {
   auto listOperands = [&](ArrayRef<Step::Operand> operands) {
     llvm::interleaveComma(operands, os, [&](const Step::Operand &operand) {
-      if (operand.address.tensor)
+      if (step.isFed(operand) || (feeds && &operand == step.outputs.data()))
+        os << "chip";
+      else if (operand.address.tensor)
         os << signature.tensors[*operand.address.tensor].name;
       else
         os << "workspace+"
            << llvm::format("%.0f", symbols.evaluate(operand.address.offset));
     });
   };
-  os << "  kernel " << launch.kernel << ": ";
+  for (const Step &feeder : step.feeder) {
+    explainStep(os, signature, feeder, /*feeds=*/true, symbols);
+    os << "\n    then   ";
+  }
   listOperands(step.inputs);
   if (step.inputs.empty())
     os << "a constant";
@@ -178,22 +192,28 @@ static void explainLaunch(raw_ostream &os, const plan::Signature &signature,
      << (extents[0].empty() ? "1" : symbols.str(extents[0], " x "));
   if (!extents[1].empty())
     os << ", reducing " << symbols.str(extents[1], " x ");
+  os << "\n    tiles  " << step.schedule;
+}
 
+static void explainLaunch(raw_ostream &os, const plan::Signature &signature,
+                          const plan::Launch &launch, const Step &step,
+                          const Symbols &symbols) {
+  os << "  kernel " << launch.kernel << ": ";
+  explainStep(os, signature, step, /*feeds=*/false, symbols);
   double blocks = 1;
   for (const Expr &size : launch.grid)
     blocks *= symbols.evaluate(size);
-  os << "\n    tiles  " << step.schedule << "\n    grid   "
-     << llvm::format("%.0f", blocks) << (blocks == 1 ? " block" : " blocks")
-     << " of " << launch.block[0] * launch.block[1] * launch.block[2]
-     << " threads, " << formatAmount(launch.sharedBytes, "B")
-     << " of shared memory\n";
+  os << "\n    grid   " << llvm::format("%.0f", blocks)
+     << (blocks == 1 ? " block" : " blocks") << " of "
+     << launch.block[0] * launch.block[1] * launch.block[2] << " threads, "
+     << formatAmount(launch.sharedBytes, "B") << " of shared memory\n";
 }
 
 void einsum::explainVariant(raw_ostream &os, const plan::Function &function,
                             const plan::Variant &variant,
                             ArrayRef<Step> steps) {
   const plan::Signature &signature = function.signature;
-  Symbols symbols(signature);
+  Symbols symbols(signature, findTarget(variant.target)->multiprocessors);
   os << variant.target << ", " << variant.name << " variant\n";
   explainConditions(os, signature, variant, symbols);
   Work total;

@@ -1,6 +1,6 @@
 #include "Kernels.h"
 
-#include "einsum/Schedule/Target.h"
+#include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Target/PTX/TranslateToPTX.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
 #include "einsum/Transforms/HostFunction.h"
@@ -38,8 +38,10 @@ static DictionaryAttr getFacts(Value value) {
 }
 
 namespace {
-/// A kernel in a host function.
-struct Use {
+/// A launch in a host function.
+struct Site {
+  tile::KernelChain chain;
+  /// The last of them, which names the launch.
   tile::KernelOp kernel;
   /// Its place among the distinct kernels.
   size_t distinct = 0;
@@ -65,9 +67,9 @@ public:
   /// With `byName`, kernels are equal only if their names are too.
   KernelSet(ArrayRef<KernelRequest> requests, bool byName) : byName(byName) {
     for (KernelRequest request : requests) {
-      std::vector<Use> &own = uses.emplace_back();
-      for (tile::KernelOp kernel : request.function.getOps<tile::KernelOp>())
-        own.push_back(add(kernel, request));
+      std::vector<Site> &own = uses.emplace_back();
+      for (tile::KernelChain &chain : tile::chainsOf(request.function.front()))
+        own.push_back(add(chain, request));
     }
   }
 
@@ -87,17 +89,19 @@ public:
 
   std::vector<IsolatedKernel> distinct;
   /// For each request.
-  std::vector<std::vector<Use>> uses;
+  std::vector<std::vector<Site>> uses;
 
 private:
-  static OwningOpRef<ModuleOp> isolate(Use &use, func::FuncOp host) {
+  static OwningOpRef<ModuleOp> isolate(Site &use, func::FuncOp host) {
     SetVector<Value> outside;
-    outside.insert_range(use.kernel.getBuffers());
-    getUsedValuesDefinedAbove(use.kernel->getRegions(), outside);
-    SmallVector<Operation *> constants;
+    for (tile::KernelOp kernel : use.chain) {
+      outside.insert_range(kernel.getBuffers());
+      getUsedValuesDefinedAbove(kernel->getRegions(), outside);
+    }
+    SmallVector<Operation *> copied;
     for (Value value : outside) {
-      if (matchPattern(value, m_Constant()))
-        constants.push_back(value.getDefiningOp());
+      if (matchPattern(value, m_Constant()) || tile::isLink(value))
+        copied.push_back(value.getDefiningOp());
       else if (!value.getType().isIndex())
         use.arguments.push_back(value);
     }
@@ -109,21 +113,24 @@ private:
     auto function = func::FuncOp::create(
         b, loc, "host", b.getFunctionType(ValueRange(use.arguments), {}), {},
         llvm::map_to_vector(use.arguments, getFacts));
-    if (host->hasAttr(tile::narrowAttrName) && hasRunTimeSizes(use.kernel))
+    if (host->hasAttr(tile::narrowAttrName) &&
+        llvm::any_of(use.chain, hasRunTimeSizes))
       function->setAttr(tile::narrowAttrName, b.getUnitAttr());
     b.setInsertionPointToEnd(function.addEntryBlock());
     IRMapping copies;
     copies.map(use.arguments, function.getArguments());
-    for (Operation *constant : constants)
-      b.clone(*constant, copies);
-    cast<tile::KernelOp>(b.clone(*use.kernel, copies))
-        .setKernelName(kPlaceholder);
+    for (Operation *op : copied)
+      b.clone(*op, copies);
+    for (tile::KernelOp kernel : use.chain)
+      cast<tile::KernelOp>(b.clone(*kernel, copies))
+          .setKernelName(kPlaceholder);
     func::ReturnOp::create(b, loc);
     return module;
   }
 
-  Use add(tile::KernelOp kernel, const KernelRequest &request) {
-    Use use{kernel};
+  Site add(const tile::KernelChain &chain, const KernelRequest &request) {
+    tile::KernelOp kernel = chain.back();
+    Site use{chain, kernel};
     OwningOpRef<ModuleOp> module = isolate(use, request.function);
     const VariantOptions &options = request.options;
     std::string key;
@@ -145,8 +152,8 @@ private:
 };
 } // namespace
 
-/// Replaces the kernel of `use` by what has become of `isolated`.
-static void inlineKernel(Use &use, IsolatedKernel &isolated) {
+/// Replaces the kernels of `use` by what has become of `isolated`.
+static void inlineKernel(Site &use, IsolatedKernel &isolated) {
   func::FuncOp function = isolated.getFunction();
   IRMapping copies;
   copies.map(function.getArguments(), use.arguments);
@@ -160,7 +167,7 @@ static void inlineKernel(Use &use, IsolatedKernel &isolated) {
            kernel.getKernelName().drop_front(isolated.name.size()))
               .str());
   }
-  use.kernel.erase();
+  tile::eraseChain(use.chain);
 }
 
 LogicalResult einsum::scheduleKernels(Session &session,
@@ -169,15 +176,15 @@ LogicalResult einsum::scheduleKernels(Session &session,
   KernelSet kernels(requests, /*byName=*/!session.options.schedule.empty());
   if (failed(kernels.forEach(session, [&](size_t number) {
         IsolatedKernel &kernel = kernels.distinct[number];
-        (*kernel.getFunction().getOps<tile::KernelOp>().begin())
-            .setKernelName(kernel.name);
+        for (tile::KernelOp op : kernel.getFunction().getOps<tile::KernelOp>())
+          op.setKernelName(kernel.name);
         return session.runPasses(*kernel.module, [&](PassManager &manager) {
           addSchedulingPasses(manager, session.options, kernel.options);
         });
       })))
     return failure();
-  for (std::vector<Use> &uses : kernels.uses)
-    for (Use &use : uses)
+  for (std::vector<Site> &uses : kernels.uses)
+    for (Site &use : uses)
       inlineKernel(use, kernels.distinct[use.distinct]);
   return success();
 }
@@ -240,10 +247,10 @@ static void bind(plan::Launch &launch, ArrayRef<plan::Argument> given) {
 }
 
 static FailureOr<KernelCode> gather(func::FuncOp function,
-                                    MutableArrayRef<Use> uses,
+                                    MutableArrayRef<Site> uses,
                                     ArrayRef<UnnamedCode> codes) {
   SmallVector<Value> values;
-  for (const Use &use : uses)
+  for (const Site &use : uses)
     llvm::append_range(values, use.arguments);
   auto arguments = translateArguments(function, values);
   if (failed(arguments))
@@ -253,7 +260,7 @@ static FailureOr<KernelCode> gather(func::FuncOp function,
   ArrayRef<plan::Argument> rest = *arguments;
   // Kernels that differ in their facts can still have the same code.
   DenseMap<StringRef, StringRef> names;
-  for (Use &use : uses) {
+  for (Site &use : uses) {
     const UnnamedCode &code = codes[use.distinct];
     auto [entry, isNew] =
         names.try_emplace(code.ptx, use.kernel.getKernelName());

@@ -15,7 +15,7 @@ using namespace mlir;
 using namespace einsum;
 
 constexpr StringLiteral kOptionalStages[] = {
-    "fusion", "hopper", "pad-shared-memory", "pipeline", "split-k"};
+    "chains", "fusion", "hopper", "pad-shared-memory", "pipeline", "split-k"};
 
 static bool isEnabled(const CompileOptions &options, StringRef stage) {
   return !llvm::is_contained(options.disabled, stage);
@@ -59,9 +59,16 @@ void einsum::addFormingPasses(OpPassManager &manager,
   order.flopsPerSecond =
       2 * target.scalarF32Rate * target.multiprocessors * target.clockHz;
   order.bytesPerSecond = target.dramBytesPerSecond;
+  bool fuse = isEnabled(options, "fusion");
+  bool chain = order.chains = fuse && isEnabled(options, "chains");
   addEinsumToLinalgPasses(manager, order, std::move(observer));
-  manager.addPass(createFormKernelsPass({.fuse = isEnabled(options, "fusion"),
-                                         .memoryLimit = order.memoryLimit}));
+  manager.addPass(
+      createFormKernelsPass({.fuse = fuse,
+                             .memoryLimit = order.memoryLimit,
+                             .chainTarget = chain ? target.name.str() : ""}));
+  if (chain)
+    manager.addNestedPass<func::FuncOp>(
+        createChainKernelsPass({target.name.str(), order.memoryLimit}));
 }
 
 static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,

@@ -109,6 +109,58 @@ Tree einsum::order::findBestTree(const Problem &problem, const CostModel &model,
   return table.buildTree();
 }
 
+Tree einsum::order::findBestChainedTree(const Problem &problem,
+                                        const CostModel &model, double width,
+                                        const Tree &usual, Worker &worker) {
+  // Arithmetic never hides wholly behind traffic. Without this, a chain could
+  // not beat a single step with far more arithmetic.
+  constexpr double exposed = 0.25, clearGain = 0.99;
+  SubsetTable table(problem);
+  double guess =
+      logSum(Contraction(problem, usual, worker).price(model), model.launch);
+  auto relative = [&](double price) { return portableExp2(price - guess); };
+  auto priceOfStep = [&](Subset left, Subset right) {
+    auto traffic = [&](Subset set) {
+      return relative(table.size(set) + model.element);
+    };
+    double cost = table.cost(left, right), saved = 0;
+    for (Subset side : {left, right})
+      if (!std::has_single_bit(side) && cost - table.size(side) <= width)
+        saved = std::max(saved, 2 * traffic(side));
+    // The reader of a link gets the credit for its writer's traffic too.
+    double moved = std::max(0.0, traffic(left) + traffic(right) +
+                                     traffic(left | right) - saved);
+    return std::max(relative(cost), moved + exposed * relative(cost)) +
+           (saved > 0 ? 0 : relative(model.launch));
+  };
+
+  std::vector<double> best(table.all + 1);
+  for (Subset set = 1; set <= table.all; ++set) {
+    if (std::has_single_bit(set))
+      continue;
+    best[set] = std::numeric_limits<double>::infinity();
+    forEachSplit(set, [&](Subset left, Subset right) {
+      double price = best[left] + best[right];
+      if (price < best[set] &&
+          (price += priceOfStep(left, right)) < best[set]) {
+        best[set] = price;
+        table.splits[set] = left;
+      }
+    });
+    worker.spend(2 + (size_t{1} << std::popcount(set)) / 4);
+  }
+
+  std::vector<Subset> sets;
+  for (Subset leaf = 1; leaf <= table.all; leaf <<= 1)
+    sets.push_back(leaf);
+  double before = 0;
+  for (auto [left, right] : usual) {
+    before += priceOfStep(sets[left], sets[right]);
+    sets.push_back(sets[left] | sets[right]);
+  }
+  return best[table.all] < clearGain * before ? table.buildTree() : usual;
+}
+
 Tree einsum::order::findLeanestTree(
     const Problem &problem, const std::function<double(double)> &bytes) {
   SubsetTable table(problem);

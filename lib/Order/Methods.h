@@ -14,6 +14,12 @@ namespace einsum::order {
 Tree findBestTree(const Problem &problem, const CostModel &model, double guess,
                   Worker &worker);
 
+/// The tree of least price if intermediates stay on the chip wherever the step
+/// that reads them has new labels of at most the weight `width`. It is `usual`
+/// unless another is clearly better.
+Tree findBestChainedTree(const Problem &problem, const CostModel &model,
+                         double width, const Tree &usual, Worker &worker);
+
 /// The tree of least peak workspace, with `bytes` giving the room that a tensor
 /// of a given size takes.
 Tree findLeanestTree(const Problem &problem,

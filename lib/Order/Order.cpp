@@ -244,6 +244,15 @@ std::optional<Order> einsum::order::findOrder(const Network &network,
   Candidate best =
       searchTree(problem, model, options,
                  options.memoryLimit ? unlimitedShare : 1, scheduler, optimal);
+  if (inputs <= alwaysExact && model.countsTraffic() &&
+      options.machine.chainWidth >= 1)
+    scheduler.run(1, 0, [&](size_t, Worker &worker) {
+      Tree chained = findBestChainedTree(
+          problem, model, portableLog2(options.machine.chainWidth) + 1e-6,
+          best.tree, worker);
+      if (fits(scoreTree(network, chained, {}, options), options))
+        best.tree = std::move(chained);
+    });
   if (scheduler.isCancelled())
     return failCancelled(error);
   std::optional<Order> order = scoreTree(network, best.tree, {}, options);

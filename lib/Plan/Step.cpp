@@ -8,7 +8,8 @@
 namespace einsum::plan {
 namespace {
 
-constexpr int stepVersion = 1;
+/// Version 2 lets a step have a feeder.
+constexpr int stepVersion = 2;
 
 void transferNumber(Writer &io, double value) {
   io.field(std::bit_cast<int64_t>(value));
@@ -117,17 +118,58 @@ const char *findFlaw(const Step &step, const Signature &signature) {
       !isWellFormed(step.epilogue, step, signature, hasTerm))
     return "its epilogue is malformed";
 
-  if (!step.window)
-    return nullptr;
   auto isLoop = [&](unsigned loop, bool isReduction) {
     return loop < step.loops.size() &&
            step.loops[loop].isReduction == isReduction;
   };
-  if (!isLoop(step.window->selector, false) ||
-      !std::ranges::all_of(step.window->loops,
-                           [&](unsigned loop) { return isLoop(loop, true); }))
+  if (step.window &&
+      (!isLoop(step.window->selector, false) ||
+       !std::ranges::all_of(step.window->loops,
+                            [&](unsigned loop) { return isLoop(loop, true); })))
     return "its window names the wrong loops";
-  return nullptr;
+
+  if (step.feeder.empty())
+    return nullptr;
+  const Step &feeder = step.feeder.front();
+  if (step.fedInput >= step.inputs.size() || feeder.outputs.size() != 1 ||
+      feeder.outputs[0].type != step.inputs[step.fedInput].type ||
+      feeder.window || step.fedLoops.size() != feeder.loops.size() ||
+      std::ranges::any_of(step.fedLoops, [&](std::optional<unsigned> loop) {
+        return loop && *loop >= step.loops.size();
+      }))
+    return "its feeder does not fit it";
+  return findFlaw(feeder, signature);
+}
+
+void writeStep(Writer &io, const Step &step) {
+  transferStep(io, step);
+  io.field(step.window.has_value());
+  if (step.window)
+    transferWindow(io, *step.window);
+  io.field(!step.feeder.empty());
+  if (step.feeder.empty())
+    return;
+  io.field(step.fedInput);
+  io.field(step.fedLoops);
+  writeStep(io, step.feeder.front());
+}
+
+/// `room` is the number of steps that the chain may still have.
+void readStep(Reader &io, Step &step, int version, unsigned room) {
+  transferStep(io, step);
+  bool hasWindow = false, hasFeeder = false;
+  io.field(hasWindow);
+  if (hasWindow)
+    transferWindow(io, step.window.emplace());
+  if (version >= 2)
+    io.field(hasFeeder);
+  if (!hasFeeder)
+    return;
+  if (room == 1)
+    return io.fail();
+  io.field(step.fedInput);
+  io.field(step.fedLoops);
+  readStep(io, step.feeder.emplace_back(), version, room - 1);
 }
 
 } // namespace
@@ -135,10 +177,7 @@ const char *findFlaw(const Step &step, const Signature &signature) {
 std::string encodeStep(const Step &step) {
   Writer io;
   io.field(stepVersion);
-  transferStep(io, step);
-  io.field(step.window.has_value());
-  if (step.window)
-    transferWindow(io, *step.window);
+  writeStep(io, step);
   return io.take();
 }
 
@@ -152,14 +191,10 @@ Result<Step> decodeStep(std::string_view bytes, const Signature &signature) {
   Reader io(bytes);
   int version = 0;
   io.field(version);
-  if (version != stepVersion)
-    return refuse("it is from another version of einsumc");
+  if (version < 1 || version > stepVersion)
+    return refuse("it is from a later version of einsumc");
   Step step;
-  transferStep(io, step);
-  bool hasWindow = false;
-  io.field(hasWindow);
-  if (hasWindow)
-    transferWindow(io, step.window.emplace());
+  readStep(io, step, version, maxChainLength);
   if (!io.finished())
     return refuse("it is damaged");
   if (const char *flaw = findFlaw(step, signature))

@@ -132,10 +132,13 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
         own.readers *= counts[place];
       }
     }
+    own.stepped = operand.isTermInput();
+    if (operand.linked)
+      continue;
+    work.operandBytes += footprints[number];
     // A loop on a spanned axis that the operand lacks repeats its elements.
     double visits =
         work.blocks * own.elements * own.fill * operand.elementBytes;
-    own.stepped = operand.isTermInput();
     if (own.stepped)
       visits *= work.outerSteps * work.innerSteps;
     double distinct = 1;
@@ -188,6 +191,11 @@ double CostModel::scalarRate() const {
 
 Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
                                    Family family) const {
+  return finish(countTiling(axes, family), /*tryStages=*/false);
+}
+
+CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
+                                       Family family) const {
   llvm::SmallVector<Traffic, 4> traffic;
   Work work = startWork(axes, traffic);
   bool matrix = family >= Family::Matrix;
@@ -209,7 +217,8 @@ Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
   work.warps = std::exp2(std::clamp(std::ceil(std::log2(wanted)),
                                     work.warpgroups ? 2.0 : 0.0, 3.0));
   double threads = work.warps * warpSize;
-  work.registers += problem.accumulatorBytes ? sumWords / threads : 0;
+  work.sumRegisters = problem.accumulatorBytes ? sumWords / threads : 0;
+  work.registers += work.sumRegisters;
   work.once.instructions += 40 * work.warps;
   work.step.instructions += 12 * work.warps;
 
@@ -229,13 +238,19 @@ Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
 
   for (auto [operand, own] : llvm::zip_equal(problem.operands, traffic)) {
     double bytes = own.elements * operand.elementBytes;
+    // A link is taken to stay in registers where nothing else is staged.
+    if (operand.linked && (!own.stepped || !staged)) {
+      if (operand.use != Use::Output)
+        work.registers += bytes / (4 * threads);
+      continue;
+    }
     if (work.warpgroups && own.stepped) {
       // Each 64 rows read the whole right side anew.
       bool onRight = (operand.use == Use::Lhs) == (m > n);
       work.step.memoryPasses +=
           asyncPassShare * bytes / phaseBytes *
           (1 + (onRight ? std::max(1.0, std::min(m, n) / 64) : 1));
-      work.stageBytes += bytes;
+      work.shared.stage += bytes;
       // Threads can gather lines that are too short for TMA.
       auto line =
           llvm::MinAlign(static_cast<uint64_t>(own.run.bytes), phaseBytes);
@@ -244,11 +259,13 @@ Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
       continue;
     }
     if (work.warpgroups && operand.elementBytes < 4)
-      work.epilogueBytes += bytes;
-    double width = std::min<double>(vectorBytes, own.run.bytes);
+      work.shared.epilogue += bytes;
+    double width = operand.linked
+                       ? vectorBytes
+                       : std::min<double>(vectorBytes, own.run.bytes);
     Demand &demand = own.stepped ? work.step : work.once;
     demand.instructions += 2 * bytes / (width * warpSize);
-    demand.memoryPasses += 2 * bytes / phaseBytes;
+    demand.memoryPasses += (operand.linked ? 1 : 2) * bytes / phaseBytes;
     if (!own.stepped || !staged) {
       work.directLoads |= own.stepped;
       if (!staged && operand.use != Use::Output)
@@ -262,11 +279,11 @@ Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
                                       1.0, std::max(sharers, 1.0));
     work.step.memoryPasses += reads / phaseBytes / (matrix ? 1 : 2);
     work.step.instructions += reads / (vectorBytes * warpSize);
-    work.stageBytes += bytes;
+    (operand.linked ? work.shared.beside : work.shared.stage) += bytes;
     work.registers += 24;
     work.asyncOnly = machine.target->hasAsyncCopy();
   }
-  return finish(work, /*tryStages=*/false);
+  return work;
 }
 
 /// The instructions that a thread spends on dividing positions into modes.
@@ -289,8 +306,33 @@ static double divisionInstructions(const View &view, const Layout &layout,
   return instructions;
 }
 
-static double wordsIn(const Layout &layout, const Operand &operand) {
+double einsum::wordsIn(const Layout &layout, const Operand &operand) {
   return static_cast<double>(layout.registerCount()) * operand.elementBytes / 4;
+}
+
+double einsum::registersToRead(const Schedule &schedule,
+                               const SharedUser &reader,
+                               const SharedLayout &shared,
+                               const Operand &operand) {
+  // A thread holds the operands of one instruction along K, or of one read.
+  // A warpgroup holds those of the whole step, and waits for them.
+  SharedAccess access = planAccess(reader, shared, operand.elementBytes);
+  Layout live = reader.layout;
+  llvm::erase_if(live.registers, [&](Bit bit) {
+    return schedule.isSummed(bit.axis) && !schedule.usesWarpgroups() &&
+           !llvm::is_contained(schedule.bits.k, bit) &&
+           (access.kind != SharedAccess::Plain ||
+            !llvm::is_contained(access.moved, bit));
+  });
+  double words = wordsIn(live, operand);
+  double registers =
+      words * (operand.elementBytes < 4 && !schedule.instruction ? 2 : 1) +
+      std::min(words / 2, 8.0);
+  // What arrives in another order is held twice while it is rearranged.
+  if (schedule.instruction && access.kind == SharedAccess::Plain &&
+      access.moved.size() > 1 && access.moved.front() != live.registers.front())
+    registers += words / 2;
+  return registers;
 }
 
 void CostModel::addRequests(const Schedule &schedule, const Operand &operand,
@@ -381,6 +423,8 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
                            Work &work) const {
   const Operand &operand = problem.operands[number];
   const OperandMapping &mapped = mapping.operands[number];
+  if (operand.linked)
+    return;
   if (!mapped.copy)
     return addRequests(schedule, operand, mapped, traffic, work);
 
@@ -425,42 +469,30 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
     return;
   }
 
-  // A thread holds the operands of one instruction along K, or of one read.
-  // A warpgroup holds those of the whole step, and waits for them.
-  SharedAccess access = planAccess(users.back(), shared, operand.elementBytes);
-  Layout live = mapped.held;
-  llvm::erase_if(live.registers, [&](Bit bit) {
-    return schedule.isSummed(bit.axis) && !work.warpgroups &&
-           !llvm::is_contained(schedule.bits.k, bit) &&
-           (access.kind != SharedAccess::Plain ||
-            !llvm::is_contained(access.moved, bit));
-  });
   if (work.warpgroups)
     work.step.mathClocks += stepLatencyClocks;
-  double words = wordsIn(live, operand);
-  work.registers +=
-      words * (operand.elementBytes < 4 && !schedule.instruction ? 2 : 1) +
-      std::min(words / 2, 8.0);
-  // What arrives in another order is held twice while it is rearranged.
-  if (schedule.instruction && access.kind == SharedAccess::Plain &&
-      access.moved.size() > 1 && access.moved.front() != live.registers.front())
-    work.registers += words / 2;
+  work.registers += registersToRead(schedule, users.back(), shared, operand);
 }
 
 Estimate CostModel::estimate(const Schedule &schedule) const {
+  Mapping mapping = mapSchedule(problem, schedule, *machine.target);
+  if (schedule.usesWarpgroups() && !feedsWarpgroups(problem, mapping))
+    return {};
+  return finish(count(schedule, mapping), /*tryStages=*/true);
+}
+
+CostModel::Work CostModel::count(const Schedule &schedule,
+                                 const Mapping &mapping) const {
   llvm::SmallVector<Traffic, 4> traffic;
   Work work = startWork(
       llvm::to_vector(llvm::make_pointer_range(schedule.axes)), traffic);
-  Mapping mapping = mapSchedule(problem, schedule, *machine.target);
   work.warpgroups = schedule.usesWarpgroups();
-  if (work.warpgroups && !feedsWarpgroups(problem, mapping))
-    return {};
   work.warps = schedule.threads() / static_cast<double>(warpSize);
-  work.stageBytes = static_cast<double>(mapping.stageBytes);
-  work.epilogueBytes = static_cast<double>(mapping.epilogueBytes);
+  work.shared.stage = static_cast<double>(mapping.stageBytes);
+  work.shared.epilogue = static_cast<double>(mapping.epilogueBytes);
   auto sums = static_cast<double>(mapping.total.registerCount());
   double sumWords = sums * std::ceil(problem.accumulatorBytes / 4.0);
-  work.registers += sumWords;
+  work.registers += work.sumRegisters = sumWords;
   for (const Axis &axis : schedule.axes)
     work.registers += axis.role == Role::K ? 6 : 0;
   work.once.instructions =
@@ -494,5 +526,5 @@ Estimate CostModel::estimate(const Schedule &schedule) const {
     }
   for (auto [number, own] : llvm::enumerate(traffic))
     addOperand(schedule, mapping, static_cast<int>(number), own, work);
-  return finish(work, /*tryStages=*/true);
+  return work;
 }

@@ -5,8 +5,8 @@
 
 using namespace einsum;
 
-std::string einsum::keyOf(const Problem &problem, const Machine &machine,
-                          bool maySplit) {
+static std::string describe(const Problem &problem, const Machine &machine,
+                            bool maySplit) {
   std::string text;
   auto add = [&](char kind, auto... numbers) {
     text += kind;
@@ -32,7 +32,17 @@ std::string einsum::keyOf(const Problem &problem, const Machine &machine,
     add('o', operand.use, operand.elementBytes, operand.alignBytes,
         operand.conditional, operand.isFactor);
     llvm::for_each(operand.strides, addSize);
+    if (operand.linked)
+      add('c', 1);
   }
+  return text;
+}
+
+std::string einsum::keyOf(const Chain &chain, const Machine &machine,
+                          bool maySplit) {
+  std::string text;
+  for (const Problem &problem : chain.kernels)
+    text += describe(problem, machine, maySplit);
   return machine.target->name.str() + ":" +
          llvm::utohexstr(llvm::xxh3_64bits(text), /*LowerCase=*/true, 16);
 }

@@ -136,6 +136,11 @@ static void mapOperand(const Problem &problem, const Schedule &schedule,
   });
   if (!schedule.isStaged(number))
     return;
+  if (operand.linked) {
+    mapping.linkBytes +=
+        paddedBytes(mapped.held.shape, operand.elementBytes, schedule);
+    return;
+  }
 
   CopyPreferences preferences;
   for (auto [axis, description] : llvm::enumerate(schedule.axes))

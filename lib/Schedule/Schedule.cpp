@@ -145,6 +145,12 @@ std::optional<Schedule> Schedule::parse(StringRef text, std::string *error) {
   }
   if (schedule.axes.empty())
     return fail(text, "axes=");
+  bool hasBits = schedule.bits != InstructionBits();
+  if (schedule.instruction ? !schedule.lanes.empty() : hasBits)
+    return fail(text, "lanes with scalar, or m, n and k with an instruction");
+  if (!schedule.hasThreads() && (hasBits || !schedule.warps.empty()))
+    return fail(text, schedule.instruction ? "m=, to place the threads"
+                                           : "lanes=, to place the threads");
   return schedule;
 }
 

@@ -1,5 +1,6 @@
 #include "einsum/Schedule/Select.h"
 
+#include "Staging.h"
 #include "Threads.h"
 #include "Tilings.h"
 
@@ -7,92 +8,6 @@
 #include "llvm/ADT/StringMap.h"
 
 using namespace einsum;
-
-namespace {
-enum class Staging : uint8_t { Never, Perhaps, Always };
-} // namespace
-
-/// Whether an operand that the arithmetic holds as `mapped.held` should pass
-/// through shared memory.
-static Staging judgeStaging(const Problem &problem, const Schedule &schedule,
-                            const Operand &operand,
-                            const OperandMapping &mapped,
-                            const Target &target) {
-  if (schedule.instruction && operand.isTermInput())
-    return Staging::Always;
-  int warpBits = static_cast<int>(schedule.warps.size());
-  Request direct = estimateRequest(mapped.view, mapped.held, problem.facts);
-  View view = mapped.view;
-  view.partialVectors = operand.isTermInput() && target.hasAsyncCopy();
-  Request copied = estimateRequest(
-      view, copyLayout(view, mapped.held.shape, warpBits, problem.facts),
-      problem.facts);
-  double directUse = direct.bytesUsed / (direct.sectors * sectorBytes);
-  double copiedUse = copied.bytesUsed / (copied.sectors * sectorBytes);
-  double sharers = operand.use == Use::Output
-                       ? 1
-                       : std::exp2(llvm::count(mapped.held.lanes, Bit()));
-  if (directUse * sharers < 0.55 && copiedUse > 1.3 * directUse)
-    return Staging::Always;
-  // A load that touches more cache lines than a copy holds up the others.
-  if (direct.count * direct.sectors > 1.1 * copied.count * copied.sectors ||
-      direct.count > 1.5 * copied.count)
-    return Staging::Perhaps;
-  return direct.runs > 1.5 * copied.runs ? Staging::Always : Staging::Never;
-}
-
-/// ptxas uses all the registers that it is allowed, and spills if they are too
-/// few. So it gets a limit with a margin over the estimate.
-static int safeResident(const Candidate &candidate) {
-  const Estimate &estimate = candidate.estimate;
-  if (candidate.schedule.usesWarpgroups())
-    return estimate.residentBlocks;
-  int registers =
-      static_cast<int>(llvm::alignTo(estimate.registers * 9 / 8 + 8, 8));
-  // Each of a multiprocessor's four parts has registers for whole warps.
-  int warps = 4 * (registersPerMultiprocessor / (4 * warpSize * registers));
-  return std::max(1, std::min(warps * warpSize / candidate.schedule.threads(),
-                              estimate.residentBlocks));
-}
-
-static Candidate chooseStaging(const Problem &problem, const Machine &machine,
-                               const CostModel &model, Schedule schedule) {
-  schedule.staged.clear();
-  Mapping mapping = mapSchedule(problem, schedule, *machine.target);
-  llvm::SmallVector<int> open;
-  for (auto [number, operand] : llvm::enumerate(problem.operands)) {
-    Staging staging = judgeStaging(problem, schedule, operand,
-                                   mapping.operands[number], *machine.target);
-    if (staging == Staging::Perhaps)
-      open.push_back(static_cast<int>(number));
-    if (staging == Staging::Always ||
-        (staging == Staging::Perhaps && operand.isTermInput()))
-      schedule.staged.push_back(static_cast<int>(number));
-  }
-
-  Candidate best{schedule, model.estimate(schedule)};
-  if (schedule.usesWarpgroups() && schedule.cluster == 1 &&
-      !model.pins().cluster && pairedAxis(problem, schedule)) {
-    schedule.cluster = 2;
-    if (Estimate estimate = model.estimate(schedule);
-        estimate.seconds < best.estimate.seconds)
-      best = {schedule, estimate};
-  }
-  for (int operand : open) {
-    Schedule trial = best.schedule;
-    if (trial.isStaged(operand))
-      llvm::erase(trial.staged, operand);
-    else
-      trial.staged.insert(llvm::lower_bound(trial.staged, operand), operand);
-    if (Estimate estimate = model.estimate(trial);
-        estimate.seconds < best.estimate.seconds)
-      best = {std::move(trial), estimate};
-  }
-  best.schedule.stages = best.estimate.stages;
-  best.schedule.split = best.estimate.split;
-  best.schedule.resident = model.pins().resident.value_or(safeResident(best));
-  return best;
-}
 
 static void addCandidates(const Problem &problem, const Machine &machine,
                           const CostModel &model, const Schedule &partial,

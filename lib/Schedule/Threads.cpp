@@ -31,6 +31,10 @@ public:
   Schedule registerTiled(int warpBits);
   Schedule following(const Viewed &anchor, int warpBits) const;
 
+  std::optional<Schedule> adopting(const Operand &link, const Layout &written);
+
+  /// Axes whose bits warps take last.
+  unsigned avoidedAxes = 0;
   /// The largest first.
   llvm::SmallVector<Viewed, 4> operands;
 
@@ -48,6 +52,9 @@ private:
   Bits usableVector(Role role, const Viewed &factor) const;
   Bits takeRows(Role role, size_t count, const Viewed &factor);
   Bit takeForSharing(ArrayRef<Bit> spared, bool fastestFirst);
+  Bit takeForWarps(bool fastestFirst);
+  bool adoptFragment(const Operand &link, llvm::ArrayRef<Bit> lanes,
+                     InstructionBits &bits);
   Bits allVectors() const;
 
   const Problem &problem;
@@ -221,6 +228,15 @@ Bit Placer::takeForSharing(ArrayRef<Bit> spared, bool fastestFirst) {
   return {};
 }
 
+Bit Placer::takeForWarps(bool fastestFirst) {
+  auto isAvoided = [&](Bit bit) { return avoidedAxes >> bit.axis & 1; };
+  Bits avoided(llvm::make_filter_range(free, isAvoided));
+  llvm::erase_if(free, isAvoided);
+  Bit bit = takeForSharing(allVectors(), fastestFirst);
+  free.append(avoided);
+  return bit ? bit : takeForSharing(allVectors(), fastestFirst);
+}
+
 std::optional<Schedule> Placer::onInstruction(int warpBits, bool keepVectors) {
   keepsVectors = keepVectors;
   const Instruction &instruction = *tiled.instruction;
@@ -257,11 +273,8 @@ std::optional<Schedule> Placer::onInstruction(int warpBits, bool keepVectors) {
   schedule.bits.k.append(take(Role::K, guide, k - wordBits - 2, {}));
   schedule.bits.m = takeRows(Role::M, m, lhs);
   schedule.bits.n = takeRows(Role::N, n, rhs);
-  for (int count = 0; count < warpBits; ++count) {
-    schedule.warps.push_back(takeForSharing(allVectors(), false));
-    if (!schedule.warps.back())
-      return std::nullopt;
-  }
+  for (int count = 0; count < warpBits; ++count)
+    schedule.warps.push_back(takeForWarps(false));
   // A vector that warps would share misses banks, but one that lanes do is
   // fine.
   if (keepVectors && llvm::any_of(schedule.warps, [&](Bit bit) {
@@ -312,7 +325,7 @@ Schedule Placer::registerTiled(int warpBits) {
   free = allBits(shape);
   Bits threads;
   for (int count = 0; count < laneBits + warpBits; ++count)
-    threads.push_back(takeForSharing(allVectors(), true));
+    threads.push_back(takeForWarps(true));
   threads = inMemoryOrder(output().view, threads, problem.facts);
 
   // Shared memory serves two lanes in one go if they are neighbours and read
@@ -343,6 +356,116 @@ Schedule Placer::following(const Viewed &anchor, int warpBits) const {
   return schedule;
 }
 
+/// Fills in `bits` so that the fragment that holds `link` has these lanes.
+bool Placer::adoptFragment(const Operand &link, ArrayRef<Bit> lanes,
+                           InstructionBits &bits) {
+  const Instruction &instruction = *tiled.instruction;
+  ArrayRef<Bit> columns = lanes.take_front(2), rows = lanes.drop_front(2);
+  auto allHave = [&](ArrayRef<Bit> some, Role role) {
+    return llvm::all_of(some,
+                        [&](Bit bit) { return bit && roleOf(bit) == role; });
+  };
+  bool onLeft = allHave(rows, Role::M);
+  if (link.isTermInput()
+          ? !allHave(columns, Role::K) || !(onLeft || allHave(rows, Role::N))
+          : !allHave(columns, Role::N) || !onLeft)
+    return false;
+
+  size_t m = bitCount(instruction.m), n = bitCount(instruction.n),
+         k = bitCount(instruction.k);
+  const Viewed &other = factorWith(onLeft ? Role::N : Role::M);
+  if (link.isTermInput()) {
+    bits.k = take(Role::K, other,
+                  bitCount(std::max(1, 4 / byteWidth(instruction.type))), {});
+    llvm::append_range(bits.k, columns);
+  } else {
+    bits.n = take(Role::N, output(), 1, {});
+    llvm::append_range(bits.n, columns);
+  }
+  bits.k.append(take(Role::K, other, k - std::min(k, bits.k.size()), {}));
+  llvm::append_range(onLeft ? bits.m : bits.n, rows);
+  if (onLeft)
+    bits.m.append(take(Role::M, output(), m - rows.size(), {}));
+  if (bits.m.empty() && freeBits(Role::M, other).size() >= m)
+    bits.m = takeRows(Role::M, m, other);
+  if (bits.n.empty() && freeBits(Role::N, other).size() >= n)
+    bits.n = takeRows(Role::N, n, other);
+  return bits.m.size() == m && bits.n.size() == n && bits.k.size() == k;
+}
+
+std::optional<Schedule> Placer::adopting(const Operand &link,
+                                         const Layout &written) {
+  Bits threads = written.threads();
+  free = allBits(shape);
+  llvm::erase_if(free, [&](Bit bit) { return is_contained(threads, bit); });
+  Schedule schedule = tiled;
+  if (tiled.instruction &&
+      (llvm::any_of(threads,
+                    [&](Bit bit) { return bit && !isFull(bit, shape); }) ||
+       !adoptFragment(link, written.lanes, schedule.bits)))
+    return std::nullopt;
+
+  // Threads that hold the same elements of the link can differ on other axes.
+  llvm::erase_if(free, [&](Bit bit) { return written.shape[bit.axis] > 1; });
+  for (Bit &bit : threads)
+    if (!bit)
+      bit = takeForSharing(allVectors(), !tiled.instruction);
+  if (!tiled.instruction)
+    schedule.lanes.assign(threads.begin(), threads.begin() + laneBits);
+  schedule.warps.assign(threads.begin() + laneBits, threads.end());
+  return schedule;
+}
+
+std::optional<Schedule> einsum::adoptThreads(const Problem &problem,
+                                             const Schedule &tiled, int link,
+                                             const Layout &written) {
+  return Placer(problem, tiled).adopting(problem.operands[link], written);
+}
+
+static double tileOf(const Schedule &tiled, Role role) {
+  double elements = 1;
+  for (const Axis &axis : tiled.axes)
+    elements *= axis.role == role ? axis.tile : 1;
+  return elements;
+}
+
+/// Offers each way to place this many warps, with any instruction but `wgmma`.
+static void place(Placer &placer, const Schedule &tiled, int warpBits,
+                  llvm::function_ref<void(Schedule)> offer) {
+  if (tiled.instruction) {
+    if (std::optional<Schedule> schedule = placer.onInstruction(warpBits))
+      offer(*schedule);
+    return;
+  }
+  double m = tileOf(tiled, Role::M), n = tileOf(tiled, Role::N);
+  if (m * n > 1)
+    offer(placer.registerTiled(warpBits));
+  for (const Viewed &anchor : placer.operands)
+    if (std::min(m, n) <= 8 && (&anchor == placer.operands.begin() ||
+                                anchor.operand->use == Use::Output))
+      offer(placer.following(anchor, warpBits));
+}
+
+std::vector<Schedule> einsum::proposeThreads(const Problem &problem,
+                                             const Schedule &tiled,
+                                             int warpBits,
+                                             unsigned laterSummed) {
+  Placer placer(problem, tiled);
+  // A link's pretended size must not hide the largest operand in memory.
+  llvm::stable_sort(placer.operands, [](const Viewed &lhs, const Viewed &rhs) {
+    return lhs.operand->linked < rhs.operand->linked;
+  });
+  std::vector<Schedule> schedules;
+  auto offer = [&](Schedule schedule) {
+    if (!is_contained(schedules, schedule))
+      schedules.push_back(std::move(schedule));
+  };
+  place(placer, tiled, warpBits, offer);
+  if ((placer.avoidedAxes = laterSummed))
+    place(placer, tiled, warpBits, offer);
+  return schedules;
+}
+
 std::vector<Schedule> einsum::proposeThreads(const Problem &problem,
                                              const Schedule &tiled) {
   Placer placer(problem, tiled);
@@ -358,12 +481,9 @@ std::vector<Schedule> einsum::proposeThreads(const Problem &problem,
         offer(*schedule);
     return schedules;
   }
-  double m = 1, n = 1, sums = 1, largest = 1;
-  for (const Axis &axis : tiled.axes) {
-    m *= axis.role == Role::M ? axis.tile : 1;
-    n *= axis.role == Role::N ? axis.tile : 1;
-    sums *= axis.role == Role::K ? 1 : axis.tile;
-  }
+  double sums = tileOf(tiled, Role::Parallel) * tileOf(tiled, Role::M) *
+                tileOf(tiled, Role::N);
+  double largest = 1;
   for (const Viewed &viewed : placer.operands) {
     double bytes = viewed.view.elementBytes;
     for (int tile : viewed.view.project(tiled.shape()))
@@ -378,17 +498,7 @@ std::vector<Schedule> einsum::proposeThreads(const Problem &problem,
                  0, maxWarpBits);
   for (int warpBits = most, tried = 0; warpBits >= 0 && tried < 2; --warpBits) {
     size_t before = schedules.size();
-    if (tiled.instruction) {
-      if (std::optional<Schedule> schedule = placer.onInstruction(warpBits))
-        offer(*schedule);
-    } else {
-      if (m * n > 1)
-        offer(placer.registerTiled(warpBits));
-      for (const Viewed &anchor : placer.operands)
-        if (std::min(m, n) <= 8 && (&anchor == placer.operands.begin() ||
-                                    anchor.operand->use == Use::Output))
-          offer(placer.following(anchor, warpBits));
-    }
+    place(placer, tiled, warpBits, offer);
     tried += schedules.size() > before;
   }
   return schedules;

@@ -146,10 +146,8 @@ static llvm::SmallVector<Partition> partitionsOf(const Problem &problem,
   return partitions;
 }
 
-/// Powers of two, and small odd multiples of them where those waste less. With
-/// `fine`, also where they might only fill the multiprocessors better.
-static llvm::SmallVector<int> tileSizes(double extent, int limit, int padTo,
-                                        bool fine) {
+llvm::SmallVector<int> einsum::tileSizes(double extent, int limit, int padTo,
+                                         bool fine) {
   auto fill = [&](int tile) {
     return extent / (std::ceil(extent / tile) * tile);
   };

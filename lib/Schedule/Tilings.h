@@ -16,6 +16,12 @@ std::vector<Tiling> proposeTilings(const Problem &problem,
                                    const CostModel &model, const Target &target,
                                    Family family, size_t count);
 
+/// Powers of two up to `limit`, and small odd multiples of them where those
+/// waste less. With `fine`, also where they might only fill the multiprocessors
+/// better. Sizes up to `padTo` are offered however short the axis is.
+llvm::SmallVector<int> tileSizes(double extent, int limit, int padTo,
+                                 bool fine);
+
 /// The preferred instruction for which the tile has enough full bits, or null.
 const Instruction *fittingInstruction(const Problem &problem,
                                       llvm::ArrayRef<Axis> axes,

@@ -3,8 +3,6 @@
 
 #include "Work.h"
 
-#include "llvm/ADT/STLExtras.h"
-
 using namespace einsum;
 
 // Estimates that vary little between chips.
@@ -65,30 +63,46 @@ double CostModel::wastePenalty(const Work &work, bool mathBound,
   return penalty;
 }
 
+using Work = CostModel::Work;
+
+static double busyClocksPerStep(const Work &work) {
+  return overlap({clocksOf(work.step), work.boxClocks,
+                  work.producerInstructions * loneWarpClocks / schedulers});
+}
+
+/// How much longer than a multiprocessor's units a few warps take.
+static double spreadOf(const Work &work) {
+  return std::max(1.0, schedulers / work.warps);
+}
+
+/// How long a step would take a block with the multiprocessor to itself.
+static double loneClocksPerStep(const Work &work, int stages) {
+  double step = busyClocksPerStep(work) * spreadOf(work) + work.inStep.waits;
+  // Two warpgroups take turns, so neither's waits stop the tensor cores.
+  if (work.shared.stage > 0)
+    step += work.warpgroups && work.warps > 4 ? stepLatencyClocks / 4
+                                              : stepLatencyClocks;
+  if (work.directLoads || stages == 1)
+    return step + memoryLatencyClocks;
+  return overlap(
+      {step, (memoryLatencyClocks + work.step.l2Bytes / l2BytesPerClock) /
+                 (stages - 1)});
+}
+
+double einsum::waitsPerStep(const Work &work, int stages) {
+  return loneClocksPerStep(work, stages) -
+         busyClocksPerStep(work) * spreadOf(work);
+}
+
 double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   const Target &target = *machine.target;
   double blocks = work.blocks * choice.split;
   double steps = work.innerSteps * std::ceil(work.outerSteps / choice.split);
-  double stepClocks =
-      overlap({clocksOf(work.step), work.boxClocks,
-               work.producerInstructions * loneWarpClocks / schedulers});
   double busy = clocksOf(work.once.plus(work.step, steps)) +
-                steps * (stepClocks - clocksOf(work.step));
-
-  // How long a block would take with the multiprocessor to itself.
-  double spread = std::max(1.0, schedulers / work.warps);
-  double step = stepClocks * spread;
-  // Two warpgroups take turns, so neither's waits stop the tensor cores.
-  if (work.stageBytes > 0)
-    step += work.warpgroups && work.warps > 4 ? stepLatencyClocks / 4
-                                              : stepLatencyClocks;
-  if (work.directLoads || choice.stages == 1)
-    step += memoryLatencyClocks;
-  else
-    step = overlap(
-        {step, (memoryLatencyClocks + work.step.l2Bytes / l2BytesPerClock) /
-                   (choice.stages - 1)});
-  double alone = blockStartClocks + steps * step + clocksOf(work.once) * spread;
+                steps * (busyClocksPerStep(work) - clocksOf(work.step));
+  double alone = blockStartClocks +
+                 steps * loneClocksPerStep(work, choice.stages) +
+                 clocksOf(work.once) * spreadOf(work) + work.inOnce.waits;
   double filling = choice.stages > 1 ? memoryLatencyClocks : 0;
   if (!work.warpgroups)
     alone += std::exchange(filling, 0);
@@ -114,14 +128,15 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
       rampShare * std::min(1.0, std::sqrt(choice.residentBlocks) / queue);
   if (!work.warpgroups)
     phases += lockstepShare / choice.residentBlocks;
-  seconds *= 1 + phases / steps;
+  seconds *= 1 + phases / (steps * std::max(work.inStep.steps, 1.0) +
+                           work.inOnce.steps);
   if (choice.split > 1)
     seconds += secondLaunchSeconds + 2 * blocks * work.sums *
                                          problem.accumulatorBytes /
                                          target.dramBytesPerSecond;
-  bool mathBound = blocks * steps * work.step.mathClocks /
+  bool mathBound = blocks * work.once.plus(work.step, steps).mathClocks /
                        (target.multiprocessors * target.clockHz) >
-                   llvm::sum_of(footprints) / target.dramBytesPerSecond;
+                   work.operandBytes / target.dramBytesPerSecond;
   double busyShare = blocks / (queue * target.multiprocessors);
   return (seconds + launchSeconds) *
          wastePenalty(work, mathBound, busyShare, seconds);
@@ -159,20 +174,20 @@ Estimate CostModel::finish(const Work &work, bool tryStages) const {
   double registers = std::ceil(work.registers / 8) * 8;
   if (work.registers > maxRegistersPerThread - spareRegisters ||
       registers * threads > registersPerMultiprocessor ||
-      std::max(work.step.instructions, work.once.instructions / 2) >
+      std::max(work.step.instructions - work.inStep.repeats,
+               (work.once.instructions - work.inOnce.repeats) / 2) >
           maxStepInstructions * work.warps)
     return best;
 
-  double steps = work.innerSteps * work.outerSteps;
-  int deepest = work.stageBytes == 0 ? 1
-                : !work.asyncOnly    ? 2
-                : tryStages          ? 4
-                                     : 3;
+  int deepest = work.shared.stage == 0 || work.inStep.steps > 0 ? 1
+                : !work.asyncOnly                               ? 2
+                : tryStages                                     ? 4
+                                                                : 3;
   deepest = pinned.stages.value_or(
-      static_cast<int>(std::min<double>(deepest, steps)));
+      static_cast<int>(std::min<double>(deepest, work.steps())));
   int shallowest = pinned.stages.value_or(std::min(deepest, 2));
   for (int stages = shallowest; stages <= deepest; ++stages) {
-    double shared = std::max(stages * work.stageBytes, work.epilogueBytes);
+    double shared = work.shared.peak(stages);
     if (shared > static_cast<double>(machine.sharedBytes))
       break;
     Estimate choice;
@@ -208,8 +223,8 @@ Estimate CostModel::finishWarpgroups(const Work &work) const {
                  machine.target->sharedBytesPerMultiprocessor / resident -
                      sharedBytesReservedPerBlock);
     auto fits = [&](int stages) {
-      return sharedBytesOf(static_cast<int64_t>(work.stageBytes), stages,
-                           static_cast<int64_t>(work.epilogueBytes),
+      return sharedBytesOf(static_cast<int64_t>(work.shared.stage), stages,
+                           static_cast<int64_t>(work.shared.epilogue),
                            true) <= room;
     };
     Estimate choice{.stages = pinned.stages.value_or(deepest),

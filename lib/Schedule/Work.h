@@ -4,7 +4,7 @@
 #ifndef EINSUM_LIB_SCHEDULE_WORK_H
 #define EINSUM_LIB_SCHEDULE_WORK_H
 
-#include "einsum/Schedule/CostModel.h"
+#include "einsum/Schedule/Chain.h"
 
 namespace einsum {
 
@@ -32,7 +32,8 @@ struct CostModel::Work {
   /// Terms in one tile, and sums in it, padding included.
   double terms = 1, sums = 1;
   Demand step, once;
-  double dramBytes = 0;
+  /// The traffic of the whole grid, and the size of its operands.
+  double dramBytes = 0, operandBytes = 0;
   /// The share of the sectors that blocks touch that they also use.
   double sectorUse = 1;
   /// Terms for each byte of the term's inputs, over those of a usual tile.
@@ -41,11 +42,23 @@ struct CostModel::Work {
   double askedBytes = 0, touchedBytes = 0;
   /// Shared-memory passes of a whole block, with and without conflicts.
   double passes = 0, idealPasses = 0;
-  double warps = 4, registers = baseRegisters;
-  double stageBytes = 0, epilogueBytes = 0;
+  double warps = 4, registers = baseRegisters, sumRegisters = 0;
+  SharedBytes shared;
   /// Whether the main loop waits for loads that no pipeline hides.
   bool directLoads = false;
   bool asyncOnly = true;
+
+  /// What the kernels before it in a chain add to each step, and to the rest.
+  struct Nested {
+    /// Clocks in which a block waits for barriers and memory.
+    double waits = 0;
+    /// Instructions that are repeats of an inner loop, and take no code.
+    double repeats = 0;
+    /// The steps of inner loops, or 0 if there are none.
+    double steps = 0;
+  } inStep, inOnce;
+
+  double steps() const { return innerSteps * outerSteps; }
 
   bool warpgroups = false;
   /// Whether the producer copies with its own threads, and what that takes.
@@ -54,6 +67,17 @@ struct CostModel::Work {
   double boxClocks = 0, producerInstructions = 0,
          producerRegisters = baseRegisters;
 };
+
+/// The 32-bit registers that `operand` takes in `layout`.
+double wordsIn(const Layout &layout, const Operand &operand);
+
+/// Those that a term's input takes while it is read from `shared`.
+double registersToRead(const Schedule &schedule, const SharedUser &reader,
+                       const SharedLayout &shared, const Operand &operand);
+
+/// The clocks of each step in which a block that has its multiprocessor to
+/// itself only waits.
+double waitsPerStep(const CostModel::Work &work, int stages);
 
 } // namespace einsum
 

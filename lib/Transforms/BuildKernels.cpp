@@ -4,6 +4,7 @@
 
 #include "BuildKernels.h"
 
+#include "ChainKernels.h"
 #include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -25,19 +26,31 @@ static std::string getIdentifier(StringRef name) {
   return identifier;
 }
 
+/// The elements of `storage` that `indices` lie past its first.
+static AffineExpr getOffset(const Storage &storage, ArrayRef<int64_t> indices) {
+  AffineExpr offset = getAffineConstantExpr(0, storage.buffer.getContext());
+  for (auto [index, stride] : llvm::zip_equal(indices, storage.strides))
+    offset = offset + stride * index;
+  return offset;
+}
+
+/// The indices that `map` gives where all its loops are 0.
+static SmallVector<int64_t, 4> getOrigin(AffineMap map) {
+  return map.compose(SmallVector<int64_t>(map.getNumDims()));
+}
+
 /// The strides, for each loop of `map`, of a read of `storage` through it.
 static Storage applyMap(const Storage &storage, AffineMap map) {
-  AffineExpr zero = getAffineConstantExpr(0, map.getContext());
   Storage result{storage.buffer};
-  SmallVector<AffineExpr> step(map.getNumDims(), zero);
-  for (AffineExpr &loop : step) {
-    loop = zero + 1;
-    AffineExpr stride = zero;
-    for (auto [index, axisStride] :
-         llvm::zip_equal(map.getResults(), storage.strides))
-      stride = stride + axisStride * index.replaceDims(step);
-    result.strides.push_back(stride);
-    loop = zero;
+  SmallVector<int64_t, 4> origin = getOrigin(map);
+  SmallVector<int64_t> step(map.getNumDims());
+  for (int64_t &loop : step) {
+    loop = 1;
+    SmallVector<int64_t, 4> indices = map.compose(step);
+    for (auto [index, start] : llvm::zip_equal(indices, origin))
+      index -= start;
+    result.strides.push_back(getOffset(storage, indices));
+    loop = 0;
   }
   return result;
 }
@@ -120,6 +133,10 @@ public:
       for (Value buffer : op.getBuffers())
         place(buffer, op);
     }
+    // A kernel that turned out to store nothing leaves its buffers unused.
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+      if (isa<tile::OffsetOp, tile::SliceOp>(op) && op.use_empty())
+        op.erase();
   }
 
 private:
@@ -132,8 +149,8 @@ private:
     if (!op || !placed.insert(op).second)
       return;
     op->moveBefore(user);
-    if (auto slice = dyn_cast<tile::SliceOp>(op))
-      place(slice.getWhole(), op);
+    if (Value outer = getOuterBuffer(buffer))
+      place(outer, op);
   }
 
   static void yield(ScalarRegion &region, ValueRange values, Location loc) {
@@ -150,10 +167,12 @@ private:
       elements =
           node.layout ? elements + (extent - 1) * stride : elements * extent;
     OpBuilder b = OpBuilder::atBlockBegin(&body);
-    return {tile::ScratchOp::create(
-                b, node.loc, tile::BufferType::get(context, node.elementType),
-                host.symbols, getSizeMap(elements), Value()),
-            strides};
+    auto scratch = tile::ScratchOp::create(
+        b, node.loc, tile::BufferType::get(context, node.elementType),
+        host.symbols, getSizeMap(elements), Value());
+    if (node.isMaterialized)
+      scratch->setAttr(kMaterializedAttrName, b.getUnitAttr());
+    return {scratch, strides};
   }
 
   Storage getSliceStorage(const TensorNode &slice) {
@@ -197,6 +216,21 @@ private:
     return node.storage = allocateScratch(node);
   }
 
+  /// The operand for a read of `node` through `map`.
+  Storage getOperand(TensorNode &node, AffineMap map) {
+    const Storage &storage = getStorage(node);
+    Storage operand = applyMap(storage, map);
+    AffineExpr offset = getOffset(storage, getOrigin(map));
+    if (offset == 0)
+      return operand;
+    OpBuilder b(context);
+    b.setInsertionPointAfterValue(storage.buffer);
+    operand.buffer = tile::OffsetOp::create(
+        b, node.loc, storage.buffer.getType(), storage.buffer, host.symbols,
+        getSizeMap(offset));
+    return operand;
+  }
+
   /// Copies the body of `node` into `region`. `map` takes the kernel's loops to
   /// the node's.
   Value compute(ScalarRegion &region, TensorNode &node, AffineMap map) {
@@ -219,7 +253,7 @@ private:
     bool isInMemory =
         node.kind != Kind::Map ||
         (node.kernel != TensorNode::kNoKernel && node.kernel < kernel);
-    Value value = isInMemory ? region.load(applyMap(getStorage(node), map),
+    Value value = isInMemory ? region.load(getOperand(node, map),
                                            node.elementType, node.loc)
                              : compute(region, node, map);
     return region.values[{&node, map}] = value;
@@ -234,8 +268,9 @@ private:
     Storage written = applyMap(result, node.placement);
     return stillNeeded.contains(result.buffer) ||
            llvm::any_of(epilogue.inputs, [&](const Storage &input) {
-             return input.buffer == written.buffer &&
-                    input.strides != written.strides;
+             return getWholeBuffer(input.buffer) == written.buffer &&
+                    (input.buffer != written.buffer ||
+                     input.strides != written.strides);
            });
   }
 

@@ -1,8 +1,8 @@
 einsum_add_library(EinsumHostTransforms IR
-  SOURCES BuildKernels.cpp Combiners.cpp FinishKernels.cpp FormKernels.cpp Fusion.cpp
+  SOURCES BuildKernels.cpp ChainKernels.cpp Combiners.cpp FinishKernels.cpp FormKernels.cpp Fusion.cpp
           HostFunction.cpp LogSumExp.cpp PlanWorkspace.cpp SliceToFit.cpp Slices.cpp
           Speculate.cpp Supported.cpp TensorGraph.cpp
-  LINK EinsumDialect EinsumTile MLIRAffineDialect MLIRArithDialect
+  LINK EinsumDialect EinsumTileTransforms MLIRAffineDialect MLIRArithDialect
        MLIRComplexDialect MLIRFuncDialect MLIRGPUDialect MLIRLinalgDialect
        MLIRMathDialect MLIRNVVMDialect
        MLIRPass MLIRTensorDialect)

@@ -1,6 +1,8 @@
 #include "BuildKernels.h"
+#include "ChainKernels.h"
 #include "LogSumExp.h"
 #include "Slices.h"
+#include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Transforms/HostFunction.h"
 #include "einsum/Transforms/Passes.h"
 
@@ -217,6 +219,27 @@ private:
 struct FormKernels : einsum::impl::FormKernelsPassBase<FormKernels> {
   using FormKernelsPassBase::FormKernelsPassBase;
 
+  /// Whether all the scratch buffers of `graph` take at most `bytes`, once its
+  /// kernels are chained. It leaves `function` empty again.
+  bool fitsInChains(func::FuncOp function, const HostArguments &host,
+                    TensorGraph graph, double bytes) {
+    if (!machine)
+      return false;
+    SmallVector<int64_t> typical = getTypicalValues(host.symbols);
+    Block &body = function.front();
+    buildKernels(function, host, assignKernels(graph, typical, {fuse, false}));
+    chainKernels(function, {*machine,
+                            memoryLimit < 0 ? kDefaultBudget
+                                            : static_cast<double>(memoryLimit),
+                            /*remarks=*/false});
+    for (tile::ScratchOp scratch : body.getOps<tile::ScratchOp>())
+      bytes -= estimate(scratch.getElements().getResult(0), typical) *
+               static_cast<double>(getBufferElementBytes(scratch));
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+      op.erase();
+    return bytes >= 0;
+  }
+
   LogicalResult addHostFunction(func::FuncOp source) {
     if (failed(checkSignature(source)))
       return failure();
@@ -234,7 +257,9 @@ struct FormKernels : einsum::impl::FormKernelsPassBase<FormKernels> {
     sliceToFit(graph, host,
                memoryLimit < 0 ? std::nullopt
                                : std::optional<int64_t>(memoryLimit),
-               fuse);
+               fuse, [&](TensorGraph whole, double bytes) {
+                 return fitsInChains(*function, host, std::move(whole), bytes);
+               });
     buildKernels(*function, host,
                  assignKernels(graph, getTypicalValues(host.symbols), {fuse}));
     if (graph.slices != 1)
@@ -245,6 +270,9 @@ struct FormKernels : einsum::impl::FormKernelsPassBase<FormKernels> {
   }
 
   void runOnOperation() override {
+    if (!chainTarget.empty() &&
+        !(machine = tile::findMachine(getOperation(), chainTarget)))
+      return signalPassFailure();
     SmallVector<Operation *> sources =
         llvm::to_vector(llvm::make_pointer_range(*getOperation().getBody()));
     for (Operation *op : sources) {
@@ -260,5 +288,7 @@ struct FormKernels : einsum::impl::FormKernelsPassBase<FormKernels> {
     for (Operation *op : sources)
       op->erase();
   }
+
+  std::optional<Machine> machine;
 };
 } // namespace

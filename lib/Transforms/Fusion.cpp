@@ -29,9 +29,6 @@ constexpr double kMaxReuseOfSlowOps = 128;
 /// Computing slow ops at this many points takes longer than another launch.
 constexpr double kLongMap = 1 << 24;
 
-/// A value between two reductions is worth a remark from this many elements on.
-constexpr double kNotableElements = 1 << 16;
-
 /// A map with this many times the elements of its largest input is never worth
 /// storing.
 constexpr double kExpansion = 4;
@@ -205,7 +202,8 @@ private:
         if (extent == 1)
           continue;
         auto loop = dyn_cast<AffineDimExpr>(index);
-        if (!loop || axes[loop.getPosition()] != 0)
+        if (!loop || node.loops[loop.getPosition()] != extent ||
+            axes[loop.getPosition()] != 0)
           return {};
         axes[loop.getPosition()] = position;
       }
@@ -260,16 +258,8 @@ private:
         last = std::max(last, states[input.source].lastKernel);
     states[&node].lastKernel = last;
 
-    if (node.kind == Kind::Reduction) {
-      const TensorNode *before =
-          last == TensorNode::kNoKernel ? nullptr : kernels[last].front();
-      if (before && before->kind == Kind::Reduction &&
-          countElements(*before) >= kNotableElements)
-        remark(*before,
-               "not chained with the reduction that reads it: a kernel holds "
-               "one reduction, so the value goes through memory");
+    if (node.kind == Kind::Reduction)
       return startKernel(node);
-    }
     if (node.kind != Kind::Map ||
         (options.fuse && last != TensorNode::kNoKernel &&
          joinEpilogue(node, last)))

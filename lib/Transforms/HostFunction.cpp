@@ -140,10 +140,23 @@ bool einsum::hasRunTimeSizes(tile::KernelOp kernel) {
                       [](AffineMap strides) { return !strides.isConstant(); });
 }
 
+Value einsum::getOuterBuffer(Value buffer) {
+  if (auto slice = buffer.getDefiningOp<tile::SliceOp>())
+    return slice.getWhole();
+  auto offset = buffer.getDefiningOp<tile::OffsetOp>();
+  return offset ? offset.getWhole() : Value();
+}
+
 Value einsum::getWholeBuffer(Value buffer) {
-  while (auto slice = buffer.getDefiningOp<tile::SliceOp>())
-    buffer = slice.getWhole();
+  while (Value outer = getOuterBuffer(buffer))
+    buffer = outer;
   return buffer;
+}
+
+static bool dependsOnSlice(Value buffer) {
+  while (buffer && !buffer.getDefiningOp<tile::SliceOp>())
+    buffer = getOuterBuffer(buffer);
+  return buffer != nullptr;
 }
 
 int64_t einsum::getSliceCount(func::FuncOp function) {
@@ -153,11 +166,9 @@ int64_t einsum::getSliceCount(func::FuncOp function) {
 
 std::pair<unsigned, unsigned> einsum::findSliceLoop(func::FuncOp function) {
   std::pair<unsigned, unsigned> loop;
-  for (auto [number, kernel] :
-       llvm::enumerate(function.getOps<tile::KernelOp>()))
-    if (llvm::any_of(tile::KernelOp(kernel).getBuffers(), [](Value buffer) {
-          return getWholeBuffer(buffer) != buffer;
-        }))
-      loop = {loop.second == 0 ? number : loop.first, number + 1};
+  for (auto [number, chain] : llvm::enumerate(tile::chainsOf(function.front())))
+    for (tile::KernelOp kernel : chain)
+      if (llvm::any_of(kernel.getBuffers(), dependsOnSlice))
+        loop = {loop.second == 0 ? number : loop.first, number + 1};
   return loop;
 }

@@ -18,7 +18,7 @@ constexpr double kMaxWorkspaceBytes = 0x1p53;
 namespace {
 struct Buffer {
   tile::ScratchOp op;
-  /// The numbers of the first and last kernels that need it.
+  /// The numbers of the first and last launches that need it.
   unsigned first = UINT_MAX, last = 0;
   /// At the symbols' typical values.
   double bytes = 0, offset = 0;
@@ -58,7 +58,7 @@ static std::vector<Buffer> findBuffers(func::FuncOp function) {
       bool isCarried = buffer.first < loopBegin && position >= loopBegin;
       buffer.last = isCarried ? std::max(position, loopEnd - 1) : position;
     }
-    ++position;
+    position += !kernel.getFed();
   }
   return buffers;
 }
@@ -66,7 +66,7 @@ static std::vector<Buffer> findBuffers(func::FuncOp function) {
 static LogicalResult checkUsers(func::FuncOp function) {
   for (tile::ScratchOp op : function.front().getOps<tile::ScratchOp>())
     for (Operation *user : op->getUsers())
-      if (!isa<tile::KernelOp, tile::SliceOp>(user) ||
+      if (!isa<tile::KernelOp, tile::SliceOp, tile::OffsetOp>(user) ||
           user->getBlock() != op->getBlock())
         return user->emitOpError("uses a scratch buffer: the workspace must be "
                                  "planned before kernels are tiled");

@@ -4,6 +4,7 @@
 // only a band of the matrix of distances. Cuts are judged by fusing a copy of
 // the graph.
 
+#include "ChainKernels.h"
 #include "Fusion.h"
 #include "Slices.h"
 #include "einsum/Transforms/HostFunction.h"
@@ -12,9 +13,8 @@ using namespace mlir;
 using namespace einsum;
 using Kind = TensorNode::Kind;
 
-/// With no limit, a workspace is sliced down to this size if it is larger, and
-/// is this many times the function's own tensors.
-constexpr double kDefaultBudget = 1 << 30;
+/// With no limit, a workspace is sliced down to the default budget if it is
+/// larger, and is this many times the function's own tensors.
 constexpr double kDwarfing = 32;
 /// With no limit, a cut must divide the workspace by at least this. One that
 /// cannot meet the budget may take this much more than its least.
@@ -102,11 +102,12 @@ public:
         budget(limit ? static_cast<double>(*limit) : kDefaultBudget),
         hasLimit(limit.has_value()), fuse(fuse) {}
 
-  std::optional<TensorGraph> run() {
+  std::optional<TensorGraph>
+  run(function_ref<bool(TensorGraph, double)> fitsWhole) {
     if (!mayNeedSlices())
       return std::nullopt;
     Workspace whole = measure(*copy({}));
-    if (whole.bytes <= getThreshold())
+    if (whole.bytes <= getThreshold() || fitsWhole(*copy({}), getThreshold()))
       return std::nullopt;
     const TensorNode &largest = graph.nodes[whole.largest];
     std::optional<Cut> cut =
@@ -245,6 +246,12 @@ private:
     return found;
   }
 
+  static bool canCut(const TensorNode &node, unsigned loop) {
+    return llvm::all_of(node.inputs, [&](const Access &input) {
+      return succeeded(findAxis(node, input, loop));
+    });
+  }
+
   using CutLoops = DenseMap<const TensorNode *, unsigned>;
 
   /// The loop that is cut of each node that is computed in slices.
@@ -260,6 +267,7 @@ private:
         if (failed(axis))
           return std::nullopt;
         if (*axis && isComputedInSlices(*input.source) &&
+            canCut(*input.source, **axis) &&
             loops.try_emplace(input.source, **axis).first->second != **axis)
           return std::nullopt;
       }
@@ -350,8 +358,9 @@ private:
 } // namespace
 
 void einsum::sliceToFit(TensorGraph &graph, const HostArguments &host,
-                        std::optional<int64_t> limit, bool fuse) {
+                        std::optional<int64_t> limit, bool fuse,
+                        function_ref<bool(TensorGraph, double)> fitsWhole) {
   if (std::optional<TensorGraph> sliced =
-          Slicer(graph, host, limit, fuse).run())
+          Slicer(graph, host, limit, fuse).run(fitsWhole))
     graph = std::move(*sliced);
 }

@@ -29,9 +29,11 @@ mlir::LogicalResult assignPhases(TensorGraph &graph);
 
 /// If the values between kernels would take more than `limit` bytes, computes
 /// the largest and its readers in slices. With no limit, it does so only where
-/// they dwarf the function's own tensors. It leaves a sliced graph alone.
+/// they dwarf the function's own tensors. It leaves a sliced graph alone, and
+/// one for which `fitsWhole` says that chains bring it down to those bytes.
 void sliceToFit(TensorGraph &graph, const HostArguments &host,
-                std::optional<int64_t> limit, bool fuse);
+                std::optional<int64_t> limit, bool fuse,
+                llvm::function_ref<bool(TensorGraph, double bytes)> fitsWhole);
 
 } // namespace einsum
 

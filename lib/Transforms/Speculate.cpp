@@ -33,7 +33,7 @@ public:
       int64_t width = kVectorBytes / getBufferElementBytes(buffer);
       ArrayRef<AffineExpr> strides = kernel.getStrideMap(number).getResults();
       const auto *row = llvm::find(strides, 1);
-      if (row == strides.end())
+      if (row == strides.end() || tile::isLink(buffer))
         continue;
       // The row comes first, since dense strides are its multiples.
       SmallVector<AffineExpr> sizes = {
@@ -102,9 +102,11 @@ static bool isTypicallyNarrow(tile::KernelOp kernel) {
   for (auto [loop, extent] : llvm::enumerate(extents))
     points[llvm::is_contained(kernel.getReductions(), loop)] *=
         estimate(extent, typical);
-  double largest = std::max(points[0], points[1]);
-  for (AffineMap strides :
-       kernel.getStrides().getAsValueRange<AffineMapAttr>()) {
+  double largest = std::max(kernel.getFed() ? 0 : points[0], points[1]);
+  for (auto [number, buffer] : llvm::enumerate(kernel.getBuffers())) {
+    if (tile::isLink(buffer))
+      continue;
+    AffineMap strides = kernel.getStrideMap(number);
     double span = 1;
     for (auto [extent, stride] : llvm::zip_equal(extents, strides.getResults()))
       span +=
@@ -158,8 +160,8 @@ struct Speculate : einsum::impl::SpeculatePassBase<Speculate> {
   /// Whether some kernel steps through neighbouring elements of `buffer`.
   static bool isUsedInRows(Value buffer) {
     return llvm::any_of(buffer.getUses(), [](OpOperand &use) {
-      if (auto slice = dyn_cast<tile::SliceOp>(use.getOwner()))
-        return isUsedInRows(slice);
+      if (isa<tile::SliceOp, tile::OffsetOp>(use.getOwner()))
+        return isUsedInRows(use.getOwner()->getResult(0));
       auto kernel = dyn_cast<tile::KernelOp>(use.getOwner());
       return kernel &&
              llvm::is_contained(kernel

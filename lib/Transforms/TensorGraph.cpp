@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
 using namespace einsum;
@@ -218,7 +219,7 @@ private:
     return TypeSwitch<Operation *, LogicalResult>(op)
         .Case<linalg::LinalgOp, arith::ConstantOp, tensor::EmptyOp,
               tensor::CastOp, tensor::ExpandShapeOp, tensor::CollapseShapeOp,
-              SliceOp, SumSlicesOp, func::ReturnOp>(
+              tensor::ExtractSliceOp, SliceOp, SumSlicesOp, func::ReturnOp>(
             [&](auto known) { return readKnown(known); })
         .Case<tensor::SplatOp, tensor::FromElementsOp>(
             [&](Operation *) -> LogicalResult {
@@ -234,7 +235,7 @@ private:
             return op->emitOpError("must be converted to linalg first");
           return emitUnsupported(op)
                  << ": a function may hold einsum ops, structured linalg ops, "
-                    "element-wise arith and math ops, and reshapes";
+                    "element-wise arith and math ops, reshapes and slices";
         });
   }
 
@@ -326,6 +327,66 @@ private:
       source->layout = dense;
     }
     begin(Kind::Reshape, op).inputs.push_back({source, AffineMap()});
+    return success();
+  }
+
+  /// The least value that `extent` can have.
+  int64_t getLeast(AffineExpr extent) const {
+    if (auto symbol = dyn_cast<AffineSymbolExpr>(extent))
+      return extents.getSymbols()[symbol.getPosition()].min;
+    return cast<AffineConstantExpr>(extent).getValue();
+  }
+
+  /// Checks that `size` indices from `start`, `step` apart, are within
+  /// `extent`.
+  LogicalResult checkRange(Operation *op, unsigned axis, AffineExpr extent,
+                           int64_t start, AffineExpr size, int64_t step) const {
+    if (size == 0 || (size == extent && start == 0 && step == 1))
+      return success();
+    auto count = dyn_cast<AffineConstantExpr>(size);
+    if (!count)
+      return emitUnsupported(op) << " with a run-time size on axis " << axis
+                                 << ", unless it takes the whole axis";
+    std::optional<int64_t> last =
+        llvm::checkedMulAdd(count.getValue() - 1, step, start);
+    if (last && std::min(start, *last) >= 0 &&
+        std::max(start, *last) < getLeast(extent))
+      return success();
+    InFlightDiagnostic error = emitError(op->getLoc());
+    if (isa<AffineConstantExpr>(extent))
+      return error << "the slice reaches outside axis " << axis
+                   << ", whose extent is " << getLeast(extent);
+    return error << "the slice may reach outside axis " << axis
+                 << ", whose run-time extent may be " << getLeast(extent)
+                 << ": promise more with #einsum.hint<min = ...>";
+  }
+
+  LogicalResult readKnown(tensor::ExtractSliceOp op) {
+    auto starts = getConstantIntValues(op.getMixedOffsets());
+    auto steps = getConstantIntValues(op.getMixedStrides());
+    if (!starts || !steps)
+      return emitUnsupported(op) << " except with constant offsets and strides";
+    TensorNode *source = nodes.at(op.getSource());
+    TensorNode &node = begin(Kind::Map, op);
+    llvm::SmallBitVector isDropped = op.getDroppedDims();
+    SmallVector<AffineExpr> indices;
+    unsigned loop = 0;
+    for (auto [axis, extent, start, step] :
+         llvm::enumerate(source->getShape(), *starts, *steps)) {
+      AffineExpr size = b.getAffineConstantExpr(1);
+      AffineExpr index = b.getAffineConstantExpr(start);
+      if (!isDropped[axis]) {
+        size = node.loops[loop];
+        index = index + b.getAffineDimExpr(loop++) * step;
+      }
+      if (failed(checkRange(op, axis, extent, start, size, step)))
+        return failure();
+      indices.push_back(index);
+    }
+    // The offsets of an empty slice may be anything.
+    node.value = llvm::is_contained(node.loops, 0)
+                     ? createZero(b, node.loc, node.elementType)
+                     : read(source, indices);
     return success();
   }
 

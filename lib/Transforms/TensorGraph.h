@@ -22,8 +22,8 @@ struct Storage {
 struct TensorNode;
 
 /// A read of `source`. `map` takes the reader's loops to the source's axes. Its
-/// results are linear with no constant term, so any read is a set of strides.
-/// A loop or an axis of extent 1 always appears as the constant 0.
+/// results are linear, so any read is an offset and a set of strides. A loop or
+/// an axis of extent 1 always appears as the constant 0.
 struct Access {
   TensorNode *source;
   mlir::AffineMap map;

@@ -27,8 +27,10 @@ LAYOUTS = [
 #: Tiny cases probe the grammar, medium ones cross the edges of tiles, and large
 #: ones get the schedules of real problems and are checked on sampled blocks.
 SIZES = {"tiny": (3e3, 1e3), "medium": (3e6, 6e4), "large": (1e11, 3e8)}
-#: "matrix" is products that are shaped and typed for matrix instructions.
-SAMPLED = ("large", "matrix")
+SIZES |= {"chain": (3e7, 6e4), "large-chain": (1e13, 3e8)}
+#: "matrix" is products that are shaped and typed for matrix instructions. A "chain"
+#: applies one operand after another to a large one.
+SAMPLED = ("large", "matrix", "large-chain")
 
 
 def draw_terms(generator):
@@ -74,6 +76,36 @@ def draw_product(generator):
         if generator.random() < 0.3:
             generator.shuffle(tensors[-1])
     return tensors[:2], tensors[2], extents
+
+
+def draw_chain(generator, size):
+    """Each further operand sums some labels of the value so far, and brings others."""
+    labels = iter(generator.sample(string.ascii_letters, 20))
+    live = [next(labels) for _ in range(generator.randint(2, 4))]
+    terms = [list(live)]
+    for _ in range(generator.choice([2, 2, 2, 3, 3, 4])):
+        summed = generator.sample(live[1:], min(len(live) - 1, generator.choice([1, 1, 2])))
+        new = [next(labels) for _ in range(generator.choice([0, 1, 1, 1, 1, 2]))]
+        live = [x for x in live if x not in summed]
+        shared = generator.sample(live, 1) if generator.random() < 0.25 else []
+        terms.append(generator.sample(term := summed + new + shared, len(term)))
+        place = generator.randint(1, len(live))
+        live[place:place] = new
+    extents = {
+        x: generator.choice([2, 3, 4, 5, 7, 8, 8, 10, 16, 16, 17, 24, 32, 64, 100])
+        for x in dict.fromkeys(sum(terms, []))
+    }
+    most_points, most_elements = SIZES[size]
+    extents[live[0]] = round(most_elements ** generator.uniform(0.2, 0.7))
+    while math.prod(extents.values()) > most_points or any(
+        math.prod(extents[x] for x in term) > most_elements for term in (*terms, live)
+    ):
+        [label] = generator.choices(list(extents), [n**0.5 for n in extents.values()])
+        extents[label] = (extents[label] + 1) // 2
+    if generator.random() < 0.3:
+        generator.shuffle(terms[0])
+        generator.shuffle(live)
+    return terms, live, extents
 
 
 def draw_extents(generator, size, tensors):
@@ -154,6 +186,8 @@ def random_case(size, seed):
     generator = random.Random(f"{size} {seed}")
     if size == "matrix":
         terms, output, extents = draw_product(generator)
+    elif size.endswith("chain"):
+        terms, output, extents = draw_chain(generator, size)
     else:
         terms, output = draw_terms(generator)
         extents = draw_extents(generator, size, [*terms, output])

@@ -128,7 +128,7 @@ struct CompileOptions {
   /// then one variant, with no guards.
   bool exactAlignment = false;
   /// Optional stages to leave out: "pad-shared-memory", "pipeline", "split-k",
-  /// "fusion" and "hopper".
+  /// "chains", "fusion" and "hopper".
   std::vector<std::string> disabled;
   /// Overrides the schedules of each target's first variant, as the `schedule`
   /// option of --einsum-select-schedule does.

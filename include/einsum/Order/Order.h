@@ -49,6 +49,10 @@ struct Machine {
   double flopsPerSecond = 5e13;
   double bytesPerSecond = 2e12;
   double launchSeconds = 3e-6;
+  /// A step can take an intermediate straight from the step that makes it, with
+  /// no launch and no traffic, if it widens it by at most this factor. Networks
+  /// of up to 12 inputs get an order that counts on that where it clearly pays.
+  double chainWidth = 0;
 };
 
 /// The state of a running search.

@@ -99,9 +99,23 @@ struct Step {
   ScalarProgram epilogue;
   Precision precision = Precision::IEEE;
   std::optional<Window> window;
+  /// At most one: the step that computes the input `fedInput`, in the same
+  /// launch. That input and the feeder's one output have no address.
+  std::vector<Step> feeder;
+  unsigned fedInput = 0;
+  /// For each loop of the feeder, the loop of this step whose position it has.
+  std::vector<std::optional<unsigned>> fedLoops;
   /// The schedule in a few words, for reports.
   std::string schedule;
+
+  /// Whether `operand` is the very input that the feeder computes.
+  bool isFed(const Operand &operand) const {
+    return !feeder.empty() && &operand == &inputs[fedInput];
+  }
 };
+
+/// The most steps in one launch.
+constexpr unsigned maxChainLength = 8;
 
 /// The bytes of Launch::step.
 std::string encodeStep(const Step &step);

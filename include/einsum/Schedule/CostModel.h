@@ -49,6 +49,13 @@ public:
 
   const Pinned &pins() const { return pinned; }
 
+  /// The two halves of those estimates, between which a chain adds the work of
+  /// one kernel to that of the next.
+  struct Work;
+  Work countTiling(llvm::ArrayRef<const Axis *> axes, Family family) const;
+  Work count(const Schedule &schedule, const Mapping &mapping) const;
+  Estimate finish(const Work &work, bool tryStages) const;
+
 private:
   /// An operand's loops in memory order.
   struct Level {
@@ -58,7 +65,6 @@ private:
     int align;
   };
   struct Traffic;
-  struct Work;
 
   Work startWork(llvm::ArrayRef<const Axis *> axes,
                  llvm::SmallVectorImpl<Traffic> &traffic) const;
@@ -71,7 +77,6 @@ private:
   static double wastePenalty(const Work &work, bool mathBound, double busyShare,
                              double seconds);
   double secondsOf(const Work &work, const Estimate &choice) const;
-  Estimate finish(const Work &work, bool tryStages) const;
   Estimate finishWarpgroups(const Work &work) const;
   void trySplits(const Work &work, Estimate choice, Estimate &best) const;
 

@@ -3,14 +3,13 @@
 #ifndef EINSUM_SCHEDULE_KEY_H
 #define EINSUM_SCHEDULE_KEY_H
 
-#include "einsum/Schedule/Problem.h"
+#include "einsum/Schedule/Chain.h"
 
 namespace einsum {
 
 /// The target, a colon and a hash of all that decides which schedules fit.
 /// Users' files hold these, so a change here orphans their tuning.
-std::string keyOf(const Problem &problem, const Machine &machine,
-                  bool maySplit);
+std::string keyOf(const Chain &chain, const Machine &machine, bool maySplit);
 
 } // namespace einsum
 

@@ -39,6 +39,8 @@ struct Mapping {
 
   /// The shared memory of one stage of the main loop, and of what follows it.
   int64_t stageBytes = 0, epilogueBytes = 0;
+  /// That of a staged link, which counts in neither and has no `copy`.
+  int64_t linkBytes = 0;
 };
 
 /// With warpgroups, the next tile arrives during the epilogue.

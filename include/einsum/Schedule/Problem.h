@@ -22,6 +22,9 @@ struct Operand {
   bool conditional = false;
   /// It is one side of the product as it stands, with nothing done to it first.
   bool isFactor = false;
+  /// It never lies in memory: the kernel before or after this one in a chain
+  /// makes or takes each tile. Its strides only tell which loops it spans.
+  bool linked = false;
 
   bool isTermInput() const { return use == Use::Lhs || use == Use::Rhs; }
   bool spans(int loop) const { return strides[loop] != 0; }

@@ -73,12 +73,15 @@ int64_t getBufferElementBytes(mlir::Value buffer);
 /// Whether any extent or stride of `kernel` depends on a symbol.
 bool hasRunTimeSizes(tile::KernelOp kernel);
 
-/// The argument or scratch buffer that `buffer` is, or is a slice of.
+/// The buffer that `buffer` is a slice or an offset of, or null.
+mlir::Value getOuterBuffer(mlir::Value buffer);
+
+/// The argument or scratch buffer that `buffer` is, or lies in.
 mlir::Value getWholeBuffer(mlir::Value buffer);
 
 int64_t getSliceCount(mlir::func::FuncOp function);
 
-/// The range of the kernels that run for each slice, counted in launch order.
+/// The range of the launches that run for each slice.
 /// It is [0, 0) if there are none.
 std::pair<unsigned, unsigned> findSliceLoop(mlir::func::FuncOp function);
 

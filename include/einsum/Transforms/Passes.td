@@ -19,18 +19,36 @@ def FormKernelsPass : Pass<"einsum-form-kernels", "::mlir::ModuleOp"> {
     `einsum.slice` becomes `tile.slice`, and kernels that no slice changes are
     put before those that one does. A function with no slices gets some if its
     workspace would pass `memory-limit` or, with no limit, both 1 GiB and 32
-    times its own tensors.
+    times its own tensors, even after `einsum-chain-kernels`.
   }];
   let options = [
     Option<"fuse", "fuse", "bool", "true",
            "Fuse element-wise ops into other kernels">,
     Option<"memoryLimit", "memory-limit", "int64_t", "-1",
-           "The workspace to slice a function down to; negative for no limit">
+           "The workspace to slice a function down to; negative for no limit">,
+    Option<"chainTarget", "chain-target", "std::string", "",
+           "The chip that kernels will be chained for; empty if they will not">
   ];
   let dependentDialects = [
     "::einsum::tile::TileDialect", "::mlir::arith::ArithDialect",
     "::mlir::complex::ComplexDialect", "::mlir::math::MathDialect",
     "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def ChainKernelsPass : Pass<"einsum-chain-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Keeps values between kernels on the chip";
+  let description = [{
+    Where one kernel alone reads what another writes, the `tile.scratch` between
+    them becomes a `tile.link`, if the cost model finds one launch clearly
+    faster than two. A value larger than `memory-limit`, or than 1 GiB with no
+    limit, is linked even at some cost. A remark tells each link that is
+    declined, with the modelled times if they are the reason.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", [{"sm_90a"}], "The chip">,
+    Option<"memoryLimit", "memory-limit", "int64_t", "-1",
+           "The workspace that a function may use; negative for no limit">
   ];
 }
 

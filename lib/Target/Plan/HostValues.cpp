@@ -191,6 +191,15 @@ FailureOr<plan::Address> HostValues::getAddress(Value buffer) const {
               (step * getBufferElementBytes(buffer));
     return address;
   }
+  if (auto offset = buffer.getDefiningOp<tile::OffsetOp>()) {
+    FailureOr<plan::Address> address = getAddress(offset.getWhole());
+    auto elements = apply(offset.getElements(), offset.getSymbols());
+    if (failed(address) || failed(elements))
+      return failure();
+    address->offset =
+        address->offset + elements->front() * getBufferElementBytes(buffer);
+    return address;
+  }
   auto scratch = buffer.getDefiningOp<tile::ScratchOp>();
   if (!scratch || !scratch.getOffset())
     return emitError(buffer.getLoc(),

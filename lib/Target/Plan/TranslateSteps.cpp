@@ -138,9 +138,12 @@ static FailureOr<Step> translateStep(tile::KernelOp kernel,
 
   size_t inputs = kernel.getBuffers().size() - kernel.getOutputs().size();
   for (auto [number, buffer] : llvm::enumerate(kernel.getBuffers())) {
-    FailureOr<plan::Address> address = values.getAddress(buffer);
+    FailureOr<plan::Address> address =
+        tile::isLink(buffer) ? plan::Address() : values.getAddress(buffer);
     if (failed(address))
       return failure();
+    if (tile::isLink(buffer) && number < inputs)
+      step.fedInput = number;
     Type type = cast<tile::BufferType>(buffer.getType()).getElementType();
     (number < inputs ? step.inputs : step.outputs)
         .push_back(
@@ -165,14 +168,24 @@ static FailureOr<Step> translateStep(tile::KernelOp kernel,
   }
   if (tile::ScheduleAttr schedule = kernel.getScheduleAttr())
     step.schedule = schedule.getValue().str();
+  if (tile::KernelOp feeder = kernel.getFeeder()) {
+    FailureOr<Step> before = translateStep(feeder, values);
+    if (failed(before))
+      return failure();
+    step.feeder.push_back(std::move(*before));
+    for (int loop :
+         tile::pairLoops(feeder, kernel).value_or(SmallVector<int, 8>()))
+      step.fedLoops.push_back(loop < 0 ? std::nullopt
+                                       : std::optional<unsigned>(loop));
+  }
   return step;
 }
 
 FailureOr<std::vector<Step>> einsum::translateSteps(func::FuncOp function) {
   HostValues values(function);
   std::vector<Step> steps;
-  for (tile::KernelOp kernel : function.front().getOps<tile::KernelOp>()) {
-    FailureOr<Step> step = translateStep(kernel, values);
+  for (const tile::KernelChain &chain : tile::chainsOf(function.front())) {
+    FailureOr<Step> step = translateStep(chain.back(), values);
     if (failed(step))
       return failure();
     steps.push_back(std::move(*step));

@@ -67,8 +67,11 @@ static FailureOr<Expr> getLargestCount(tile::KernelOp kernel,
     Expr &product = points[llvm::is_contained(kernel.getReductions(), loop)];
     product = product * extent;
   }
-  Expr largest = plan::max(points[0], points[1]);
-  for (AffineMap map : kernel.getStrides().getAsValueRange<AffineMapAttr>()) {
+  Expr largest = kernel.getFed() ? points[1] : plan::max(points[0], points[1]);
+  for (auto [number, buffer] : llvm::enumerate(kernel.getBuffers())) {
+    if (tile::isLink(buffer))
+      continue;
+    AffineMap map = kernel.getStrideMap(number);
     std::vector<Expr> strides = *values.apply(map, kernel.getSymbols());
     Expr span = 1;
     for (auto [extent, stride] : llvm::zip_equal(*extents, strides))

@@ -451,6 +451,9 @@ struct OrderPairwisePass
                                             : order::Objective::Arithmetic;
     options.machine.flopsPerSecond = flopsPerSecond;
     options.machine.bytesPerSecond = bytesPerSecond;
+    // One tile of a reader must cover all that it makes of a tile of its input.
+    constexpr double usualTile = 64;
+    options.machine.chainWidth = chains ? usualTile : 0;
     options.progress = observer.progress;
     options.alignment = kWorkspaceAlignment;
     options.seed = seed;

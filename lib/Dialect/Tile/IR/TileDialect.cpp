@@ -119,17 +119,21 @@ static std::optional<int64_t> factOn(Value value, StringRef name) {
 }
 
 int tile::alignmentOf(Value buffer) {
-  if (buffer.getDefiningOp<ScratchOp>())
+  if (buffer.getDefiningOp<ScratchOp>() || isLink(buffer))
     return scratchAlignment;
   Type type = cast<BufferType>(buffer.getType()).getElementType();
-  if (auto slice = buffer.getDefiningOp<SliceOp>()) {
-    int bytes = alignmentOf(slice.getWhole());
-    SmallVector<SymbolFacts> facts = factsOf(slice.getSymbols());
-    for (const Size &step : toSizes(slice.getSteps()))
+  auto after = [&](auto part, AffineMap steps) {
+    int bytes = alignmentOf(part.getWhole());
+    SmallVector<SymbolFacts> facts = factsOf(part.getSymbols());
+    for (const Size &step : toSizes(steps))
       while (!(step * byteWidth(type)).isMultipleOf(bytes, facts))
         bytes /= 2;
     return bytes;
-  }
+  };
+  if (auto slice = buffer.getDefiningOp<SliceOp>())
+    return after(slice, slice.getSteps());
+  if (auto offset = buffer.getDefiningOp<OffsetOp>())
+    return after(offset, offset.getElements());
   if (auto complex = dyn_cast<ComplexType>(type))
     type = complex.getElementType();
   int64_t promised = factOn(buffer, alignAttrName).value_or(1);

@@ -74,6 +74,12 @@ LogicalResult SliceOp::verify() {
                      getParts().size());
 }
 
+LogicalResult OffsetOp::verify() {
+  if (isLink(getWhole()))
+    return emitOpError("expects a buffer in memory, not a link");
+  return verifySizes(*this, "offsets", getElements(), getSymbols(), 1);
+}
+
 void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef name,
                      ValueRange symbols, AffineMap extents,
                      ArrayRef<int64_t> reductions, ArrayRef<AffineMap> strides,

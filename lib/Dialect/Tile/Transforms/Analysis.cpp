@@ -251,6 +251,7 @@ Problem tile::describe(KernelOp op) {
     operand.elementBytes =
         byteWidth(cast<BufferType>(buffer.getType()).getElementType());
     operand.alignBytes = alignmentOf(buffer);
+    operand.linked = isLink(buffer);
     if (operand.use == Use::Epilogue)
       operand.conditional =
           conditionOf(
@@ -261,6 +262,34 @@ Problem tile::describe(KernelOp op) {
   if (!op.getTerm().empty())
     describeTerm(op, problem);
   return problem;
+}
+
+Chain tile::describe(const KernelChain &kernels) {
+  Chain chain;
+  for (KernelOp op : kernels)
+    chain.kernels.push_back(describe(op));
+  for (auto [writer, reader] : llvm::zip(kernels, llvm::drop_begin(kernels)))
+    chain.loops.push_back(pairLoops(writer, reader).value_or(Pairs()));
+  return chain;
+}
+
+ChainSchedule tile::schedulesOf(const KernelChain &kernels) {
+  ChainSchedule schedules;
+  for (KernelOp op : kernels) {
+    if (!op.getScheduleAttr())
+      return {};
+    schedules.push_back(op.getScheduleAttr().getValue());
+  }
+  return schedules;
+}
+
+void tile::eraseChain(const KernelChain &kernels) {
+  for (KernelOp op : llvm::reverse(kernels)) {
+    auto link = op.getOutputs().front().getDefiningOp<LinkOp>();
+    op.erase();
+    if (link)
+      link.erase();
+  }
 }
 
 static int adjacentBitsOf(ReadOp read) {

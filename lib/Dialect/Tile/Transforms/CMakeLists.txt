@@ -1,6 +1,6 @@
 einsum_add_library(EinsumTileTransforms IR
   SOURCES Analysis.cpp Grid.cpp PadSharedMemory.cpp Pipeline.cpp Scalars.cpp
-          SelectSchedule.cpp Specialize.cpp SplitK.cpp TileForGPU.cpp
+          SelectSchedule.cpp Skeleton.cpp Specialize.cpp SplitK.cpp TileForGPU.cpp
   LINK EinsumTile MLIRAffineDialect MLIRArithDialect MLIRComplexDialect
        MLIRFuncDialect MLIRGPUDialect MLIRMathDialect MLIRPass MLIRSCFDialect)
 

@@ -8,8 +8,7 @@ using namespace mlir;
 using namespace einsum;
 using namespace einsum::tile;
 
-/// Whether offsets, positions and step counts all stay below 2^31.
-static bool fitsIn32Bits(KernelOp op, const Problem &problem) {
+static bool kernelFitsIn32Bits(KernelOp op, const Problem &problem) {
   auto isStatic = [](const Size &size) { return size.isStatic(); };
   bool allStatic =
       llvm::all_of(problem.loops,
@@ -25,6 +24,9 @@ static bool fitsIn32Bits(KernelOp op, const Problem &problem) {
   double products[2] = {1, 1};
   for (auto [number, loop] : llvm::enumerate(problem.loops))
     products[loop.summed] *= problem.typicalExtent(static_cast<int>(number));
+  // The parallel loops of a link's writer are loops of its reader.
+  if (problem.operands.back().linked)
+    products[0] = 1;
   return std::max(products[0], products[1]) < limit &&
          llvm::all_of(
              problem.operands,
@@ -33,15 +35,20 @@ static bool fitsIn32Bits(KernelOp op, const Problem &problem) {
                for (auto [number, stride] : llvm::enumerate(operand.strides))
                  span += std::abs(stride.typical({})) *
                          (problem.typicalExtent(static_cast<int>(number)) - 1);
-               return span < limit;
+               return operand.linked || span < limit;
              });
 }
 
+bool tile::fitsIn32Bits(KernelOp last, const Chain &chain) {
+  return llvm::all_of(chain.kernels, [&](const Problem &problem) {
+    return kernelFitsIn32Bits(last, problem);
+  });
+}
+
 Grid::Grid(KernelOp op, const Problem &problem, const Schedule &schedule,
-           const Target &target, ImplicitLocOpBuilder &builder)
+           const Target &target, ImplicitLocOpBuilder &builder, Type integer)
     : op(op), problem(problem), schedule(schedule), target(target),
-      builder(builder),
-      integer(builder.getIntegerType(fitsIn32Bits(op, problem) ? 32 : 64)) {
+      builder(builder), integer(integer) {
   for (int axis = 0; axis < static_cast<int>(schedule.axes.size()); ++axis)
     (schedule.isSummed(axis) ? summed : parallel).push_back(axis);
 }
@@ -167,10 +174,6 @@ Tiles Grid::tilesOfBlock(Value block) {
   }
   spreadInGroups(number, fast, slow, tiles);
   return tiles;
-}
-
-bool Grid::hasOneStep() const {
-  return countOf(summed) == 1 && !KernelOp(op).getSplitLoop();
 }
 
 std::pair<Value, Value> Grid::stepRange(const Tiles &tiles) {

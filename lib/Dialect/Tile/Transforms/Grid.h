@@ -5,18 +5,23 @@
 #define EINSUM_LIB_DIALECT_TILE_TRANSFORMS_GRID_H
 
 #include "einsum/Dialect/Tile/IR/Tile.h"
-#include "einsum/Schedule/Problem.h"
+#include "einsum/Schedule/Chain.h"
 
 namespace einsum::tile {
 
 /// A tile number for each axis.
 using Tiles = llvm::SmallVector<mlir::Value>;
 
+/// Whether the offsets, positions and step counts of a launch all stay below
+/// 2^31.
+bool fitsIn32Bits(KernelOp last, const Chain &chain);
+
 class Grid {
 public:
   /// Values for the host go just before `op`, and the rest where `builder` is.
   Grid(KernelOp op, const Problem &problem, const Schedule &schedule,
-       const Target &target, mlir::ImplicitLocOpBuilder &builder);
+       const Target &target, mlir::ImplicitLocOpBuilder &builder,
+       mlir::Type integer);
 
   /// The number of blocks, on the host.
   mlir::Value blockCount();
@@ -24,8 +29,6 @@ public:
   /// The tiles of the block with this `index` number, with 0 on the K axes.
   Tiles tilesOfBlock(mlir::Value block);
 
-  /// Whether the sum is known to take exactly one step.
-  bool hasOneStep() const;
   /// The first step of the block with these tiles, and one past its last.
   std::pair<mlir::Value, mlir::Value> stepRange(const Tiles &tiles);
   Tiles tilesOfStep(Tiles tiles, mlir::Value step);

@@ -55,10 +55,14 @@ private:
 
 FailureOr<Step> tile::matchStep(scf::ForOp loop) {
   auto barriers = llvm::to_vector(loop.getOps<gpu::BarrierOp>());
-  if (barriers.size() != 2 || barriers.front() != &loop.getBody()->front() ||
-      !isa<gpu::LaunchOp>(loop->getParentOp()))
+  bool isSpecialized = !loop.getOps<WgmmaOp>().empty();
+  if (barriers.size() < 2 || barriers.front() != &loop.getBody()->front() ||
+      !loop.getOps<scf::ForOp>().empty() ||
+      (isSpecialized &&
+       (barriers.size() > 2 || !isa<gpu::LaunchOp>(loop->getParentOp()))))
     return loop.emitOpError("cannot be pipelined: its body must start with a "
-                            "barrier, and have just one more");
+                            "barrier, fill its tiles before another, and have "
+                            "no loop");
   Step step{barriers[0], barriers[1]};
   for (Operation *op = step.before->getNextNode(); op != step.after;
        op = op->getNextNode())
@@ -83,7 +87,12 @@ SmallVector<WriteOp> Pipeliner::fill(Value step, int distance, Value stage) {
       copy.getStageMutable().assign(stage);
       copy.getConditionMutable().assign(exists);
     } else if (auto load = dyn_cast<LoadOp>(op)) {
-      load.getConditionMutable().assign(exists);
+      builder.setInsertionPoint(load);
+      Value wanted = load.getCondition();
+      load.getConditionMutable().assign(
+          wanted ? arith::AndIOp::create(builder, loc, wanted, exists)
+                 : exists);
+      builder.setInsertionPointAfter(load);
     } else if (auto write = dyn_cast<WriteOp>(op)) {
       write.getStageMutable().assign(stage);
       writes.push_back(write);
@@ -122,7 +131,8 @@ LogicalResult Pipeliner::run() {
       /*replaceInitOperandUsesInLoop=*/false, advance));
   ArrayRef<BlockArgument> carried = loop.getRegionIterArgs().take_back(2);
   for (ReadOp read : loop.getOps<ReadOp>())
-    read.getStageMutable().assign(carried[0]);
+    if (read.getShared().getDefiningOp<AllocOp>().getStages() > 1)
+      read.getStageMutable().assign(carried[0]);
 
   builder.setInsertionPoint(step->before);
   if (hasCopies)

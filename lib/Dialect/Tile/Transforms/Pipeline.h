@@ -8,7 +8,8 @@
 namespace einsum::tile {
 
 /// The body of a main loop as tiling leaves it: a barrier, the ops that fill
-/// the shared tiles, a barrier, and the ops that use them.
+/// the shared tiles, a barrier, and the ops that use them. In a chain, those
+/// have barriers of their own.
 struct Step {
   mlir::Operation *before, *after;
   llvm::SmallVector<mlir::Operation *> fills;

@@ -1,7 +1,6 @@
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
 #include "einsum/Schedule/Key.h"
-#include "einsum/Schedule/Select.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -64,45 +63,53 @@ namespace {
 struct SelectSchedule : tile::impl::SelectSchedulePassBase<SelectSchedule> {
   using Base::Base;
   void runOnOperation() override;
-  LogicalResult applyOption(KernelOp op);
-  FailureOr<Schedule> search(KernelOp op, const Problem &problem,
-                             const Machine &machine);
-  LogicalResult select(KernelOp op, const Machine &machine);
+  FailureOr<ChainSchedule> findGiven(const KernelChain &kernels);
+  FailureOr<ChainSchedule> search(const KernelChain &kernels,
+                                  const Chain &chain, const Machine &machine);
+  LogicalResult select(const KernelChain &kernels, const Machine &machine);
 
   ScheduleAdvisor advisor;
 };
 } // namespace
 
-LogicalResult SelectSchedule::applyOption(KernelOp op) {
+/// The schedules of the option, or else of the kernels. Empty if there are
+/// none.
+FailureOr<ChainSchedule> SelectSchedule::findGiven(const KernelChain &kernels) {
+  KernelOp op = kernels.back();
+  ChainSchedule given;
+  for (KernelOp kernel : kernels)
+    if (kernel.getScheduleAttr())
+      given.push_back(kernel.getScheduleAttr().getValue());
   for (StringRef entry : llvm::split(schedule.getValue(), ';')) {
     auto [name, rest] = llvm::getToken(entry);
     bool isNamed = name.consume_back(":");
     if (entry.trim().empty() || (isNamed && name != op.getKernelName()))
       continue;
     std::string error;
-    std::optional<Schedule> parsed =
-        Schedule::parse(isNamed ? rest : entry, &error);
+    std::optional<ChainSchedule> parsed =
+        parseChainSchedule(isNamed ? rest : entry, &error);
     if (!parsed)
       return emitError(op.getLoc(), error);
-    op.setScheduleAttr(ScheduleAttr::get(op.getContext(), *parsed));
+    given = std::move(*parsed);
   }
-  return success();
+  return given;
 }
 
-static FailureOr<Schedule> complete(KernelOp op, const Problem &problem,
-                                    const Machine &machine) {
-  const Schedule &given = op.getScheduleAttr().getValue();
-  std::string fault = checkSchedule(problem, given, machine);
-  if (fault.empty() && given.hasThreads())
+static FailureOr<ChainSchedule> complete(KernelOp op, const Chain &chain,
+                                         const ChainSchedule &given,
+                                         const Machine &machine) {
+  std::string fault = checkChainSchedule(chain, given, machine);
+  const Schedule &last = given.back();
+  if (fault.empty() && last.hasThreads())
     return given;
   if (fault.empty()) {
     auto stated = [](int count) {
       return count > 1 ? std::optional(count) : std::nullopt;
     };
-    Pinned pinned{stated(given.stages), given.split, stated(given.resident),
-                  stated(given.cluster)};
-    if (auto candidate = completeSchedule(problem, machine, given, pinned))
-      return candidate->schedule;
+    Pinned pinned{stated(last.stages), last.split, stated(last.resident),
+                  stated(last.cluster)};
+    if (auto candidate = completeChainSchedule(chain, machine, given, pinned))
+      return candidate->schedules;
     fault = "no placement of threads fits its tile to the instruction, the "
             "registers and the shared memory";
   }
@@ -128,32 +135,37 @@ static void remarkOnScalarProduct(KernelOp op, const Problem &problem,
                           << op.getKernelName() << " uses plain multiply-adds";
 }
 
-FailureOr<Schedule> SelectSchedule::search(KernelOp op, const Problem &problem,
-                                           const Machine &machine) {
+FailureOr<ChainSchedule> SelectSchedule::search(const KernelChain &kernels,
+                                                const Chain &chain,
+                                                const Machine &machine) {
+  KernelOp op = kernels.back();
   Pinned pinned;
   if (!splitK || op.getSplitLoop())
     pinned.split = 1;
-  std::vector<Candidate> ranked = rankSchedules(problem, machine, pinned);
+  std::vector<ChainCandidate> ranked =
+      rankChainSchedules(chain, machine, pinned);
   if (ranked.empty())
     return emitError(op.getLoc()) << "kernel " << op.getKernelName()
                                   << " needs more registers than a thread has";
-  remarkOnScalarProduct(op, problem, *machine.target);
+  for (auto [kernel, problem] : llvm::zip_equal(kernels, chain.kernels))
+    remarkOnScalarProduct(kernel, problem, *machine.target);
   if (!advisor)
-    return ranked.front().schedule;
+    return ranked.front().schedules;
 
   std::vector<std::string> texts;
   texts.reserve(ranked.size());
-  for (const Candidate &candidate : ranked)
-    texts.push_back(candidate.schedule.str());
-  std::string key = keyOf(problem, machine, /*maySplit=*/!pinned.split);
+  for (const ChainCandidate &candidate : ranked)
+    texts.push_back(printChainSchedule(candidate.schedules));
+  std::string key = keyOf(chain, machine, /*maySplit=*/!pinned.split);
   std::string advice = advisor(key, texts);
   if (advice.empty())
-    return ranked.front().schedule;
+    return ranked.front().schedules;
   std::string fault;
-  std::optional<Schedule> advised = Schedule::parse(advice, &fault);
+  std::optional<ChainSchedule> advised = parseChainSchedule(advice, &fault);
   if (advised)
-    fault = advised->hasThreads() ? checkSchedule(problem, *advised, machine)
-                                  : "it does not place its threads";
+    fault = advised->back().hasThreads()
+                ? checkChainSchedule(chain, *advised, machine)
+                : "it does not place its threads";
   if (advised && fault.empty())
     return *advised;
   return emitError(op.getLoc()) << "kernel " << op.getKernelName()
@@ -161,17 +173,19 @@ FailureOr<Schedule> SelectSchedule::search(KernelOp op, const Problem &problem,
                                 << ": " << fault << "; tune it again";
 }
 
-LogicalResult SelectSchedule::select(KernelOp op, const Machine &machine) {
-  if (failed(applyOption(op)))
-    return failure();
-  widenSum(op);
-  Problem problem = describe(op);
-  FailureOr<Schedule> chosen = op.getScheduleAttr()
-                                   ? complete(op, problem, machine)
-                                   : search(op, problem, machine);
+LogicalResult SelectSchedule::select(const KernelChain &kernels,
+                                     const Machine &machine) {
+  FailureOr<ChainSchedule> chosen = findGiven(kernels);
   if (failed(chosen))
     return failure();
-  op.setScheduleAttr(ScheduleAttr::get(op.getContext(), *chosen));
+  llvm::for_each(kernels, widenSum);
+  Chain chain = describe(kernels);
+  chosen = chosen->empty() ? search(kernels, chain, machine)
+                           : complete(kernels.back(), chain, *chosen, machine);
+  if (failed(chosen))
+    return failure();
+  for (auto [op, own] : llvm::zip_equal(kernels, *chosen))
+    KernelOp(op).setScheduleAttr(ScheduleAttr::get(&getContext(), own));
   return success();
 }
 
@@ -181,8 +195,10 @@ void SelectSchedule::runOnOperation() {
   if (failed(machine))
     return signalPassFailure();
   machine->warpgroups = hopper;
-  for (KernelOp op : getOperation().getOps<KernelOp>())
-    if (failed(select(op, *machine)))
+  if (getOperation().isExternal())
+    return;
+  for (const KernelChain &kernels : chainsOf(getOperation().front()))
+    if (failed(select(kernels, *machine)))
       return signalPassFailure();
 }
 

@@ -38,9 +38,13 @@ static void buildIdentityRegion(Region &region, Type type, Location loc) {
 }
 
 static LogicalResult split(KernelOp op, const Machine &machine) {
+  if (op.getFed())
+    return op.emitOpError("cannot split its sum, since it writes a link");
+  KernelChain kernels = chainOf(op);
   Problem problem = describe(op);
   Schedule schedule = op.getScheduleAttr().getValue();
-  if (std::string fault = checkSchedule(problem, schedule, machine);
+  if (std::string fault =
+          checkChainSchedule(describe(kernels), schedulesOf(kernels), machine);
       !fault.empty())
     return op.emitOpError("cannot have its schedule: ") << fault;
   OpBuilder builder(op);
@@ -92,12 +96,14 @@ static LogicalResult split(KernelOp op, const Machine &machine) {
   schedule.axes.push_back({Role::Parallel, {partLoop}, 1});
   llvm::erase_if(schedule.staged,
                  [&](size_t operand) { return operand >= termInputs; });
-  // The output has changed, so whether to stage it is open again.
+  // The output has changed, so whether to stage it is open again. A chain keeps
+  // to its plan for shared memory.
   if (auto restaged = completeSchedule(describe(first), machine, schedule,
                                        {schedule.usesWarpgroups()
                                             ? std::nullopt
                                             : std::optional(schedule.stages),
-                                        1, std::nullopt, schedule.cluster}))
+                                        1, std::nullopt, schedule.cluster});
+      restaged && kernels.size() == 1)
     schedule = restaged->schedule;
   first.setScheduleAttr(ScheduleAttr::get(context, schedule));
 

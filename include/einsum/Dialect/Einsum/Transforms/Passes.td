@@ -57,6 +57,8 @@ def EinsumOrderPairwise : Pass<"einsum-order-pairwise", "::mlir::func::FuncOp"> 
            "The modelled rate of f32 arithmetic">,
     Option<"bytesPerSecond", "bytes-per-second", "double", "2e12",
            "The modelled memory bandwidth">,
+    Option<"chains", "chains", "bool", "true",
+           "Count on narrow steps sharing a launch with the step before">,
   ];
 }
 

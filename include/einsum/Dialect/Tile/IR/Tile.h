@@ -39,6 +39,25 @@ constexpr llvm::StringLiteral scheduleAttrName = "tile.schedule";
 
 constexpr int scratchAlignment = 256;
 
+/// The kernels of one launch. Each but the last feeds the next through a link.
+using KernelChain = llvm::SmallVector<KernelOp, 1>;
+
+/// The launch that ends with `last`.
+KernelChain chainOf(KernelOp last);
+
+/// The launches of a host function's body, in order.
+std::vector<KernelChain> chainsOf(mlir::Block &body);
+
+inline bool isLink(mlir::Value buffer) {
+  return buffer.getDefiningOp<LinkOp>() != nullptr;
+}
+
+/// For each loop of `writer`, the loop of `reader` that steps through the
+/// writer's one output as it does. That is -1 for a sum and for extent 1.
+/// Nothing unless the reader takes that buffer once, and its loops pair up.
+std::optional<llvm::SmallVector<int, 8>> pairLoops(KernelOp writer,
+                                                   KernelOp reader);
+
 /// Whether buffers may hold `type`.
 bool isElementType(mlir::Type type);
 

@@ -23,6 +23,23 @@ def Tile_ScratchOp : Tile_Op<"scratch", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
+def Tile_LinkOp : Tile_Op<"link"> {
+  let summary = "A tensor that stays on the chip between two kernels";
+  let description = [{
+    It is the only output of one `tile.kernel`, and one input of the next. The
+    two are then a *chain*, which is one launch with the name of its last kernel.
+    Where the reader would load a tile of this tensor, it runs the writer for
+    that tile, and takes the values from its registers or through shared memory.
+
+    The strides only pair the loops. Each parallel loop of the writer has the
+    extent and the stride of one loop of the reader, and the reader has stride 0
+    in all others. A kernel reads at most one link.
+  }];
+  let results = (outs Res<Tile_BufferType, "", [MemAlloc]>:$buffer);
+  let assemblyFormat = "attr-dict `:` qualified(type($buffer))";
+  let hasVerifier = 1;
+}
+
 def Tile_SliceOp : Tile_Op<"slice", [Pure, AllTypesMatch<["whole", "part"]>]> {
   let summary = "The part of a buffer that the current slice uses";
   let description = [{
@@ -43,9 +60,26 @@ def Tile_SliceOp : Tile_Op<"slice", [Pure, AllTypesMatch<["whole", "part"]>]> {
   let hasVerifier = 1;
 }
 
-def Tile_KernelOp : Tile_Op<"kernel", [AttrSizedOperandSegments]> {
-  let summary = "One launch: a loop nest over strided operands";
+def Tile_OffsetOp : Tile_Op<"offset", [Pure, AllTypesMatch<["whole", "part"]>]> {
+  let summary = "A buffer that starts inside another";
   let description = [{
+    The address is that of `whole` plus `elements`, which is a size and may be
+    negative. A kernel's strides then pick any regular part of `whole`.
+  }];
+  let arguments = (ins Tile_BufferType:$whole, Variadic<Index>:$symbols,
+                       AffineMapAttr:$elements);
+  let results = (outs Tile_BufferType:$part);
+  let assemblyFormat = [{
+    $whole `[` $symbols `]` $elements attr-dict `:` qualified(type($part))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_KernelOp : Tile_Op<"kernel", [AttrSizedOperandSegments]> {
+  let summary = "A loop nest over strided operands";
+  let description = [{
+    Each kernel is a launch, unless a `tile.link` chains it to the next.
+
     For each point of the parallel loops, the kernel evaluates `term` at every
     point of the reduction loops, combines the values in some fixed order,
     passes the total to `epilogue`, and stores what that yields.
@@ -142,6 +176,10 @@ def Tile_KernelOp : Tile_Op<"kernel", [AttrSizedOperandSegments]> {
     ::mlir::AffineMap getStrideMap(unsigned buffer) {
       return ::llvm::cast<::mlir::AffineMapAttr>(getStrides()[buffer]).getValue();
     }
+    /// The kernel whose link this one reads, and that which reads this one's.
+    /// Null if there is none.
+    KernelOp getFeeder();
+    KernelOp getFed();
     /// Null if there is no term.
     ::mlir::Type getAccumulatorType();
   }];

@@ -4,7 +4,7 @@
 #define EINSUM_DIALECT_TILE_TRANSFORMS_ANALYSIS_H
 
 #include "einsum/Dialect/Tile/IR/Tile.h"
-#include "einsum/Schedule/Problem.h"
+#include "einsum/Schedule/Chain.h"
 
 namespace einsum::tile {
 
@@ -54,6 +54,13 @@ struct Condition {
 std::optional<Condition> conditionOf(mlir::BlockArgument argument);
 
 Problem describe(KernelOp op);
+Chain describe(const KernelChain &kernels);
+
+/// Empty unless every kernel has one.
+ChainSchedule schedulesOf(const KernelChain &kernels);
+
+/// Erases the kernels, and the links between them.
+void eraseChain(const KernelChain &kernels);
 
 /// How `user`, which is a copy, a write or a read, touches its shared tile.
 SharedUser describeUser(mlir::Operation *user, const Target &target);

@@ -1,0 +1,95 @@
+// Kernels that run as one launch, because each computes a tile of its result
+// just when the next one needs it. For exp(x @ y) @ v, a block does this:
+//
+//     for each tile j of the second kernel's sum
+//       for each tile d of the first kernel's sum
+//         s += x[i, d] @ y[d, j]
+//       total += exp(s) @ v[j, n]
+//
+// Each kernel has a schedule of its own. They agree on the number of threads,
+// and on the axes of the value between them, which is called a link. A link
+// stays in registers if both kernels hold it alike, and else the reader stages
+// it. Every tiling is right; a poor one computes the link many times.
+
+#ifndef EINSUM_SCHEDULE_CHAIN_H
+#define EINSUM_SCHEDULE_CHAIN_H
+
+#include "einsum/Schedule/CostModel.h"
+
+#include <vector>
+
+namespace einsum {
+
+/// For each loop or axis of a link's writer, that of its reader, or -1.
+using Pairs = llvm::SmallVector<int, 8>;
+
+struct Chain {
+  /// The first to run first.
+  std::vector<Problem> kernels;
+  /// The loops of each link.
+  std::vector<Pairs> loops;
+};
+
+/// A schedule for each kernel. Its text is theirs, with `|` between them.
+using ChainSchedule = std::vector<Schedule>;
+std::string printChainSchedule(llvm::ArrayRef<Schedule> schedules);
+std::optional<ChainSchedule> parseChainSchedule(llvm::StringRef text,
+                                                std::string *error = nullptr);
+
+/// The number of the input that is a link, or -1.
+int linkedInputOf(const Problem &problem);
+
+/// Whether the sum is known to take exactly one step, so that it has no loop.
+bool takesOneStep(const Problem &problem, llvm::ArrayRef<Axis> axes);
+
+/// The axes of the link after kernel `writer`. Nothing if the two differ.
+std::optional<Pairs> pairAxes(const Chain &chain, size_t writer,
+                              llvm::ArrayRef<Axis> written,
+                              llvm::ArrayRef<Axis> read);
+
+/// The writer's `result`, with the same registers, on the reader's `count`
+/// axes.
+Layout onReaderAxes(Layout result, const Pairs &axes, size_t count);
+
+/// Whether each thread holds the same elements in both.
+bool holdsAlike(const Layout &written, const Layout &held);
+
+/// A kernel's shared memory, with that of the kernels before it.
+struct SharedBytes {
+  /// One stage of its main loop, what lies beside the stages, and what follows.
+  double stage = 0, beside = 0, epilogue = 0;
+
+  /// Adds a feeder whose own loop has `stages`, or which has no loop if that is
+  /// 0. What the feeder does not fetch in its loop, the reader fetches for it.
+  void add(const SharedBytes &feeder, int stages, double link, bool inTerm);
+  double peak(int stages) const {
+    return std::max(stages * stage + beside, epilogue);
+  }
+};
+
+/// As `checkSchedule`, for a chain of any length.
+std::string checkChainSchedule(const Chain &chain,
+                               llvm::ArrayRef<Schedule> schedules,
+                               const Machine &machine);
+
+struct ChainCandidate {
+  ChainSchedule schedules;
+  Estimate estimate;
+};
+
+/// As `rankSchedules`, for a chain of any length. `effort` is the number of
+/// tilings of a longer one to price in full.
+std::vector<ChainCandidate> rankChainSchedules(const Chain &chain,
+                                               const Machine &machine,
+                                               Pinned pinned = {},
+                                               int effort = 12);
+
+/// As `completeSchedule`, for a chain of any length. `pinned` is about its last
+/// kernel.
+std::optional<ChainCandidate>
+completeChainSchedule(const Chain &chain, const Machine &machine,
+                      llvm::ArrayRef<Schedule> partial, Pinned pinned);
+
+} // namespace einsum
+
+#endif // EINSUM_SCHEDULE_CHAIN_H

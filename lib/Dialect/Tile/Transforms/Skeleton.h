@@ -1,0 +1,108 @@
+// The one skeleton of every kernel: accumulate over K if there is one, apply
+// the epilogue, store. Where an input is a link, the skeleton of the kernel
+// that writes it takes the place of the load.
+
+#ifndef EINSUM_LIB_DIALECT_TILE_TRANSFORMS_SKELETON_H
+#define EINSUM_LIB_DIALECT_TILE_TRANSFORMS_SKELETON_H
+
+#include "Grid.h"
+
+#include "einsum/Schedule/Chain.h"
+
+namespace einsum::tile {
+
+/// What the kernels of one launch share while it is built.
+struct Launch {
+  KernelChain kernels;
+  Chain chain;
+  const Target &target;
+  mlir::ImplicitLocOpBuilder builder;
+  /// The type of tile numbers and offsets.
+  mlir::Type integer;
+
+  /// What has gone to shared memory since the last barrier.
+  struct Pending {
+    bool copies = false, writes = false;
+  } pending;
+};
+
+class Skeleton {
+public:
+  /// For the kernel at this place in the chain, and those before it.
+  Skeleton(Launch &launch, size_t place);
+
+  /// The number of blocks, on the host.
+  mlir::Value blockCount() { return grid.blockCount(); }
+  /// The body of the block with this `index` number.
+  void build(mlir::Value block);
+
+private:
+  using Operands = llvm::iota_range<int>;
+  using ScalarBody =
+      llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::ValueRange)>;
+  /// Staged inputs, of this kernel and of those before it.
+  using Fills = llvm::SmallVector<std::pair<Skeleton *, int>>;
+
+  mlir::Type elementType(int operand);
+  Operands termInputs();
+  Operands epilogueInputs();
+
+  void fillRegion(mlir::Region &region, mlir::ValueRange inputs,
+                  ScalarBody body);
+  mlir::ValueRange map(mlir::ValueRange inputs, mlir::TypeRange elements,
+                       const Layout &layout, ScalarBody body);
+  mlir::Value reduce(mlir::Value total, mlir::ValueRange inputs,
+                     const Layout &layout, ScalarBody body);
+  mlir::Value identity(const Layout &layout);
+
+  void buildViews();
+  void moveTo(Tiles next);
+  mlir::Value allocate(mlir::Type element, const Layout &layout);
+  void allocate(const Fills &fills);
+  mlir::Value readCondition(int operand);
+  Fills findFills(Operands inputs);
+  void fill(const Fills &fills);
+  void publish();
+  mlir::Value receiveLink();
+  llvm::SmallVector<mlir::Value> holdInputs(Operands inputs);
+
+  bool hasLoop() const;
+  bool isLinkAmong(Operands inputs) const;
+  /// Whether computing the link, if it is among `inputs`, takes a loop.
+  bool nestsLoop(Operands inputs);
+  bool linkUsesSharedMemory(Operands inputs);
+
+  bool isRagged(int axis) const;
+  bool vanishesPastEdges(mlir::Value value) const;
+  mlir::Value buildMask(const Layout &layout);
+  mlir::Value buildFactor(mlir::Value factor, mlir::ValueRange inputs,
+                          const Layout &layout);
+  mlir::Value multiply(mlir::Value total, mlir::ValueRange inputs);
+  mlir::Value accumulate(mlir::Value total, mlir::ValueRange inputs);
+  mlir::Value buildStep(mlir::Value total, const Fills &fills);
+  mlir::Value buildSum();
+  mlir::Value combineParts(mlir::Value total);
+  llvm::SmallVector<mlir::Value> applyEpilogue(mlir::Value total);
+  void buildEnd(mlir::Value total);
+
+  Launch &launch;
+  mlir::ImplicitLocOpBuilder &builder;
+  KernelOp op;
+  const Problem &problem;
+  const Schedule &schedule;
+  Mapping mapping;
+  Grid grid;
+  /// Where the block is, at the point being built.
+  Tiles tiles;
+  /// For each operand.
+  llvm::SmallVector<mlir::Value> views, shared;
+
+  /// The input that is a link, or -1; its writer; and that one's axes here.
+  int link;
+  std::unique_ptr<Skeleton> feeder;
+  Pairs linkAxes;
+};
+
+} // namespace einsum::tile
+
+#endif // EINSUM_LIB_DIALECT_TILE_TRANSFORMS_SKELETON_H

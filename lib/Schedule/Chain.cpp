@@ -1,0 +1,178 @@
+#include "einsum/Schedule/Chain.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace einsum;
+using llvm::ArrayRef;
+using llvm::formatv;
+
+std::string einsum::printChainSchedule(ArrayRef<Schedule> schedules) {
+  return llvm::join(
+      llvm::map_range(schedules,
+                      [](const Schedule &schedule) { return schedule.str(); }),
+      " | ");
+}
+
+std::optional<ChainSchedule> einsum::parseChainSchedule(llvm::StringRef text,
+                                                        std::string *error) {
+  ChainSchedule schedules;
+  for (llvm::StringRef part : llvm::split(text, '|')) {
+    std::optional<Schedule> schedule = Schedule::parse(part, error);
+    if (!schedule)
+      return std::nullopt;
+    schedules.push_back(std::move(*schedule));
+  }
+  return schedules;
+}
+
+int einsum::linkedInputOf(const Problem &problem) {
+  for (auto [number, operand] : llvm::enumerate(problem.operands))
+    if (operand.linked && operand.use != Use::Output)
+      return static_cast<int>(number);
+  return -1;
+}
+
+bool einsum::takesOneStep(const Problem &problem, ArrayRef<Axis> axes) {
+  return llvm::all_of(axes, [&](const Axis &axis) {
+    if (axis.role != Role::K)
+      return true;
+    int64_t extent = problem.extentOf(axis).getStatic().value_or(0);
+    return extent > 0 && extent <= axis.tile;
+  });
+}
+
+std::optional<Pairs> einsum::pairAxes(const Chain &chain, size_t writer,
+                                      ArrayRef<Axis> written,
+                                      ArrayRef<Axis> read) {
+  Pairs axes;
+  for (const Axis &axis : written) {
+    llvm::SmallVector<int, 6> loops;
+    for (int loop : axis.loops)
+      if (int paired = chain.loops[writer][loop]; paired >= 0)
+        loops.push_back(paired);
+    if (axis.role == Role::K || (loops.empty() && axis.tile == 1)) {
+      axes.push_back(-1);
+      continue;
+    }
+    const Axis *match = llvm::find_if(read, [&](const Axis &other) {
+      auto real = llvm::make_filter_range(other.loops, [&](int loop) {
+        return chain.kernels[writer + 1].loops[loop].extent != 1;
+      });
+      return other.tile == axis.tile && llvm::equal(real, loops);
+    });
+    if (loops.empty() || match == read.end())
+      return std::nullopt;
+    axes.push_back(static_cast<int>(match - read.begin()));
+  }
+  return axes;
+}
+
+Layout einsum::onReaderAxes(Layout result, const Pairs &axes, size_t count) {
+  Shape shape(count, 1);
+  for (auto [axis, tile] : llvm::zip_equal(axes, result.shape))
+    if (axis >= 0)
+      shape[axis] = tile;
+  result.shape = shape;
+  for (Bit &bit :
+       llvm::concat<Bit>(result.registers, result.lanes, result.warps))
+    if (bit)
+      bit = Bit(axes[bit.axis], bit.index);
+  return result;
+}
+
+bool einsum::holdsAlike(const Layout &written, const Layout &held) {
+  return written.lanes == held.lanes && written.warps == held.warps;
+}
+
+void SharedBytes::add(const SharedBytes &feeder, int stages, double link,
+                      bool inTerm) {
+  (inTerm ? stage : epilogue) +=
+      feeder.epilogue + (stages == 0 ? feeder.stage : 0);
+  (inTerm ? beside : epilogue) += feeder.beside + stages * feeder.stage + link;
+}
+
+/// What a schedule may not do in a chain, whatever its threads.
+static std::string checkPlace(const Problem &problem, const Schedule &schedule,
+                              bool nestsLoop) {
+  int link = linkedInputOf(problem);
+  bool inTerm = link >= 0 && problem.operands[link].isTermInput();
+  if (schedule.usesWarpgroups())
+    return "a chain cannot use wgmma";
+  if (problem.operands.back().linked &&
+      (schedule.split > 1 || schedule.resident > 1 ||
+       schedule.isStaged(static_cast<int>(problem.operands.size()) - 1)))
+    return "only the last kernel of a chain splits its sum, has a resident "
+           "count or stages its output";
+  if (schedule.split > 1 && !inTerm)
+    return "a sum cannot be split if its epilogue reads a link";
+  if (schedule.stages > 1 && inTerm && nestsLoop)
+    return "a loop has one stage if there is another inside it";
+  return "";
+}
+
+std::string einsum::checkChainSchedule(const Chain &chain,
+                                       ArrayRef<Schedule> schedules,
+                                       const Machine &machine) {
+  if (schedules.size() != chain.kernels.size())
+    return formatv("it is a chain of {0}, so it takes that many schedules with "
+                   "'|' between them, and not {1}; disabling chains would give "
+                   "each kernel a launch",
+                   chain.kernels.size(), schedules.size());
+  if (schedules.size() == 1)
+    return checkSchedule(chain.kernels.front(), schedules.front(), machine);
+
+  SharedBytes before;
+  Layout result;
+  bool nestsLoop = false;
+  int feederStages = 0;
+  for (auto [number, problem, schedule] :
+       llvm::enumerate(chain.kernels, schedules)) {
+    auto inKernel = [place = number + 1](llvm::StringRef fault) -> std::string {
+      return formatv("in part {0} of the chain, {1}", place, fault);
+    };
+    std::string fault = checkSchedule(problem, schedule, machine);
+    if (fault.empty())
+      fault = checkPlace(problem, schedule, nestsLoop);
+    if (!fault.empty())
+      return inKernel(fault);
+    if (schedule.hasThreads() != schedules.front().hasThreads() ||
+        schedule.threads() != schedules.front().threads())
+      return "the parts of a chain have the same number of threads, or all "
+             "leave them open";
+    std::optional<Pairs> axes;
+    if (number > 0 &&
+        !(axes = pairAxes(chain, number - 1, schedules[number - 1].axes,
+                          schedule.axes)))
+      return inKernel("the link must have the loops and the tile size on each "
+                      "axis that it has in the part before");
+    bool loops = !takesOneStep(problem, schedule.axes);
+    nestsLoop |= loops;
+    if (!schedule.hasThreads())
+      continue;
+
+    Mapping mapping = mapSchedule(problem, schedule, *machine.target);
+    SharedBytes own{static_cast<double>(mapping.stageBytes), 0,
+                    static_cast<double>(mapping.epilogueBytes)};
+    if (int link = linkedInputOf(problem); axes) {
+      if (!schedule.isStaged(link) &&
+          !holdsAlike(onReaderAxes(result, *axes, schedule.axes.size()),
+                      mapping.operands[link].held))
+        return inKernel(formatv("operand {0} must be staged, since other "
+                                "threads compute it than use it",
+                                link)
+                            .str());
+      own.add(before, feederStages, static_cast<double>(mapping.linkBytes),
+              problem.operands[link].isTermInput());
+    }
+    before = own;
+    result = mapping.result;
+    feederStages = loops ? schedule.stages : 0;
+  }
+  if (double bytes = before.peak(schedules.back().stages);
+      bytes > static_cast<double>(machine.sharedBytes))
+    return formatv("it needs {0:f0} bytes of shared memory, and {1} allows {2}",
+                   bytes, machine.target->name, machine.sharedBytes);
+  return "";
+}

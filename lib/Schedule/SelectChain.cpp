@@ -1,0 +1,403 @@
+// The search for a chain's schedules. A descent over the shared tile sizes
+// ranks tilings by the quick estimate. For the best, threads are placed one
+// kernel at a time, keeping the few prefixes of the chain that would be
+// fastest.
+
+#include "ChainAxes.h"
+#include "Nesting.h"
+#include "Staging.h"
+#include "Threads.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+#include <map>
+
+using namespace einsum;
+using llvm::ArrayRef;
+using Work = CostModel::Work;
+using Sizes = ChainAxes::Sizes;
+
+constexpr size_t prefixesKept = 3;
+constexpr int mostWarpBits = 3;
+
+namespace {
+/// One kernel with its threads.
+struct Placed {
+  Schedule schedule;
+  Mapping mapping;
+  Work work;
+};
+
+/// The first kernels of a chain, priced as if they were all of it.
+struct Prefix : ChainCandidate {
+  Layout result;
+  Work work;
+};
+
+/// For each kernel, its choices of instruction and axes.
+using Choices = std::vector<std::vector<Schedule>>;
+
+class ChainSearch {
+public:
+  ChainSearch(const Chain &chain, const Machine &machine, Pinned pinned);
+
+  void run(int effort);
+  /// Adds the best candidate with this many warps, and gives its time.
+  double price(const Choices &choices, int warpBits);
+
+  std::vector<ChainCandidate> candidates;
+
+private:
+  bool readsInTerm(size_t kernel) const {
+    const Problem &problem = chain.kernels[kernel];
+    return problem.operands[linkedInputOf(problem)].isTermInput();
+  }
+  Handover startHandover(size_t kernel, ArrayRef<Axis> axes) const;
+  std::vector<Schedule> choicesFor(size_t kernel, const Tiling &tiling) const;
+
+  Work countQuickly(const Sizes &sizes) const;
+  double estimateQuickly(const Sizes &sizes);
+  std::vector<Sizes> neighboursOf(const Sizes &sizes, bool all) const;
+  void descend(Sizes sizes);
+
+  std::optional<Placed> place(size_t kernel, Schedule schedule) const;
+  void extend(const Prefix *prefix, const Placed &placed,
+              std::vector<Prefix> &longer) const;
+  std::vector<Prefix> extendAll(ArrayRef<Prefix> prefixes, size_t kernel,
+                                const Choices &choices, int warpBits) const;
+  double price(const Sizes &sizes);
+
+  const Chain &chain;
+  const Machine &machine;
+  ChainAxes axes;
+  std::vector<CostModel> models;
+  std::map<Sizes, double> quick, priced;
+};
+} // namespace
+
+static bool isFaster(const ChainCandidate &lhs, const ChainCandidate &rhs) {
+  return lhs.estimate.seconds < rhs.estimate.seconds;
+}
+
+ChainSearch::ChainSearch(const Chain &chain, const Machine &machine,
+                         Pinned pinned)
+    : chain(chain), machine(machine), axes(chain) {
+  for (const Problem &problem : ArrayRef(chain.kernels).drop_back())
+    models.emplace_back(problem, machine, Pinned{.split = 1});
+  if (!readsInTerm(models.size()))
+    pinned.split = 1;
+  models.emplace_back(chain.kernels.back(), machine, pinned);
+}
+
+Handover ChainSearch::startHandover(size_t kernel, ArrayRef<Axis> own) const {
+  bool inTerm = readsInTerm(kernel);
+  return {inTerm, inTerm && !takesOneStep(chain.kernels[kernel], own)};
+}
+
+std::vector<Schedule> ChainSearch::choicesFor(size_t kernel,
+                                              const Tiling &tiling) const {
+  const Problem &problem = chain.kernels[kernel];
+  std::vector<Schedule> choices;
+  for (const Tiling &sides : {tiling, swapSides(tiling)})
+    if (const Instruction *instruction =
+            fittingInstruction(problem, sides, *machine.target, Family::Matrix))
+      choices.push_back({instruction, sides});
+  // Tensor cores cannot lose unless a side is narrow.
+  double extents[4] = {1, 1, 1, 1};
+  for (const Axis &axis : tiling)
+    extents[static_cast<int>(axis.role)] *=
+        problem.extentOf(axis).typical(problem.facts);
+  if (choices.empty() || std::min({extents[1], extents[2], extents[3]}) < 16)
+    choices.push_back({nullptr, tiling});
+  return choices;
+}
+
+//===----------------------------------------------------------------------===//
+// Tile sizes
+//===----------------------------------------------------------------------===//
+
+Work ChainSearch::countQuickly(const Sizes &sizes) const {
+  constexpr double usualStages = 3;
+  Work work;
+  int stages = 0;
+  for (auto [kernel, problem] : llvm::enumerate(chain.kernels)) {
+    Tiling tiling = axes.tilingOf(kernel, sizes);
+    auto fits = [&](const Tiling &sides) {
+      return fittingInstruction(problem, sides, *machine.target,
+                                Family::Matrix);
+    };
+    bool matrix =
+        problem.multiplicand && (fits(tiling) || fits(swapSides(tiling)));
+    Work own = models[kernel].countTiling(
+        llvm::to_vector(llvm::make_pointer_range(tiling)),
+        matrix ? Family::Matrix : Family::Blocked);
+    work = kernel == 0 ? own
+                       : nest(own, work, stages, startHandover(kernel, tiling));
+    stages = takesOneStep(problem, tiling) ? 0
+             : work.inStep.steps > 0
+                 ? 1
+                 : static_cast<int>(std::min(usualStages, work.steps()));
+  }
+  return work;
+}
+
+double ChainSearch::estimateQuickly(const Sizes &sizes) {
+  auto [entry, isNew] = quick.try_emplace(sizes);
+  if (isNew)
+    entry->second =
+        models.back().finish(countQuickly(sizes), /*tryStages=*/false).seconds;
+  return entry->second;
+}
+
+/// Tilings that differ in one size: in any way, or by halving or doubling it.
+std::vector<Sizes> ChainSearch::neighboursOf(const Sizes &sizes,
+                                             bool all) const {
+  std::vector<Sizes> neighbours;
+  for (auto [number, group] : llvm::enumerate(axes.groups()))
+    for (int size : group.sizes) {
+      int own = sizes[number];
+      if (size != own && (all || size == 2 * own || own == 2 * size))
+        neighbours.emplace_back(sizes)[number] = size;
+    }
+  return neighbours;
+}
+
+void ChainSearch::descend(Sizes sizes) {
+  for (Sizes start; start != sizes;) {
+    start = sizes;
+    for (const Sizes &trial : neighboursOf(start, /*all=*/true))
+      if (estimateQuickly(trial) < estimateQuickly(sizes))
+        sizes = trial;
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Threads
+//===----------------------------------------------------------------------===//
+
+std::optional<Placed> ChainSearch::place(size_t kernel,
+                                         Schedule schedule) const {
+  const Problem &problem = chain.kernels[kernel];
+  if (!checkSchedule(problem, schedule, machine).empty())
+    return std::nullopt;
+  Candidate alone =
+      chooseStaging(problem, machine, models[kernel], std::move(schedule));
+  if (!std::isfinite(alone.estimate.seconds))
+    return std::nullopt;
+  alone.schedule.resident = 1;
+  Mapping mapping = mapSchedule(problem, alone.schedule, *machine.target);
+  Work work = models[kernel].count(alone.schedule, mapping);
+  return Placed{std::move(alone.schedule), std::move(mapping), work};
+}
+
+/// The link that `prefix` writes, on the axes of the kernel that reads it.
+static Layout linkOf(const Chain &chain, const Prefix &prefix,
+                     ArrayRef<Axis> read) {
+  std::optional<Pairs> pairs = pairAxes(chain, prefix.schedules.size() - 1,
+                                        prefix.schedules.back().axes, read);
+  return onReaderAxes(prefix.result, pairs.value_or(Pairs()), read.size());
+}
+
+/// `prefix` is null for the first kernel.
+void ChainSearch::extend(const Prefix *prefix, const Placed &placed,
+                         std::vector<Prefix> &longer) const {
+  size_t kernel = prefix ? prefix->schedules.size() : 0;
+  const Problem &problem = chain.kernels[kernel];
+  Prefix next{{prefix ? prefix->schedules : ChainSchedule()},
+              placed.mapping.result,
+              placed.work};
+  Schedule schedule = placed.schedule;
+  if (!prefix) {
+    next.estimate = models[kernel].finish(next.work, /*tryStages=*/true);
+  } else {
+    int link = linkedInputOf(problem);
+    Handover handover = startHandover(kernel, schedule.axes);
+    priceHandover(problem, schedule, placed.mapping, link,
+                  linkOf(chain, *prefix, schedule.axes), *machine.target,
+                  handover);
+    if (handover.sharedBytes > 0)
+      schedule.staged.insert(llvm::lower_bound(schedule.staged, link), link);
+    // With less shared memory to itself, the feeder may want fewer stages.
+    const Schedule &feeder = prefix->schedules.back();
+    bool loops = !takesOneStep(chain.kernels[kernel - 1], feeder.axes);
+    for (int stages = feeder.stages; stages >= std::min(feeder.stages, 2);
+         --stages) {
+      Work work = nest(placed.work, prefix->work, loops ? stages : 0, handover);
+      Estimate estimate = models[kernel].finish(work, /*tryStages=*/true);
+      if (estimate.seconds < next.estimate.seconds) {
+        next.estimate = estimate;
+        next.work = work;
+        next.schedules.back().stages = stages;
+      }
+    }
+  }
+  schedule.stages = next.estimate.stages;
+  schedule.split = next.estimate.split;
+  next.schedules.push_back(std::move(schedule));
+  if (std::isfinite(next.estimate.seconds))
+    longer.push_back(std::move(next));
+}
+
+/// The axes of `written` that the next kernel sums over.
+static unsigned findLaterSums(const Chain &chain, size_t kernel,
+                              ArrayRef<Axis> written) {
+  unsigned mask = 0;
+  for (auto [number, axis] : llvm::enumerate(written))
+    for (int loop : axis.loops)
+      if (kernel < chain.loops.size() && chain.loops[kernel][loop] >= 0 &&
+          chain.kernels[kernel + 1].loops[chain.loops[kernel][loop]].summed)
+        mask |= 1U << number;
+  return mask;
+}
+
+std::vector<Prefix> ChainSearch::extendAll(ArrayRef<Prefix> prefixes,
+                                           size_t kernel,
+                                           const Choices &choices,
+                                           int warpBits) const {
+  const Problem &problem = chain.kernels[kernel];
+  std::vector<Prefix> longer;
+  for (const Schedule &tiled : choices[kernel]) {
+    std::vector<Schedule> own = proposeThreads(
+        problem, tiled, warpBits, findLaterSums(chain, kernel, tiled.axes));
+    for (const Schedule &schedule : own)
+      if (std::optional<Placed> placed = place(kernel, schedule)) {
+        if (kernel == 0)
+          extend(nullptr, *placed, longer);
+        for (const Prefix &prefix : prefixes)
+          extend(&prefix, *placed, longer);
+      }
+    for (const Prefix &prefix : prefixes)
+      if (std::optional<Schedule> adopted =
+              adoptThreads(problem, tiled, linkedInputOf(problem),
+                           linkOf(chain, prefix, tiled.axes));
+          adopted && !llvm::is_contained(own, *adopted))
+        if (std::optional<Placed> placed = place(kernel, *adopted))
+          extend(&prefix, *placed, longer);
+  }
+  llvm::stable_sort(longer, isFaster);
+  // What follows sees only how the last kernel holds its result.
+  std::vector<Prefix> kept;
+  for (Prefix &prefix : longer)
+    if (kept.size() < prefixesKept + (kernel == 0) &&
+        llvm::none_of(kept, [&](const Prefix &other) {
+          return holdsAlike(other.result, prefix.result);
+        }))
+      kept.push_back(std::move(prefix));
+  return kept;
+}
+
+double ChainSearch::price(const Choices &choices, int warpBits) {
+  std::vector<Prefix> prefixes;
+  for (size_t kernel = 0; kernel < chain.kernels.size(); ++kernel)
+    if (prefixes = extendAll(prefixes, kernel, choices, warpBits);
+        prefixes.empty())
+      return HUGE_VAL;
+  ChainCandidate &best = prefixes.front();
+  Schedule &last = best.schedules.back();
+  last.resident = models.back().pins().resident.value_or(
+      safeResident({last, best.estimate}));
+  return candidates.emplace_back(std::move(best)).estimate.seconds;
+}
+
+double ChainSearch::price(const Sizes &sizes) {
+  auto [entry, isNew] = priced.try_emplace(sizes, HUGE_VAL);
+  if (!isNew)
+    return entry->second;
+  Choices choices;
+  for (size_t kernel = 0; kernel < chain.kernels.size(); ++kernel)
+    choices.push_back(choicesFor(kernel, axes.tilingOf(kernel, sizes)));
+  int usual = bitCount(static_cast<int>(countQuickly(sizes).warps));
+  for (int warpBits : {usual, usual < mostWarpBits ? usual + 1 : usual - 1})
+    entry->second = std::min(entry->second, price(choices, warpBits));
+  return entry->second;
+}
+
+void ChainSearch::run(int effort) {
+  constexpr int usualDepth = 16;
+  for (int whole : {1, 16, 128})
+    for (int others : {1, 16, 64, 128}) {
+      Sizes start;
+      for (const ChainAxes::Group &group : axes.groups()) {
+        double wanted =
+            group.extent <= whole
+                ? llvm::PowerOf2Ceil(static_cast<uint64_t>(group.extent))
+            : group.isPrivateSum ? usualDepth
+                                 : others;
+        start.push_back(*std::prev(llvm::upper_bound(group.sizes, wanted)));
+      }
+      descend(start);
+    }
+
+  std::vector<std::pair<double, Sizes>> ranked;
+  for (const auto &[sizes, seconds] : quick)
+    if (std::isfinite(seconds))
+      ranked.emplace_back(seconds, sizes);
+  llvm::sort(ranked);
+  // The quick estimate cannot tell how well threads will fit, so half of those
+  // that are priced have sizes that are all powers of two.
+  int left[2] = {effort / 2, effort - effort / 2};
+  Sizes best;
+  double lowest = HUGE_VAL;
+  auto consider = [&](const Sizes &sizes) {
+    double seconds = price(sizes);
+    if (seconds < lowest)
+      std::tie(best, lowest) = std::pair(sizes, seconds);
+    return std::isfinite(seconds);
+  };
+  for (const Sizes &sizes : llvm::make_second_range(ranked)) {
+    int &share = left[llvm::all_of(sizes, llvm::isPowerOf2_32)];
+    if (share > 0 && priced.size() < 4 * static_cast<size_t>(effort))
+      share -= consider(sizes);
+  }
+  // One tile of one element always fits.
+  if (best.empty())
+    consider(Sizes(axes.groups().size(), 1));
+
+  constexpr double hopeless = 1.5;
+  size_t budget = priced.size() + effort;
+  for (Sizes start; start != best;)
+    for (const Sizes &trial : neighboursOf(start = best, /*all=*/false))
+      if (priced.size() < budget &&
+          estimateQuickly(trial) < hopeless * estimateQuickly(start))
+        consider(trial);
+}
+
+static ChainCandidate asChain(Candidate candidate) {
+  return {{std::move(candidate.schedule)}, candidate.estimate};
+}
+
+std::vector<ChainCandidate> einsum::rankChainSchedules(const Chain &chain,
+                                                       const Machine &machine,
+                                                       Pinned pinned,
+                                                       int effort) {
+  std::vector<ChainCandidate> candidates;
+  if (chain.kernels.size() == 1) {
+    llvm::transform(rankSchedules(chain.kernels.front(), machine, pinned),
+                    std::back_inserter(candidates), asChain);
+    return candidates;
+  }
+  ChainSearch search(chain, machine, pinned);
+  search.run(effort);
+  candidates = std::move(search.candidates);
+  llvm::stable_sort(candidates, isFaster);
+  return candidates;
+}
+
+std::optional<ChainCandidate>
+einsum::completeChainSchedule(const Chain &chain, const Machine &machine,
+                              ArrayRef<Schedule> partial, Pinned pinned) {
+  if (chain.kernels.size() == 1) {
+    std::optional<Candidate> candidate = completeSchedule(
+        chain.kernels.front(), machine, partial.front(), pinned);
+    return candidate ? std::optional(asChain(*candidate)) : std::nullopt;
+  }
+  ChainSearch search(chain, machine, pinned);
+  Choices choices;
+  for (const Schedule &schedule : partial)
+    choices.push_back({Schedule{schedule.instruction, schedule.axes}});
+  for (int warpBits = 0; warpBits <= mostWarpBits; ++warpBits)
+    search.price(choices, warpBits);
+  if (search.candidates.empty())
+    return std::nullopt;
+  return *llvm::min_element(search.candidates, isFaster);
+}

@@ -1,0 +1,256 @@
+// Kernels are visited in order, so a chain grows by one kernel at its end. Both
+// sides of each decision are priced by the search that will schedule them.
+
+#include "ChainKernels.h"
+
+#include "einsum/Dialect/Tile/Transforms/Analysis.h"
+#include "einsum/Plan/Step.h"
+#include "einsum/Schedule/Key.h"
+#include "einsum/Transforms/HostFunction.h"
+#include "einsum/Transforms/Passes.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <numeric>
+
+namespace einsum {
+#define GEN_PASS_DEF_CHAINKERNELSPASS
+#include "einsum/Transforms/Passes.h.inc"
+} // namespace einsum
+
+using namespace mlir;
+using namespace einsum;
+using tile::KernelChain;
+using tile::KernelOp;
+
+/// The model is rough, so a chain must take at most this share of the time
+/// apart. One that keeps the workspace within its budget may take longer.
+constexpr double kClearGain = 0.95, kBearableLoss = 1.5;
+
+/// The search takes long. In a function with more kernels than this, it is kept
+/// for values of at least these bytes.
+constexpr size_t kFewKernels = 32;
+constexpr double kLargeLink = 1 << 22;
+/// The tilings to price for a first answer.
+constexpr int kEffort = 4;
+
+/// Takes the facts that the fast variant will have.
+static void assumeUsualCall(Chain &chain) {
+  for (Problem &problem : chain.kernels) {
+    for (Operand &operand : problem.operands)
+      operand.alignBytes = std::max(operand.alignBytes, vectorBytes);
+    for (SymbolFacts &fact : problem.facts)
+      fact.multipleOf = std::lcm(fact.multipleOf,
+                                 std::gcd(fact.typical, int64_t{vectorBytes}));
+  }
+}
+
+static bool writes(KernelOp op, Value buffer) {
+  return llvm::any_of(op.getOutputs(), [&](Value output) {
+    return getWholeBuffer(output) == getWholeBuffer(buffer);
+  });
+}
+
+static std::string formatSeconds(double seconds) {
+  if (seconds < 1e-3)
+    return llvm::formatv("{0:f1} us", seconds * 1e6);
+  return llvm::formatv("{0:f1} ms", seconds * 1e3);
+}
+
+namespace {
+class Chainer {
+public:
+  Chainer(func::FuncOp function, const ChainOptions &options)
+      : function(function), options(options),
+        kernels(function.getOps<KernelOp>()) {
+    auto [begin, end] = findSliceLoop(function);
+    for (auto [number, chain] :
+         llvm::enumerate(tile::chainsOf(function.front())))
+      if (begin <= number && number < end)
+        sliced.insert_range(chain);
+  }
+
+  void run();
+
+private:
+  KernelOp findWriter(tile::ScratchOp scratch, KernelOp reader) const;
+  StringRef findObstacle(KernelOp writer, KernelOp reader) const;
+  double price(Chain chain);
+  std::string findLoss(KernelOp writer, KernelOp reader, double bytes);
+  void visit(KernelOp reader);
+
+  func::FuncOp function;
+  const ChainOptions &options;
+  SmallVector<KernelOp> kernels;
+  /// Those that run for each slice.
+  DenseSet<Operation *> sliced;
+  llvm::StringMap<double> prices;
+};
+} // namespace
+
+/// The kernel whose sum `scratch` holds, if no other writes there.
+KernelOp Chainer::findWriter(tile::ScratchOp scratch, KernelOp reader) const {
+  KernelOp writer;
+  for (Operation *user : scratch->getUsers()) {
+    auto kernel = dyn_cast<KernelOp>(user);
+    if (!kernel || (writes(kernel, scratch) && std::exchange(writer, kernel)))
+      return nullptr;
+  }
+  return writer && writer != reader && writer->isBeforeInBlock(reader) &&
+                 !writer.getReductions().empty() &&
+                 !scratch->hasAttr(kMaterializedAttrName)
+             ? writer
+             : nullptr;
+}
+
+/// Empty if the two could be chained, and else why they cannot.
+StringRef Chainer::findObstacle(KernelOp writer, KernelOp reader) const {
+  Value buffer = writer.getOutputs().front();
+  if (writer.getOutputs().size() > 1)
+    return "its kernel stores other values too";
+  if (llvm::any_of(buffer.getUsers(), [&](Operation *user) {
+        return user != writer && user != reader;
+      }))
+    return "several kernels read it";
+  if (!tile::pairLoops(writer, reader))
+    return "it is read twice, or under another shape";
+  if (reader.getFeeder())
+    return "that kernel already takes another value from a chain";
+  if (sliced.contains(writer) != sliced.contains(reader))
+    return "it is the same in every slice, so it is computed once";
+  if (writer.getSplitLoop() || writer.getScheduleAttr() ||
+      reader.getScheduleAttr())
+    return "the kernels already have schedules";
+  KernelChain chain = tile::chainOf(writer);
+  if (chain.size() >= plan::maxChainLength)
+    return "the chain would grow too long";
+  for (Operation *op = writer; op != reader;) {
+    op = op->getNextNode();
+    for (KernelOp earlier : chain)
+      if (auto later = dyn_cast<KernelOp>(op);
+          later && llvm::any_of(earlier.getBuffers(), [&](Value used) {
+            return writes(later, used);
+          }))
+        return "what it is computed from is overwritten by then";
+  }
+  return "";
+}
+
+/// Infinite if no schedule fits.
+double Chainer::price(Chain chain) {
+  assumeUsualCall(chain);
+  auto [entry, isNew] = prices.try_emplace(
+      keyOf(chain, options.machine, /*maySplit=*/true), HUGE_VAL);
+  if (isNew)
+    if (auto ranked = rankChainSchedules(chain, options.machine, {}, kEffort);
+        !ranked.empty())
+      entry->second = ranked.front().estimate.seconds;
+  return entry->second;
+}
+
+/// Empty if a chain is worth having, and else why it is not.
+std::string Chainer::findLoss(KernelOp writer, KernelOp reader, double bytes) {
+  bool isPressing = bytes > options.budget;
+  if (kernels.size() > kFewKernels && bytes < kLargeLink && !isPressing)
+    return "it is small, in a function with many kernels";
+  KernelChain joined = tile::chainOf(writer);
+  double apart =
+      price(tile::describe(joined)) + price({{tile::describe(reader)}});
+
+  joined.push_back(reader);
+  Chain chain = tile::describe(joined);
+  OperandRange buffers = reader.getBuffers();
+  chain.kernels.back()
+      .operands[llvm::find(buffers, writer.getOutputs().front()) -
+                buffers.begin()]
+      .linked = true;
+  chain.kernels[joined.size() - 2].operands.back().linked = true;
+  double together = price(std::move(chain));
+  if (!std::isfinite(together))
+    return "no tile of the two kernels together fits the chip";
+  if (together < apart * (isPressing ? kBearableLoss : kClearGain))
+    return "";
+  return llvm::formatv("one launch is modelled at {0}, and separate ones, "
+                       "which pass {1:f0} bytes through memory, at {2}",
+                       formatSeconds(together), bytes, formatSeconds(apart));
+}
+
+static void link(KernelOp writer, KernelOp reader) {
+  KernelChain chain = tile::chainOf(writer);
+  Operation *scratch = writer.getOutputs().front().getDefiningOp();
+  for (KernelOp op : chain) {
+    if (Operation *before = op.getOutputs().front().getDefiningOp())
+      before->moveBefore(reader);
+    op->moveBefore(reader);
+  }
+  OpBuilder builder(scratch);
+  scratch->replaceAllUsesWith(tile::LinkOp::create(
+      builder, scratch->getLoc(), scratch->getResult(0).getType()));
+  scratch->erase();
+}
+
+void Chainer::visit(KernelOp reader) {
+  if (llvm::is_contained(reader.getExtents().getResults(), 0))
+    return;
+  // The largest value has most to gain.
+  SmallVector<std::pair<double, KernelOp>> writers;
+  for (Value input : reader.getBuffers())
+    if (auto scratch = input.getDefiningOp<tile::ScratchOp>())
+      if (KernelOp writer = findWriter(scratch, reader);
+          writer &&
+          !llvm::is_contained(llvm::make_second_range(writers), writer))
+        writers.emplace_back(
+            estimate(scratch.getElements().getResult(0),
+                     getTypicalValues(scratch.getSymbols())) *
+                static_cast<double>(getBufferElementBytes(input)),
+            writer);
+  llvm::stable_sort(writers, [](const auto &lhs, const auto &rhs) {
+    return lhs.first > rhs.first;
+  });
+  for (auto [bytes, writer] : writers) {
+    if (llvm::is_contained(writer.getExtents().getResults(), 0))
+      continue;
+    std::string reason = findObstacle(writer, reader).str();
+    if (reason.empty())
+      reason = findLoss(writer, reader, bytes);
+    if (reason.empty())
+      link(writer, reader);
+    else if (options.remarks)
+      emitRemark(writer.getLoc())
+          << "not chained with the kernel that reads it: " << reason;
+  }
+}
+
+void Chainer::run() {
+  auto names = llvm::map_to_vector(
+      kernels, [](KernelOp op) { return op.getKernelNameAttr(); });
+  for (KernelOp reader : kernels)
+    visit(reader);
+  // Launches keep their numbers in a row.
+  std::vector<KernelChain> chains = tile::chainsOf(function.front());
+  if (chains.size() < kernels.size())
+    for (auto [chain, name] : llvm::zip_first(chains, names))
+      for (KernelOp op : chain)
+        op.setKernelNameAttr(name);
+}
+
+void einsum::chainKernels(func::FuncOp function, const ChainOptions &options) {
+  if (!function.isExternal())
+    Chainer(function, options).run();
+}
+
+namespace {
+struct ChainKernels : einsum::impl::ChainKernelsPassBase<ChainKernels> {
+  using ChainKernelsPassBase::ChainKernelsPassBase;
+
+  void runOnOperation() override {
+    FailureOr<Machine> machine = tile::findMachine(getOperation(), target);
+    if (failed(machine))
+      return signalPassFailure();
+    chainKernels(getOperation(),
+                 {*machine, memoryLimit < 0
+                                ? kDefaultBudget
+                                : static_cast<double>(memoryLimit)});
+  }
+};
+} // namespace
