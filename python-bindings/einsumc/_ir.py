@@ -265,6 +265,18 @@ class Builder:
         ]
         return self.cast(Value(self.emit("\n".join(lines)), signless, shape), type)
 
+    def extract_slice(self, value: Value, ranges: Sequence[range | None]) -> Value:
+        """Takes a range of each axis, or for None all of it."""
+        shape = tuple(n if r is None else len(r) for n, r in zip(value.shape, ranges))
+        sizes = ", ".join(str(n) if isinstance(n, int) else n.name for n in shape)
+        starts = [r.start if r else 0 for r in ranges]
+        steps = [r.step if r and len(r) > 1 else 1 for r in ranges]
+        op = (
+            f"tensor.extract_slice {value.name}{starts}[{sizes}]{steps} "
+            f": {value.spelled} to {tensor_type(value.type, shape)}"
+        )
+        return Value(self.emit(op), value.type, shape)
+
     def collapse(self, value: Value, groups: list[list[int]], shape: Shape) -> Value:
         op = (
             f"tensor.collapse_shape {value.name} {groups} : {value.spelled} "

@@ -137,36 +137,27 @@ class Tracer:
         return _call_by_name(function.__name__, args, kwargs)
 
     def __getitem__(self, key: Any) -> Tracer:
+        ranges: list[range | None] = []
         indices: list[str] = []
         shape: list[Extent] = []
-        items = expand_index(key, self.ndim)
-        for item in items:
+        for item in expand_index(key, self.ndim):
             if item is None:
                 shape.append(1)
                 continue
-            extent = self.shape[len(indices)]
-            if isinstance(item, slice) and item == slice(None):
-                step = 1
-            elif isinstance(item, slice) and not item.start and isinstance(extent, int):
-                taken = range(extent)[item]
-                extent, step = len(taken), taken.step
+            extent = self.shape[len(ranges)]
+            taken = _select(item, extent)
+            ranges.append(taken)
+            if isinstance(item, slice):
+                indices.append(f"d{len(shape)}")
+                shape.append(extent if taken is None else len(taken))
             else:
-                step = 0
-            if step < 1:
-                raise TypeError(
-                    f"jit cannot trace the index {item!r}: it takes None, '...' and "
-                    "slices that go forward from 0; pass other views as arguments"
-                )
-            index = f"d{len(shape)}"
-            if extent != self.shape[len(indices)]:
-                # Linalg makes a bare loop cover its whole axis. A sum may stop
-                # short, so this one has a last loop of extent 1 added to it.
-                index += f" * {step} + d{len(items)}"
-            indices.append(index)
-            shape.append(extent)
-        if all(index.isalnum() for index in indices):
+                indices.append("0")
+        if all(taken is None for taken in ranges):
             return reindex(self, indices, tuple(shape))
-        return _with_unit_axes(reindex(self, indices, (*shape, 1)), tuple(shape))
+        if 0 in shape:
+            return reindex(Tracer(convert(0, self.value.type)), [], tuple(shape))
+        part = _builder().extract_slice(as_tracer(self).value, ranges)
+        return reindex(Tracer(part), indices, tuple(shape))
 
     def astype(self, dtype: Any) -> Tracer:
         return Tracer(convert(self, _types.parse_type(dtype)))
@@ -373,6 +364,27 @@ def reindex(x: Tracer, indices: Sequence[str], shape: Shape) -> Tracer:
     if shape == x.shape and list(indices) == broadcast_indices(shape, shape):
         return x
     return Tracer(_builder().generic([(value, indices)], value.type, shape, []))
+
+
+def _select(item: Any, extent: Extent) -> range | None:
+    """The positions that a basic index takes of an axis, or None for a `:`."""
+    if isinstance(item, bool) or not isinstance(item, slice | int | np.integer):
+        raise TypeError(
+            f"jit cannot trace the index {item!r}: it takes integers, slices, None "
+            "and '...'"
+        )
+    if isinstance(item, slice) and item == slice(None):
+        return None
+    if not isinstance(extent, int):
+        raise TypeError(
+            f"jit cannot trace the index {item!r} of a run-time extent, which takes "
+            "only ':'; pass the view as an argument"
+        )
+    if isinstance(item, slice):
+        return range(extent)[item]
+    if not -extent <= item < extent:
+        raise IndexError(f"index {item} is outside an axis of extent {extent}")
+    return range(extent)[item:][:1]
 
 
 def _with_unit_axes(x: Tracer, shape: Shape) -> Tracer:

@@ -57,6 +57,16 @@ class Program:
         array = function(*map(self.arrays.get, inputs))
         return self.add(array, f"{op} {', '.join(inputs)} : RESULT")
 
+    def cut(self, source, *slices):
+        shape = self.arrays[source].shape
+        ranges = [range(extent)[part] for extent, part in zip(shape, slices)]
+        return self.add(
+            self.arrays[source][slices],
+            f"tensor.extract_slice {source}{[r.start for r in ranges]}"
+            f"{[len(r) for r in ranges]}{[r.step for r in ranges]} "
+            f": {self.type(source)} to RESULT",
+        )
+
     def compile(self, build_dir, results, *flags):
         arguments = ", ".join(f"{name}: {self.type(name)}" for name in self.arguments)
         types = ", ".join(map(self.type, results))
@@ -225,6 +235,44 @@ def test_linalg_softmax_is_stable(build_dir):
     assert_allclose(result, np.exp(x) / np.exp(x).sum(1, keepdims=True), rtol=1e-5)
 
 
+@pytest.mark.parametrize("rows", [np.s_[:3], np.s_[5:], np.s_[::-2]], ids=str)
+def test_a_part_of_a_product_is_not_its_epilogue(build_dir, rows):
+    program, rng = Program(), np.random.default_rng(0)
+    a, b = (program.add(random_array(rng, shape)) for shape in [(40, 8), (8, 5)])
+    part = program.cut(program.contract("ij,jk->ik", a, b), rows, np.s_[:])
+    assert program.check(build_dir, [part]).launches == 2
+
+
+@pytest.mark.parametrize("start", [1, 8])
+def test_a_product_of_parts_takes_no_copy(build_dir, start):
+    program = Program()
+    x = program.add(random_array(np.random.default_rng(0), (80, 96)))
+    a = program.cut(x, np.s_[3:67], np.s_[start : start + 32])
+    b = program.cut(x, np.s_[70:6:-2], np.s_[start : start + 64])
+    product = program.contract("ij,jk->ik", a, b)
+    package = program.check(build_dir, [product], "--disable=split-k")
+    assert (package.launches, package.workspace()) == (1, 0)
+
+
+def test_parts_are_read_in_a_loop_over_slices(build_dir):
+    program, rng = Program(), np.random.default_rng(0)
+    x = program.add(random_array(rng, (66, 10)))
+    a, b = (program.cut(x, np.s_[n : n + 64], np.s_[1:-1]) for n in (1, 2))
+    squares = program.apply("math.absf", np.abs, program.contract("ij,kj->ik", a, b))
+    result = program.contract("ik,kj->i", squares, b)
+    flags = ["--memory-limit=5000", "--disable=chains"]
+    assert program.check(build_dir, [result], *flags).slices > 1
+
+
+def test_a_reversal_is_not_written_in_place(build_dir):
+    source = """func.func @f(%x: tensor<5000xf32>) -> (tensor<5000xf32> {einsum.into = 0}) {
+      %r = tensor.extract_slice %x[4999][5000][-1] : tensor<5000xf32> to tensor<5000xf32>
+      return %r : tensor<5000xf32>
+    }"""
+    x = np.arange(5000, dtype="float32")
+    assert_array_equal(Package.compile(build_dir, source=source)(x.copy()), x[::-1])
+
+
 def random_program(rng):
     """Square matrices and vectors, so that any op can follow any other."""
     program = Program()
@@ -238,7 +286,7 @@ def random_program(rng):
     for _ in range(rng.integers(4, 10)):
         a, b, v = pick(matrices), rng.choice(matrices), pick(vectors)
         x, y = program.arrays[a], program.arrays[v]
-        kind = rng.integers(8)
+        kind = rng.integers(9)
         if kind == 0:
             matrices.append(program.apply("math.tanh", np.tanh, a))
         elif kind == 1:
@@ -259,6 +307,8 @@ def random_program(rng):
             )
         elif kind == 6:
             vectors.append(program.contract("ij,j->i", a, v))
+        elif kind == 7:
+            matrices.append(program.cut(a, np.s_[::-1], np.s_[:]))
         else:
             vectors.append(program.apply("math.absf", np.abs, v))
     last = program.contract("ij,i->j", matrices[-1], vectors[-1])

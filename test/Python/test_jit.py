@@ -8,6 +8,7 @@ import pytest
 from einsum_oracle import BFLOAT16, place, random
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, basic_indices
 from test_properties import seeded
 
 full = pytest.mark.full
@@ -38,6 +39,31 @@ def test_operators_broadcast():
         return 1 - d * 3, np.where((x > v) & ~(x >= 0.5), -x, abs(v) + 2**x)
 
     same_as_numpy(function, X, V, 0.5)
+
+
+def test_basic_indices():
+    def function(x, y):
+        differences = (2 * x)[1:, ::-2] - x[:-1, None, -1]
+        return differences, x[2, 3], x[4:2], (x @ y)[:3], x[1:, 2:] @ y[-4:, 1]
+
+    same_as_numpy(function, X, Y)
+
+
+@full
+@given(st.data())
+def test_any_basic_index(data):
+    shape = data.draw(array_shapes(min_dims=0, min_side=0, max_side=6))
+    key = data.draw(basic_indices(shape, allow_newaxis=True))
+    x = random(shape, data.draw(st.sampled_from(["uint8", "float16", "complex64"])))
+    same_as_numpy(lambda x: x[key], x)
+
+
+def test_a_run_time_axis_is_taken_whole():
+    shape = (5, einsumc.Dynamic())
+    kernel = einsumc.jit(lambda x: x[1:4:2] + x[-1]).compile(shape)
+    np.testing.assert_array_equal(kernel(X), X[1:4:2] + X[-1])
+    with pytest.raises(TypeError, match="of a run-time extent"):
+        einsumc.jit(lambda x: x[:, 1:]).compile(shape)
 
 
 @full
@@ -167,7 +193,9 @@ def assign(x):
         (lambda x: [row for row in x], TypeError, "loop over an array"),
         (lambda x: x + V, TypeError, "pass every array as an argument"),
         (lambda x: np.sort(x), TypeError, "NumPy's sort"),
-        (lambda x: x[1:], TypeError, "the index slice"),
+        (lambda x: x[5], IndexError, "outside an axis of extent 5"),
+        (lambda x: x[::0], ValueError, "cannot be zero"),
+        (lambda x: x[True], TypeError, "the index True"),
         (lambda x: x[x > 0], TypeError, "the index Tracer"),
         (lambda x: x[:, :, :], IndexError, "too many indices"),
         (lambda x: x + x.T, ValueError, "do not broadcast"),

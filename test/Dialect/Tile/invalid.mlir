@@ -40,3 +40,11 @@ func.func @other_threads(%x: !rows) {
   } : (!rows) -> !columns
   return
 }
+
+// -----
+
+func.func @two_offsets(%a: !tile.buffer<f32>) {
+  // expected-error @+1 {{expects 1 offsets, but has 2}}
+  %0 = tile.offset %a[] affine_map<() -> (1, 2)> : !tile.buffer<f32>
+  return
+}

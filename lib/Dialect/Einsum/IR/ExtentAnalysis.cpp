@@ -161,6 +161,8 @@ private:
       return visitSizes(op, empty.getDynamicSizes());
     if (auto splat = dyn_cast<tensor::SplatOp>(op))
       return visitSizes(op, splat.getDynamicSizes());
+    if (auto window = dyn_cast<tensor::ExtractSliceOp>(op))
+      return visitSizes(op, window.getSizes());
     if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
       visitSizes(op, expand.getOutputShape());
       return visitReshape(op, expand.getSrc(), expand,
