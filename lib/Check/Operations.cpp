@@ -244,6 +244,24 @@ Number powerWithInteger(Arg a, Arg b, Arg, Type, Type to) {
   return result;
 }
 
+/// `F` tells whether a number is of some kind.
+template <typename F>
+constexpr Entry classify(std::string_view name, F) {
+  return {name, 1, [](Arg a, Arg, Arg, Type, Type) {
+            return std::isinf(a.error) ? anything
+                                       : Number{.integer = F()(a.value.real())};
+          }};
+}
+
+template <bool Leading>
+Number countZeros(Arg a, Arg, Arg, Type from, Type to) {
+  uint64_t bits = unsignedBits(a, from);
+  int width = precisionOf(from);
+  int count = Leading ? std::countl_zero(bits) - (64 - width)
+                      : std::min(std::countr_zero(bits), width);
+  return a.error > 0 ? anything : Number{.integer = wrapTo(count, to)};
+}
+
 using S = int64_t;
 using U = uint64_t;
 using D = double;
@@ -324,6 +342,8 @@ constexpr Entry entries[] = {
     integer<U>("arith.index_castui", std::identity()),
     integer<S>("math.absi", [](S a) { return a < 0 ? -U(a) : U(a); }),
     integer<U>("math.ctpop", [](U a) { return std::popcount(a); }),
+    {"math.ctlz", 1, countZeros<true>},
+    {"math.cttz", 1, countZeros<false>},
     integer<S>("arith.cmpi.eq", std::equal_to<>()),
     integer<S>("arith.cmpi.ne", std::not_equal_to<>()),
     integer<S>("arith.cmpi.slt", std::less<>()),
@@ -335,6 +355,9 @@ constexpr Entry entries[] = {
     integer<U>("arith.cmpi.ugt", std::greater<>()),
     integer<U>("arith.cmpi.uge", std::greater_equal<>()),
 
+    classify("math.isnan", [](D x) { return std::isnan(x); }),
+    classify("math.isinf", [](D x) { return std::isinf(x); }),
+    classify("math.isfinite", [](D x) { return std::isfinite(x); }),
     exact<D>("math.absf", [](D x) { return std::abs(x); }),
     exact<D>("math.ceil", [](D x) { return std::ceil(x); }),
     exact<D>("math.floor", [](D x) { return std::floor(x); }),

@@ -49,11 +49,36 @@ static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// libdevice's function takes an exponent of 32 bits, and upstream's pattern
+/// would pass it any other.
+static LogicalResult widenExponent(math::FPowIOp op,
+                                   PatternRewriter &rewriter) {
+  Value exponent = arith::ExtSIOp::create(rewriter, op.getLoc(),
+                                          rewriter.getI32Type(), op.getRhs());
+  rewriter.replaceOpWithNewOp<math::FPowIOp>(op, op.getLhs(), exponent,
+                                             op.getFastmath());
+  return success();
+}
+
+static LogicalResult checkSupported(Operation *op) {
+  if (isa<arith::ScalingExtFOp, arith::ScalingTruncFOp, complex::BitcastOp,
+          math::IPowIOp, math::IsNormalOp>(op))
+    return emitError(op->getLoc())
+           << op->getName() << " is not supported in kernels";
+  if (auto power = dyn_cast<math::FPowIOp>(op);
+      power && power.getRhs().getType().getIntOrFloatBitWidth() > 32)
+    return emitError(op->getLoc())
+           << "math.fpowi is not supported in kernels with an exponent of more "
+              "than 32 bits: narrow it with arith.trunci";
+  return success();
+}
+
 ScalarConverter::ScalarConverter(MLIRContext *context) : types(context) {
   RewritePatternSet first(context), second(context);
   populateComplexToStandardConversionPatterns(first);
   arith::populateCeilFloorDivExpandOpsPatterns(first);
   first.add(expandClamp);
+  first.add(widenExponent);
   expandComplex = std::move(first);
 
   arith::populateArithToLLVMConversionPatterns(types, second);
@@ -79,12 +104,8 @@ ScalarConverter::ScalarConverter(MLIRContext *context) : types(context) {
 }
 
 LogicalResult ScalarConverter::convert(Operation *function) {
-  WalkResult missing = function->walk([](Operation *op) -> WalkResult {
-    if (isa<math::IPowIOp, math::IsNormalOp>(op))
-      return emitError(op->getLoc())
-             << op->getName() << " is not supported in kernels";
-    return WalkResult::advance();
-  });
+  WalkResult missing = function->walk(
+      [](Operation *op) { return WalkResult(checkSupported(op)); });
   if (missing.wasInterrupted())
     return failure();
 
@@ -93,6 +114,8 @@ LogicalResult ScalarConverter::convert(Operation *function) {
   real.addLegalDialect<arith::ArithDialect, math::MathDialect>();
   real.addIllegalOp<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
                     math::ClampFOp>();
+  real.addDynamicallyLegalOp<math::FPowIOp>(
+      [](math::FPowIOp op) { return op.getRhs().getType().isInteger(32); });
   real.addIllegalDialect<complex::ComplexDialect>();
   real.addLegalOp<complex::ConstantOp, complex::CreateOp, complex::ReOp,
                   complex::ImOp>();

@@ -15,3 +15,11 @@ func.func @power(%a: tensor<4xi32>) -> tensor<4xi32> {
   %r = math.ipowi %a, %a : tensor<4xi32>
   return %r : tensor<4xi32>
 }
+
+// -----
+
+func.func @wide_exponent(%a: tensor<4xf32>, %n: tensor<4xi64>) -> tensor<4xf32> {
+  // expected-error @+1 {{with an exponent of more than 32 bits}}
+  %r = math.fpowi %a, %n : tensor<4xf32>, tensor<4xi64>
+  return %r : tensor<4xf32>
+}
