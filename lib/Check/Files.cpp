@@ -2,8 +2,10 @@
 
 #include "einsum/Check/Number.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/SmallVectorMemoryBuffer.h"
 
 namespace einsum::check {
 
@@ -13,15 +15,41 @@ constexpr int maxNesting = 64;
 Result<std::unique_ptr<llvm::MemoryBuffer>> readFile(const std::string &path,
                                                      uint64_t limit) {
   namespace fs = llvm::sys::fs;
-  fs::file_status status;
-  if (!fs::status(path, status) &&
-      (status.getSize() > limit ||
-       status.type() == fs::file_type::character_file))
+  auto cannotRead = [&](const std::string &cause) {
+    return refuse("cannot read '" + path + "': " + cause);
+  };
+  auto tooLarge = [&] {
     return refuse("'" + path + "' is too large, or is not a file");
-  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
-  if (!buffer)
-    return refuse("cannot read '" + path + "': " + buffer.getError().message());
-  return std::move(*buffer);
+  };
+  llvm::Expected<fs::file_t> file =
+      path == "-" ? fs::getStdinHandle() : fs::openNativeFileForRead(path);
+  if (!file)
+    return cannotRead(llvm::toString(file.takeError()));
+  llvm::scope_exit close([&] {
+    if (path != "-")
+      static_cast<void>(fs::closeFile(*file));
+  });
+  fs::file_status status;
+  if (std::error_code error = fs::status(*file, status))
+    return cannotRead(error.message());
+  if (status.getSize() > limit ||
+      status.type() == fs::file_type::character_file)
+    return tooLarge();
+
+  // A pipe has no size to check beforehand.
+  llvm::SmallVector<char, 0> bytes;
+  bytes.reserve(status.getSize());
+  for (std::array<char, 1 << 16> chunk; bytes.size() <= limit;) {
+    llvm::Expected<size_t> count = fs::readNativeFile(*file, chunk);
+    if (!count)
+      return cannotRead(llvm::toString(count.takeError()));
+    if (*count == 0)
+      return std::unique_ptr<llvm::MemoryBuffer>(
+          std::make_unique<llvm::SmallVectorMemoryBuffer>(
+              std::move(bytes), path, /*RequiresNullTerminator=*/false));
+    bytes.append(chunk.data(), chunk.data() + *count);
+  }
+  return tooLarge();
 }
 
 /// LLVM's parser recurses, so deep nesting would overflow the stack.
@@ -53,7 +81,8 @@ Result<llvm::json::Value> readJSONFile(const std::string &path,
                   " deep");
   llvm::Expected<llvm::json::Value> parsed = llvm::json::parse(text);
   if (!parsed)
-    return refuse(path + ": " + llvm::toString(parsed.takeError()));
+    return refuse(path +
+                  ": it is not JSON: " + llvm::toString(parsed.takeError()));
   if (const llvm::json::Object *object = parsed->getAsObject();
       object && object->getInteger("version").value_or(1) > version)
     return refuse(path + ": it is from a newer version of einsumc");

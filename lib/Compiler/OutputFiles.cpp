@@ -48,6 +48,11 @@ static std::error_code stage(const einsum::OutputFile &file,
     if (std::error_code error =
             fs::create_directories(folder, true, fs::all_all))
       return error;
+  // Renaming would find this out too late, when others are already replaced.
+  if (std::error_code error =
+          fs::access(paths.destination, fs::AccessMode::Exist);
+      error == std::errc::filename_too_long)
+    return error;
 
   // fs::createUniqueFile would also replace any '%' in the user's path.
   SmallString<32> name;
@@ -69,7 +74,9 @@ static std::error_code stage(const einsum::OutputFile &file,
 
 Error einsum::writeOutputFiles(ArrayRef<OutputFile> files) {
   auto fail = [](StringRef path, std::error_code error) {
-    return createStringError("cannot write '" + path + "': " + error.message());
+    std::string name =
+        path == "-" ? "to standard output" : "'" + path.str() + "'";
+    return createStringError("cannot write " + name + ": " + error.message());
   };
   std::vector<StagedFile> staged;
   llvm::scope_exit removeLeftovers([&] {

@@ -100,9 +100,12 @@ static llvm::Error addCFiles(const plan::Package &package, StringRef folder,
 static llvm::Error addFiles(const Compilation &result, Emit emit,
                             StringRef output, StringRef stem,
                             std::vector<OutputFile> &files) {
-  auto addOne = [&](StringRef extension, std::string contents) {
+  auto addOne = [&](StringRef extension, std::string contents) -> llvm::Error {
     bool isFolder =
         output.ends_with("/") || llvm::sys::fs::is_directory(output);
+    if (isFolder && stem.contains('/'))
+      return llvm::createStringError("'" + stem + "' cannot name a file in '" +
+                                     output + "': give -o the file's name");
     files.push_back({isFolder ? join(output, stem + extension) : output.str(),
                      std::move(contents)});
     return llvm::Error::success();
@@ -138,6 +141,8 @@ static Outcome<std::string> applyOutputFlags(const OutputFlags &flags,
                      "--emit ptx prints to '-'");
   if (flags.after.getNumOccurrences() != 0 && flags.emit != Emit::MLIR)
     return makeError("--after goes with --emit mlir");
+  if (StringRef(flags.after).ltrim('-').empty())
+    return makeError("--after needs the name of a pass");
   if (options.explain && flags.emit == Emit::MLIR)
     return makeError("--explain needs the whole pipeline, which --emit mlir "
                      "stops early");

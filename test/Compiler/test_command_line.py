@@ -27,6 +27,7 @@ def test_spellings_give_the_same_code(build_dir):
         ["ij,jk->ik", "--shapes=33x17,17x5", "--dtype=f32", "--target=sm_90a"],
         [" ij , jk ", "--shapes", "33X17, 17×5", "--dtype=float32", "--target=sm90"],
         ["ij,\tjk", "--shapes=33 x 17 ,17x5", "--dtype=FP32", "--target=90"],
+        [*MATMUL, "--optimize= Auto"],
     ]
     outputs = {
         run_compiler(build_dir, *s, "--name=f", "--emit=ptx").stdout for s in spellings
@@ -58,7 +59,7 @@ BAD_FLAGS = {
     "cannot disable 'tiling'": [*MATMUL, "--disable=tiling"],
     "is not a number of bytes": [*MATMUL, "--memory-limit=lots"],
     "the time to search": [*MATMUL, "--search-seconds=-1"],
-    "effort must be": [*MATMUL, "--optimize=best"],
+    "--optimize must be": [*MATMUL, "--optimize=best"],
     "no kernel has that name": [*MATMUL, "--schedule=einsum_7: scalar axes=m8:0"],
     "cannot have this schedule": [
         *MATMUL,
@@ -66,6 +67,8 @@ BAD_FLAGS = {
         "--target=sm_75",
     ],
     "f(); //": [*MATMUL, "--name=f(); //"],
+    "'../f' cannot name a file": [*MATMUL, "--name=../f", "--emit=package"],
+    "--after needs the name": [*MATMUL, "--emit=mlir", "--after="],
     "goes with subscripts": ["missing.mlir", "--dtype=f64"],
     "cannot read 'missing.mlir'": ["missing.mlir"],
     "larger than the limit of 64 MiB": ["/dev/zero"],
@@ -79,6 +82,7 @@ BAD_SOURCES = {
     "no public func.func": SOURCE.replace("@f", "private @f"),
     "memref<4xf32>', which is not supported": "func.func @f(%a: memref<4xf32>) { return }",
     "is not supported outside a function": SOURCE + "module {}",
+    "File name too long": SOURCE.replace("@f", "@" + "f" * 250),
 }
 
 

@@ -83,7 +83,8 @@ def test_opt_einsum_agrees_with_the_cost(order):
     ("network", "flags", "message"),
     [
         ("", [], "not JSON"),
-        ("[" * 100000, [], "nested too deeply"),
+        ("[" * 100000, [], "nests more than"),
+        (CHAIN | {"version": 2}, [], "newer version"),
         ({"inputs": [[0]], "output": []}, [], "network.sizes"),
         (CHAIN | {"sizes": [2, -1, 3, 50]}, [], "network.sizes[1]"),
         (CHAIN | {"output": [2**32]}, [], "index 4294967296 has no extent"),

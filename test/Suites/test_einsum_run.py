@@ -118,6 +118,33 @@ def test_checks_every_function_of_a_file(einsum_run):
     assert result["tensor_shapes"][0] == [5, 3]
 
 
+def test_rarer_scalar_ops_match_the_reference(einsum_run):
+    [result] = einsum_run.passes(INPUTS / "scalar-ops.mlir", "--check")
+    assert result["check"]["elements"] == 6 * 64
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("yes | bin/einsum-run --suite -", "too large"),
+        ("yes | bin/einsum-order -", "too large"),
+        ("bin/einsum-run i --operands - </dev/zero", "not a file"),
+        ("bin/einsum-run i --shapes 3 --device sim >/dev/full", "No space left"),
+        (
+            """echo '{"inputs": [[]], "output": [], "sizes": []}' |"""
+            "bin/einsum-order - >/dev/full",
+            "standard output: No space left",
+        ),
+    ],
+)
+def test_endless_input_and_full_output(build_dir, script, message):
+    ended = subprocess.run(
+        script, shell=True, cwd=build_dir, capture_output=True, text=True
+    )
+    assert ended.returncode == 1
+    assert message in ended.stderr.partition("error: ")[2]
+
+
 def test_reads_a_suite_as_windows_saves_it(einsum_run, tmp_path):
     text = json.dumps([CASE, {**CASE, "name": "other"}], indent=1, ensure_ascii=False)
     (tmp_path / "a b.json").write_text(text.replace("\n", "\r\n"), "utf-8-sig")
@@ -154,6 +181,7 @@ def test_a_failed_case_does_not_stop_a_suite(einsum_run, tmp_path):
     [
         (["--suite=missing.json"], "cannot read 'missing.json'"),
         (["--suite=/dev/zero"], "is not a file"),
+        (["nothing.mlir", "--check"], "'f' has no tensors"),
         (["--suite=deep.json"], "nests more than"),
         (["--suite=newer.json"], "newer version"),
         (["--suite=untyped.json"], "cases[0].shapes"),
@@ -175,6 +203,7 @@ def test_a_failed_case_does_not_stop_a_suite(einsum_run, tmp_path):
 def test_bad_input_gets_its_cause(einsum_run, tmp_path, arguments, message):
     if "/dev/full" in arguments and not os.path.exists("/dev/full"):
         pytest.skip("needs /dev/full")
+    (tmp_path / "nothing.mlir").write_text("func.func @f(%x: f32) { return }")
     (tmp_path / "deep.json").write_text("[" * 100_000)
     (tmp_path / "newer.json").write_text('{"version": 2, "cases": []}')
     (tmp_path / "untyped.json").write_text('[{"subscripts": "i", "shapes": "3"}]')

@@ -1,1 +1,3 @@
-einsum_add_tool(einsum-order SOURCES einsum-order.cpp LINK EinsumOrder EinsumSpelling)
+einsum_add_tool(einsum-order
+  SOURCES einsum-order.cpp
+  LINK EinsumCheck EinsumOrder EinsumOutputFiles EinsumSpelling)

@@ -1,13 +1,14 @@
 // Searches for the contraction order of a network in a JSON file, and prints it
 // as JSON. docs/order.md describes both.
 
+#include "einsum/Check/Files.h"
+#include "einsum/Compiler/OutputFiles.h"
 #include "einsum/Compiler/Spelling.h"
 #include "einsum/Order/Order.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/JSON.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 #include <chrono>
 #include <ctime>
@@ -44,41 +45,14 @@ struct Flags {
 } // namespace
 
 static constexpr int reportVersion = 1;
-/// LLVM's parser recurses once for each level.
-static constexpr int maxNesting = 100;
+static constexpr int networkVersion = 1;
 
-static bool isNestedTooDeeply(StringRef text) {
-  int depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size() && depth <= maxNesting; ++i) {
-    if (quoted && text[i] == '\\')
-      ++i;
-    else if (text[i] == '"')
-      quoted = !quoted;
-    else if (!quoted)
-      depth +=
-          StringRef("[{").contains(text[i]) - StringRef("]}").contains(text[i]);
-  }
-  return depth > maxNesting;
-}
-
-static Expected<order::Network> readNetwork(const std::string &path) {
-  auto buffer = MemoryBuffer::getFileOrSTDIN(path);
-  if (!buffer)
-    return errorCodeToError(buffer.getError());
-  StringRef text = (*buffer)->getBuffer();
-  text.consume_front("\xef\xbb\xbf");
-  if (isNestedTooDeeply(text))
-    return createStringError("it is nested too deeply");
-  Expected<json::Value> value = json::parse(text);
-  if (!value)
-    return createStringError("it is not JSON: " + toString(value.takeError()));
-
+static Expected<order::Network> toNetwork(const json::Value &value) {
   order::Network network;
   std::vector<std::vector<uint64_t>> tensors;
   std::vector<uint64_t> output;
   json::Path::Root root("network");
-  json::ObjectMapper mapper(*value, root);
+  json::ObjectMapper mapper(value, root);
   if (!mapper || !mapper.map("inputs", tensors) ||
       !mapper.map("output", output) || !mapper.map("sizes", network.sizes))
     return root.getError();
@@ -132,8 +106,10 @@ static std::optional<uint64_t> findPeakBytes() {
   return std::nullopt;
 }
 
-static void print(const order::Order &found, double seconds) {
-  json::OStream out(outs());
+static std::string formatReport(const order::Order &found, double seconds) {
+  std::string text;
+  raw_string_ostream os(text);
+  json::OStream out(os);
   auto count = [&](StringRef key, const order::BigCount &value) {
     out.attributeBegin(key);
     out.rawValue(value.toString());
@@ -150,14 +126,17 @@ static void print(const order::Order &found, double seconds) {
     out.attribute("sliced", found.sliced);
     out.attribute("path", found.path);
   });
-  outs() << "\n";
+  return text + "\n";
 }
 
 static Error search(const Flags &flags) {
   Expected<order::Options> options = makeOptions(flags);
   if (!options)
     return options.takeError();
-  Expected<order::Network> network = readNetwork(flags.input);
+  auto value = einsum::check::readJSONFile(flags.input, networkVersion);
+  if (!value.ok())
+    return createStringError(Twine(value.status().message()));
+  Expected<order::Network> network = toNetwork(*value);
   if (!network)
     return createFileError(flags.input, network.takeError());
   order::Error error;
@@ -165,11 +144,12 @@ static Error search(const Flags &flags) {
   std::optional<order::Order> found = findOrder(*network, *options, error);
   if (!found)
     return createStringError(error.message);
-  print(*found, options->clock() - start);
-  return Error::success();
+  return einsum::writeOutputFiles(
+      einsum::OutputFile{"-", formatReport(*found, options->clock() - start)});
 }
 
 int main(int argc, char **argv) {
+  einsum::turnSignalsIntoErrors();
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(

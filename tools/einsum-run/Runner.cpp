@@ -303,6 +303,10 @@ Result<plan::Package> compileCase(Case &testCase, const Request &request,
     return refuse(
         "there is no public function" +
         (request.function.empty() ? "" : " '" + request.function + "'"));
+  for (const plan::Function &function : functions)
+    if (function.signature.tensors.empty())
+      return refuse("'" + function.name +
+                    "' has no tensors, so there is nothing to run");
   if (functions.size() > 1 &&
       !(request.outputs.empty() && request.arguments.operands.empty()))
     return refuse("there are several functions: choose one with --function");

@@ -13,7 +13,6 @@
 #include "llvm/Support/PrettyStackTrace.h"
 
 #include <chrono>
-#include <csignal>
 
 using namespace einsum;
 using namespace einsum::run;
@@ -169,7 +168,7 @@ Status addInEachType(Case original, std::vector<Case> &cases) {
     spec.resultType = *type;
     original.expectedType.reset();
   }
-  spec.optimize = compileFlag<Text>("optimize");
+  spec.optimize = llvm::StringRef(compileFlag<Text>("optimize")).trim().lower();
   if (compileFlag<Flag>("alpha-beta"))
     spec.scaling = Scaling::AlphaBeta;
   const List &types = compileFlag<List>("dtype");
@@ -242,7 +241,7 @@ public:
       printRow(out, columns, record, flags.perLaunch);
     else
       printDetails(out, record);
-    out.flush();
+    EINSUM_TRY(flush());
     if (!isSuite() && !record.failure.empty())
       llvm::errs() << "error: " << (record.wrong ? "wrong result: " : "")
                    << record.failure << '\n';
@@ -267,6 +266,7 @@ public:
       if (columns.profile || columns.assembly)
         out << ", " << missing << " miss a counted target (!)";
       out << '\n';
+      EINSUM_TRY(flush());
     }
     // A failed run of one case leaves an earlier report as it was.
     if (isSuite() || failures == 0 || flags.json == "-")
@@ -276,6 +276,15 @@ public:
 
 private:
   bool isSuite() const { return !flags.suites.empty(); }
+
+  /// A closed pipe ends the run, since nobody would read the rest.
+  Status flush() {
+    out.flush();
+    std::error_code error = out.error();
+    out.clear_error();
+    return error ? refuse("cannot print the report: " + error.message())
+                 : Status();
+  }
 
   Status save(bool complete) const {
     if (flags.json.empty())
@@ -294,7 +303,7 @@ private:
 
   const Flags &flags;
   const Machine &machine;
-  llvm::raw_ostream &out;
+  llvm::raw_fd_ostream &out;
   Columns columns;
   llvm::json::Array results;
   size_t failures = 0, missing = 0;
@@ -345,7 +354,7 @@ Result<bool> runAll(const Flags &flags, const char *argv0) {
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  std::signal(SIGXFSZ, SIG_IGN);
+  turnSignalsIntoErrors();
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
   cl::SetVersionPrinter([](llvm::raw_ostream &out) {

@@ -13,6 +13,9 @@
 
 using namespace llvm;
 
+/// ptxas may repeat one complaint for each line of a kernel.
+constexpr size_t kMaxLogBytes = 2000;
+
 static std::optional<std::string> getVariable(StringRef name) {
   std::optional<std::string> value = sys::Process::GetEnv(name);
   return value && !value->empty() ? value : std::nullopt;
@@ -83,7 +86,7 @@ static Expected<std::string> readFile(StringRef path) {
 }
 
 Expected<std::string> einsum::assemblePTX(StringRef ptxas, StringRef ptx,
-                                          StringRef chip) {
+                                          StringRef chip, PtxasReport *report) {
   SmallString<128> folder;
   if (std::error_code error = sys::fs::createUniqueDirectory("einsum", folder))
     return createStringError("cannot make a temporary folder for ptxas: " +
@@ -102,13 +105,25 @@ Expected<std::string> einsum::assemblePTX(StringRef ptxas, StringRef ptx,
       }))
     return std::move(error);
 
+  SmallVector<StringRef> arguments = {ptxas, "-arch", chip,
+                                      "-o",  output,  input};
+  if (report)
+    arguments.push_back("-v");
   std::string failure;
-  int status = sys::ExecuteAndWait(
-      ptxas, {ptxas, "-arch", chip, "-o", output, input}, std::nullopt,
-      {StringRef(), StringRef(log), StringRef(log)}, 0, 0, &failure);
-  if (status == 0)
-    return readFile(output);
+  std::optional<sys::ProcessStatistics> statistics;
+  int status =
+      sys::ExecuteAndWait(ptxas, arguments, std::nullopt,
+                          {StringRef(), StringRef(log), StringRef(log)}, 0, 0,
+                          &failure, nullptr, &statistics);
   std::string printed = expectedToOptional(readFile(log)).value_or("");
-  return createStringError(ptxas + " failed for " + chip + ": " + failure +
-                           StringRef(printed).rtrim());
+  if (status != 0)
+    return createStringError(
+        ptxas + " failed for " + chip + ": " + failure +
+        StringRef(printed).take_front(kMaxLogBytes).rtrim());
+  if (report && statistics)
+    report->seconds =
+        std::chrono::duration<double>(statistics->TotalTime).count();
+  if (report)
+    report->log = std::move(printed);
+  return readFile(output);
 }

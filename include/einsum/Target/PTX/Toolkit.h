@@ -20,10 +20,18 @@ std::optional<std::string> findPtxas();
 /// Looks at EINSUM_LIBDEVICE, then beside ptxas, then in the same toolkits.
 std::optional<std::string> findLibdevice();
 
+/// What `ptxas -v` printed, and the processor time that it took.
+struct PtxasReport {
+  std::string log;
+  double seconds = 0;
+};
+
 /// Runs `ptxas` on `ptx` and returns the cubin for `chip`. An error carries
 /// what ptxas printed.
-llvm::Expected<std::string>
-assemblePTX(llvm::StringRef ptxas, llvm::StringRef ptx, llvm::StringRef chip);
+llvm::Expected<std::string> assemblePTX(llvm::StringRef ptxas,
+                                        llvm::StringRef ptx,
+                                        llvm::StringRef chip,
+                                        PtxasReport *report = nullptr);
 
 } // namespace einsum
 
