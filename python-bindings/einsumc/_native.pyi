@@ -118,7 +118,7 @@ class View:
         read_only: bool = False,
     ) -> None: ...
 
-def read_array(array: object, stream: int) -> View | None:
+def read_array(array: object, stream: int = 0) -> View | None:
     """An array that names no stream is made ready for `stream`."""
 
 def find_stream(arrays: Sequence[object], /) -> int:

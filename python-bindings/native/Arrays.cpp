@@ -175,7 +175,7 @@ void bindArrays(nb::module_ &module) {
       .def_ro("read_only", &View::readOnly)
       .def_ro("owner", &View::owner);
   module.def("read_array", readAndCheck, nb::arg("array").none(),
-             nb::arg("stream"));
+             nb::arg("stream") = 0);
   module.def("find_stream", findStream);
   module.def("export_view", exportView, nb::arg("view"), nb::arg("versioned"),
              nb::arg("is_copy"));
