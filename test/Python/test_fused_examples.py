@@ -1,5 +1,6 @@
 """The examples of docs/examples/python, against NumPy in f64."""
 
+import re
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,8 +10,9 @@ import pytest
 from einsum_oracle import check, random
 
 full = pytest.mark.full
-EXAMPLES = Path(__file__).parents[2] / "docs/examples/python"
-fused = SimpleNamespace(**runpy.run_path(str(EXAMPLES / "fused.py")))
+ROOT = Path(__file__).parents[2]
+fused = SimpleNamespace(**runpy.run_path(str(ROOT / "docs/examples/python/fused.py")))
+on_each_target = pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
 
 
 def close(result, expected, tolerance=1e-5):
@@ -18,9 +20,22 @@ def close(result, expected, tolerance=1e-5):
     np.testing.assert_allclose(result, expected, 0, tolerance * abs(expected).max())
 
 
-def at_full_size(function):
-    ((_, shapes, dtype),) = (row for row in fused.AT_FULL_SIZE if row[0] is function)
-    return function.compile(*shapes, dtype=dtype)
+def at_full_size(name, target):
+    function, shapes, dtype, keywords = fused.AT_FULL_SIZE[name]
+    return function.compile(*shapes, dtype=dtype, target=target, **keywords)
+
+
+def bytes_of(name, itemsize):
+    """Of each operand."""
+    return [itemsize * np.prod(shape) for shape in fused.AT_FULL_SIZE[name].shapes]
+
+
+def test_the_benchmark_suite_is_what_the_examples_trace_to():
+    tool = runpy.run_path(str(ROOT / "tools/einsum-bench/trace_examples.py"))
+    folder = tool["SUITES"]
+    paths = [folder / "fusion.json", *folder.glob("fusion/*")]
+    stored = {str(path.relative_to(folder)): path.read_text() for path in paths}
+    assert stored == tool["trace_suite"](), tool["__doc__"]
 
 
 @pytest.mark.parametrize(
@@ -33,9 +48,20 @@ def test_rbf(depth):
     close(fused.rbf(x, y, v, s), np.exp(-0.5 * (d * d).sum(-1)) @ v)
 
 
+@full
+@pytest.mark.parametrize("device", ["sim:sm_80", "sim:sm_90a"])
+@pytest.mark.parametrize(("depth", "columns"), [(3, 1), (65, 2)])
+def test_rbf_over_several_uneven_tiles(depth, columns, device):
+    x, y, v = random((301, depth)), random((263, depth)), random((263, columns))
+    s = (2 + random(depth)) * np.float32(depth**0.5 / 2)
+    d = (x[:, None].astype(float) - y) / s
+    close(fused.rbf(x, y, v, s, device=device), np.exp(-0.5 * (d * d).sum(-1)) @ v)
+
+
 @pytest.mark.parametrize("channel", [1, pytest.param(3, marks=full)])
 def test_batch_norm(channel):
     shape = (4, 6, 5, 7)
+    # The mean is 1,000 times the deviation.
     x, dy = 577 + random(shape), random(shape)
     weight, bias = random(shape[channel]), random(shape[channel])
     axes = tuple(axis for axis in range(4) if axis != channel)
@@ -75,6 +101,7 @@ def test_dense_layer_and_softmax():
     x, weight, bias = random((9, 40)), random((40, 21)), 1000 + random(21)
     logits = np.maximum(x.astype(float) @ weight + bias, 0)
     close(fused.dense(x, weight, bias), logits)
+    # exp overflows on these logits, unless their maximum is taken off first.
     powers = np.exp(logits - 1000)
     close(fused.classify(x, weight, bias), powers / powers.sum(1, keepdims=True), 1e-3)
 
@@ -110,20 +137,67 @@ def test_shortest_paths():
 
 
 @full
+@on_each_target
 @pytest.mark.parametrize(
-    "name", ["upsample", "upsample_backward", "dense", "convolve", "min_plus"]
+    "name", ["upsample", "upsample-backward", "dense", "convolution", "min-plus"]
 )
-def test_one_kernel_and_no_workspace(name):
-    kernel = at_full_size(getattr(fused, name))
-    assert (kernel.profile()["launches"], kernel.workspace_bytes) == (1, 0)
+def test_one_kernel_and_no_workspace(name, target):
+    kernel = at_full_size(name, target)
+    assert (kernel.launches, kernel.slices, kernel.workspace_bytes) == (1, 1, 0)
 
 
 @full
-def test_rbf_never_stores_its_matrix():
-    assert at_full_size(fused.rbf).workspace_bytes < 2e9
+@on_each_target
+@pytest.mark.parametrize(("depth", "columns"), [(3, 1), (100, 120)])
+def test_rbf_never_stores_its_matrix(depth, columns, target):
+    n = 10**6
+    shapes = (n, depth), (n, depth), (n, columns), (depth,)
+    kernel = fused.rbf.compile(*shapes, target=target)
+    # Nor does it pass through memory in slices. There is room for x / s and y / s.
+    assert kernel.slices == 1
+    assert kernel.workspace_bytes <= 2 * 4 * n * depth + 1024 < 2e9
 
 
 @full
-def test_batch_norm_reads_its_input_twice():
-    figures = at_full_size(fused.batch_norm).profile()
-    assert figures["load_bytes_used"] < 2.1 * 4 * np.prod(fused.IMAGES)
+@on_each_target
+@pytest.mark.parametrize("layout", ["nchw", "nhwc"])
+@pytest.mark.parametrize(
+    ("name", "inputs"), [("batch-norm", 1), ("batch-norm-backward", 2)]
+)
+def test_batch_norm_reads_its_inputs_twice(name, inputs, layout, target):
+    figures = at_full_size(f"{name}-{layout}", target).profile()
+    images = bytes_of(f"{name}-{layout}", 4)[0]
+    assert figures["modelled_dram_bytes"] < (2 * inputs + 1.05) * images
+    # Each block also reads its channels' statistics, which is less than a third pass.
+    assert figures["load_bytes_used"] < (2 * inputs + 0.9) * images
+    assert figures["store_bytes_used"] < 1.05 * images
+
+
+@full
+@on_each_target
+def test_sum_factorisation_reads_and_writes_the_field_once(target):
+    kernel = at_full_size("sum-factorisation", target)
+    assert (kernel.launches, kernel.slices, kernel.workspace_bytes) == (1, 1, 0)
+    figures, field = kernel.profile(), bytes_of("sum-factorisation", 8)[1]
+    assert figures["modelled_dram_bytes"] == pytest.approx(2 * field, rel=0.01)
+    # Each block also reads the basis, and the sample is scaled to the grid.
+    assert figures["load_bytes_used"] == pytest.approx(field, rel=0.2)
+    assert figures["store_bytes_used"] == pytest.approx(field, rel=0.05)
+
+
+@full
+@on_each_target
+@pytest.mark.parametrize("name", ["lora", "density"])
+def test_an_intermediate_stays_on_the_chip_or_explain_says_why_not(name, target):
+    kernel = at_full_size(name, target)
+    if kernel.launches == 1:
+        assert kernel.workspace_bytes == 0 and "-> chip" in kernel.explain()
+        return
+    time = r"([0-9.]+) ([mu])s"
+    remark = re.search(f"not chained.* at {time}, .* at {time}", kernel.explain())
+    assert remark, kernel.explain()
+    together, apart = (
+        float(remark[i]) * {"m": 1e-3, "u": 1e-6}[remark[i + 1]] for i in (1, 3)
+    )
+    # A chain is taken only for a clear gain.
+    assert together > 0.9 * apart

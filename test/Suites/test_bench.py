@@ -166,6 +166,7 @@ def test_the_main_loop_is_the_innermost_one_with_arithmetic():
     assert sass.main_loop(listing) == sass.Loop(5, 2, 64 * 128 * 8 + 16 * 16 * 16)
 
 
+@needs_cuda_tools
 @pytest.mark.full
 def test_the_kit_is_small_and_needs_only_glibc_and_a_driver(build_dir, tmp_path):
     if "EINSUM_SANITIZE:STRING=\n" not in (build_dir / "CMakeCache.txt").read_text():
@@ -179,7 +180,8 @@ def test_the_kit_is_small_and_needs_only_glibc_and_a_driver(build_dir, tmp_path)
     glibc = ("linux-vdso", "libc.", "libm.", "libdl.", "librt.", "libpthread", "/lib")
     assert all(line.strip().startswith(glibc) for line in linked.splitlines()), linked
 
-    suites = sorted((kit / "share/einsumc/suites").iterdir())
+    folder = kit / "share/einsumc/suites"
+    suites = sorted(set(folder.glob("*.json")) - {folder / "fusion.json"})
     assert len(suites) == 4
     for suite in suites:
         suite.write_text(json.dumps(SUITE))
@@ -188,4 +190,14 @@ def test_the_kit_is_small_and_needs_only_glibc_and_a_driver(build_dir, tmp_path)
     reports = [json.loads((tmp_path / "results" / s.name).read_text()) for s in suites]
     assert [len(report["results"]) for report in reports] == [1, 4, 3, 1]
     command = [sys.executable, "-S", kit / "bin/einsum-bench", "--measure=timed"]
+    subprocess.run(
+        [*command, f"--case={HOSTILE}"], cwd=tmp_path, env=driver, check=True
+    )
+
+    # A spoilt copy shows that the kit's own libdevice is read, not this machine's.
+    command[-1:] = ["--measure=counted", "--case=rbf-million", "--target=90"]
+    driver["EINSUM_PTXAS"] = jobs.find_cuda_tool("ptxas")
     subprocess.run(command, cwd=tmp_path, env=driver, check=True)
+    (kit / "share/einsumc/libdevice.10.bc").write_text("spoilt")
+    ended = subprocess.run(command, cwd=tmp_path, env=driver, capture_output=True)
+    assert b"as libdevice" in ended.stdout

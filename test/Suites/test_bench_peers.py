@@ -75,8 +75,9 @@ def test_spelling_out_keeps_numpys_meaning():
             assert np.array_equal(np.einsum(problem.subscripts, *operands), expected)
 
 
-def test_the_peers_can_express_every_standard_case():
-    problems = [Problem.of(case.entry) for case in load_cases(STANDARD)]
+def test_the_peers_can_express_every_standard_einsum():
+    cases = [case for case in load_cases(STANDARD) if not case.is_function]
+    problems = [Problem.of(case.entry) for case in cases]
     assert len(problems) == 38 + 4 * 48 + 3 * 57
     with pytest.raises(Unsupported):
         Problem.of({**MATMUL, "layouts": ["fortran"]})

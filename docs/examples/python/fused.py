@@ -1,6 +1,6 @@
 """Functions that `einsumc.jit` fuses. Run this file to count their launches."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import einsumc
 
@@ -50,8 +50,8 @@ def batch_norm_backward(
     axes = tuple(axis for axis in range(4) if axis != channel)
     weight, mean, scale = (_per_channel(v, channel) for v in (weight, mean, scale))
     normal = (x - mean) * scale
-    d_bias = dy.sum(axes, keepdims=True)
-    d_weight = (dy * normal).sum(axes, keepdims=True)
+    sums = (dy + 1j * (dy * normal)).sum(axes, keepdims=True)
+    d_bias, d_weight = sums.real, sums.imag
     count = x.size // x.shape[channel]
     dx = weight * scale * (dy - (d_bias + normal * d_weight) / count)
     return dx, d_weight.reshape(-1), d_bias.reshape(-1)
@@ -117,25 +117,50 @@ def shortest_paths(weights: Array, device: str | None = None) -> Array:
     return weights
 
 
-IMAGES, CHANNELS = (32, 64, 56, 56), (64,)
-#: Each function with arguments of a realistic size.
-AT_FULL_SIZE: list[tuple[Any, list[Any], str]] = [
-    (rbf, [(10**6, 3), (10**6, 3), (10**6, 1), (3,)], "f32"),
-    (batch_norm, [IMAGES, CHANNELS, CHANNELS], "f32"),
-    (batch_norm_backward, [IMAGES, IMAGES, CHANNELS, CHANNELS, CHANNELS], "f32"),
-    (upsample, [IMAGES, 2], "f32"),
-    (upsample_backward, [IMAGES, 2], "f32"),
-    (dense, [(4096, 1024), (1024, 1000), (1000,)], "bf16"),
-    (classify, [(4096, 1024), (1024, 1000), (1000,)], "bf16"),
-    (convolve, [(32, 58, 58, 64), (3, 3, 64, 64)], "f16"),
-    (interpolate, [(8, 8), (100003, 8, 8, 8)], "f64"),
-    (lora, [(8, 1024, 32, 128), (32, 128, 16), (16, 4096)], "bf16"),
-    (density, [(512, 16384), (512, 512)], "f64"),
-    (min_plus, [(4096, 4096), (4096, 4096)], "f32"),
-]
+class Call(NamedTuple):
+    function: Any
+    shapes: list[tuple[int, ...]]
+    dtype: str = "f32"
+    keywords: dict[str, int] = {}
+
+    def compile(self) -> Any:
+        return self.function.compile(*self.shapes, dtype=self.dtype, **self.keywords)
+
+
+def _points(n: int, m: int, depth: int, columns: int) -> Call:
+    return Call(rbf, [(n, depth), (m, depth), (m, columns), (depth,)])
+
+
+NCHW, NHWC, C = (32, 64, 56, 56), (32, 56, 56, 64), (64,)
+LAYER: list[tuple[int, ...]] = [(4096, 1024), (1024, 1000), (1000,)]
+#: Each function at a realistic size. These are the `fusion` suite of einsum-bench.
+AT_FULL_SIZE = {
+    "rbf-depth-3": _points(131072, 8192, 3, 1),
+    "rbf-depth-100": _points(65536, 4096, 100, 120),
+    "rbf-million": _points(10**6, 10**6, 3, 1),
+    "batch-norm-nchw": Call(batch_norm, [NCHW, C, C], keywords={"channel": 1}),
+    "batch-norm-nhwc": Call(batch_norm, [NHWC, C, C], keywords={"channel": 3}),
+    "batch-norm-backward-nchw": Call(
+        batch_norm_backward, [NCHW, NCHW, C, C, C], keywords={"channel": 1}
+    ),
+    "batch-norm-backward-nhwc": Call(
+        batch_norm_backward, [NHWC, NHWC, C, C, C], keywords={"channel": 3}
+    ),
+    "upsample": Call(upsample, [NCHW], keywords={"factor": 2}),
+    "upsample-backward": Call(
+        upsample_backward, [(32, 64, 112, 112)], keywords={"factor": 2}
+    ),
+    "dense": Call(dense, LAYER, "bf16"),
+    "dense-softmax": Call(classify, LAYER, "bf16"),
+    "convolution": Call(convolve, [(32, 58, 58, 64), (3, 3, 64, 64)], "f16"),
+    "sum-factorisation": Call(interpolate, [(8, 8), (100003, 8, 8, 8)], "f64"),
+    "lora": Call(lora, [(8, 1024, 32, 128), (32, 128, 16), (16, 4096)], "bf16"),
+    "density": Call(density, [(512, 16384), (512, 512)], "f64"),
+    "min-plus": Call(min_plus, [(4096, 4096), (4096, 4096)]),
+}
 
 if __name__ == "__main__":
-    print(f"{'function':20}{'launches':>9}{'workspace bytes':>20}")
-    for function, shapes, dtype in AT_FULL_SIZE:
-        kernel = function.compile(*shapes, dtype=dtype)
-        print(f"{kernel.name:20}{kernel.launches:9}{kernel.workspace_bytes:20,}")
+    print(f"{'call':26}{'launches':>9}{'workspace bytes':>20}")
+    for name, call in AT_FULL_SIZE.items():
+        kernel = call.compile()
+        print(f"{name:26}{kernel.launches:9}{kernel.workspace_bytes:20,}")

@@ -12,12 +12,14 @@ from typing import NoReturn
 
 from . import counted, matmul, orders, plot, tables, timed
 from .jobs import Setting, describe_exit, replace_file
-from .suites import STANDARD, BenchError, Json, load_cases
+from .suites import FOLDER, STANDARD, BenchError, Json, load_cases
 
 REPORT_VERSION = 1
 SAVE_SECONDS = 5
 #: More processes than this would wait for the GPU, and fill the host's memory.
 MAX_JOBS = 8
+#: The GPU kit's copy, since its machine may have no CUDA Toolkit.
+LIBDEVICE = FOLDER.parent / "libdevice.10.bc"
 
 
 class Parser(argparse.ArgumentParser):
@@ -120,6 +122,8 @@ def choose_peers(asked: Sequence[str] | None) -> Sequence[str]:
 
 def run(programs: Path, options: argparse.Namespace) -> bool:
     cases = load_cases(options.suites or STANDARD, options.case, options.dtype)
+    if LIBDEVICE.is_file() and not os.environ.get("EINSUM_LIBDEVICE"):
+        os.environ["EINSUM_LIBDEVICE"] = str(LIBDEVICE)
     results = Results(options.output)
     report = results.report
     setting = Setting(programs, options.jobs, results.save_at_times)

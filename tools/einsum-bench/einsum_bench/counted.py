@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from .jobs import Setting, find_cuda_tool, measure_process, run_entries, show_progress
+from . import functions
+from .jobs import (
+    Setting,
+    find_cuda_tool,
+    measure_process,
+    run_batch,
+    run_entries,
+    show_progress,
+)
 from .suites import BenchError, Case, Json
 
 
@@ -15,7 +23,14 @@ def count(
     command = [setting.program("einsum-run"), "--device=sim", "--profile", "--ptxas"]
     runs = [(case, target) for target in targets for case in cases]
     entries = [{**case.entry, "target": target} for case, target in runs]
-    for index, result in run_entries(command, entries, setting.jobs):
+
+    def run(batch: Sequence[Json], deadline: float | None) -> list[Json]:
+        [entry] = batch
+        if "subscripts" in entry:
+            return run_batch(command, batch, deadline)
+        return [functions.count(command, entry)]
+
+    for index, result in run_entries(run, entries, setting.jobs):
         case, target = runs[index]
         rows.append({"target": target, **result, **case.describe()})
         show_progress("counting", len(rows), len(runs))
@@ -24,6 +39,9 @@ def count(
 
 def compile_command(setting: Setting, entry: Json, target: str) -> list[str]:
     """Asks einsum-compile for the PTX of a case, on standard output."""
+    command = [setting.program("einsum-compile"), f"--target={target}", "--emit=ptx"]
+    if "subscripts" not in entry:
+        return [*command, "-o=-", "--", entry["file"]]
     shapes = ["x".join(map(str, shape)) or "scalar" for shape in entry["shapes"]]
     dtype = ",".join(entry.get("dtypes") or [str(entry.get("dtype", "f32"))])
     precision = entry.get("precision", "ieee")
@@ -34,17 +52,9 @@ def compile_command(setting: Setting, entry: Json, target: str) -> list[str]:
         "dtype": dtype,
         "precision": precision,
         "out-dtype": entry.get("out_dtype"),
-        "target": target,
-        "emit": "ptx",
     }
     flags = [f"--{name}={value}" for name, value in options.items() if value]
-    return [
-        setting.program("einsum-compile"),
-        *flags,
-        "-o=-",
-        "--",
-        entry["subscripts"],
-    ]
+    return [*command, *flags, "-o=-", "--", entry["subscripts"]]
 
 
 def time_compiler(

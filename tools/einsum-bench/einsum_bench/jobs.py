@@ -1,5 +1,6 @@
 """Runs cases in other processes, so that a crash or a hang costs one case."""
 
+import importlib.util
 import json
 import os
 import shutil
@@ -13,6 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .suites import BenchError, Json
+
+#: Takes entries and a deadline, and gives the results of those that it reached.
+Runner = Callable[[Sequence[Json], float | None], list[Json]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class Setting:
         if not path.is_file():
             raise BenchError(f"this needs {name}, which is not in {self.programs}")
         return str(path)
+
+
+def is_installed(package: str) -> bool:
+    return importlib.util.find_spec(package) is not None
 
 
 def find_cuda_tool(name: str) -> str | None:
@@ -102,7 +110,7 @@ def run_batch(
 
 
 def run_entries(
-    command: Sequence[str],
+    run: Runner,
     entries: Sequence[Json],
     jobs: int,
     batch: int = 1,
@@ -113,8 +121,7 @@ def run_entries(
     pool = ThreadPoolExecutor(jobs)
     try:
         batches = pool.map(
-            lambda start: run_batch(command, entries[start : start + batch], deadline),
-            starts,
+            lambda start: run(entries[start : start + batch], deadline), starts
         )
         for start, results in zip(starts, batches):
             yield from enumerate(results, start)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xml.etree import ElementTree as xml
 
 from .suites import Json
-from .tables import RATIOS, group, speedups, succeeded
+from .tables import RATIOS, group, speedups, succeeded, value_of
 from .timed import PEERS
 
 LABEL_WIDTH, PANEL_WIDTH, GAP, ROW_HEIGHT, HEAD, COLUMNS = 170, 170, 26, 15, 44, 4
@@ -30,7 +30,7 @@ class Panel:
 
 
 def counted_panels(rows: Sequence[Json]) -> list[Panel]:
-    good = succeeded(rows)
+    good = [row for row in succeeded(rows) if "profile" in row]
     return [
         Panel(
             figure,
@@ -39,7 +39,7 @@ def counted_panels(rows: Sequence[Json]) -> list[Panel]:
                 name: [
                     Dot(row["name"], value, figure in row["misses"])
                     for row in members
-                    if (value := row["counted"][figure]["value"])
+                    if (value := value_of(row, figure))
                 ]
                 for name, members in group(good).items()
             },

@@ -26,6 +26,7 @@ OTHER_NAMES = {name: key for key, (name, _, _) in TYPES.items() if key != "tf32"
 #: The keys of a case that change what is computed.
 VARIATIONS = ("layouts", "conjugate", "alpha_beta", "out_dtype")
 SAMPLED_LABELS = 6
+WRONG = {"status": "wrong", "message": "the result differs from NumPy's"}
 
 
 class Unsupported(Exception):

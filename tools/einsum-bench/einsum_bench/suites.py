@@ -10,7 +10,7 @@ from typing import Any
 Json = dict[str, Any]
 
 FOLDER = Path(__file__).resolve().parent.parent / "suites"
-STANDARD = ("workloads", "tccg", "transposes")
+STANDARD = ("workloads", "tccg", "transposes", "fusion")
 VERSION = 1
 MAX_BYTES = 64 << 20
 
@@ -22,8 +22,13 @@ class BenchError(Exception):
 @dataclass(frozen=True)
 class Case:
     suite: str
-    #: As einsum-run reads it, always with a name.
+    #: Always with a name. An einsum is as einsum-run reads it, and a function has
+    #: the absolute path of its `file`.
     entry: Json
+
+    @property
+    def is_function(self) -> bool:
+        return "subscripts" not in self.entry
 
     @property
     def name(self) -> str:
@@ -41,6 +46,29 @@ class Case:
 
 def is_list_of(value: object, kind: type) -> bool:
     return isinstance(value, list) and all(isinstance(x, kind) for x in value)
+
+
+def has_shapes(entry: Json) -> bool:
+    shapes = entry.get("shapes")
+    return isinstance(shapes, list) and all(is_list_of(s, int) for s in shapes)
+
+
+def read_function(entry: Json, folder: Path, place: str) -> Json:
+    file = entry["file"]
+    if not (isinstance(file, str) and file.endswith(".mlir")):
+        raise BenchError(f"{place}: 'file' must name a .mlir file")
+    if not (folder / file).is_file():
+        raise BenchError(f"{place}: there is no file '{folder / file}'")
+    if "example" in entry and not (
+        isinstance(entry["example"], str)
+        and has_shapes(entry)
+        and isinstance(entry.get("keywords", {}), dict)
+    ):
+        raise BenchError(
+            f"{place}: 'example' is a name, and goes with 'shapes' as lists of "
+            "integers, and 'keywords', if it has them, as an object"
+        )
+    return {"name": Path(file).stem, **entry, "file": str((folder / file).resolve())}
 
 
 def read_suite(path: Path) -> tuple[list[Json], list[str]]:
@@ -66,10 +94,12 @@ def read_suite(path: Path) -> tuple[list[Json], list[str]]:
     if not is_list_of(suite.get("types", []), str):
         raise BenchError(f"{path}: 'types' must be a list of names")
     for index, entry in enumerate(suite["cases"]):
-        if not (
+        if "file" in entry and "subscripts" not in entry:
+            place = f"{path}: cases[{index}]"
+            suite["cases"][index] = read_function(entry, path.parent, place)
+        elif not (
             isinstance(entry.get("subscripts"), str)
-            and is_list_of(entry.get("shapes"), list)
-            and all(is_list_of(shape, int) for shape in entry["shapes"])
+            and has_shapes(entry)
             and is_list_of(entry.get("dtypes", []), str)
         ):
             raise BenchError(
@@ -82,13 +112,17 @@ def read_suite(path: Path) -> tuple[list[Json], list[str]]:
 def load_cases(
     suites: Sequence[str], patterns: Sequence[str] = (), types: Sequence[str] = ()
 ) -> list[Case]:
-    """`suites` holds standard names or paths. `types` replaces their own."""
-    cases = []
+    """`suites` holds standard names or paths. `types` replaces their own.
+
+    A function has the types of its file, so `types` only selects among functions.
+    """
+    cases: list[Case] = []
+    matched = False
     for suite in suites:
         path = FOLDER / f"{suite}.json" if suite in STANDARD else Path(suite)
         entries, own_types = read_suite(path)
         chosen = [
-            {"name": entry["subscripts"], **entry}
+            {"name": entry.get("subscripts"), **entry}
             for entry in entries
             if entry.get("expect") != "error"
         ]
@@ -99,13 +133,23 @@ def load_cases(
                 for labels in [(str(entry["name"]), str(entry.get("group", "")))]
                 if any(fnmatchcase(text, p) for text in labels for p in patterns)
             ]
+        matched |= bool(chosen)
+        listed = [Case(path.stem, entry) for entry in chosen]
+        einsums = [case for case in listed if not case.is_function]
         if not (types or own_types):
-            cases += [Case(path.stem, entry) for entry in chosen]
+            cases += einsums
         for dtype in types or own_types:
-            cases += [Case(path.stem, with_type(entry, dtype)) for entry in chosen]
-    if not cases:
+            cases += [Case(path.stem, with_type(c.entry, dtype)) for c in einsums]
+        cases += [
+            c for c in listed if c.is_function and c.dtype in (types or [c.dtype])
+        ]
+    if not matched:
         raise BenchError(
             "--case matches no name and no group" if patterns else "there are no cases"
+        )
+    if not cases:
+        raise BenchError(
+            "a function keeps its own type, and --dtype lists none of them"
         )
     return cases
 

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 
 from .suites import Json
-from .timed import PEERS
+from .timed import OURS, PEERS
 
 #: The counted figures that must stay under their targets; the rest must reach them.
 CEILINGS = ("shared", "dram", "spill", "stack", "notes")
@@ -50,14 +50,44 @@ def label(row: Json) -> str:
     return " ".join(row[key] for key in ("name", "dtype", "target") if key in row)
 
 
+def value_of(row: Json, figure: str) -> float | None:
+    """None if the figure does not apply, or the case was not simulated."""
+    value: float | None = row["counted"].get(figure, {}).get("value")
+    return value
+
+
 def worst(rows: Sequence[Json], figure: str) -> str:
     """The value furthest on the wrong side, and how many cases miss the target."""
-    values = [row["counted"][figure]["value"] for row in rows]
+    values = [value_of(row, figure) for row in rows]
     pick = max if figure in CEILINGS else min
     value = pick((v for v in values if v is not None), default=None)
     misses = sum(figure in row["misses"] for row in rows)
     text = number(value, ".2f" if figure in RATIOS else ".0f")
     return f"{text} ({misses})" if misses else text
+
+
+def profiled(row: Json, key: str, unit: float) -> str:
+    return number(row["profile"][key] / unit if "profile" in row else None, ",.1f")
+
+
+def fusion_table(rows: Sequence[Json]) -> str:
+    columns: dict[str, Callable[[Json], str]] = {
+        "launches": lambda run: f"{run['launches']:,}",
+        "DRAM MB": lambda run: profiled(run, "modelled_dram_bytes", 1e6),
+        "workspace MB": lambda run: f"{run['workspace_bytes'] / 1e6:,.1f}",
+        "modelled us": lambda run: profiled(run, "modelled_seconds", 1e-6),
+    }
+    return table(
+        "Counted: functions, fused / unfused",
+        ["case", *columns, "misses"],
+        (
+            [label(row)]
+            + [f"{cell(row)} / {cell(row['unfused'])}" for cell in columns.values()]
+            + [", ".join(f"{x} {value_of(row, x):.3g}" for x in row["misses"]) or "-"]
+            for row in rows
+            if "unfused" in row
+        ),
+    )
 
 
 def counted_tables(rows: Sequence[Json]) -> tuple[str, str]:
@@ -80,14 +110,15 @@ def counted_tables(rows: Sequence[Json]) -> tuple[str, str]:
             + [worst([row], figure).replace(" (1)", "!") for figure in figures]
             + [
                 row["ptxas"]["registers"],
-                number(row["profile"]["modelled_seconds"] * 1e6, ".1f"),
-                number(row["profile"]["modelled_floor_seconds"] * 1e6, ".1f"),
-                "; ".join(each["schedule"] for each in row["profile"]["per_launch"]),
+                profiled(row, "modelled_seconds", 1e-6),
+                profiled(row, "modelled_floor_seconds", 1e-6),
+                "; ".join(each["schedule"] for each in launches),
             ]
             for row in succeeded(rows)
+            for launches in [row.get("profile", {}).get("per_launch", [])]
         ),
     )
-    return summary, details
+    return summary + fusion_table(rows), details
 
 
 def compile_tables(rows: Sequence[Json]) -> tuple[str, str]:
@@ -145,8 +176,28 @@ def speedups(rows: Iterable[Json], peer: str) -> list[tuple[str, float]]:
     return [(name, theirs / ours) for name, theirs, ours in times if theirs and ours]
 
 
+def best_peer_table(rows: Sequence[Json]) -> str:
+    def cells(row: Json) -> list[str]:
+        ratios = [(x, peer) for peer in PEERS for _, x in speedups([row], peer)]
+        if not ratios:
+            return ["-", "-"]
+        ratio, peer = min(ratios)
+        return [peer, f"{ratio:.2f}{'!' * (ratio < 1)}"]
+
+    return table(
+        "Timed: each function's speed over its fastest peer's (! marks a miss)",
+        ["case", "peer", "speed", "einsumc's result was checked"],
+        (
+            [label(row), *cells(row), ours["checked"]]
+            for row in rows
+            if "checked" in (ours := row["times"].get("einsumc", {}))
+            and ours["status"] == "ok"
+        ),
+    )
+
+
 def timed_tables(rows: Sequence[Json]) -> tuple[str, str]:
-    peers = [peer for peer in PEERS if any(peer in row["times"] for row in rows)]
+    peers = [p for p in ("unfused", *PEERS) if any(p in row["times"] for row in rows)]
 
     def mean(members: Sequence[Json], peer: str) -> str:
         values = [value for _, value in speedups(members, peer)]
@@ -158,6 +209,8 @@ def timed_tables(rows: Sequence[Json]) -> tuple[str, str]:
     def cell(row: Json, contender: str) -> str:
         if seconds := seconds_of(row, contender):
             return f"{seconds * 1e6:.1f}"
+        if contender not in row.get("contenders", [contender]):
+            return "-"
         return str(row["times"].get(contender, {}).get("status", "not reached"))
 
     summary = table(
@@ -175,7 +228,7 @@ def timed_tables(rows: Sequence[Json]) -> tuple[str, str]:
         ["case", *contenders],
         ([label(row), *(cell(row, c) for c in contenders)] for row in rows),
     )
-    return summary, details
+    return summary + best_peer_table(rows), details
 
 
 TABLES: dict[str, Callable[[Sequence[Json]], tuple[str, str]]] = {
@@ -192,7 +245,7 @@ def failures(report: Json) -> list[tuple[str, str, str]]:
         (part, label(row), result["message"])
         for part in TABLES
         for row in report.get(part, [])
-        for result in [row["times"].get("einsumc") if part == "timed" else row]
+        for result in (map(row["times"].get, OURS) if part == "timed" else [row])
         if result and result["status"] != "ok"
     ]
 

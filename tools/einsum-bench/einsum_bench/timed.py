@@ -1,38 +1,58 @@
 """Times einsumc and each installed peer on a GPU, within a total time."""
 
 import ctypes.util
-import importlib.util
 import os
 import random
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from .jobs import Setting, run_entries, show_progress
+from . import functions
+from .jobs import Runner, Setting, is_installed, run_batch, run_entries, show_progress
 from .suites import Case, Json
 
-#: In the order of running, with each one's share of the time that is left. What
-#: one does not use passes to the rest.
-SHARES = {
-    "einsumc": 8,
-    "floor": 3,
-    "torch": 4,
-    "cutensor": 3,
-    "cupy": 2,
-    "jax": 3,
-    "cutensor-jit": 3,
-}
-PEERS = tuple(SHARES)[1:]
-#: These spend most of their time compiling, so several processes take turns on
-#: the GPU. Each process gets a few cases, to repay its start.
-COMPILERS = ("einsumc", "cutensor-jit")
-BATCH = 8
+
+@dataclass(frozen=True)
+class Turn:
+    """One contender's time with the einsums, or with the functions."""
+
+    contender: str
+    #: Of the time that is left. What one turn does not use passes to the rest.
+    share: int
+    functions: bool = False
+    #: One that spends most of its time on the host runs in several processes, which
+    #: take turns on the GPU. Each gets so many cases, to repay its start.
+    batch: int | None = None
+
+    def takes(self, case: Case) -> bool:
+        if not (self.functions and case.is_function):
+            return self.functions == case.is_function
+        if case.entry.get("huge") and self.contender not in ("einsumc", "keops"):
+            return False
+        return self.contender in OURS or "example" in case.entry
 
 
-def is_installed(package: str) -> bool:
-    return importlib.util.find_spec(package) is not None
+#: In the order of running.
+TURNS = (
+    Turn("einsumc", 8, batch=8),
+    Turn("floor", 3),
+    Turn("torch", 4),
+    Turn("cutensor", 3),
+    Turn("cupy", 2),
+    Turn("jax", 3),
+    Turn("cutensor-jit", 3, batch=8),
+    Turn("einsumc", 2, functions=True, batch=1),
+    Turn("unfused", 1, functions=True, batch=1),
+    Turn("torch", 1, functions=True),
+    Turn("keops", 1, functions=True),
+    Turn("torch-compile", 3, functions=True),
+)
+OURS = ("einsumc", "unfused")
+PEERS = tuple(dict.fromkeys(t.contender for t in TURNS if t.contender not in OURS))
 
 
 def find_cutensor() -> str | None:
@@ -51,6 +71,10 @@ def installed_peers() -> list[str]:
     # The floor and cuTENSOR work on the arrays of one of these two.
     if found & {"torch", "cupy"}:
         found |= {"floor", "cutensor", "cutensor-jit"} if find_cutensor() else {"floor"}
+    if "torch" in found:
+        found |= (
+            {"torch-compile", "keops"} if is_installed("pykeops") else {"torch-compile"}
+        )
     return [peer for peer in PEERS if peer in found]
 
 
@@ -65,14 +89,18 @@ def fair_order(cases: Sequence[Case]) -> list[int]:
     return [index for _, index in sorted(turns)]
 
 
-def command_of(setting: Setting, contender: str, lock: str) -> list[str]:
-    if contender == "einsumc":
-        run = setting.program("einsum-run")
-        return [run, "--check", "--time", f"--lock={lock}"]
+def runner_of(setting: Setting, turn: Turn, lock: str) -> Runner:
+    if turn.contender in OURS:
+        command = [setting.program("einsum-run"), "--time", f"--lock={lock}"]
+        if not turn.functions:
+            return partial(run_batch, [*command, "--check"])
+        flags = [functions.UNFUSED] if turn.contender == "unfused" else []
+        return partial(functions.time_batch, command + flags)
     start = "import sys; sys.path.insert(0, sys.argv.pop(1)); "
     start += "from einsum_bench.worker import main; main()"
     package_folder = str(Path(__file__).resolve().parent.parent)
-    return [sys.executable, "-c", start, package_folder, contender, f"--lock={lock}"]
+    command = [sys.executable, "-c", start, package_folder, turn.contender]
+    return partial(run_batch, [*command, f"--lock={lock}"])
 
 
 def time_all(
@@ -85,25 +113,32 @@ def time_all(
     """Adds a row for each case. Its `times` hold the contenders that reached it."""
     rows += [{**case.describe(), "times": {}} for case in cases]
     order = fair_order(cases)
-    contenders = ["einsumc", *(peer for peer in PEERS if peer in peers)]
+    turns = [
+        (turn, taken)
+        for turn in TURNS
+        if turn.contender in (*OURS, *peers)
+        and (taken := [i for i in order if turn.takes(cases[i])])
+    ]
+    for turn, taken in turns:
+        for index in taken:
+            rows[index].setdefault("contenders", []).append(turn.contender)
     end = time.monotonic() + seconds
     with tempfile.NamedTemporaryFile(prefix="einsum-bench") as lock:
-        for place, contender in enumerate(contenders):
-            share = SHARES[contender] / sum(SHARES[c] for c in contenders[place:])
+        for place, (turn, taken) in enumerate(turns):
+            share = turn.share / sum(later.share for later, _ in turns[place:])
             now = time.monotonic()
-            entries = [{**cases[i].entry, "flops": rows[i].get("flops")} for i in order]
-            parallel = contender in COMPILERS
             results = run_entries(
-                command_of(setting, contender, lock.name),
-                entries,
-                jobs=setting.jobs if parallel else 1,
-                batch=BATCH if parallel else len(entries),
+                runner_of(setting, turn, lock.name),
+                [{**cases[i].entry, "flops": rows[i].get("flops")} for i in taken],
+                jobs=setting.jobs if turn.batch else 1,
+                batch=turn.batch or len(taken),
                 deadline=now + share * (end - now),
             )
             for done, (index, result) in enumerate(results, 1):
-                row = rows[order[index]]
+                row = rows[taken[index]]
                 row.setdefault("flops", result.get("flops"))
-                kept = ("status", "message", "time", "version")
-                row["times"][contender] = {k: result[k] for k in kept if result.get(k)}
-                show_progress(f"timing {contender}", done, len(cases))
+                kept = ("status", "message", "time", "version", "checked")
+                times = {key: result[key] for key in kept if result.get(key)}
+                row["times"][turn.contender] = times
+                show_progress(f"timing {turn.contender}", done, len(taken))
                 setting.save()

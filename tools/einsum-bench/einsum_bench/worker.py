@@ -2,6 +2,7 @@
 
 import argparse
 import fcntl
+import importlib
 import itertools
 import json
 import math
@@ -11,11 +12,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .cutensor import CuTensor
-from .jobs import replace_file
+from .examples import Task, as_tuple
+from .jobs import is_installed, replace_file
 from .libraries import Array, CuPy, Function, Host, Jax, Library, Torch
-from .problem import TYPES, Problem, Unsupported
+from .problem import TYPES, WRONG, Problem, Unsupported
 from .suites import Json
-from .timed import PEERS, find_cutensor, is_installed
+from .timed import PEERS, find_cutensor
 
 BATCHES = 9
 #: The copies of a call's tensors hold this much, which is more than any L2 cache.
@@ -68,9 +70,16 @@ class Timer:
                 for tensor, box in zip(tensors, problem.sample())
             ]
             timing = self.time(function, copies)
-        if not problem.is_right(parts):
-            return {"status": "wrong", "message": "the result differs from NumPy's"}
-        return {"status": "ok", "time": timing}
+        return {"status": "ok", "time": timing} if problem.is_right(parts) else WRONG
+
+    def measure_example(self, task: Task, function: Function) -> Json:
+        """Checks the ends of an example's results, and times it."""
+        with self.alone():
+            copies = rotating(task.nbytes, lambda: task.operands(self.library.random))
+            results = as_tuple(function(*copies[0]))
+            if not task.is_right(copies[0], results, self.library.to_host):
+                return WRONG
+            return {"status": "ok", "time": self.time(function, copies)}
 
     def floor(self, host: Host, problem: Problem, flops: float | None) -> Json:
         """The slower of a square GEMM of as many FLOPs and a copy of as many bytes."""
@@ -110,7 +119,17 @@ def open_peer(name: str, lock: Path) -> tuple[Library, Callable[[Json], Json]]:
     if name.startswith("cutensor") and isinstance(library, Host):
         cutensor = CuTensor(str(find_cutensor()), library, name == "cutensor-jit")
 
+    version = (cutensor or library).version
+    if name == "keops":
+        version = f"KeOps {importlib.import_module('pykeops').__version__}"
+
     def measure(entry: Json) -> Json:
+        if "subscripts" not in entry:
+            from .formulas import formula
+
+            task = Task.of(entry)
+            result = timer.measure_example(task, formula(name, task))
+            return {**result, "version": version}
         problem = Problem.of(entry)
         if name == "floor" and isinstance(library, Host):
             result = timer.floor(library, problem, entry.get("flops"))
@@ -119,7 +138,7 @@ def open_peer(name: str, lock: Path) -> tuple[Library, Callable[[Json], Json]]:
                 result = timer.measure(problem, function, takes_result=True)
         else:
             result = timer.measure(problem, library.einsum(problem), takes_result=False)
-        return {**result, "version": (cutensor or library).version}
+        return {**result, "version": version}
 
     return library, measure
 

@@ -1,0 +1,210 @@
+"""The fusion suite's functions in NumPy, and the check of a result against them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .problem import TYPES, Unsupported
+from .suites import Json
+
+Array = Any
+Axes = tuple[int | None, ...]
+#: Stands for the axis that the keyword `channel` names.
+CHANNEL = -1
+
+
+def rbf(x: Array, y: Array, v: Array, s: Array) -> Array:
+    return np.exp(-0.5 * (((x[:, None] - y) / s) ** 2).sum(-1)) @ v
+
+
+def batch_norm(x: Array, weight: Array, bias: Array, channel: int) -> Array:
+    x = np.moveaxis(x, channel, -1)
+    mean, scale = x.mean((0, 1, 2)), (x.var((0, 1, 2)) + 1e-5) ** -0.5
+    return np.moveaxis((x - mean) * scale * weight + bias, -1, channel), mean, scale
+
+
+def batch_norm_backward(
+    dy: Array, x: Array, weight: Array, mean: Array, scale: Array, channel: int
+) -> Array:
+    dy, normal = np.moveaxis(dy, channel, -1), np.moveaxis(x, channel, -1) - mean
+    normal *= scale
+    d_weight, d_bias = (dy * normal).sum((0, 1, 2)), dy.sum((0, 1, 2))
+    dx = weight * scale * (dy - (d_bias + normal * d_weight) / dy[..., 0].size)
+    return np.moveaxis(dx, -1, channel), d_weight, d_bias
+
+
+def upsample(x: Array, factor: int) -> Array:
+    return x.repeat(factor, 2).repeat(factor, 3)
+
+
+def upsample_backward(dy: Array, factor: int) -> Array:
+    return sum(dy[..., i::factor, j::factor] for i, j in np.ndindex(factor, factor))
+
+
+def dense(x: Array, weight: Array, bias: Array) -> Array:
+    return np.maximum(x @ weight + bias, 0)
+
+
+def classify(x: Array, weight: Array, bias: Array) -> Array:
+    powers = np.exp(dense(x, weight, bias))
+    return powers / powers.sum(1, keepdims=True)
+
+
+def convolve(images: Array, filters: Array) -> Array:
+    size = filters.shape[:2]
+    windows = np.lib.stride_tricks.sliding_window_view(images, size, (1, 2))
+    return np.tensordot(windows, filters, ((4, 5, 3), (0, 1, 2)))
+
+
+def interpolate(basis: Array, field: Array) -> Array:
+    return np.einsum("ia,jb,kc,eabc->eijk", *[basis] * 3, field, optimize=True)
+
+
+def lora(x: Array, down: Array, up: Array) -> Array:
+    return np.tensordot(x, down) @ up
+
+
+def density(orbitals: Array, matrix: Array) -> Array:
+    return (orbitals * (matrix @ orbitals)).sum(0)
+
+
+def min_plus(a: Array, b: Array) -> Array:
+    return np.array([(row[:, None] + b).min(0) for row in a])
+
+
+# On operands that are uniform in (-1, 1), a Gaussian of depth 100 would be all
+# zeros, a mean would be mostly rounding, and a softmax would magnify the rounding
+# of its large logits.
+def wide_kernel(x: Array, y: Array, v: Array, s: Array) -> list[Array]:
+    return [x, y, v, (2 + s) * (len(s) ** 0.5 / 4)]
+
+
+def off_centre(x: Array, weight: Array, bias: Array) -> list[Array]:
+    return [x + 1, weight, bias]
+
+
+def small_logits(x: Array, weight: Array, bias: Array) -> list[Array]:
+    return [x, weight / 16, bias]
+
+
+@dataclass(frozen=True)
+class Example:
+    reference: Callable[..., Array]
+    #: The function treats each position along one axis by itself. This is that axis
+    #: in each operand and in each result, or None for an operand without it.
+    operand_axes: Axes
+    result_axes: Axes = (0,)
+    #: Makes the operands from random arrays of any library.
+    prepare: Callable[..., Sequence[Array]] = lambda *operands: operands
+
+
+EXAMPLES = {
+    example.reference.__name__: example
+    for example in (
+        Example(rbf, (0, None, None, None), prepare=wide_kernel),
+        Example(batch_norm, (CHANNEL, 0, 0), (CHANNEL, 0, 0), prepare=off_centre),
+        Example(batch_norm_backward, (CHANNEL, CHANNEL, 0, 0, 0), (CHANNEL, 0, 0)),
+        Example(upsample, (0,)),
+        Example(upsample_backward, (0,)),
+        Example(dense, (0, None, None)),
+        Example(classify, (0, None, None), prepare=small_logits),
+        Example(convolve, (0, None)),
+        Example(interpolate, (None, 0)),
+        Example(lora, (0, None, None)),
+        Example(density, (1, None)),
+        Example(min_plus, (0, None)),
+    )
+}
+
+
+def widen(array: Array) -> Array:
+    """einsum-run saves bf16 as two raw bytes, which are the top half of an f32."""
+    if array.dtype.kind == "V":
+        array = (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return array.astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Task:
+    """An example at the sizes of one case."""
+
+    name: str
+    shapes: tuple[tuple[int, ...], ...]
+    dtype: str
+    keywords: Json
+
+    @staticmethod
+    def of(entry: Json) -> "Task":
+        name, dtype = entry.get("example"), entry.get("dtype", "f32")
+        if name not in EXAMPLES or dtype not in ("f16", "bf16", "f32", "f64"):
+            raise Unsupported(f"there is no example '{name}' in {dtype}")
+        shapes = tuple(map(tuple, entry["shapes"]))
+        return Task(name, shapes, dtype, entry.get("keywords", {}))
+
+    @property
+    def example(self) -> Example:
+        return EXAMPLES[self.name]
+
+    @property
+    def nbytes(self) -> int:
+        """Of the operands."""
+        return TYPES[self.dtype][1] * sum(map(math.prod, self.shapes))
+
+    def operands(self, random: Callable[[Sequence[int], str], Array]) -> list[Array]:
+        return list(self.example.prepare(*(random(s, self.dtype) for s in self.shapes)))
+
+    def is_right(
+        self,
+        operands: Sequence[Array],
+        results: Sequence[Array],
+        to_host: Callable[[Array], Array] = np.asarray,
+    ) -> bool:
+        """Checks the first and the last position, in all results or the first few."""
+
+        def ends(array: Array, axis: int | None) -> Array:
+            if axis is not None:
+                axis = self.keywords["channel"] if axis == CHANNEL else axis
+                step = slice(None, None, max(array.shape[axis] - 1, 1))
+                array = array[(slice(None),) * axis + (step,)]
+            return widen(to_host(array))
+
+        def agree(result: Array, expected: Array) -> bool:
+            typical = np.sqrt(np.mean(expected**2))
+            bound = TYPES[self.dtype][2] * (typical + np.abs(expected))
+            return result.shape == expected.shape and bool(
+                np.all(np.abs(result - expected) <= bound)
+            )
+
+        example = self.example
+        parts = map(ends, operands, example.operand_axes)
+        expected = as_tuple(example.reference(*parts, **self.keywords))
+        return all(map(agree, map(ends, results, example.result_axes), expected))
+
+    def save_operands(self, folder: Path) -> tuple[list[Path], list[Path]]:
+        """Gives the files of random operands, and names for those of the results."""
+        generator = np.random.default_rng(0)
+
+        def random(shape: Sequence[int], dtype: str) -> Array:
+            values = generator.uniform(-1, 1, shape)
+            # These are exact in bf16, which einsum-run takes as f32.
+            if dtype == "bf16":
+                return (np.round(128 * values) / 128).astype(np.float32)
+            return values.astype(TYPES[dtype][0], copy=False)
+
+        inputs = [folder / f"operand{i}.npy" for i in range(len(self.shapes))]
+        for path, operand in zip(inputs, self.operands(random)):
+            np.save(path, operand)
+        results = range(len(self.example.result_axes))
+        return inputs, [folder / f"result{i}.npy" for i in results]
+
+    def files_are_right(self, inputs: Sequence[Path], outputs: Sequence[Path]) -> bool:
+        operands = [np.load(path, mmap_mode="r") for path in inputs]
+        return self.is_right(operands, [np.load(p, mmap_mode="r") for p in outputs])
+
+
+def as_tuple(results: Array) -> tuple[Array, ...]:
+    return tuple(results) if isinstance(results, tuple | list) else (results,)
