@@ -3,6 +3,8 @@
 
 #include "llvm/Support/FormatVariadic.h"
 
+#include <cmath>
+
 using namespace einsum;
 namespace json = llvm::json;
 
@@ -12,10 +14,19 @@ namespace einsum {
 static bool fromJSON(const json::Value &value, Tuning::Winner &winner,
                      json::Path path) {
   json::ObjectMapper keys(value, path);
+  // JSON cannot hold the infinity that 1e999 reads as, so tuning again would
+  // leave a file that does not open.
+  auto mapTime = [&](llvm::StringLiteral key, double &seconds) {
+    if (!keys.mapOptional(key, seconds))
+      return false;
+    if (!std::isfinite(seconds))
+      path.field(key).report("expected a finite number");
+    return std::isfinite(seconds);
+  };
   return keys && keys.map("schedule", winner.schedule) &&
          keys.mapOptional("device", winner.device) &&
-         keys.mapOptional("seconds", winner.seconds) &&
-         keys.mapOptional("untuned_seconds", winner.untunedSeconds);
+         mapTime("seconds", winner.seconds) &&
+         mapTime("untuned_seconds", winner.untunedSeconds);
 }
 } // namespace einsum
 

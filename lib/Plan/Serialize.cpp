@@ -247,6 +247,10 @@ std::string einsum::plan::serialize(const Package &package,
 
 Result<Package> einsum::plan::deserialize(std::string_view bytes) {
   constexpr einsum_status invalid = EINSUM_ERROR_INVALID_PACKAGE;
+  if (bytes.starts_with("\x89"
+                        "EINSUM\r"))
+    return makeError(invalid, "the package is damaged: its line ends were "
+                              "converted; copy it as a binary file");
   if (!bytes.starts_with(magic))
     return makeError(invalid, "not an einsumc package: %s",
                      bytes.empty() ? "it is empty" : "it starts differently");

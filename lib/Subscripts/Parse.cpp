@@ -84,6 +84,10 @@ static Expected<std::vector<Label>> decode(StringRef text) {
   return characters;
 }
 
+static size_t countLabels(const Term &term) {
+  return term.size() - llvm::count(term, kEllipsis);
+}
+
 /// NumPy's implicit output: the ellipsis, then the labels that appear once, in
 /// order of character code.
 static Term inferOutput(const llvm::DenseMap<Label, unsigned> &counts) {
@@ -150,6 +154,9 @@ public:
       result.output = inferOutput(counts);
     else if (Error error = checkOutput(result.output, counts))
       return error;
+    if (size_t rank = countLabels(result.output); rank > kMaxRank)
+      return llvm::createStringError(
+          formatv("the result has {0} axes; the limit is {1}", rank, kMaxRank));
     if (isGenerated)
       renameAmbiguousLabels(result);
     return std::move(result);
@@ -189,7 +196,7 @@ private:
     if (isControl(c) || (c < 0x80 && !llvm::isAlnum(static_cast<char>(c))))
       return fail("is not a label; labels are letters, digits and non-ASCII "
                   "characters");
-    if (getTerm().size() - llvm::count(getTerm(), kEllipsis) == kMaxRank)
+    if (countLabels(getTerm()) == kMaxRank)
       return fail(formatv("makes a term longer than the limit of {0} labels",
                           kMaxRank));
     getTerm().push_back(c);

@@ -212,6 +212,7 @@ TEST(Package, RefusesDamageWithTheReason) {
   EXPECT_TRUE(has(reason("func.func"), "not an einsumc package"));
   EXPECT_TRUE(has(reason(good.substr(0, 100)), "truncated"));
   EXPECT_TRUE(has(reason(good + "\n"), "too long"));
+  EXPECT_TRUE(has(reason(std::string(good).insert(7, "\r")), "line ends"));
   EXPECT_TRUE(has(reason(std::string(good).replace(40, 1, "~")), "checksum"));
   EXPECT_TRUE(has(reason(std::string(good).replace(30, 1, "~")), "decompress"));
   EXPECT_TRUE(

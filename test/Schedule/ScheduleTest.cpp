@@ -66,6 +66,18 @@ TEST(Schedule, SaysWhatItExpected) {
   EXPECT_EQ(error, "at 'stages=0' in the schedule: expected a positive number");
 }
 
+TEST(Schedule, RefusesBitsThatWouldHaveNoEffect) {
+  for (auto [text, expected] :
+       {std::pair{"scalar axes=p64:0 warps=a5", "expected lanes="},
+        {"scalar axes=p64:0 k=a0", "expected lanes with scalar"},
+        {"mma.m16n8k16.f16 axes=n64:0 n=a0", "expected m="},
+        {"mma.m16n8k16.f16 axes=n64:0 lanes=a0", "k with an instruction"}}) {
+    std::string error;
+    EXPECT_FALSE(Schedule::parse(text, &error));
+    EXPECT_NE(error.find(expected), std::string::npos) << error;
+  }
+}
+
 TEST(Search, ProposesOnlyValidSchedules) {
   std::mt19937 engine(5); // NOLINT(*-seed*, cert-msc*): tests repeat exactly
   constexpr int choices[] = {1, 2, 3, 8, 23, 24, 64, 151, 1000};

@@ -101,6 +101,9 @@ TEST(Subscripts, StatesItsLimits) {
   EXPECT_EQ(infer("...->", {TensorShape(64, 1)}).back(), '>');
   EXPECT_EQ(infer("...", {TensorShape(65, 1)}),
             "operand 0 has 65 axes; the limit is 64");
+  EXPECT_EQ(parse("abcdefghijklmnopqrstuvwxyz0123456789,"
+                  "ABCDEFGHIJKLMNOPQRSTUVWXYZαβγ"),
+            "the result has 65 axes; the limit is 64");
   EXPECT_EQ(infer("i,j", {{1 << 30}, {1 << 30}}),
             "the result has more than the limit of 2^58 elements");
   EXPECT_EQ(infer("i", {{-2}}), "operand 0 has the negative extent -2");

@@ -75,6 +75,8 @@ def test_reads_the_first_format(compiler):
     [
         (lambda text: text.replace('"version": 1', '"version": 2'), "newer version"),
         (lambda text: text[:50], "t.json: "),
+        (lambda text: text.replace("1.5", "1e999"), "expected a finite number"),
+        (lambda text: text.replace("2.5", "-1e999"), "expected a finite number"),
         (lambda text: "[]", "not a tuning file"),
         (lambda text: text.replace("axes=", "axe="), "tune it again"),
         (lambda text: text.replace(":2", ":7"), "tune it again"),
