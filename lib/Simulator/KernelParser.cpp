@@ -19,6 +19,7 @@ namespace {
 /// These bound the time and memory that malformed input can take.
 constexpr size_t maxDepth = 200;
 constexpr size_t maxInstructions = size_t{1} << 20;
+constexpr size_t maxExpandedTokens = size_t{1} << 21;
 
 struct Scope {
   /// `%r<count>`. Only the registers that are used get slots.
@@ -45,7 +46,7 @@ constexpr std::string_view returnLabel = "the end of the function";
 
 class KernelParser {
 public:
-  KernelParser(Lexer &lexer, const ModuleScope &outer, Kernel &kernel)
+  KernelParser(Lexer &lexer, ModuleScope &outer, Kernel &kernel)
       : lexer(lexer), outer(outer), kernel(kernel), pool(kernel) {}
 
   void parse();
@@ -59,6 +60,7 @@ private:
   void parseRegisters();
   void parseVariable(Space space);
   void parseInstruction();
+  void countExpansion(size_t tokens, const Inst &inst);
   void parseCall(Inst &inst);
   void parseIndexedBranch(const Inst &inst);
   std::vector<Operand> parseArguments();
@@ -73,7 +75,7 @@ private:
   }
 
   Lexer &lexer;
-  const ModuleScope &outer;
+  ModuleScope &outer;
   Kernel &kernel;
   SlotPool pool;
   std::deque<Scope> scopes;
@@ -386,6 +388,15 @@ std::vector<Operand> KernelParser::parseArguments() {
   return list;
 }
 
+/// A short module can nest calls so that inlining would never end.
+void KernelParser::countExpansion(size_t tokens, const Inst &inst) {
+  outer.expandedTokens += tokens;
+  if (outer.expandedTokens > maxExpandedTokens)
+    failAtLine(inst.line, format("the module's calls and indexed branches "
+                                 "expand past the limit of %zu tokens",
+                                 maxExpandedTokens));
+}
+
 void KernelParser::parseCall(Inst &inst) {
   std::vector<Operand> results = parseArguments();
   lexer.accept(",");
@@ -402,6 +413,7 @@ void KernelParser::parseCall(Inst &inst) {
       arguments.size() != callee.parameters.size())
     failAtLine(inst.line, "the call does not match the parameters of " +
                               std::string(name));
+  countExpansion(callee.tokens, inst);
 
   // The call becomes a branch over the body, taken by the lanes that skip it.
   inst.flow = Flow::Branch;
@@ -434,6 +446,8 @@ void KernelParser::parseIndexedBranch(const Inst &inst) {
     lexer.error("the simulator needs the list of targets in the same block, "
                 "and no guard");
   lexer.expect(";");
+  constexpr size_t tokensPerTarget = 12;
+  countExpansion(table->second.size() * tokensPerTarget, inst);
   Operand chosen = newRegister(pred), position;
   for (std::string_view label : table->second) {
     Decoder(pool, outer.target, kernel.code.emplace_back(inst), "setp.eq.u32",
@@ -500,7 +514,7 @@ void KernelParser::parseInstruction() {
 
 } // namespace
 
-std::unique_ptr<Kernel> parseKernel(Lexer &lexer, const ModuleScope &scope) {
+std::unique_ptr<Kernel> parseKernel(Lexer &lexer, ModuleScope &scope) {
   auto kernel = std::make_unique<Kernel>();
   KernelParser(lexer, scope, *kernel).parse();
   return kernel;

@@ -21,7 +21,8 @@ static bool isWordCharacter(char c) {
 }
 
 static size_t wordLength(std::string_view text) {
-  bool decimal = isDigit(text[0]) && text.find_first_of("xXfFdD") != 1;
+  bool decimal =
+      isDigit(text[0]) && text.substr(0, 2).find_first_of("xXfFdD") != 1;
   size_t length = 0;
   while (length < text.size()) {
     char c = text[length];

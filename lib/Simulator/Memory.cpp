@@ -175,8 +175,8 @@ Allocation &DeviceMemory::allocate(uint64_t size, uint64_t alignment) {
 }
 
 Allocation &DeviceMemory::allocateLazy(uint64_t size, einsum_sim_fill fill,
-                                       void *user) {
-  uint64_t base = reserveAddresses(size, 256);
+                                       void *user, uint64_t alignment) {
+  uint64_t base = reserveAddresses(size, alignment);
   return *(allocations[base] =
                std::make_unique<Allocation>(base, size, fill, user));
 }

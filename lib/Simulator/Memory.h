@@ -103,7 +103,8 @@ class DeviceMemory {
 public:
   /// The address is a multiple of 256 or `alignment`, and of nothing larger.
   Allocation &allocate(uint64_t size, uint64_t alignment = 256);
-  Allocation &allocateLazy(uint64_t size, einsum_sim_fill fill, void *user);
+  Allocation &allocateLazy(uint64_t size, einsum_sim_fill fill, void *user,
+                           uint64_t alignment = 256);
   void erase(uint64_t base);
   void eraseOwnedBy(const void *owner);
 

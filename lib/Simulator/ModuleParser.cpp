@@ -5,7 +5,7 @@
 #include "Parser.h"
 
 #include <charconv>
-#include <cstdlib>
+#include <cstring>
 
 namespace einsum::sim {
 
@@ -168,6 +168,10 @@ static std::vector<uint8_t> parseInitializer(Lexer &lexer, Type type) {
   return bytes;
 }
 
+static void fillWithZeros(void *, uint64_t, void *data, uint64_t bytes) {
+  std::memset(data, 0, bytes);
+}
+
 static void parseGlobal(Lexer &lexer, Module &module) {
   Declaration variable = parseDeclaration(lexer);
   std::vector<uint8_t> bytes;
@@ -179,10 +183,16 @@ static void parseGlobal(Lexer &lexer, Module &module) {
   if (module.variables.contains(variable.name))
     lexer.error("this variable is already defined");
   lexer.expect(";");
-  bytes.resize(size);
-  Allocation &allocation = module.memory.allocate(size, variable.alignment);
+  // One line can declare a gigabyte, which takes room only as it is written.
+  bool isLazy = size > mebibyte;
+  if (!isLazy)
+    bytes.resize(size);
+  Allocation &allocation =
+      isLazy ? module.memory.allocateLazy(size, fillWithZeros, nullptr,
+                                          variable.alignment)
+             : module.memory.allocate(size, variable.alignment);
   module.variables[variable.name] = {allocation.base, size};
-  allocation.write(0, bytes.data(), size);
+  allocation.write(0, bytes.data(), bytes.size());
 }
 
 /// Skips a function's directives and body. Gives the body's position, or zero
@@ -205,6 +215,7 @@ static void parseFunction(Lexer &lexer, ModuleScope &scope) {
   std::string_view name = lexer.expectName();
   function.parameters = parseParameters(lexer);
   function.body = skipBody(lexer);
+  function.tokens = lexer.position - function.body;
   if (function.body)
     scope.functions[name] = std::move(function);
 }

@@ -21,8 +21,8 @@ struct Declaration {
 /// A `.func`, which is parsed anew at each of its calls.
 struct DeviceFunction {
   std::vector<Declaration> results, parameters;
-  /// The position of the body's first token.
-  size_t body = 0;
+  /// The position of the body's first token, and how many it has.
+  size_t body = 0, tokens = 0;
 };
 
 /// What a kernel sees of the module around it.
@@ -32,6 +32,8 @@ struct ModuleScope {
   unsigned isaVersion = 0;
   std::map<std::string_view, Declaration> sharedVariables;
   std::map<std::string_view, DeviceFunction> functions;
+  /// What calls and indexed branches have added to the module so far.
+  size_t expandedTokens = 0;
 };
 
 Declaration parseDeclaration(Lexer &lexer);
@@ -40,7 +42,7 @@ std::vector<Declaration> parseParameters(Lexer &lexer);
 Operand parseNumber(Lexer &lexer);
 
 /// Parses an entry from its name to the end of its body.
-std::unique_ptr<Kernel> parseKernel(Lexer &lexer, const ModuleScope &scope);
+std::unique_ptr<Kernel> parseKernel(Lexer &lexer, ModuleScope &scope);
 
 } // namespace einsum::sim
 

@@ -57,6 +57,26 @@ def test_bad_image(device, image, error):
         device.load(image)
 
 
+def test_calls_that_double_at_each_level(device):
+    functions = f".func f0 {{ {'.loc ' * 1000}\n}}" + "".join(
+        f".func f{n + 1} {{ call f{n}; call f{n}; }}" for n in range(40)
+    )
+    with pytest.raises(CudaError, match="PTX line .* expand past the limit"):
+        device.load(snippets.module("call f40;") + functions)
+
+
+def test_large_variables_take_no_room(device, monkeypatch):
+    """A terabyte of them, with initial values and then zeros."""
+    variables = "".join(f".global .u32 v{n}[{2**28}] = {n};" for n in range(1024))
+    head = snippets.HEAD.replace(".extern", variables + ".extern")
+    monkeypatch.setattr(snippets, "HEAD", head)
+    body = f"""ld.global.u32 r0, [v7]; ld.global.u32 r1, [v7+{2**30 - 4}];
+        st.global.u32 [v8+4096], 5; ld.global.u32 r2, [v8+4096];
+        st.global.v4.u32 [out], {{r0, r1, r2, r2}};"""
+    result, _ = snippets.run(device, body, threads=1)
+    assert result[:3].tolist() == [7, 0, 5]
+
+
 def test_truncated_module(device):
     ptx = snippets.module("ld.global.v2.u32 {r0, r1}, [in16+8];").rstrip()
     for length in range(ptx.index(".entry") + 1, len(ptx)):
