@@ -86,6 +86,43 @@ bool einsum::holdsAlike(const Layout &written, const Layout &held) {
   return written.lanes == held.lanes && written.warps == held.warps;
 }
 
+llvm::SmallVector<int, 2> einsum::findSteadyInputs(const Chain &chain,
+                                                   size_t writer,
+                                                   const Schedule &written,
+                                                   const Schedule &read) {
+  const Problem &feeder = chain.kernels[writer],
+                &reader = chain.kernels[writer + 1];
+  llvm::SmallVector<int, 2> steady;
+  if (!takesOneStep(feeder, written.axes) || takesOneStep(reader, read.axes) ||
+      !reader.operands[linkedInputOf(reader)].isTermInput())
+    return steady;
+  for (auto [number, operand] : llvm::enumerate(feeder.operands)) {
+    bool moves = false;
+    for (auto [loop, paired] : llvm::enumerate(chain.loops[writer]))
+      moves |= paired >= 0 && reader.loops[paired].summed &&
+               operand.spans(static_cast<int>(loop));
+    if (operand.isTermInput() && !operand.linked && !moves &&
+        written.isStaged(static_cast<int>(number)))
+      steady.push_back(static_cast<int>(number));
+  }
+  return steady;
+}
+
+double einsum::steadyBytesOf(const Chain &chain, size_t writer,
+                             const Schedule &written, const Schedule &read) {
+  const Problem &feeder = chain.kernels[writer];
+  double total = 0;
+  for (int input : findSteadyInputs(chain, writer, written, read)) {
+    const Operand &operand = feeder.operands[input];
+    int64_t bytes = operand.elementBytes;
+    for (int tile :
+         feeder.viewOf(operand, written.axes).project(written.shape()))
+      bytes *= tile;
+    total += static_cast<double>(llvm::alignTo(bytes, phaseBytes));
+  }
+  return total;
+}
+
 void SharedBytes::add(const SharedBytes &feeder, int stages, double link,
                       bool inTerm) {
   (inTerm ? stage : epilogue) +=
@@ -165,6 +202,8 @@ std::string einsum::checkChainSchedule(const Chain &chain,
                             .str());
       own.add(before, feederStages, static_cast<double>(mapping.linkBytes),
               problem.operands[link].isTermInput());
+      own.hold(
+          steadyBytesOf(chain, number - 1, schedules[number - 1], schedule));
     }
     before = own;
     result = mapping.result;

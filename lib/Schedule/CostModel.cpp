@@ -133,6 +133,7 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
       }
     }
     own.stepped = operand.isTermInput();
+    work.isChain |= operand.linked;
     if (operand.linked)
       continue;
     work.operandBytes += footprints[number];
@@ -195,7 +196,8 @@ Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
 }
 
 CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
-                                       Family family) const {
+                                       Family family,
+                                       std::optional<int> warps) const {
   llvm::SmallVector<Traffic, 4> traffic;
   Work work = startWork(axes, traffic);
   bool matrix = family >= Family::Matrix;
@@ -214,6 +216,8 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
   double wanted = staged ? std::max(sumWords / (warpSize * (matrix ? 128 : 64)),
                                     std::min(4.0, work.sums / (8 * warpSize)))
                          : largest / (warpSize * 64);
+  if (warps)
+    wanted = *warps;
   work.warps = std::exp2(std::clamp(std::ceil(std::log2(wanted)),
                                     work.warpgroups ? 2.0 : 0.0, 3.0));
   double threads = work.warps * warpSize;

@@ -72,6 +72,13 @@ Work einsum::nest(Work reader, const Work &feeder, int stages,
   reader.registers = registersOf(reader, feeder, handover);
   reader.shared.add(feeder.shared, stages, handover.sharedBytes,
                     handover.inTerm);
+  if (double bytes = handover.steadyBytes; bytes > 0) {
+    Demand copy{0, 2 * bytes / phaseBytes, 2 * bytes / (vectorBytes * warpSize),
+                std::min(bytes, feeder.step.l2Bytes)};
+    reader.shared.hold(bytes);
+    reader.step = reader.step.plus(copy, -1);
+    reader.once = reader.once.plus(copy, 1);
+  }
   reader.warps = std::max(reader.warps, feeder.warps);
   reader.dramBytes += feeder.dramBytes;
   reader.operandBytes += feeder.operandBytes;

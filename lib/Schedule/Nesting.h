@@ -13,6 +13,8 @@ struct Handover {
   bool inTerm = true, inLoop = false;
   double sharedBytes = 0, registers = 0;
   SharedCost cost;
+  /// What the feeder fetches once for all the reader's steps.
+  double steadyBytes = 0;
 };
 
 /// Fills in the rest of a `handover` to the input `link`.

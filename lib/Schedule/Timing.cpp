@@ -23,10 +23,13 @@ constexpr double l2SpeedOverDram = 2.6;
 constexpr double rampShare = 0.3;
 /// So does a block that has its multiprocessor to itself, all the time.
 constexpr double lockstepShare = 0.2;
+/// What a byte from a crowded slice of L2 costs, beside one from DRAM.
+constexpr double crowdedShare = 0.3;
 /// What ptxas may need beyond the estimate.
 constexpr double spareRegisters = 24;
 /// The longest main loop, in instructions of one warp, that the instruction
-/// cache and a short compile time allow.
+/// cache and a short compile time allow. A chain may have more, since one step
+/// of it must sum over a whole tile of the link.
 constexpr double maxStepInstructions = 1500;
 
 /// The time of work on several units that overlap well, but not perfectly.
@@ -137,6 +140,10 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   bool mathBound = blocks * work.once.plus(work.step, steps).mathClocks /
                        (target.multiprocessors * target.clockHz) >
                    work.operandBytes / target.dramBytesPerSecond;
+  // Every block of a chain reads the same small operands, which lie in a few
+  // slices of L2.
+  if (work.isChain && !mathBound)
+    seconds *= 1 + crowdedShare * std::max(0.0, l2Bytes / work.dramBytes - 1);
   double busyShare = blocks / (queue * target.multiprocessors);
   return (seconds + launchSeconds) *
          wastePenalty(work, mathBound, busyShare, seconds);
@@ -176,7 +183,7 @@ Estimate CostModel::finish(const Work &work, bool tryStages) const {
       registers * threads > registersPerMultiprocessor ||
       std::max(work.step.instructions - work.inStep.repeats,
                (work.once.instructions - work.inOnce.repeats) / 2) >
-          maxStepInstructions * work.warps)
+          maxStepInstructions * (work.isChain ? 2.5 : 1) * work.warps)
     return best;
 
   int deepest = work.shared.stage == 0 || work.inStep.steps > 0 ? 1

@@ -58,6 +58,8 @@ struct CostModel::Work {
     double steps = 0;
   } inStep, inOnce;
 
+  bool isChain = false;
+
   double steps() const { return innerSteps * outerSteps; }
 
   bool warpgroups = false;

@@ -54,6 +54,15 @@ Layout onReaderAxes(Layout result, const Pairs &axes, size_t count);
 /// Whether each thread holds the same elements in both.
 bool holdsAlike(const Layout &written, const Layout &held);
 
+/// The staged inputs of the term of kernel `writer` that are the same in every
+/// step of the next kernel's loop, and so are fetched once before it.
+llvm::SmallVector<int, 2> findSteadyInputs(const Chain &chain, size_t writer,
+                                           const Schedule &written,
+                                           const Schedule &read);
+/// Their shared memory.
+double steadyBytesOf(const Chain &chain, size_t writer, const Schedule &written,
+                     const Schedule &read);
+
 /// A kernel's shared memory, with that of the kernels before it.
 struct SharedBytes {
   /// One stage of its main loop, what lies beside the stages, and what follows.
@@ -62,6 +71,11 @@ struct SharedBytes {
   /// Adds a feeder whose own loop has `stages`, or which has no loop if that is
   /// 0. What the feeder does not fetch in its loop, the reader fetches for it.
   void add(const SharedBytes &feeder, int stages, double link, bool inTerm);
+  /// Takes these bytes out of the stages, and keeps one copy of them.
+  void hold(double bytes) {
+    stage -= bytes;
+    beside += bytes;
+  }
   double peak(int stages) const {
     return std::max(stages * stage + beside, epilogue);
   }

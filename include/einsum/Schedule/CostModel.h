@@ -52,7 +52,9 @@ public:
   /// The two halves of those estimates, between which a chain adds the work of
   /// one kernel to that of the next.
   struct Work;
-  Work countTiling(llvm::ArrayRef<const Axis *> axes, Family family) const;
+  /// With no number of `warps`, it takes as many as suit the tile.
+  Work countTiling(llvm::ArrayRef<const Axis *> axes, Family family,
+                   std::optional<int> warps = {}) const;
   Work count(const Schedule &schedule, const Mapping &mapping) const;
   Estimate finish(const Work &work, bool tryStages) const;
 

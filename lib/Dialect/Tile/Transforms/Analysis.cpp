@@ -214,7 +214,8 @@ static void describeTerm(KernelOp op, Problem &problem) {
   Operation *root = twoSidedRoot(op);
   bool fused =
       op.getCombiner() == Combiner::Add &&
-      isa_and_nonnull<arith::MulFOp, arith::MulIOp, complex::MulOp>(root);
+      isa_and_nonnull<arith::MulFOp, arith::MulIOp, complex::MulOp>(
+          op.getTerm().front().getTerminator()->getOperand(0).getDefiningOp());
   problem.termOperations =
       (root ? weightOf(*root) : weightOf(op.getTerm().front())) +
       (fused ? 0 : 1);

@@ -29,6 +29,9 @@ Skeleton::Skeleton(Launch &launch, size_t place)
   linkAxes =
       pairAxes(launch.chain, place - 1, feeder->schedule.axes, schedule.axes)
           .value_or(Pairs());
+  for (int input :
+       findSteadyInputs(launch.chain, place - 1, feeder->schedule, schedule))
+    steady.emplace_back(feeder.get(), input);
 }
 
 Type Skeleton::elementType(int operand) {
@@ -410,6 +413,12 @@ Value Skeleton::buildSum() {
   if (!hasLoop())
     return buildStep(total, fills);
 
+  if (!steady.empty()) {
+    llvm::erase_if(fills,
+                   [&](auto each) { return llvm::is_contained(steady, each); });
+    fill(steady);
+    publish();
+  }
   auto [first, end] = grid.stepRange(tiles);
   auto loop = scf::ForOp::create(builder, first, end, grid.constant(1), total);
   // The loop may have no steps, so it publishes nothing from before it.

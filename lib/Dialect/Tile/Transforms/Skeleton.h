@@ -101,6 +101,8 @@ private:
   int link;
   std::unique_ptr<Skeleton> feeder;
   Pairs linkAxes;
+  /// Those of the writer's inputs that no step of this kernel changes.
+  Fills steady;
 };
 
 } // namespace einsum::tile
