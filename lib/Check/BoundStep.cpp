@@ -5,8 +5,6 @@
 
 namespace einsum::check {
 
-using Kind = plan::ScalarOp::Kind;
-
 double BoundOperand::distinctBytes() const {
   return std::min(elementCount(view.shape) * static_cast<double>(elementBytes),
                   static_cast<double>(endByte() - beginByte()));
@@ -156,27 +154,6 @@ double BoundStep::longestSum() const {
   for (unsigned loop : step.window->loops)
     split *= static_cast<double>(extents[loop]);
   return length / split * std::min(split, static_cast<double>(chunk));
-}
-
-static double countFlops(const plan::ScalarProgram &program) {
-  auto isReal = [&](unsigned place) {
-    const plan::ScalarOp &op = program.ops[place];
-    return op.name == "complex.create" &&
-           program.ops[op.operands.back()].kind == Kind::Constant;
-  };
-  constexpr std::string_view arithmetic[] = {"arith.add", "arith.sub",
-                                             "arith.mul", "arith.div", "math."};
-  double flops = 0;
-  for (const plan::ScalarOp &op : program.ops) {
-    if (op.name == "complex.mul")
-      flops += std::ranges::any_of(op.operands, isReal) ? 2 : 6;
-    else if (op.name == "complex.add" || op.name == "complex.sub")
-      flops += 2;
-    else
-      flops += std::ranges::any_of(
-          arithmetic, [&](auto name) { return op.name.starts_with(name); });
-  }
-  return flops;
 }
 
 double BoundStep::flopsPerTerm() const {

@@ -4,6 +4,7 @@
 #include "Forming.h"
 #include "ReadSource.h"
 #include "Variants.h"
+#include "einsum/Schedule/Chain.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
 #include "einsum/Transforms/HostFunction.h"
 
@@ -113,8 +114,8 @@ private:
   /// A misspelt name would leave the kernel's schedule as it was, in silence.
   LogicalResult checkScheduleNames() {
     for (StringRef entry : llvm::split(options.schedule, ';')) {
-      StringRef name = llvm::getToken(entry).first;
-      if (!name.consume_back(":"))
+      StringRef name = splitOverride(entry).first;
+      if (name.empty())
         continue;
       WalkResult search = module->walk([&](tile::KernelOp kernel) {
         return kernel.getKernelName() == name ? WalkResult::interrupt()

@@ -63,26 +63,6 @@ struct Work {
 };
 } // namespace
 
-/// Real additions and multiplications. Other functions count as one, and
-/// conversions as none.
-static double countFlops(StringRef op) {
-  if (op == "complex.mul")
-    return 6;
-  if (op == "complex.add" || op == "complex.sub")
-    return 2;
-  return op.starts_with("math.") ||
-         llvm::any_of(std::array{"add", "sub", "mul", "div", "max", "min",
-                                 ".and", ".or"},
-                      [&](StringRef word) { return op.contains(word); });
-}
-
-static double countFlops(const plan::ScalarProgram &program) {
-  double flops = 0;
-  for (const plan::ScalarOp &op : program.ops)
-    flops += countFlops(op.name);
-  return flops;
-}
-
 static Work countWork(const Step &step, const Symbols &symbols) {
   std::vector<double> extents;
   double outputs = 1;
@@ -111,7 +91,8 @@ static Work countWork(const Step &step, const Symbols &symbols) {
     }
     return total;
   };
-  double perTerm = countFlops(step.term) + countFlops(step.combiner);
+  double perTerm = countFlops(step.term) + !step.combiner.empty() +
+                   step.combiner.starts_with("complex.");
   Work before =
       step.feeder.empty() ? Work() : countWork(step.feeder.front(), symbols);
   return {before.flops +

@@ -5,6 +5,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
+#include <array>
 #include <cmath>
 
 using namespace einsum;
@@ -18,6 +19,28 @@ static int bitsWithin(int bytes, int elementBytes) {
 }
 
 static int oddPart(int tile) { return tile >> fullBitCount(tile); }
+
+SharedLayout SharedLayout::strided(Shape shape, Shape strides,
+                                   int elementBytes) {
+  SharedLayout shared{.shape = std::move(shape), .strides = std::move(strides)};
+  for (auto [axis, tile] : llvm::enumerate(shared.shape))
+    for (int index = 0;
+         shared.strides[axis] == 1 && index < fullBitCount(tile) &&
+         index < bitsWithin(vectorBytes, elementBytes);
+         ++index)
+      shared.order.emplace_back(axis, index);
+  shared.vector = static_cast<int>(shared.order.size());
+  return shared;
+}
+
+SharedLayout SharedLayout::seenAs(ArrayRef<int> flat, int elementBytes) const {
+  if (flat == ArrayRef(shape))
+    return *this;
+  Shape own = strides;
+  for (auto [stride, before, after] : llvm::zip_equal(own, shape, flat))
+    stride = after > before ? 1 : stride;
+  return strided(Shape(flat), own, elementBytes);
+}
 
 int64_t SharedLayout::elements() const {
   int64_t product = 1;
@@ -36,6 +59,9 @@ unsigned SharedLayout::slabOffset(Bit bit) const {
 }
 
 int64_t SharedLayout::slabStart(Bit bit) const {
+  if (bit && !strides.empty())
+    return is_contained(order, bit) ? 0
+                                    : int64_t{strides[bit.axis]} << bit.index;
   if (!bit || isFull(bit, shape))
     return 0;
   int64_t start = int64_t{1} << order.size();
@@ -55,7 +81,28 @@ int64_t SharedLayout::offsetOf(ArrayRef<Bit> bits, unsigned number) const {
   return start + within;
 }
 
+static std::string checkStrides(const SharedLayout &shared) {
+  if (shared.strides.size() != shared.shape.size())
+    return "there must be a stride for each axis";
+  llvm::SmallVector<std::pair<int, int>> axes;
+  for (auto [stride, tile] : llvm::zip_equal(shared.strides, shared.shape))
+    axes.emplace_back(stride, tile);
+  llvm::sort(axes);
+  int64_t next = 1;
+  for (auto [stride, tile] : axes)
+    if (tile > 1 && stride != std::exchange(next, int64_t{stride} * tile))
+      return "the strides must leave no gap and no overlap";
+  Bits most = SharedLayout::strided(shared.shape, shared.strides, 1).order;
+  if (!shared.swizzle.empty() ||
+      static_cast<size_t>(shared.vector) != shared.order.size() ||
+      ArrayRef(most).take_front(shared.vector) != ArrayRef(shared.order))
+    return "with strides, the order is the vector, and there is no swizzle";
+  return "";
+}
+
 std::string SharedLayout::check() const {
+  if (!strides.empty())
+    return checkStrides(*this);
   Bits known = allBits(shape), full = known;
   llvm::erase_if(full, [&](Bit bit) { return !isFull(bit, shape); });
   if (!std::is_permutation(order.begin(), order.end(), full.begin(),
@@ -79,13 +126,20 @@ std::string SharedLayout::str() const {
   };
   return printShape(shape) + " order=" + printBits(order) +
          " vector=" + std::to_string(vector) +
-         " swizzle=" + llvm::join(llvm::map_range(swizzle, print), ",");
+         " swizzle=" + llvm::join(llvm::map_range(swizzle, print), ",") +
+         (strides.empty() ? "" : " strides=" + printShape(strides));
 }
 
 std::optional<SharedLayout> SharedLayout::parse(StringRef text) {
   llvm::SmallVector<StringRef> words, entries;
   llvm::SplitString(text, words);
   SharedLayout layout;
+  if (words.size() == 5 && words[4].consume_front("strides=")) {
+    std::optional<Shape> strides = parseShape(words.pop_back_val());
+    if (!strides)
+      return std::nullopt;
+    layout.strides = *strides;
+  }
   if (words.size() != 4 || !words[1].consume_front("order=") ||
       !words[2].consume_front("vector=") ||
       words[2].getAsInteger(10, layout.vector) ||
@@ -208,9 +262,30 @@ private:
 };
 } // namespace
 
+/// Strides are not linear over GF(2), so the lanes are followed one by one.
+static double countConflicts(const SharedAccess &access,
+                             const SharedLayout &shared, int elementBytes) {
+  int unit = std::max(bankBytes, elementBytes << access.moved.size());
+  if (access.kind != SharedAccess::Plain)
+    unit = vectorBytes;
+  llvm::SmallVector<int64_t, warpSize> units;
+  Layout lanes{shared.shape, access.phase};
+  llvm::erase(lanes.registers, Bit());
+  for (unsigned lane : lanes.registerNumbers())
+    units.push_back(shared.offsetOf(lanes.registers, lane) * elementBytes /
+                    unit);
+  llvm::sort(units);
+  std::array<int, phaseBytes / bankBytes> loads{};
+  for (int64_t each : llvm::make_range(units.begin(), llvm::unique(units)))
+    ++loads[each % (phaseBytes / unit)];
+  return *llvm::max_element(loads);
+}
+
 /// The passes that one phase takes.
 static double conflictDegree(const SharedAccess &access,
                              const SharedLayout &shared, int elementBytes) {
+  if (!shared.strides.empty())
+    return countConflicts(access, shared, elementBytes);
   Subspace words, banks;
   for (Bit bit : access.phase) {
     if (!bit)
@@ -242,11 +317,15 @@ static double shufflesPerAccess(const SharedUser &user,
 }
 
 SharedCost einsum::estimateCost(ArrayRef<SharedUser> users,
-                                const SharedLayout &shared, int elementBytes) {
+                                const SharedLayout &whole, int elementBytes) {
   SharedCost cost;
   for (const SharedUser &user : users) {
     if (user.factor)
       continue;
+    std::optional<SharedLayout> flat;
+    if (!whole.strides.empty())
+      flat = whole.seenAs(user.layout.shape, elementBytes);
+    const SharedLayout &shared = flat ? *flat : whole;
     SharedAccess access = planAccess(user, shared, elementBytes);
     double instructions =
         std::ldexp(static_cast<double>(user.layout.registerCount()),

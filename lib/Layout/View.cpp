@@ -123,6 +123,40 @@ Bits einsum::vectorBits(const View &view, const Layout &layout, Facts facts) {
   return bits;
 }
 
+std::optional<FlatTile> einsum::flatten(const View &view, ArrayRef<int> shape) {
+  FlatTile flat{view, Shape(shape), Shape(shape.size(), 0)};
+  int64_t run = 1;
+  int last = -1;
+  bool isOdd = false;
+  while (true) {
+    const Modes *next = llvm::find_if(flat.view.axes, [&](const Modes &modes) {
+      return !modes.empty() && modes.front().stride == run &&
+             &modes - flat.view.axes.data() != last;
+    });
+    auto axis = static_cast<int>(next - flat.view.axes.begin());
+    if (next == flat.view.axes.end() || run * shape[axis] > maxTile)
+      break;
+    if (last >= 0) {
+      isOdd |= !llvm::isPowerOf2_32(shape[last]);
+      flat.view.axes[last].clear();
+      flat.shape[last] = 1;
+    }
+    Mode &mode = flat.view.axes[axis].front();
+    bool isWhole = next->size() == 1 && mode.extent == shape[axis];
+    mode = {mode.extent * run, 1};
+    flat.strides[axis] = static_cast<int>(run);
+    flat.shape[last = axis] = static_cast<int>(run *= shape[axis]);
+    if (!isWhole)
+      break;
+  }
+  // The other axes follow, and one of length 1 may have any stride.
+  for (auto [stride, tile] : llvm::zip_equal(flat.strides, shape))
+    if (stride == 0 && run <= maxTile)
+      stride = static_cast<int>(std::exchange(run, run * tile));
+  return isOdd && run <= maxTile ? std::optional(std::move(flat))
+                                 : std::nullopt;
+}
+
 double einsum::strideOf(const View &view, Bit bit, Facts facts) {
   double step = std::ldexp(1.0, bit.index);
   ArrayRef<Mode> modes = view.axes[bit.axis];

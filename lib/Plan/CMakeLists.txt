@@ -7,6 +7,7 @@ endif()
 einsum_add_library(EinsumPlan
   SOURCES
     Expr.cpp
+    Flops.cpp
     Plan.cpp
     Serialize.cpp
     Step.cpp

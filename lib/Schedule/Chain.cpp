@@ -27,6 +27,15 @@ std::optional<ChainSchedule> einsum::parseChainSchedule(llvm::StringRef text,
   return schedules;
 }
 
+std::pair<llvm::StringRef, llvm::StringRef>
+einsum::splitOverride(llvm::StringRef text) {
+  // A schedule's own colons come after "axes=".
+  size_t end = text.find_first_of(":=");
+  if (end == llvm::StringRef::npos || text[end] != ':')
+    return {"", text};
+  return {text.take_front(end).trim(), text.drop_front(end + 1)};
+}
+
 int einsum::linkedInputOf(const Problem &problem) {
   for (auto [number, operand] : llvm::enumerate(problem.operands))
     if (operand.linked && operand.use != Use::Output)

@@ -434,8 +434,9 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
 
   Demand &demand = traffic.stepped ? work.step : work.once;
   auto users = sharedUsers(problem, schedule, mapping, number, *machine.target);
-  SharedLayout shared =
-      bestSharedLayout(mapped.held.shape, users, operand.elementBytes);
+  SharedLayout shared = mapped.flat ? *mapped.flat
+                                    : bestSharedLayout(mapped.held.shape, users,
+                                                       operand.elementBytes);
   std::optional<Boxes> boxes;
   if (traffic.stepped)
     boxes = boxesOf(problem, schedule, mapped, shared);

@@ -149,15 +149,23 @@ static void mapOperand(const Problem &problem, const Schedule &schedule,
   bool produced = schedule.usesWarpgroups() && operand.isTermInput();
   int warpBits =
       produced ? warpgroupBits : static_cast<int>(schedule.warps.size());
+  Shape moved = mapped.held.shape;
+  if (is_contained(schedule.flat, number))
+    if (std::optional<FlatTile> flat = flatten(mapped.view, moved)) {
+      mapped.flat =
+          SharedLayout::strided(moved, flat->strides, operand.elementBytes);
+      mapped.view = std::move(flat->view);
+      moved = flat->shape;
+    }
   mapped.view.partialVectors = true;
-  Bits vector = contiguousBits(mapped.view, mapped.held.shape, problem.facts);
+  Bits vector = contiguousBits(mapped.view, moved, problem.facts);
   mapped.async = target.hasAsyncCopy() && operand.use != Use::Output &&
                  !operand.conditional &&
                  std::min(operand.elementBytes << vector.size(),
                           operand.alignBytes) >= bankBytes;
   mapped.view.partialVectors = mapped.async;
-  mapped.copy = copyLayout(mapped.view, mapped.held.shape, warpBits,
-                           problem.facts, preferences);
+  mapped.copy =
+      copyLayout(mapped.view, moved, warpBits, problem.facts, preferences);
   (operand.isTermInput() ? mapping.stageBytes : mapping.epilogueBytes) +=
       paddedBytes(mapped.held.shape, operand.elementBytes, schedule);
 
@@ -379,6 +387,14 @@ std::string einsum::checkSchedule(const Problem &problem,
                                        [](Bit bit) { return bool(bit); }))
     return "each thread would hold far more than its registers do";
   Mapping mapping = mapSchedule(problem, schedule, *machine.target);
+  for (int operand : schedule.flat)
+    if (schedule.usesWarpgroups() || !schedule.isStaged(operand) ||
+        !mapping.operands[operand].flat)
+      return formatv(
+          "operand {0} cannot be flat: that is for a staged one, with "
+          "no wgmma, whose tile has all of an odd axis, and then "
+          "the next in memory",
+          operand);
   if (schedule.usesWarpgroups() && !feedsWarpgroups(problem, mapping))
     return "wgmma needs its inputs staged, and the factor with the n axes to "
            "be one input that is contiguous along the instruction's k bits, or "

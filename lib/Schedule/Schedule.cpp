@@ -63,6 +63,8 @@ std::string Schedule::str() const {
   }
   if (!staged.empty())
     text += " staged=" + printNumbers(staged, ",");
+  if (!flat.empty())
+    text += " flat=" + printNumbers(flat, ",");
   for (auto [key, count] : counts)
     if (this->*count != 1)
       text += " " + key.str() + "=" + std::to_string(this->*count);
@@ -91,8 +93,9 @@ static StringRef parseField(StringRef key, StringRef value,
                ? ""
                : "a role, a tile size and loops for each axis, as in "
                  "n128:1,m64:0.2,k32:3";
-  if (key == "staged")
-    return parseNumbers(value, ",", schedule.staged)
+  if (key == "staged" || key == "flat")
+    return parseNumbers(value, ",",
+                        key == "flat" ? schedule.flat : schedule.staged)
                ? ""
                : "operand numbers, as in 0,1";
   for (auto [name, count] : counts)
@@ -108,7 +111,7 @@ static StringRef parseField(StringRef key, StringRef value,
                     .Case("warps", &schedule.warps)
                     .Default(nullptr);
   if (!field)
-    return "one of axes, m, n, k, lanes, warps, staged, stages, split, "
+    return "one of axes, m, n, k, lanes, warps, staged, flat, stages, split, "
            "resident and cluster";
   std::optional<Bits> bits = parseBits(value);
   if (!bits)

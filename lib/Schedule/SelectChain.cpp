@@ -11,6 +11,7 @@
 #include "llvm/ADT/STLExtras.h"
 
 #include <map>
+#include <set>
 
 using namespace einsum;
 using llvm::ArrayRef;
@@ -34,6 +35,12 @@ struct Prefix : ChainCandidate {
   Work work;
 };
 
+/// The quick estimate of a tiling, with the number of warps that gives it.
+struct Guess {
+  double seconds = HUGE_VAL;
+  int warpBits = 0;
+};
+
 /// For each kernel, its choices of instruction and axes.
 using Choices = std::vector<std::vector<Schedule>>;
 
@@ -55,9 +62,11 @@ private:
   Handover startHandover(size_t kernel, ArrayRef<Axis> axes) const;
   std::vector<Schedule> choicesFor(size_t kernel, const Tiling &tiling) const;
 
-  Work countQuickly(const Sizes &sizes) const;
-  double estimateQuickly(const Sizes &sizes);
+  Work countQuickly(const Sizes &sizes, std::optional<int> warps) const;
+  const Guess &guess(const Sizes &sizes);
+  double estimateQuickly(const Sizes &sizes) { return guess(sizes).seconds; }
   std::vector<Sizes> neighboursOf(const Sizes &sizes, bool all) const;
+  Sizes withShorterSums(Sizes sizes) const;
   void descend(Sizes sizes);
 
   std::optional<Placed> place(size_t kernel, Schedule schedule) const;
@@ -71,7 +80,8 @@ private:
   const Machine &machine;
   ChainAxes axes;
   std::vector<CostModel> models;
-  std::map<Sizes, double> quick, priced;
+  std::map<Sizes, Guess> guesses;
+  std::map<Sizes, double> priced;
 };
 } // namespace
 
@@ -116,7 +126,8 @@ std::vector<Schedule> ChainSearch::choicesFor(size_t kernel,
 // Tile sizes
 //===----------------------------------------------------------------------===//
 
-Work ChainSearch::countQuickly(const Sizes &sizes) const {
+Work ChainSearch::countQuickly(const Sizes &sizes,
+                               std::optional<int> warps) const {
   constexpr double usualStages = 3;
   Work work;
   int stages = 0;
@@ -130,7 +141,7 @@ Work ChainSearch::countQuickly(const Sizes &sizes) const {
         problem.multiplicand && (fits(tiling) || fits(swapSides(tiling)));
     Work own = models[kernel].countTiling(
         llvm::to_vector(llvm::make_pointer_range(tiling)),
-        matrix ? Family::Matrix : Family::Blocked);
+        matrix ? Family::Matrix : Family::Blocked, warps);
     work = kernel == 0 ? own
                        : nest(own, work, stages, startHandover(kernel, tiling));
     stages = takesOneStep(problem, tiling) ? 0
@@ -141,12 +152,24 @@ Work ChainSearch::countQuickly(const Sizes &sizes) const {
   return work;
 }
 
-double ChainSearch::estimateQuickly(const Sizes &sizes) {
-  auto [entry, isNew] = quick.try_emplace(sizes);
-  if (isNew)
-    entry->second =
-        models.back().finish(countQuickly(sizes), /*tryStages=*/false).seconds;
-  return entry->second;
+const Guess &ChainSearch::guess(const Sizes &sizes) {
+  auto [entry, isNew] = guesses.try_emplace(sizes);
+  Guess &best = entry->second;
+  if (!isNew)
+    return best;
+  // The kernels share the registers, so they may need more warps than either
+  // would take alone.
+  std::optional<int> warps;
+  while (warps < 1 << mostWarpBits) {
+    Work work = countQuickly(sizes, warps ? std::optional(2 * *warps) : warps);
+    warps = static_cast<int>(work.warps);
+    double seconds = models.back().finish(work, /*tryStages=*/false).seconds;
+    if (seconds >= best.seconds && std::isfinite(seconds))
+      break;
+    if (seconds < best.seconds)
+      best = {seconds, bitCount(*warps)};
+  }
+  return best;
 }
 
 /// Tilings that differ in one size: in any way, or by halving or doubling it.
@@ -162,12 +185,26 @@ std::vector<Sizes> ChainSearch::neighboursOf(const Sizes &sizes,
   return neighbours;
 }
 
+/// Shorter steps take less code and less shared memory.
+Sizes ChainSearch::withShorterSums(Sizes sizes) const {
+  for (auto [size, group] : llvm::zip_equal(sizes, axes.groups()))
+    if (group.isPrivateSum)
+      size = static_cast<int>(llvm::bit_floor(std::max(size / 4U, 1U)));
+  return sizes;
+}
+
 void ChainSearch::descend(Sizes sizes) {
   for (Sizes start; start != sizes;) {
     start = sizes;
     for (const Sizes &trial : neighboursOf(start, /*all=*/true))
       if (estimateQuickly(trial) < estimateQuickly(sizes))
         sizes = trial;
+    // One tile may have room to grow only if another shrinks.
+    if (sizes == start)
+      for (const Sizes &near : neighboursOf(start, /*all=*/false))
+        for (const Sizes &trial : neighboursOf(near, /*all=*/false))
+          if (estimateQuickly(trial) < estimateQuickly(sizes))
+            sizes = trial;
   }
 }
 
@@ -219,6 +256,7 @@ void ChainSearch::extend(const Prefix *prefix, const Placed &placed,
       schedule.staged.insert(llvm::lower_bound(schedule.staged, link), link);
     // With less shared memory to itself, the feeder may want fewer stages.
     const Schedule &feeder = prefix->schedules.back();
+    handover.steadyBytes = steadyBytesOf(chain, kernel - 1, feeder, schedule);
     bool loops = !takesOneStep(chain.kernels[kernel - 1], feeder.axes);
     for (int stages = feeder.stages; stages >= std::min(feeder.stages, 2);
          --stages) {
@@ -292,10 +330,16 @@ double ChainSearch::price(const Choices &choices, int warpBits) {
     if (prefixes = extendAll(prefixes, kernel, choices, warpBits);
         prefixes.empty())
       return HUGE_VAL;
-  ChainCandidate &best = prefixes.front();
+  Prefix &best = prefixes.front();
   Schedule &last = best.schedules.back();
-  last.resident = models.back().pins().resident.value_or(
-      safeResident({last, best.estimate}));
+  // The estimate of registers is rougher than for one kernel, so ptxas gets
+  // more room, and all that a small grid leaves.
+  Estimate roomy = best.estimate;
+  roomy.registers += roomy.registers / 8 + 8;
+  double queue =
+      best.work.blocks * last.split / machine.target->multiprocessors;
+  last.resident = models.back().pins().resident.value_or(static_cast<int>(
+      std::min<double>(safeResident({last, roomy}), std::ceil(queue) + 1)));
   return candidates.emplace_back(std::move(best)).estimate.seconds;
 }
 
@@ -306,7 +350,7 @@ double ChainSearch::price(const Sizes &sizes) {
   Choices choices;
   for (size_t kernel = 0; kernel < chain.kernels.size(); ++kernel)
     choices.push_back(choicesFor(kernel, axes.tilingOf(kernel, sizes)));
-  int usual = bitCount(static_cast<int>(countQuickly(sizes).warps));
+  int usual = guess(sizes).warpBits;
   for (int warpBits : {usual, usual < mostWarpBits ? usual + 1 : usual - 1})
     entry->second = std::min(entry->second, price(choices, warpBits));
   return entry->second;
@@ -329,13 +373,22 @@ void ChainSearch::run(int effort) {
     }
 
   std::vector<std::pair<double, Sizes>> ranked;
-  for (const auto &[sizes, seconds] : quick)
-    if (std::isfinite(seconds))
-      ranked.emplace_back(seconds, sizes);
+  for (const auto &[sizes, own] : guesses)
+    if (std::isfinite(own.seconds))
+      ranked.emplace_back(own.seconds, sizes);
   llvm::sort(ranked);
+  // Those that differ only within one kernel's sum fare much alike.
+  std::set<Sizes> outlines;
+  llvm::erase_if(ranked, [&](const std::pair<double, Sizes> &entry) {
+    Sizes outline = entry.second;
+    for (auto [size, group] : llvm::zip_equal(outline, axes.groups()))
+      size = group.isPrivateSum ? 0 : size;
+    return !outlines.insert(outline).second;
+  });
   // The quick estimate cannot tell how well threads will fit, so half of those
   // that are priced have sizes that are all powers of two.
-  int left[2] = {effort / 2, effort - effort / 2};
+  constexpr int missesForEach = 4;
+  int left[2] = {effort / 2 * missesForEach, (effort + 1) / 2 * missesForEach};
   Sizes best;
   double lowest = HUGE_VAL;
   auto consider = [&](const Sizes &sizes) {
@@ -346,8 +399,10 @@ void ChainSearch::run(int effort) {
   };
   for (const Sizes &sizes : llvm::make_second_range(ranked)) {
     int &share = left[llvm::all_of(sizes, llvm::isPowerOf2_32)];
-    if (share > 0 && priced.size() < 4 * static_cast<size_t>(effort))
-      share -= consider(sizes);
+    if (share > 0)
+      share -= consider(sizes) || consider(withShorterSums(sizes))
+                   ? missesForEach
+                   : 1;
   }
   // One tile of one element always fits.
   if (best.empty())

@@ -51,16 +51,28 @@ int einsum::safeResident(const Candidate &candidate) {
                               estimate.residentBlocks));
 }
 
+static void toggle(llvm::SmallVectorImpl<int> &sorted, int number) {
+  if (llvm::is_contained(sorted, number))
+    llvm::erase(sorted, number);
+  else
+    sorted.insert(llvm::lower_bound(sorted, number), number);
+}
+
 Candidate einsum::chooseStaging(const Problem &problem, const Machine &machine,
                                 const CostModel &model, Schedule schedule) {
   schedule.staged.clear();
+  schedule.flat.clear();
   Mapping mapping = mapSchedule(problem, schedule, *machine.target);
-  llvm::SmallVector<int> open;
+  llvm::SmallVector<int> open, odd;
   for (auto [number, operand] : llvm::enumerate(problem.operands)) {
     Staging staging = judgeStaging(problem, schedule, operand,
                                    mapping.operands[number], *machine.target);
     if (staging == Staging::Perhaps)
       open.push_back(static_cast<int>(number));
+    if (!schedule.usesWarpgroups() && !operand.linked &&
+        flatten(mapping.operands[number].view,
+                mapping.operands[number].held.shape))
+      odd.push_back(static_cast<int>(number));
     if (staging == Staging::Always ||
         (staging == Staging::Perhaps && operand.isTermInput()))
       schedule.staged.push_back(static_cast<int>(number));
@@ -74,15 +86,22 @@ Candidate einsum::chooseStaging(const Problem &problem, const Machine &machine,
         estimate.seconds < best.estimate.seconds)
       best = {schedule, estimate};
   }
-  for (int operand : open) {
-    Schedule trial = best.schedule;
-    if (trial.isStaged(operand))
-      llvm::erase(trial.staged, operand);
-    else
-      trial.staged.insert(llvm::lower_bound(trial.staged, operand), operand);
+  auto consider = [&](Schedule trial) {
     if (Estimate estimate = model.estimate(trial);
         estimate.seconds < best.estimate.seconds)
       best = {std::move(trial), estimate};
+  };
+  for (int operand : open) {
+    Schedule trial = best.schedule;
+    toggle(trial.staged, operand);
+    consider(std::move(trial));
+  }
+  for (int operand : odd) {
+    Schedule trial = best.schedule;
+    if (!trial.isStaged(operand))
+      toggle(trial.staged, operand);
+    toggle(trial.flat, operand);
+    consider(std::move(trial));
   }
   best.schedule.stages = best.estimate.stages;
   best.schedule.split = best.estimate.split;

@@ -29,6 +29,7 @@ public:
   std::optional<Schedule> onInstruction(int warpBits, bool keepVectors = true);
   std::optional<Schedule> onWarpgroups(int warpBits);
   Schedule registerTiled(int warpBits);
+  Schedule acrossRows(int warpBits) const;
   Schedule following(const Viewed &anchor, int warpBits) const;
 
   std::optional<Schedule> adopting(const Operand &link, const Layout &written);
@@ -343,6 +344,35 @@ Schedule Placer::registerTiled(int warpBits) {
   return schedule;
 }
 
+/// For small odd axes: a thread has whole rows of the largest input. Threads
+/// take the bits that waste no lane, and then whole odd axes, the slowest
+/// first.
+Schedule Placer::acrossRows(int warpBits) const {
+  const Viewed *input = llvm::find_if(operands, [](const Viewed &viewed) {
+    return viewed.operand->linked && viewed.operand->isTermInput();
+  });
+  if (input == operands.end())
+    input = llvm::find_if(operands, [](const Viewed &viewed) {
+      return viewed.operand->use != Use::Output;
+    });
+  const View &view = (input == operands.end() ? output() : *input).view;
+  Bits bits = inMemoryOrder(view, allBits(shape), problem.facts);
+  llvm::erase_if(bits, [&](Bit bit) { return roleOf(bit) == Role::K; });
+  auto rank = [&](Bit bit) {
+    bool isOdd = !isFull(bit, shape);
+    return std::tuple(!view.spans(bit.axis), avoidedAxes >> bit.axis & 1, isOdd,
+                      isOdd ? -strideOf(view, Bit(bit.axis, 0), problem.facts)
+                            : 0);
+  };
+  llvm::stable_sort(bits,
+                    [&](Bit lhs, Bit rhs) { return rank(lhs) < rank(rhs); });
+  bits.resize(laneBits + warpBits);
+  Schedule schedule = tiled;
+  schedule.lanes.assign(bits.begin(), bits.begin() + laneBits);
+  schedule.warps.assign(bits.begin() + laneBits, bits.end());
+  return schedule;
+}
+
 Schedule Placer::following(const Viewed &anchor, int warpBits) const {
   CopyPreferences preferences;
   for (const Viewed &other : operands)
@@ -440,6 +470,11 @@ static void place(Placer &placer, const Schedule &tiled, int warpBits,
   double m = tileOf(tiled, Role::M), n = tileOf(tiled, Role::N);
   if (m * n > 1)
     offer(placer.registerTiled(warpBits));
+  if (std::min(m, n) <= 16 && llvm::count_if(tiled.axes, [](const Axis &axis) {
+                                return !llvm::isPowerOf2_32(axis.tile) &&
+                                       axis.tile < 16;
+                              }) > 1)
+    offer(placer.acrossRows(warpBits));
   for (const Viewed &anchor : placer.operands)
     if (std::min(m, n) <= 8 && (&anchor == placer.operands.begin() ||
                                 anchor.operand->use == Use::Output))

@@ -9,6 +9,7 @@
 #include "einsum/Transforms/HostFunction.h"
 #include "einsum/Transforms/Passes.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <numeric>
@@ -51,6 +52,20 @@ static bool writes(KernelOp op, Value buffer) {
   });
 }
 
+/// Whether a kernel after `chain`, up to `reader`, writes what the chain uses.
+static bool isOverwritten(const KernelChain &chain, KernelOp reader) {
+  for (Operation *op = chain.back(); op != reader;) {
+    op = op->getNextNode();
+    for (KernelOp earlier : chain)
+      if (auto later = dyn_cast<KernelOp>(op);
+          later && llvm::any_of(earlier.getBuffers(), [&](Value used) {
+            return writes(later, used);
+          }))
+        return true;
+  }
+  return false;
+}
+
 static std::string formatSeconds(double seconds) {
   if (seconds < 1e-3)
     return llvm::formatv("{0:f1} us", seconds * 1e6);
@@ -76,7 +91,13 @@ private:
   KernelOp findWriter(tile::ScratchOp scratch, KernelOp reader) const;
   StringRef findObstacle(KernelOp writer, KernelOp reader) const;
   double price(Chain chain);
-  std::string findLoss(KernelOp writer, KernelOp reader, double bytes);
+  /// Of the chains that end with some kernels.
+  struct Times {
+    double together = 0, apart = 0;
+  };
+  Times compare(ArrayRef<KernelOp> ends);
+  /// Links the two if that pays.
+  void weigh(KernelOp writer, KernelOp reader, double bytes);
   void visit(KernelOp reader);
 
   func::FuncOp function;
@@ -85,6 +106,10 @@ private:
   /// Those that run for each slice.
   DenseSet<Operation *> sliced;
   llvm::StringMap<double> prices;
+  /// Why each of these kernels does not feed another.
+  llvm::MapVector<KernelOp, std::string> declined;
+  /// For a kernel, one that could feed it a large value, but at a loss.
+  DenseMap<KernelOp, KernelOp> runnersUp;
 };
 } // namespace
 
@@ -124,15 +149,8 @@ StringRef Chainer::findObstacle(KernelOp writer, KernelOp reader) const {
   KernelChain chain = tile::chainOf(writer);
   if (chain.size() >= plan::maxChainLength)
     return "the chain would grow too long";
-  for (Operation *op = writer; op != reader;) {
-    op = op->getNextNode();
-    for (KernelOp earlier : chain)
-      if (auto later = dyn_cast<KernelOp>(op);
-          later && llvm::any_of(earlier.getBuffers(), [&](Value used) {
-            return writes(later, used);
-          }))
-        return "what it is computed from is overwritten by then";
-  }
+  if (isOverwritten(chain, reader))
+    return "what it is computed from is overwritten by then";
   return "";
 }
 
@@ -148,31 +166,26 @@ double Chainer::price(Chain chain) {
   return entry->second;
 }
 
-/// Empty if a chain is worth having, and else why it is not.
-std::string Chainer::findLoss(KernelOp writer, KernelOp reader, double bytes) {
-  bool isPressing = bytes > options.budget;
-  if (kernels.size() > kFewKernels && bytes < kLargeLink && !isPressing)
-    return "it is small, in a function with many kernels";
-  KernelChain joined = tile::chainOf(writer);
-  double apart =
-      price(tile::describe(joined)) + price({{tile::describe(reader)}});
-
-  joined.push_back(reader);
+/// The chains that end with each of `ends`, as one.
+static Chain describeJoined(ArrayRef<KernelOp> ends) {
+  KernelChain joined;
+  for (KernelOp end : ends)
+    joined.append(tile::chainOf(end));
   Chain chain = tile::describe(joined);
-  OperandRange buffers = reader.getBuffers();
-  chain.kernels.back()
-      .operands[llvm::find(buffers, writer.getOutputs().front()) -
-                buffers.begin()]
-      .linked = true;
-  chain.kernels[joined.size() - 2].operands.back().linked = true;
-  double together = price(std::move(chain));
-  if (!std::isfinite(together))
-    return "no tile of the two kernels together fits the chip";
-  if (together < apart * (isPressing ? kBearableLoss : kClearGain))
-    return "";
-  return llvm::formatv("one launch is modelled at {0}, and separate ones, "
-                       "which pass {1:f0} bytes through memory, at {2}",
-                       formatSeconds(together), bytes, formatSeconds(apart));
+  for (size_t place = 1; place < joined.size(); ++place) {
+    OperandRange buffers = joined[place].getBuffers();
+    auto input = llvm::find(buffers, joined[place - 1].getOutputs().front());
+    chain.kernels[place].operands[input - buffers.begin()].linked = true;
+    chain.kernels[place - 1].operands.back().linked = true;
+  }
+  return chain;
+}
+
+Chainer::Times Chainer::compare(ArrayRef<KernelOp> ends) {
+  Times times{price(describeJoined(ends))};
+  for (KernelOp end : ends)
+    times.apart += price(describeJoined(end));
+  return times;
 }
 
 static void link(KernelOp writer, KernelOp reader) {
@@ -187,6 +200,36 @@ static void link(KernelOp writer, KernelOp reader) {
   scratch->replaceAllUsesWith(tile::LinkOp::create(
       builder, scratch->getLoc(), scratch->getResult(0).getType()));
   scratch->erase();
+}
+
+void Chainer::weigh(KernelOp writer, KernelOp reader, double bytes) {
+  double share = bytes > options.budget ? kBearableLoss : kClearGain;
+  Times times = compare({writer, reader});
+  // Two links can pay where neither does alone, since the value between them
+  // was laid out for memory.
+  KernelOp earlier = runnersUp.lookup(writer);
+  if (times.together >= share * times.apart && earlier && !writer.getFeeder() &&
+      !isOverwritten(tile::chainOf(earlier), reader) &&
+      tile::chainOf(earlier).size() + 1 < plan::maxChainLength)
+    if (Times all = compare({earlier, writer, reader});
+        all.together < share * all.apart) {
+      link(earlier, writer);
+      declined.erase(earlier);
+      times = all;
+    }
+  if (times.together < share * times.apart)
+    return link(writer, reader);
+
+  if (bytes >= kLargeLink)
+    runnersUp.try_emplace(reader, writer);
+  declined[writer] =
+      std::isfinite(times.together)
+          ? llvm::formatv("one launch is modelled at {0}, and separate ones, "
+                          "which pass {1:f0} bytes through memory, at {2}",
+                          formatSeconds(times.together), bytes,
+                          formatSeconds(times.apart))
+                .str()
+          : "no tile of the two kernels together fits the chip";
 }
 
 void Chainer::visit(KernelOp reader) {
@@ -210,14 +253,14 @@ void Chainer::visit(KernelOp reader) {
   for (auto [bytes, writer] : writers) {
     if (llvm::is_contained(writer.getExtents().getResults(), 0))
       continue;
-    std::string reason = findObstacle(writer, reader).str();
-    if (reason.empty())
-      reason = findLoss(writer, reader, bytes);
-    if (reason.empty())
-      link(writer, reader);
-    else if (options.remarks)
-      emitRemark(writer.getLoc())
-          << "not chained with the kernel that reads it: " << reason;
+    StringRef obstacle = findObstacle(writer, reader);
+    if (obstacle.empty() && kernels.size() > kFewKernels &&
+        bytes < kLargeLink && bytes <= options.budget)
+      obstacle = "it is small, in a function with many kernels";
+    if (obstacle.empty())
+      weigh(writer, reader, bytes);
+    else
+      declined[writer] = obstacle;
   }
 }
 
@@ -226,6 +269,10 @@ void Chainer::run() {
       kernels, [](KernelOp op) { return op.getKernelNameAttr(); });
   for (KernelOp reader : kernels)
     visit(reader);
+  if (options.remarks)
+    for (auto &[writer, reason] : declined)
+      emitRemark(writer.getLoc())
+          << "not chained with the kernel that reads it: " << reason;
   // Launches keep their numbers in a row.
   std::vector<KernelChain> chains = tile::chainsOf(function.front());
   if (chains.size() < kernels.size())

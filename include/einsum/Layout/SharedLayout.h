@@ -10,6 +10,10 @@
 // columns. With `order=b0,...,b4,a0,...,a4` the readers' a0..a4 all map to bank
 // 0. Adding `swizzle=a0:1,a1:2,a2:4,a3:8,a4:16` makes them independent, and
 // costs no space, where padding would.
+//
+// A tile with odd lengths, such as 5x5x32, has few bits to build on. It may lie
+// as it does in global memory instead, with `strides=1x5x25`. One user can then
+// move it as 1x1x800, in whole vectors and with no idle lanes.
 
 #ifndef EINSUM_LAYOUT_SHAREDLAYOUT_H
 #define EINSUM_LAYOUT_SHAREDLAYOUT_H
@@ -31,6 +35,15 @@ struct SharedLayout {
   int vector = 0;
   /// Where a bit is set, its mask is XORed into the offset within the slab.
   llvm::SmallVector<std::pair<Bit, unsigned>, 8> swizzle;
+
+  /// If there are any: each axis's stride. `order` then has the vector alone.
+  Shape strides;
+
+  /// The layout with these strides, and the longest vector that they allow.
+  static SharedLayout strided(Shape shape, Shape strides, int elementBytes);
+  /// The same memory for a user of `flat` shape, in which some axes have
+  /// joined the one after them in memory.
+  SharedLayout seenAs(llvm::ArrayRef<int> flat, int elementBytes) const;
 
   int64_t elements() const;
   /// An element's offset is the XOR of `slabOffset` over its set bits, plus the
@@ -90,7 +103,7 @@ struct SharedCost {
   double instructions = 0, passes = 0, idealPasses = 0;
 };
 SharedCost estimateCost(llvm::ArrayRef<SharedUser> users,
-                        const SharedLayout &shared, int elementBytes);
+                        const SharedLayout &whole, int elementBytes);
 
 /// Elements in the order of the first user, or in that which a descriptor
 /// needs, with no swizzle.

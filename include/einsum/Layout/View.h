@@ -50,6 +50,17 @@ Bits contiguousBits(const View &view, llvm::ArrayRef<int> shape, Facts facts);
 /// Those of `contiguousBits` that a thread of `layout` holds in registers.
 Bits vectorBits(const View &view, const Layout &layout, Facts facts);
 
+/// A tile whose fastest axes are whole and lie end to end with the next, seen
+/// with all of those as that one axis.
+struct FlatTile {
+  View view;
+  Shape shape;
+  /// The strides of the tile's own axes, if its elements keep that order.
+  Shape strides;
+};
+/// Nothing unless an axis whose length is no power of two would be absorbed.
+std::optional<FlatTile> flatten(const View &view, llvm::ArrayRef<int> shape);
+
 /// The typical distance in elements between positions that differ in `bit`.
 double strideOf(const View &view, Bit bit, Facts facts);
 

@@ -58,6 +58,10 @@ struct ScalarProgram {
   }
 };
 
+/// The real additions and multiplications of one run. A math function counts as
+/// many as libdevice usually takes for it, or else as one.
+double countFlops(const ScalarProgram &program);
+
 struct Step {
   struct Loop {
     Expr extent;

@@ -36,6 +36,9 @@ std::string printChainSchedule(llvm::ArrayRef<Schedule> schedules);
 std::optional<ChainSchedule> parseChainSchedule(llvm::StringRef text,
                                                 std::string *error = nullptr);
 
+/// Splits "KERNEL: SCHEDULE". The name is empty if there is none.
+std::pair<llvm::StringRef, llvm::StringRef> splitOverride(llvm::StringRef text);
+
 /// The number of the input that is a link, or -1.
 int linkedInputOf(const Problem &problem);
 

@@ -10,12 +10,15 @@
 namespace einsum {
 
 struct OperandMapping {
+  /// As global memory is accessed: flattened, if the operand is flat.
   View view;
   /// The layout in which the arithmetic takes or gives it.
   Layout held;
   /// If it is staged: the layout in which it moves to or from global memory.
   /// With warpgroups, one of them moves the term's inputs.
   std::optional<Layout> copy;
+  /// If it is flat: where its elements lie in shared memory.
+  std::optional<SharedLayout> flat;
   /// The copy goes straight to shared memory.
   bool async = false;
   /// Set if the instruction reads it from shared memory.

@@ -39,6 +39,9 @@ struct Schedule {
   Bits warps;
   /// The operands that pass through shared memory.
   llvm::SmallVector<int, 4> staged;
+  /// Those among them whose tiles keep the order of global memory there, and
+  /// move as one flat run.
+  llvm::SmallVector<int, 4> flat;
   /// How many steps of the sum are in shared memory at once.
   int stages = 1;
   /// How many blocks share each sum.

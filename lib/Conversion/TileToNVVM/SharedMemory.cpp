@@ -48,6 +48,13 @@ Value SharedMemory::base() {
   });
 }
 
+SharedMemory::Buffer SharedMemory::find(Value shared,
+                                        const Layout &layout) const {
+  Buffer buffer = buffers.at(shared);
+  buffer.layout = buffer.layout.seenAs(layout.shape, buffer.elementBytes);
+  return buffer;
+}
+
 Address SharedMemory::inStage(const Buffer &buffer, Address address,
                               Value stage) {
   address.offset += buffer.start;
@@ -112,9 +119,9 @@ static Value limitOf(Emitter &emitter, const Bounds &edges,
 
 void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
                         Value condition) {
-  const Buffer &buffer = buffers.at(op.getShared());
   SharedUser user = describeUser(op, target);
   const Layout &layout = user.layout;
+  Buffer buffer = find(op.getShared(), layout);
   SharedAccess access = planAccess(user, buffer.layout, buffer.elementBytes);
   GlobalTile source(emitter, op.getView().getDefiningOp<ViewOp>(), layout,
                     tiles);
@@ -157,9 +164,9 @@ static NVVM::LdStMatrixShapeAttr matrixShape(Emitter &emitter) {
 }
 
 void SharedMemory::write(WriteOp op, Registers &value, Value stage) {
-  const Buffer &buffer = buffers.at(op.getShared());
   SharedUser user = describeUser(op, target);
   const Layout &layout = user.layout;
+  Buffer buffer = find(op.getShared(), layout);
   Value owner = emitter.isOwner(layout.threads());
   user.allowMatrix &= !owner;
   SharedAccess access = planAccess(user, buffer.layout, buffer.elementBytes);
@@ -200,7 +207,7 @@ static Values loadMatrices(Emitter &emitter, const Address &from,
 }
 
 Registers SharedMemory::read(ReadOp op, Value stage) {
-  Buffer buffer = buffers.at(op.getShared());
+  Buffer buffer = find(op.getShared(), op.getType().getLayout());
   SharedAccess access =
       planAccess(describeUser(op, target), buffer.layout, buffer.elementBytes);
   Requests requests(op.getType().getLayout(), access.moved);

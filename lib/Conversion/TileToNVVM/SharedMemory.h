@@ -47,6 +47,8 @@ private:
     int elementBytes;
     int64_t start, stageBytes;
   };
+  /// As a user with this layout sees it.
+  Buffer find(mlir::Value shared, const Layout &layout) const;
   Address inStage(const Buffer &buffer, Address address, mlir::Value stage);
   Address addressOf(const Buffer &buffer, const SharedAccess &access,
                     const Layout &layout, unsigned number, mlir::Value stage);

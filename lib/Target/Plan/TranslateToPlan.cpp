@@ -182,11 +182,13 @@ static FailureOr<plan::TensorMap> translateTensorMap(tile::TensorMapOp op,
   // span.
   constexpr uint32_t promoteTo128Bytes = 2;
   int bytes = tile::byteWidth(op.getBuffer().getType().getElementType());
-  plan::TensorMap map{.address = *address,
-                      .box = {op.getBox().begin(), op.getBox().end()},
-                      .dataType = llvm::Log2_32(bytes),
-                      .swizzle = llvm::Log2_32(op.getLineBytes() / vectorBytes),
-                      .l2Promotion = promoteTo128Bytes};
+  plan::TensorMap map{
+      .address = *address,
+      .box = {op.getBox().begin(), op.getBox().end()},
+      // The driver's unsigned types have the numbers 0, 1, 2 and 4.
+      .dataType = static_cast<unsigned>(bytes) / 2,
+      .swizzle = llvm::Log2_32(op.getLineBytes() / vectorBytes),
+      .l2Promotion = promoteTo128Bytes};
   // An empty tensor is never read, but its map must be valid.
   for (const Expr &extent : *extents)
     map.extents.push_back(plan::max(extent, 1));

@@ -241,6 +241,13 @@ static LogicalResult verifySharedSide(Operation *op, Value shared,
   auto alloc = shared.getDefiningOp<AllocOp>();
   if (!alloc)
     return op->emitOpError("expects shared memory straight from tile.alloc");
+  if (SharedLayoutAttr stated = alloc.getLayoutAttr();
+      stated && !stated.getValue().strides.empty() &&
+      layout.shape.size() == stated.getValue().shape.size()) {
+    SharedLayout flat = stated.getValue().seenAs(layout.shape, 1);
+    if (flat.check().empty() && flat.elements() == stated.getValue().elements())
+      return success();
+  }
   if (alloc.getShape() != ArrayRef(layout.shape))
     return op->emitOpError()
            << "expects a layout of shape " << printShape(alloc.getShape());

@@ -81,13 +81,11 @@ FailureOr<ChainSchedule> SelectSchedule::findGiven(const KernelChain &kernels) {
     if (kernel.getScheduleAttr())
       given.push_back(kernel.getScheduleAttr().getValue());
   for (StringRef entry : llvm::split(schedule.getValue(), ';')) {
-    auto [name, rest] = llvm::getToken(entry);
-    bool isNamed = name.consume_back(":");
-    if (entry.trim().empty() || (isNamed && name != op.getKernelName()))
+    auto [name, text] = splitOverride(entry);
+    if (entry.trim().empty() || (!name.empty() && name != op.getKernelName()))
       continue;
     std::string error;
-    std::optional<ChainSchedule> parsed =
-        parseChainSchedule(isNamed ? rest : entry, &error);
+    std::optional<ChainSchedule> parsed = parseChainSchedule(text, &error);
     if (!parsed)
       return emitError(op.getLoc(), error);
     given = std::move(*parsed);

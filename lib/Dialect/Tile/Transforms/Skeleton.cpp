@@ -126,15 +126,19 @@ void Skeleton::moveTo(Tiles next) {
     }));
 }
 
-Value Skeleton::allocate(Type element, const Layout &layout) {
+AllocOp Skeleton::allocate(Type element, const Layout &layout) {
   return AllocOp::create(builder, SharedType::get(op.getContext(), element),
                          ArrayRef<int32_t>(layout.shape), 1, nullptr);
 }
 
 void Skeleton::allocate(const Fills &fills) {
-  for (auto [kernel, input] : fills)
-    kernel->shared[input] = allocate(kernel->elementType(input),
-                                     kernel->mapping.operands[input].held);
+  for (auto [kernel, input] : fills) {
+    const OperandMapping &mapped = kernel->mapping.operands[input];
+    AllocOp alloc = allocate(kernel->elementType(input), mapped.held);
+    if (mapped.flat)
+      alloc.setLayoutAttr(SharedLayoutAttr::get(op.getContext(), *mapped.flat));
+    kernel->shared[input] = alloc;
+  }
 }
 
 /// Whether `operand` is read at all, or null if it always is.
@@ -315,7 +319,8 @@ bool Skeleton::isRagged(int axis) const {
 bool Skeleton::vanishesPastEdges(Value value) const {
   return llvm::all_of(llvm::seq<int>(schedule.axes.size()), [&](int axis) {
     return !isRagged(axis) || vanishes(value, [&](BlockArgument input) {
-      return mapping.operands[input.getArgNumber()].view.spans(axis);
+      const OperandMapping &mapped = mapping.operands[input.getArgNumber()];
+      return mapped.view.spans(axis) || mapped.held.shape[axis] > 1;
     });
   });
 }

@@ -57,7 +57,7 @@ private:
 
   void buildViews();
   void moveTo(Tiles next);
-  mlir::Value allocate(mlir::Type element, const Layout &layout);
+  AllocOp allocate(mlir::Type element, const Layout &layout);
   void allocate(const Fills &fills);
   mlir::Value readCondition(int operand);
   Fills findFills(Operands inputs);

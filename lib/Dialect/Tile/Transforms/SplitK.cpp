@@ -94,8 +94,9 @@ static LogicalResult split(KernelOp op, const Machine &machine) {
   first.setSplitOver(llvm::to_vector_of<int64_t>(outer.loops));
   first.setSplitChunk(AffineMap::get(0, symbols, chunk));
   schedule.axes.push_back({Role::Parallel, {partLoop}, 1});
-  llvm::erase_if(schedule.staged,
-                 [&](size_t operand) { return operand >= termInputs; });
+  for (SmallVector<int, 4> *operands : {&schedule.staged, &schedule.flat})
+    llvm::erase_if(*operands,
+                   [&](size_t operand) { return operand >= termInputs; });
   // The output has changed, so whether to stage it is open again. A chain keeps
   // to its plan for shared memory.
   if (auto restaged = completeSchedule(describe(first), machine, schedule,

@@ -93,7 +93,8 @@ def Tile_AllocOp : Tile_Op<"alloc"> {
   let summary = "Reserves shared memory";
   let description = [{
     Without a `layout`, elements lie in the order of their first writer. Buffers
-    that are not in use at the same time share memory.
+    that are not in use at the same time share memory. If the layout has strides,
+    a user may see the fastest axes as part of the next one.
   }];
   let arguments = (ins DenseI32ArrayAttr:$shape,
                        DefaultValuedAttr<I32Attr, "1">:$stages,
