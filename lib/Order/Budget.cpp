@@ -62,7 +62,7 @@ double Scheduler::poll() {
   lastReport = now;
   double done = isTimed() ? now : stepsSpent;
   double fraction = total > 0 ? std::min(1.0, done / total) : 0;
-  if (!options.progress({now, fraction, bestLog2Cost}))
+  if (!options.progress({fraction, bestLog2Cost}))
     cancelled = stopped = true;
   return now;
 }

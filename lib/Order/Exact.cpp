@@ -116,8 +116,7 @@ Tree einsum::order::findBestChainedTree(const Problem &problem,
   // not beat a single step with far more arithmetic.
   constexpr double exposed = 0.25, clearGain = 0.99;
   SubsetTable table(problem);
-  double guess =
-      logSum(Contraction(problem, usual, worker).price(model), model.launch);
+  double guess = Contraction(problem, usual, worker).price(model);
   auto relative = [&](double price) { return portableExp2(price - guess); };
   auto priceOfStep = [&](Subset left, Subset right) {
     auto traffic = [&](Subset set) {
@@ -130,8 +129,7 @@ Tree einsum::order::findBestChainedTree(const Problem &problem,
     // The reader of a link gets the credit for its writer's traffic too.
     double moved = std::max(0.0, traffic(left) + traffic(right) +
                                      traffic(left | right) - saved);
-    return std::max(relative(cost), moved + exposed * relative(cost)) +
-           (saved > 0 ? 0 : relative(model.launch));
+    return std::max(relative(cost), moved + exposed * relative(cost));
   };
 
   std::vector<double> best(table.all + 1);
@@ -158,7 +156,16 @@ Tree einsum::order::findBestChainedTree(const Problem &problem,
     before += priceOfStep(sets[left], sets[right]);
     sets.push_back(sets[left] | sets[right]);
   }
-  return best[table.all] < clearGain * before ? table.buildTree() : usual;
+  // The compiler may yet decline a chain, and then more arithmetic is pure
+  // loss.
+  Tree chained = table.buildTree();
+  auto costOf = [&](const Tree &tree) {
+    return Contraction(problem, tree, worker).price(CostModel());
+  };
+  return best[table.all] < clearGain * before &&
+                 costOf(chained) <= costOf(usual) + 1
+             ? chained
+             : usual;
 }
 
 Tree einsum::order::findLeanestTree(

@@ -16,7 +16,7 @@ Tree findBestTree(const Problem &problem, const CostModel &model, double guess,
 
 /// The tree of least price if intermediates stay on the chip wherever the step
 /// that reads them has new labels of at most the weight `width`. It is `usual`
-/// unless another is clearly better.
+/// unless another is clearly better, with at most twice the arithmetic.
 Tree findBestChainedTree(const Problem &problem, const CostModel &model,
                          double width, const Tree &usual, Worker &worker);
 

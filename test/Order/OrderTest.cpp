@@ -208,6 +208,22 @@ TEST(Exact, MatchesBruteForce) {
   }
 }
 
+TEST(Exact, CountsOnChainsOnlyAtLittleCost) {
+  Options apart;
+  apart.objective = Objective::Time;
+  Options chained = apart;
+  chained.machine.chainWidth = 64;
+  int changed = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    Network network = makeRandom(3 + seed % 4, seed, /*leastExtent=*/20);
+    Order usual = find(network, apart), order = find(network, chained);
+    expectTrueFigures(network, order, chained);
+    EXPECT_LE(order.cost.toDouble(), 2.001 * usual.cost.toDouble());
+    changed += order.path != usual.path;
+  }
+  EXPECT_GT(changed, 0);
+}
+
 TEST(Search, ComesCloseToTheOptimum) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     SCOPED_TRACE(seed);

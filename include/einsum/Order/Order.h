@@ -50,14 +50,13 @@ struct Machine {
   double bytesPerSecond = 2e12;
   double launchSeconds = 3e-6;
   /// A step can take an intermediate straight from the step that makes it, with
-  /// no launch and no traffic, if it widens it by at most this factor. Networks
+  /// no traffic, if it widens it by at most this factor. Networks
   /// of up to 12 inputs get an order that counts on that where it clearly pays.
   double chainWidth = 0;
 };
 
 /// The state of a running search.
 struct Progress {
-  double elapsedSeconds = 0;
   /// The share of the budget that is spent, from 0 to 1.
   double fraction = 0;
   /// The base-two logarithm of the cost of the best order so far.
