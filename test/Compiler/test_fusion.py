@@ -186,12 +186,15 @@ def gaussian_product(program, x, y, v, compute=True):
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(48, 37), (37, 48), (31, 37)])
-def test_a_kernel_matrix_is_computed_in_bands(build_dir, rows, columns):
+def test_a_kernel_matrix_is_chained_or_computed_in_bands(build_dir, rows, columns):
     rng = np.random.default_rng(2)
     program = Program()
     shapes = [(rows, 5), (columns, 5), (columns, 3)]
     result = gaussian_product(program, *(rng.random(shape) for shape in shapes))
     package = program.check(build_dir, [result], "--memory-limit=2048")
+    assert (package.launches, package.workspace()) == (1, 0)
+    flags = "--memory-limit=2048", "--disable=chains"
+    package = program.check(build_dir, [result], *flags)
     assert package.slices > 1
     assert package.workspace() <= 2048
 
@@ -200,7 +203,9 @@ def test_a_kernel_matrix_of_a_million_points_is_never_stored_whole(build_dir):
     program = Program()
     points, values = (np.broadcast_to(0.0, (10**6, n)) for n in (100, 120))
     result = gaussian_product(program, points, points, values, compute=False)
-    package = program.compile(build_dir, [result])
+    assert "-> chip" in (package := program.compile(build_dir, [result])).explanation
+    assert package.workspace() < 2e9
+    package = program.compile(build_dir, [result], "--disable=chains")
     assert package.workspace() < 2e9
     assert "slices, to keep the workspace small" in package.explanation
 

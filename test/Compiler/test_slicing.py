@@ -87,7 +87,7 @@ def test_steps_that_no_slice_changes_run_once(build_dir):
     subscripts = "abx,ac,ad,bc,bd,cd,xy,yz,z->"
     arrays = [random_array(rng, shape, "float64") for shape in shapes]
     expected = np.einsum(subscripts, *arrays, optimize=True)
-    package = compile_einsum(build_dir, subscripts, arrays, 12000)
+    package = compile_einsum(build_dir, subscripts, arrays, 12000, "--disable=chains")
     assert_array_equal(package(*arrays, like(expected)), expected)
     before, inside = package.explanation.split("for each of")
     hoisted, repeated = before.count("  kernel "), inside.count("  kernel ")
@@ -152,8 +152,9 @@ def test_other_ops_stay_outside_the_loop(build_dir):
       %r = arith.addf %p, %a : {t}
       return %r, %p : {t}, {t}
     }}"""
-    limit = find_smallest_limit(build_dir, source=source) + 1024
-    package = Package.compile(build_dir, f"--memory-limit={limit}", source=source)
+    limit = find_smallest_limit(build_dir, "--disable=chains", source=source) + 1024
+    flags = f"--memory-limit={limit}", "--disable=chains"
+    package = Package.compile(build_dir, *flags, source=source)
     assert package.slices > 1
     rng = np.random.default_rng(6)
     a, b = random_array(rng, (32, 32)), random_array(rng, (32, 32))

@@ -15,6 +15,8 @@ function(einsum_add_fuzzer name)
   target_compile_options(${target} PRIVATE -O1 -gline-tables-only -UNDEBUG ${sanitizers})
   target_link_options(${target} PRIVATE ${sanitizers})
   target_link_libraries(${target} PRIVATE ${ARG_LINK})
+  # clang-tidy would check each of the sources twice.
+  set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   # test_fuzz.py makes a dictionary of their strings.
   list(JOIN sources "\n" lines)
   file(CONFIGURE OUTPUT "${target}.sources" CONTENT "${lines}\n")

@@ -147,6 +147,52 @@ TEST(View, OnlyCopiesMayStopShortOfAVector) {
   EXPECT_EQ(printBits(contiguousBits(padded, {64, 4}, {})), "a0,a1,a2");
 }
 
+TEST(View, AFlatTileHasTheSameElementsInTheSamePlaces) {
+  Random random;
+  int flattened = 0;
+  for (int trial = 0; trial < 300; ++trial) {
+    View view{{{}, {}, {}}, random.pick({2, 4, 8}), 16};
+    Shape shape(3), axes{0, 1, 2};
+    random.shuffle(axes);
+    int64_t stride = 1;
+    for (int axis : axes) {
+      int extent = random.pick({3, 4, 5, 6, 7});
+      shape[axis] = random.pick({extent, extent, extent, 2, 8});
+      view.axes[axis].push_back({extent, stride});
+      stride *= extent + random.pick({0, 0, 0, 0, 1});
+    }
+    view.axes[random.pick({0, 1, 2})].push_back({3, stride});
+    std::optional<FlatTile> flat = flatten(view, shape);
+    if (!flat)
+      continue;
+    ++flattened;
+    SharedLayout own =
+        SharedLayout::strided(shape, flat->strides, view.elementBytes);
+    ASSERT_EQ(own.check(), "");
+    EXPECT_EQ(SharedLayout::parse(own.str()), own);
+    // For each place in shared memory, the offset of what lies there.
+    auto contentsOf = [](const View &source, const SharedLayout &shared) {
+      std::map<int64_t, std::optional<int64_t>> contents;
+      Layout whole{shared.shape, allBits(shared.shape)};
+      for (unsigned number : whole.registerNumbers()) {
+        std::optional<int64_t> offset = 0;
+        for (int axis = 0; axis < 3 && offset; ++axis) {
+          auto part = offsetOn(source.axes[axis],
+                               positionOf(whole.registers, number, axis));
+          offset = part ? std::optional(*offset + *part) : part;
+        }
+        contents[shared.offsetOf(whole.registers, number)] = offset;
+      }
+      return contents;
+    };
+    auto contents = contentsOf(view, own);
+    EXPECT_EQ(contents.size(), shape[0] * shape[1] * shape[2]);
+    EXPECT_EQ(contents, contentsOf(flat->view,
+                                   own.seenAs(flat->shape, view.elementBytes)));
+  }
+  EXPECT_GT(flattened, 50);
+}
+
 TEST(SharedLayout, GivesEachElementAPlaceOfItsOwn) {
   Random random;
   for (int trial = 0; trial < 100; ++trial) {

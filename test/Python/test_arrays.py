@@ -121,12 +121,12 @@ def test_cupys_allocator_gives_results_and_workspace(monkeypatch):
     cuda = types.SimpleNamespace(alloc=alloc, Device=lambda n: memoryview(b""))
     cupy = types.SimpleNamespace(ndarray=ndarray, cuda=cuda)
     monkeypatch.setitem(sys.modules, "cupy", cupy)
-    c = random((3, 40))
-    a = ndarray(A.shape, A.dtype, einsumc.to_device(A), A.strides)
-    kernel = einsumc.compile("ij,jk,kl->", A, B, c)
-    result = kernel(a, B, c)
+    # So long a sum is split, and its parts take a workspace.
+    x = random(1000000)
+    kernel = einsumc.compile("i,i->", x, x)
+    result = kernel(ndarray(x.shape, x.dtype, einsumc.to_device(x), x.strides), x)
     assert type(result) is ndarray and sizes == [4, kernel.workspace_bytes]
-    check(result.array.numpy().view("float32")[0], "ij,jk,kl->", A, B, c)
+    check(result.array.numpy().view("float32")[0], "i,i->", x, x)
 
 
 def test_device_array_views():

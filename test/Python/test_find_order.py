@@ -88,8 +88,10 @@ def test_einsum_slices_to_fit_a_memory_limit():
     assert kernel.slices > 1 and kernel.workspace_bytes <= 2000
     assert kernel.explain("graphviz").startswith("digraph")
     check(kernel(*operands), ring, *operands)
+    # No chain of kernels is this long, so some value must be stored.
+    long_ring = "ab,bc,cd,de,ef,fg,gh,hi,ij,jk,kl,la->"
     with pytest.raises(ValueError, match="smallest"):
-        einsumc.einsum(ring, *operands, memory_limit=1)
+        einsumc.einsum(long_ring, *[random((6, 6))] * 12, memory_limit=1)
 
 
 def compile_lattice(inputs, output, sizes, seconds):
@@ -142,6 +144,7 @@ with pytest.raises(ValueError, match="on rank 1: " if comm.rank == 0 else "opera
     einsumc.einsum(["ij", "ijk"][comm.rank], a, **options)
 with pytest.raises(ValueError, match="ranks 0 and 1 differ"):
     einsumc.einsum("ij", a[comm.rank :], **options)
+ring, operands = "ab,bc,cd,de,ef,fg,gh,hi,ij,jk,kl,la->", [random((6, 6))] * 12
 with pytest.raises(ValueError, match="limit"):
     einsumc.einsum(ring, *operands, memory_limit=1, **options)
 print("finished")

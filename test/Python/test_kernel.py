@@ -157,6 +157,15 @@ def test_the_first_format_still_loads():
     assert "tensor<?x3xf32>" in kernel.mlir()
 
 
+def test_a_saved_chain_still_loads():
+    """compile("ij,jk,kl->il", (9, 4), (4, 3), (3, 5), target="sm_80") made the file."""
+    kernel = einsumc.load(Path(__file__).parent / "Inputs" / "kernel-steps-v2.einsum")
+    operands = random((9, 4)), random((4, 3)), random((3, 5))
+    check(kernel(*operands), "ij,jk,kl->il", *operands)
+    # Profiling checks each launch against its stored step.
+    assert kernel.profile()["launches"] == 1
+
+
 def test_loads_what_einsum_compile_wrote(build_dir, tmp_path):
     (tmp_path / "two.mlir").write_text("""
       func.func @copy(%x: tensor<4xf32>) -> tensor<4xf32> { return %x : tensor<4xf32> }

@@ -1,5 +1,6 @@
 // The schedule's text, and what the search promises for any problem.
 
+#include "einsum/Schedule/Chain.h"
 #include "einsum/Schedule/Select.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -53,11 +54,22 @@ TEST(Schedule, ReadsFrozenTexts) {
   for (const char *text :
        {"scalar axes=p64:0,p64:1",
         "scalar axes=p8:0.2,k96:1 lanes=b0,b1,b2,a0,_ warps= split=7",
+        "scalar axes=k5:1,p32:0 lanes=b0,b1,b2,b3,b4 warps= staged=0 flat=0",
         "mma.m16n8k16.bf16 axes=n256:2.1,m64:0,k32:3 m=b0,b1,b2,b3 n=a0,a3,a4 "
         "k=c0,c1,c2,c3 warps=a7,a6 staged=0,1,2 stages=4 resident=2",
         "wgmma.m64k16.f16 axes=m128:1,n256:0,k64:2 m=a0,a1,a2,a3 n=b0,b1,b2 "
         "k=c0,c1,c2,c3 warps=a4,a5,a6 staged=0,1,2 stages=3 cluster=2"})
     EXPECT_EQ(Schedule::parse(text).value_or(Schedule()).str(), text);
+}
+
+TEST(Schedule, ReadsAFrozenChain) {
+  const char *text = "scalar axes=p8:0,k4:1 | scalar axes=k8:0 split=2";
+  ChainSchedule chain = parseChainSchedule(text).value_or(ChainSchedule());
+  EXPECT_EQ(chain.size(), 2U);
+  EXPECT_EQ(printChainSchedule(chain), text);
+  EXPECT_FALSE(parseChainSchedule("scalar axes=p8:0 |"));
+  EXPECT_EQ(splitOverride(text).first, "");
+  EXPECT_EQ(splitOverride(std::string("f_0: ") + text).first.size(), 3U);
 }
 
 TEST(Schedule, SaysWhatItExpected) {

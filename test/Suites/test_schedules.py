@@ -1,6 +1,7 @@
 """Runs chosen schedules whole, so that each part of the kernel skeleton is used."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -129,3 +130,53 @@ def test_padding_only_changes_the_conflicts(einsum_run):
         figures = einsum_run.passes(*case, *extra)[0]["profile"]
         ratios.append(figures["shared_wavefronts"] / figures["shared_wavefronts_ideal"])
     assert ratios[0] == 1 and ratios[1] > 1.5
+
+
+def test_odd_tiles_move_as_flat_runs(einsum_run, tmp_path):
+    """The last block's run ends early, and not on a whole vector."""
+    case = "ia,eba->ebi", "--shapes=5x5,1001x3x5", "--schedule"
+    schedule = "scalar axes=n5:2,m3:1,m32:0,k5:3 lanes=c0,c1,c2,c3,c4 warps= staged=1,2"
+    flat = run(einsum_run, tmp_path, *case, schedule + " flat=1,2")
+    assert "cp.async.cg" in flat
+    assert "cp.async.cg" not in run(einsum_run, tmp_path, *case, schedule)
+
+
+CHAIN = Path(__file__).parent / "Inputs/chain.mlir"
+MMA = "mma.m16n8k16.f16 axes="
+FIRST = MMA + "m64:0,n32:1,k32:2 m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2,c3 warps=a4,a5"
+SECOND = MMA + "n32:1,m64:0,k32:2 m=b0,b1,b2,b3 n=a0,a1,a2 k=c0,c1,c2,c3"
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        f"{FIRST} staged=0,1 stages=3 | {SECOND} warps=b4,b5 staged=1",
+        f"{FIRST} staged=0,1 | {SECOND} warps=a4,b5 staged=0,1,2",
+        f"{MMA}m64:0,n16:1,k112:2 | {MMA}n24:1,m64:0,k16:2 stages=2",
+        f"{MMA}m64:0,n16:1,k32:2 | {MMA}n72:1,m64:0,k16:2 split=2",
+        f"{MMA}m32:0,n8:1,k16:2 | scalar axes=n8:1,m32:0,k8:2",
+        f"scalar axes=m16:0,n16:1,k8:2 | {MMA}n16:1,m16:0,k16:2",
+    ],
+    ids=["registers", "shared", "steady", "split", "then-scalar", "after-scalar"],
+)
+def test_chains(einsum_run, schedule, target):
+    options = "--schedule", schedule, "--target", target
+    (result,) = einsum_run.passes(CHAIN, *options, "--check", "--whole")
+    assert result["launches"] == 1 + ("split" in schedule)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "reason"),
+    [
+        (f"{MMA}m64:0,n32:1,k32:2", "it is a chain of 2"),
+        (f"{FIRST} staged=0,1 | {SECOND} warps=a4,b5 staged=1", "0 must be staged"),
+        (f"{FIRST} staged=0,1 | {SECOND} warps=b5 staged=0,1", "number of threads"),
+        (f"{MMA}m64:0,n32:1,k32:2 | {MMA}n32:1,m32:0,k32:2", "the link must have"),
+        (f"{MMA}m64:0,n32:1,k32:2 split=2 | {MMA}n32:1,m64:0,k32:2", "only the last"),
+        (f"{WGMMA}m64:0,n32:1,k32:2 | {MMA}n32:1,m64:0,k32:2", "cannot use wgmma"),
+    ],
+)
+def test_impossible_chains(einsum_run, schedule, reason):
+    ended = einsum_run(CHAIN, "--schedule", schedule)
+    assert ended.returncode == 1 and reason in ended.stdout + ended.stderr

@@ -211,12 +211,12 @@ def test_random_programs(build_dir, passes, start):
 def test_large_steps_are_rewritten_correctly(build_dir, dynamic):
     """Sizes at which sums are hoisted, halves are narrowed and batches are transposed."""
     program = Program(np.random.default_rng(0), dynamic)
-    a = program.argument([67, 129, 61], "f16")
+    a = program.argument([127, 129, 61], "f16")
     b = program.argument([129, 71, 61], "f16")
     c = program.argument([71, 131, 7], "f16")
     d = program.argument([131, 257], "f16")
     results = [
-        program.contract("ikb,kjb->ijb", [a, b], "f64"),
+        program.contract("ikb,kjb->ijb", [a, b], "f32"),
         program.contract("ikb,kjb,jlp,lm->mbi", [a, b, c, d], "f16"),
     ]
     printed = check(build_dir, [(program, results)], PASSES[:3])

@@ -1,0 +1,59 @@
+// RUN: einsum-opt %s --split-input-file --convert-einsum-to-linalg --einsum-form-kernels --einsum-chain-kernels --verify-diagnostics | FileCheck %s
+
+!q = tensor<65536x16xf32>
+!k = tensor<512x16xf32>
+!s = tensor<65536x512xf32>
+!v = tensor<512xf32>
+!r = tensor<65536xf32>
+
+// CHECK-LABEL: func.func @on_the_chip(
+// CHECK-NEXT: %[[LINK:.*]] = tile.link
+// CHECK-NEXT: tile.kernel "on_the_chip_0"{{.*}} outputs(%[[LINK]] :
+// CHECK: tile.kernel "on_the_chip_0"{{.*}} term_inputs(%[[LINK]],
+func.func @on_the_chip(%q: !q, %k: !k, %v: !v) -> !r {
+  %s = einsum.contract "id,jd->ij" (%q, %k) : (!q, !k) -> !s
+  %p = math.absf %s : !s
+  %r = einsum.contract "ij,j->i" (%p, %v) : (!s, !v) -> !r
+  return %r : !r
+}
+
+// CHECK-LABEL: func.func @stored_on_request(
+// CHECK-NOT: tile.link
+func.func @stored_on_request(%q: !q, %k: !k, %v: !v) -> !r {
+  %s = einsum.contract "id,jd->ij" (%q, %k) {einsum.materialize} : (!q, !k) -> !s
+  %r = einsum.contract "ij,j->i" (%s, %v) : (!s, !v) -> !r
+  return %r : !r
+}
+
+// CHECK-LABEL: func.func @two_readers(
+// CHECK-NOT: tile.link
+func.func @two_readers(%q: !q, %k: !k, %v: !v, %w: !r) -> (!r, !v) {
+  // expected-remark @+1 {{not chained with the kernel that reads it: several kernels read it}}
+  %s = einsum.contract "id,jd->ij" (%q, %k) : (!q, !k) -> !s
+  %rows = einsum.contract "ij,j->i" (%s, %v) : (!s, !v) -> !r
+  %columns = einsum.contract "ij,i->j" (%s, %w) : (!s, !r) -> !v
+  return %rows, %columns : !r, !v
+}
+
+// -----
+
+!m = tensor<4096x4096xf32>
+
+// Each tile of the first product would be computed for a whole row of the second's.
+// CHECK-LABEL: func.func @too_wide(
+// CHECK-NOT: tile.link
+func.func @too_wide(%a: !m, %b: !m, %c: !m) -> !m {
+  // expected-remark @+1 {{one launch is modelled at}}
+  %p = einsum.contract "ij,jk->ik" (%a, %b) : (!m, !m) -> !m
+  %r = einsum.contract "ik,kl->il" (%p, %c) : (!m, !m) -> !m
+  return %r : !m
+}
+
+// CHECK-LABEL: func.func @read_twice(
+// CHECK-NOT: tile.link
+func.func @read_twice(%a: !m, %b: !m) -> !m {
+  // expected-remark @+1 {{it is read twice, or under another shape}}
+  %p = einsum.contract "ij,jk->ik" (%a, %b) : (!m, !m) -> !m
+  %r = einsum.contract "ik,kl->il" (%p, %p) : (!m, !m) -> !m
+  return %r : !m
+}
