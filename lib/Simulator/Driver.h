@@ -21,9 +21,6 @@
 
 namespace einsum::sim {
 
-/// The CUresults of work that reaches across the edge of a capture.
-constexpr auto CaptureIsolation = Status(905), CaptureImplicit = Status(906);
-
 struct Context;
 
 struct Device {

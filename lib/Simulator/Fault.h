@@ -33,6 +33,8 @@ enum Status : int { // NOLINT(performance-enum-size): the driver's ABI
   NotSupported = 801,
   CaptureUnsupported = 900,
   CaptureInvalidated = 901,
+  CaptureIsolation = 905,
+  CaptureImplicit = 906,
   InvalidClusterSize = 912,
   Unknown = 999,
 };

@@ -31,8 +31,8 @@ struct ExtentSymbol {
 };
 
 /// Unifies the `?` extents of a function through einsum ops, linalg ops,
-/// element-wise ops, tensor.{empty,dim,cast,splat}, and reshapes that only add
-/// or remove axes of extent 1.
+/// element-wise ops, tensor.{empty,dim,cast,splat,extract_slice}, and reshapes
+/// that only add or remove axes of extent 1.
 ///
 /// Symbols are numbered in order of first appearance among the arguments. A
 /// `?` that must equal a static extent is that constant, not a symbol. The
