@@ -42,8 +42,11 @@ bool nextIndex(Shape &index, const Shape &shape) {
 View View::rowMajor(Shape shape) {
   Shape strides(shape.size());
   uint64_t stride = 1;
-  for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis])
+  // As in NumPy, an empty axis leaves the others a stride that is not 0.
+  for (size_t axis = shape.size(); axis-- > 0;) {
     strides[axis] = static_cast<int64_t>(stride);
+    stride *= std::max<int64_t>(shape[axis], 1);
+  }
   return {std::move(shape), std::move(strides)};
 }
 

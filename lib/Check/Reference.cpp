@@ -337,6 +337,20 @@ std::vector<Number> evaluate(const Contraction &contraction,
   return values;
 }
 
+/// Whether an operand has extent 1 on a longer sum. The others may then do that
+/// sum without it.
+bool stretchesASum(const Contraction &contraction) {
+  const Indexing &indexing = contraction.indexing;
+  for (size_t operand = 0; operand < indexing.inputs.size(); ++operand)
+    for (size_t axis = 0; axis < indexing.inputs[operand].size(); ++axis)
+      if (unsigned label = indexing.inputs[operand][axis];
+          !has(indexing.output, label) &&
+          contraction.operands[operand].view.shape[axis] <
+              indexing.extents[label])
+        return true;
+  return false;
+}
+
 /// The extents with those of the output cut down until the cost fits.
 Shape chooseBox(const Indexing &indexing, double budget) {
   auto cost = [&](const Shape &extents) {
@@ -438,7 +452,9 @@ Sample contract(const Contraction &contraction, double budget, uint64_t seed) {
   Sample sample;
   for (unsigned label : indexing.output)
     sample.positions.push_back(positions[label]);
-  sample.values = evaluate(contraction, positions, findOrder(indexing, box));
+  Order order = findOrder(indexing, box);
+  order.hasIntermediates |= stretchesASum(contraction);
+  sample.values = evaluate(contraction, positions, order);
   return sample;
 }
 

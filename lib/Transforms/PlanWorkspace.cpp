@@ -108,8 +108,8 @@ struct PlanWorkspace : einsum::impl::PlanWorkspacePassBase<PlanWorkspace> {
     for (Buffer &buffer : buffers) {
       if (buffer.offset + buffer.bytes < kMaxWorkspaceBytes)
         continue;
-      emitError(buffer.op.getLoc(),
-                "the workspace would need more than 2^53 bytes");
+      emitError(buffer.op.getLoc(), "the workspace would need more than 2^53 "
+                                    "bytes at the typical extents");
       return signalPassFailure();
     }
 

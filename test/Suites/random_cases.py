@@ -214,7 +214,9 @@ def random_case(size, seed):
         case["dynamic"] = "all" if chosen == visible else "".join(chosen)
         # A hint that is far too small leaves one block all of a large case's work.
         if generator.random() < 0.5 and size not in SAMPLED:
-            case["hint"] = generator.choice([0, 2, 64, 1000])
+            hint = generator.choice([0, 2, 64, 1000])
+            # Typical tensors that no machine could hold are refused.
+            case["hint"] = hint if hint ** len(chosen) <= 1e12 else 16
     if generator.random() < 0.06:
         case["dynamic_strides"] = True
     return case

@@ -118,6 +118,17 @@ def test_checks_every_function_of_a_file(einsum_run):
     assert result["tensor_shapes"][0] == [5, 3]
 
 
+def test_an_empty_result_takes_any_layout(einsum_run):
+    case = "ix,iq", "--shapes=19x5,19x0", "--layouts=c,c,fortran", "--dynamic=qx"
+    assert einsum_run.passes(*case, "--check")[0]["tensor_shapes"][-1] == [0, 5]
+
+
+def test_a_stretched_sum_may_be_rounded_on_its_own(einsum_run):
+    """The second operand's sum over i is an intermediate in f16."""
+    case = "iyc,ymi->cm", "--shapes=1x3x4,3x48x5", "--dtype=f16", "--dynamic=ycm"
+    assert einsum_run.passes(*case, "--hint=512", "--check")[0]["check"]["elements"]
+
+
 def test_rarer_scalar_ops_match_the_reference(einsum_run):
     [result] = einsum_run.passes(INPUTS / "scalar-ops.mlir", "--check")
     assert result["check"]["elements"] == 6 * 64
