@@ -5,6 +5,7 @@
 
 #include "Fusion.h"
 
+#include "einsum/Dialect/Einsum/IR/ElementTypes.h"
 #include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -77,6 +78,8 @@ public:
     for (TensorNode &node : graph.nodes)
       if (states.contains(&node))
         visit(node);
+    for (KernelGroup &group : kernels)
+      leaveWideningToReaders(group);
     // What no slice changes is hoisted out of the loop.
     llvm::stable_sort(kernels, [](const KernelGroup &a, const KernelGroup &b) {
       return a.front()->phase < b.front()->phase;
@@ -247,6 +250,25 @@ private:
     node.placement = placement;
     kernels[kernel].push_back(&node);
     return true;
+  }
+
+  /// A value that is widened for later kernels alone is stored narrow.
+  void leaveWideningToReaders(KernelGroup &group) {
+    DenseSet<const TensorNode *> readInside;
+    for (size_t place = group.size(); place-- > 1;) {
+      TensorNode &node = *group[place];
+      if (!mustBeStored(node) && !readInside.contains(&node) &&
+          node.inputs.size() == 1 && getOwnWork(node).onlyConverts &&
+          countElements(*node.inputs[0].source) == countElements(node) &&
+          getElementBytes(node.inputs[0].source->elementType) <
+              getElementBytes(node.elementType)) {
+        node.kernel = TensorNode::kNoKernel;
+        group.erase(group.begin() + static_cast<ptrdiff_t>(place));
+        continue;
+      }
+      for (const Access &input : node.inputs)
+        readInside.insert(input.source);
+    }
   }
 
   void visit(TensorNode &node) {

@@ -103,3 +103,19 @@ func.func @materialized(%a: tensor<8x8xf32>) -> tensor<8x8xf32> {
   %c = math.absf %p : tensor<8x8xf32>
   return %c : tensor<8x8xf32>
 }
+
+// -----
+
+// The next kernel widens the halves as it loads them.
+// CHECK-LABEL: func.func @stored_narrow(
+// CHECK-NEXT: tile.scratch{{.*}} : !tile.buffer<f16>
+// CHECK-NOT: tile.scratch
+func.func @stored_narrow(%x: tensor<8x6xf32>, %w: tensor<6x4xf32>) -> tensor<8xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<8x4xf32>
+  %zero = arith.constant dense<0.0> : tensor<8xf32>
+  %p = linalg.matmul ins(%x, %w : tensor<8x6xf32>, tensor<6x4xf32>) outs(%zeros : tensor<8x4xf32>) -> tensor<8x4xf32>
+  %half = arith.truncf %p : tensor<8x4xf32> to tensor<8x4xf16>
+  %wide = arith.extf %half : tensor<8x4xf16> to tensor<8x4xf32>
+  %max = linalg.reduce { arith.maximumf } ins(%wide : tensor<8x4xf32>) outs(%zero : tensor<8xf32>) dimensions = [1]
+  return %max : tensor<8xf32>
+}
