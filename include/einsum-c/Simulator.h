@@ -169,7 +169,8 @@ typedef struct einsum_sim_counters {
   /// for, capped at its sectors' size, and 32 times each request's sectors.
   uint64_t request_bytes;
   uint64_t request_sector_bytes;
-  /// The sum of `flops`. A multiply-add is 2; an add or a multiply is 1.
+  /// The sum of `flops`. A multiply-add is 2; an add, a multiply, a minimum or
+  /// a maximum is 1.
   uint64_t flops_issued;
   uint64_t flops[EINSUM_SIM_NUM_PIPES];
   /// 2 for each thread's integer mad and 8 for each dp4a, whether it served

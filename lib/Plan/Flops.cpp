@@ -30,8 +30,9 @@ double countFlops(const ScalarProgram &program, const ScalarOp &op) {
     if (op.name == function.name)
       return op.type == ElementType::F64 ? function.inDouble
                                          : function.inSingle;
-  constexpr std::string_view arithmetic[] = {"arith.add", "arith.sub",
-                                             "arith.mul", "arith.div", "math."};
+  constexpr std::string_view arithmetic[] = {
+      "arith.add", "arith.sub", "arith.mul", "arith.div",
+      "arith.min", "arith.max", "math."};
   return std::ranges::any_of(
       arithmetic, [&](auto name) { return op.name.starts_with(name); });
 }

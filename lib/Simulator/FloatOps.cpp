@@ -148,6 +148,13 @@ static void decodeBlackwellArithmetic(Decoder &d, bool fused) {
            });
 }
 
+static void countFlops(Decoder &d, Type type, unsigned perElement) {
+  d.inst.flopsPerLane = perElement * (type.packed ? 2 : 1);
+  d.inst.pipe = type == f64 ? EINSUM_SIM_SCALAR_F64 : EINSUM_SIM_SCALAR_F32;
+  if (type.isHalf())
+    d.inst.pipe = EINSUM_SIM_SCALAR_F16;
+}
+
 static void decodeArithmetic(Decoder &d) {
   bool fused = d.opcode == "fma" || d.opcode == "mad";
   auto isType = [](std::string_view name) { return !!Type::parse(name); };
@@ -160,10 +167,7 @@ static void decodeArithmetic(Decoder &d) {
   options.saturate = type != f64 && d.take("sat");
   options.relu = fused && type.isHalf() && d.take("relu");
   declare(d, type, fused ? 3 : 2);
-  d.inst.flopsPerLane = (fused ? 2 : 1) * (type.packed ? 2 : 1);
-  d.inst.pipe = type == f64 ? EINSUM_SIM_SCALAR_F64 : EINSUM_SIM_SCALAR_F32;
-  if (type.isHalf())
-    d.inst.pipe = EINSUM_SIM_SCALAR_F16;
+  countFlops(d, type, fused ? 2 : 1);
 
   bool subtract = d.opcode == "sub";
   if (d.opcode == "mul")
@@ -227,6 +231,7 @@ static void decodeMinMax(Decoder &d) {
   if (three)
     d.requireVersion(100);
   declare(d, type, three ? 3 : 2);
+  countFlops(d, type, three ? 2 : 1);
   onAnyType(d, type, options,
             [=, isMax = d.opcode == "max"](auto a, auto b, auto c) {
               auto choose = [&](auto x, auto y) {

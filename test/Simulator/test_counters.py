@@ -110,6 +110,11 @@ def test_tma_counts_only_the_bytes_inside_the_tensor(device):
     assert (counters.load_bytes_used, counters.load_bytes_moved) == (3 * 48, 3 * 64)
 
 
+def test_other_semirings_have_flops_too(device):
+    body = "mov.b32 r0, 0; add.f32 r1, r0, r0; min.f32 r1, r1, r0;"
+    assert snippets.run(device, body, threads=32)[1].flops_f32 == 2 * 32
+
+
 def test_arithmetic_and_instructions(device):
     body = """
         mov.b32 r0, 0; mov.b64 d0, 0;
