@@ -100,15 +100,36 @@ double Search::price(const Tiling &tiling, Family family) {
   return entry->second;
 }
 
-/// Halves and doubles tile sizes for as long as that helps.
+/// Whether the last wave of these tiles leaves many multiprocessors idle.
+static bool fillsWavesPoorly(const Problem &problem, const Tiling &tiling,
+                             double multiprocessors) {
+  double blocks = 1;
+  for (const Axis &axis : tiling)
+    if (axis.role != Role::K)
+      blocks *=
+          std::ceil(problem.extentOf(axis).typical(problem.facts) / axis.tile);
+  double waves = blocks / multiprocessors;
+  return waves > 0.5 && waves < 0.87 * std::ceil(waves);
+}
+
+/// Halves and doubles tile sizes for as long as that helps. Smaller changes are
+/// tried where they might fill the waves.
 void Search::refine(Tiling tiling, double seconds, Family family) {
   constexpr int rounds = 3;
   for (int round = 0; round < rounds; ++round) {
     Tiling start = tiling;
+    bool nudges =
+        family >= Family::Matrix &&
+        fillsWavesPoorly(problem, start, machine.target->multiprocessors);
     for (auto [number, axis] : llvm::enumerate(start)) {
       double extent = problem.extentOf(axis).typical(problem.facts);
-      for (int tile : {axis.tile % 2 == 0 ? axis.tile / 2 : 0,
-                       axis.tile < extent ? axis.tile * 2 : 0}) {
+      llvm::SmallVector<int, 4> tiles{axis.tile % 2 == 0 ? axis.tile / 2 : 0,
+                                      axis.tile < extent ? axis.tile * 2 : 0};
+      if (int quarter = static_cast<int>(llvm::bit_floor(axis.tile / 4U));
+          nudges && axis.role != Role::K && quarter >= 4 &&
+          axis.tile % quarter == 0 && axis.tile < extent)
+        tiles.append({axis.tile - quarter, axis.tile + quarter});
+      for (int tile : tiles) {
         Schedule trial;
         trial.axes = start;
         trial.axes[number].tile = tile;
