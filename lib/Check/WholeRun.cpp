@@ -218,30 +218,37 @@ static bool holdsPoison(std::span<const std::byte> bytes) {
   return found;
 }
 
+/// Whether any of the elements in `bytes`, of `size` bytes each, is poison.
+static bool holdsPoison(std::span<const std::byte> bytes, size_t size) {
+  if (size == 2)
+    return holdsPoison<uint16_t>(bytes);
+  return size == 4 ? holdsPoison<uint32_t>(bytes)
+                   : holdsPoison<uint64_t>(bytes);
+}
+
 void checkCoverage(const Array &before, const Array &after,
                    const plan::Tensor &tensor, bool sampled,
                    Comparison &comparison) {
   const View &view = after.view();
   size_t size = plan::elementSize(tensor.type);
   std::span<const std::byte> bytes = after.bytes();
+  // No arithmetic gives a NaN with all bits set, but an integer may have them.
+  bool seeksPoison = sampled && !isIntegral(tensor.type), unwritten = false;
   if (elementCount(view.shape) <
       static_cast<double>(view.end() - view.begin())) {
     std::vector<std::byte> gaps(bytes.begin(), bytes.end());
     view.forEach([&](int64_t offset) {
-      std::memcpy(&gaps[after.address(offset) - bytes.data()],
-                  before.address(offset), size);
+      size_t place = after.address(offset) - bytes.data();
+      unwritten |= seeksPoison && holdsPoison(bytes.subspan(place, size), size);
+      std::memcpy(&gaps[place], before.address(offset), size);
     });
     if (!std::ranges::equal(gaps, before.bytes()))
       comparison.fail("a byte between the elements of " + tensor.name +
                       " was written");
-    return;
+  } else {
+    unwritten = seeksPoison && holdsPoison(bytes, size);
   }
-  // No arithmetic gives a NaN with all bits set, but an integer may have them.
-  if (!sampled || isIntegral(tensor.type))
-    return;
-  if (size == 2   ? holdsPoison<uint16_t>(bytes)
-      : size == 4 ? holdsPoison<uint32_t>(bytes)
-                  : holdsPoison<uint64_t>(bytes))
+  if (unwritten)
     comparison.fail("an element of " + tensor.name + " was never written");
 }
 

@@ -2,6 +2,7 @@
 
 #include "einsum/Check/Profile.h"
 #include "einsum/Check/Reference.h"
+#include "einsum/Check/WholeRun.h"
 
 #include <gtest/gtest.h>
 
@@ -196,6 +197,28 @@ TEST(Profile, FindsEachKindOfFault) {
     EXPECT_NE(failure.find(message), std::string::npos) << from << failure;
   }
   EXPECT_FALSE(profileRowSums(4096, "[%rd1]", "[%rd1+4]").ok());
+}
+
+TEST(Coverage, FindsUnwrittenElementsAndWrittenGaps) {
+  plan::Tensor tensor;
+  tensor.name = "result";
+  auto failureAfterWriting = [&](int64_t stride, const Shape &offsets) {
+    View view = {{3}, {stride}};
+    Array before = take(Array::create(F32, view));
+    Array after = take(Array::create(F32, view));
+    for (int64_t offset : offsets)
+      storeNumber(Number(), F32, after.address(offset));
+    Comparison comparison;
+    checkCoverage(before, after, tensor, /*sampled=*/true, comparison);
+    return comparison.failure();
+  };
+  for (int64_t stride : {1, 2, -2}) {
+    EXPECT_EQ(failureAfterWriting(stride, {0, stride, 2 * stride}), "");
+    EXPECT_EQ(failureAfterWriting(stride, {0, 2 * stride}),
+              "an element of result was never written");
+  }
+  EXPECT_EQ(failureAfterWriting(2, {0, 1, 2, 4}),
+            "a byte between the elements of result was written");
 }
 
 TEST(Npy, RefusesEveryTruncationAndSurvivesEveryChangedByte) {
