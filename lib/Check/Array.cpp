@@ -121,15 +121,18 @@ static void inChunks(size_t count,
   });
 }
 
+size_t Array::maxBytes() {
+  return static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) /
+         2;
+}
+
 Result<Array> Array::create(ElementType type, View view) {
   Array array;
   array.elementType = type;
   array.elementBytes = plan::elementSize(type);
   array.size = (view.end() - view.begin()) * array.elementBytes;
   array.start = -view.begin() * array.elementBytes;
-  auto memory =
-      static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  if (array.size < memory / 2)
+  if (array.size <= maxBytes())
     array.storage.reset(new (std::nothrow) std::byte[array.size]);
   if (!array.storage)
     return plan::makeError(EINSUM_ERROR_OUT_OF_MEMORY,

@@ -97,6 +97,16 @@ def test_reads_npy_files_however_they_were_saved(einsum_run, tmp_path, version, 
     np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), array)
 
 
+def test_refuses_an_operand_file_larger_than_memory(einsum_run, tmp_path):
+    huge = tmp_path / "huge.npy"
+    huge.touch()
+    os.truncate(huge, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") * 4)
+    done = einsum_run("i->i", "--operands=huge.npy")
+    huge.unlink()
+    assert done.returncode == 1
+    assert "'huge.npy' is too large" in done.stderr
+
+
 def test_scalars_and_the_old_result_come_from_the_user(einsum_run, tmp_path):
     a, old = np.arange(6.0).reshape(2, 3), np.array([10.0, 20, 30])
     np.save(tmp_path / "a.npy", a)

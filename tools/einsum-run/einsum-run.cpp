@@ -123,7 +123,7 @@ Result<Request> readRequest(const Flags &flags) {
   if (flags.blocks > 0 && !flags.check && !flags.profile)
     return refuse("--blocks goes with --check or --profile");
   for (const std::string &path : flags.operands) {
-    auto file = readFile(path);
+    auto file = readFile(path, Array::maxBytes());
     EINSUM_TRY(file.status());
     Result<Array> array = parseNpy((*file)->getBuffer());
     if (!array.ok())

@@ -44,6 +44,8 @@ class Array {
 public:
   /// Every byte is 0xFF: a NaN in each floating-point type.
   static Result<Array> create(ElementType type, View view);
+  /// The most bytes that an array may have: half of the host's memory.
+  static size_t maxBytes();
 
   ElementType type() const { return elementType; }
   const View &view() const { return layout; }

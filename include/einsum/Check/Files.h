@@ -12,7 +12,7 @@ namespace einsum::check {
 
 /// Refuses a device, which may never end, and a file above `limit` bytes.
 plan::Result<std::unique_ptr<llvm::MemoryBuffer>>
-readFile(const std::string &path, uint64_t limit = UINT64_MAX);
+readFile(const std::string &path, uint64_t limit);
 
 /// Reads UTF-8, with or without a byte-order mark. Refuses a file that is very
 /// large or deeply nested, or an object whose "version" is above `version`.
