@@ -23,8 +23,7 @@ plan::Result<Simulator> Simulator::open(runtime::Driver &driver,
       !find(driver, "einsum_sim_visit_written", sim.visitWritten) ||
       !find(driver, "einsum_sim_reset_written", sim.resetWritten) ||
       !find(driver, "einsum_sim_select_blocks", sim.selectBlocks) ||
-      !find(driver, "einsum_sim_get_counters", sim.getCounters) ||
-      !find(driver, "einsum_sim_mark_uninitialized", sim.markUninitialized))
+      !find(driver, "einsum_sim_get_counters", sim.getCounters))
     return notSimulator(driver);
   int ordinal = 0;
   EINSUM_TRY(driver.check(findDevice(target.c_str(), &ordinal),

@@ -26,7 +26,6 @@ struct Simulator {
   decltype(&einsum_sim_reset_written) resetWritten = nullptr;
   decltype(&einsum_sim_select_blocks) selectBlocks = nullptr;
   decltype(&einsum_sim_get_counters) getCounters = nullptr;
-  decltype(&einsum_sim_mark_uninitialized) markUninitialized = nullptr;
 };
 
 } // namespace einsum::check
