@@ -20,10 +20,9 @@ using namespace einsum::tile;
 namespace {
 class KernelLowering {
 public:
-  /// `source` is the body of `launch`, with its scalar ops converted.
-  KernelLowering(gpu::LaunchOp launch, Block &source, Block &entry,
-                 const Target &target)
-      : source(source), target(target), emitter(launch, entry),
+  KernelLowering(gpu::LaunchOp launch, Block &entry, const Target &target)
+      : source(launch.getBody().front()), target(target),
+        emitter(launch, entry),
         shared(emitter, target,
                sharedAlignment(
                    source.walk([](WgmmaOp) { return WalkResult::interrupt(); })
@@ -479,7 +478,7 @@ LogicalResult KernelLowering::run() {
 
 FailureOr<LoweredKernel> tile::lowerKernel(gpu::LaunchOp launch, Block &entry,
                                            const Target &target) {
-  KernelLowering lowering(launch, launch.getBody().front(), entry, target);
+  KernelLowering lowering(launch, entry, target);
   if (failed(lowering.run()))
     return failure();
   return LoweredKernel{Values(lowering.arguments()), lowering.sharedBytes()};

@@ -180,10 +180,9 @@ void SharedMemory::write(WriteOp op, Registers &value, Value stage) {
       continue;
     }
     Values words = pack(emitter, elements, value.element());
-    NVVM::StMatrixOp::create(
-        emitter, emitter.advance(to.pointer, emitter.i32(to.offset)), words,
-        matrixLayoutOf(access), matrixShape(emitter),
-        NVVM::LdStMatrixEltType::B16);
+    NVVM::StMatrixOp::create(emitter, pointerOf(emitter, to), words,
+                             matrixLayoutOf(access), matrixShape(emitter),
+                             NVVM::LdStMatrixEltType::B16);
   }
 }
 
@@ -195,9 +194,8 @@ static Values loadMatrices(Emitter &emitter, const Address &from,
                   : LLVM::LLVMStructType::getLiteral(
                         emitter.getContext(), SmallVector<Type>(count, word));
   Value loaded = NVVM::LdMatrixOp::create(
-      emitter, type, emitter.advance(from.pointer, emitter.i32(from.offset)),
-      count, matrixLayoutOf(access), matrixShape(emitter),
-      NVVM::LdStMatrixEltType::B16);
+      emitter, type, pointerOf(emitter, from), count, matrixLayoutOf(access),
+      matrixShape(emitter), NVVM::LdStMatrixEltType::B16);
   if (count == 1)
     return {loaded};
   return llvm::map_to_vector(

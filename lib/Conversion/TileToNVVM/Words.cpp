@@ -132,7 +132,7 @@ std::string tile::printOperands(size_t first, size_t count) {
          "}";
 }
 
-static Value pointerOf(Emitter &emitter, const Address &address) {
+Value tile::pointerOf(Emitter &emitter, const Address &address) {
   return emitter.advance(address.pointer, emitter.i32(address.offset));
 }
 

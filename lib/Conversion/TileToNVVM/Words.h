@@ -38,6 +38,9 @@ struct Address {
   std::string print(size_t operand) const;
 };
 
+/// The pointer with its offset added, for an op that takes no offset.
+mlir::Value pointerOf(Emitter &emitter, const Address &address);
+
 /// Reads `count` neighbouring elements, or gives zeros unless `guard` holds.
 /// `readOnly` says that the kernel does not write them.
 Values loadElements(Emitter &emitter, const Address &address,
