@@ -178,9 +178,8 @@ Tree einsum::order::findLeanestTree(
     held[set] = set == table.all ? 0 : bytes(table.size(set));
     peak[set] = std::numeric_limits<double>::infinity();
     forEachSplit(set, [&](Subset a, Subset b) {
-      double needed = std::max(held[a] + held[b] + held[set],
-                               std::min(std::max(peak[a], held[a] + peak[b]),
-                                        std::max(peak[b], held[b] + peak[a])));
+      double needed =
+          findStepPeak(held[a], peak[a], held[b], peak[b], held[set]);
       if (needed < peak[set] || !table.splits[set]) {
         peak[set] = needed;
         table.splits[set] = a;

@@ -40,7 +40,7 @@ public:
     return std::span(list).last(count);
   }
 
-  /// Joins whatever is left, which shares no label unless time ran out.
+  /// Joins whatever is left, which shares no label.
   Tree finish() {
     joinAll(findLive());
     return std::move(tree);
@@ -239,6 +239,12 @@ Tree einsum::order::buildGreedily(const Problem &problem, bool vary,
   return graph.finish();
 }
 
+/// Joins what is left of `graph`, always into the smallest result.
+static Tree finishSmallestFirst(Graph &graph) {
+  PairPicker(graph, [](const Offer &offer) { return offer.result; }).run();
+  return graph.finish();
+}
+
 Tree einsum::order::buildFromSums(const Problem &problem,
                                   const std::vector<Label> &order,
                                   Worker &worker) {
@@ -247,8 +253,7 @@ Tree einsum::order::buildFromSums(const Problem &problem,
     for (auto holders = graph.findHolders(label); holders.size() > 1;
          holders = graph.findHolders(label))
       graph.joinAll({holders.begin(), holders.end()});
-  PairPicker(graph, [](const Offer &offer) { return offer.result; }).run();
-  return graph.finish();
+  return finishSmallestFirst(graph);
 }
 
 Tree einsum::order::buildByElimination(const Problem &problem, Worker &worker) {
@@ -294,6 +299,5 @@ Tree einsum::order::buildByElimination(const Problem &problem, Worker &worker) {
     for (Label other : graph.labels[result])
       rate(other);
   }
-  PairPicker(graph, [](const Offer &offer) { return offer.result; }).run();
-  return graph.finish();
+  return finishSmallestFirst(graph);
 }

@@ -54,7 +54,7 @@ Piece PieceEditor::cut(Node top, size_t count, double noise) {
   Piece piece;
   std::priority_queue<std::pair<double, Node>> frontier;
   frontier.emplace(0, top);
-  for (; !frontier.empty() && piece.steps.size() + 1 < count;) {
+  while (!frontier.empty() && piece.steps.size() + 1 < count) {
     Node node = frontier.top().second;
     frontier.pop();
     piece.steps.push_back(node);

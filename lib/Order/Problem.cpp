@@ -114,9 +114,7 @@ double einsum::order::findPeak(const Tree &tree,
   for (size_t node = leaves; node <= root; ++node) {
     auto [a, b] = tree[node - leaves];
     held[node] = node == root ? 0 : portableExp2(sizes[node] - scale);
-    peak[node] = std::max(held[a] + held[b] + held[node],
-                          std::min(std::max(peak[a], held[a] + peak[b]),
-                                   std::max(peak[b], held[b] + peak[a])));
+    peak[node] = findStepPeak(held[a], peak[a], held[b], peak[b], held[node]);
   }
   return scale + portableLog2(peak[root]);
 }

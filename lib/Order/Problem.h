@@ -94,6 +94,15 @@ struct Contraction : TreeBuilder {
   double price(const CostModel &model) const;
 };
 
+/// The peak workspace of a step whose better operand is made first, given the
+/// room that each operand holds and its own peak. None is a logarithm.
+inline double findStepPeak(double heldA, double peakA, double heldB,
+                           double peakB, double heldResult) {
+  return std::max(
+      heldA + heldB + heldResult,
+      std::min(std::max(peakA, heldA + peakB), std::max(peakB, heldB + peakA)));
+}
+
 /// The peak workspace of `tree` when the better operand of each step is made
 /// first, given the size of each node. Leaves and the root take none.
 double findPeak(const Tree &tree, const std::vector<double> &sizes);
