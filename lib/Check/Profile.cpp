@@ -10,8 +10,8 @@
 namespace einsum::check {
 namespace {
 
-/// The cost after which a launch gets no more optional blocks,
-/// and those that the model of DRAM traffic may spend.
+/// The cost after which a launch gets no more optional blocks, and that
+/// which the model of DRAM traffic may spend.
 constexpr double samplingBudget = 2e6, trafficBudget = 4e7;
 /// The terms that the direct sum evaluates for one block.
 constexpr double termsPerBlock = 3e5;

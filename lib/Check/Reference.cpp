@@ -377,7 +377,8 @@ Shape chooseBox(const Indexing &indexing, double budget) {
   return box;
 }
 
-/// One position from each of `count` equal ranges, with both ends among them.
+/// One position from each of `count` equal ranges. Two or more include the last
+/// position, and three or more the first.
 Shape choosePositions(int64_t extent, int64_t count, uint64_t seed) {
   Shape positions;
   for (int64_t i = 0; i < count; ++i) {
