@@ -18,17 +18,22 @@ static void completeIfReady(Block &block, Barrier &barrier) {
   if (!barrier.first)
     return;
   Mask arrived = 0;
-  for (const Warp &warp : block.warps)
-    if (barrier.arrived[warp.index] && barrier.arrived[warp.index] == warp.live)
+  uint64_t threads = 0;
+  for (const Warp &warp : block.warps) {
+    // A thread still counts if it has exited since its bar.arrive.
+    Mask lanes = barrier.arrived[warp.index];
+    if (lanes && !(warp.live & ~lanes))
       arrived |= laneBit(warp.index);
+    threads += std::popcount(lanes);
+  }
   // A count that names the whole block is reduced by exits, like none at all.
   bool wholeBlock =
       !barrier.expected || barrier.expected == block.warps.size() * warpSize;
   if (wholeBlock ? (block.liveWarps & ~arrived) != 0
                  : std::popcount(arrived) * warpSize < barrier.expected)
     return;
-  if (wholeBlock && !block.exited.empty()) {
-    const Warp &witness = block.warps[barrier.firstWarp];
+  const Warp &witness = block.warps[barrier.firstWarp];
+  if (wholeBlock && threads < volume(witness.cluster->launch.shape.block)) {
     witness.breach(*barrier.first, barrier.arrived[witness.index],
                    "divergent barrier: other threads of the block exit without "
                    "reaching it");
