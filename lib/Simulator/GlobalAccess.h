@@ -65,6 +65,7 @@ public:
     if (entry.latest && entry.latest == uses.size()) {
       Use &use = uses.back();
       if (first == use.first + use.bytes * use.agents && bytes == use.bytes &&
+          writing == use.writing &&
           stamp.agent == use.stamp.agent + use.agents &&
           stamp.time == use.stamp.time && stamp.line == use.stamp.line) {
         ++use.agents;
