@@ -39,6 +39,9 @@ public:
                 warp.now) {}
 
   SharedPlace shared(unsigned lane, Space space, uint64_t address) {
+    if (bytes > 16)
+      warp.fault(inst, laneBit(lane), IllegalAddress,
+                 "an access of more than 16 bytes cannot reach shared memory");
     SharedPlace place =
         locateShared(warp, inst, lane, space, address, bytes, bytes);
     offsets[lane] = place.offset;

@@ -120,3 +120,10 @@ def test_scrambled_kernels(open_device, library, count):
     finally:
         library.einsum_sim_set_printing(1)
     assert outcomes >= {"SUCCESS", "INVALID_PTX", "ILLEGAL_ADDRESS", "LAUNCH_FAILED"}
+
+
+def test_wide_generic_store_to_shared_memory(open_device):
+    body = """cvt.u64.u32 d0, s; cvta.shared.u64 d0, d0; st.shared.u8 [s], t;
+        st.v8.u32 [d0], {t, t, t, t, t, t, t, t};"""
+    with pytest.raises(CudaError, match="ILLEGAL_ADDRESS.*more than 16 bytes"):
+        snippets.run(open_device("sm_100"), body, threads=1)
