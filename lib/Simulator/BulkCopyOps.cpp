@@ -88,7 +88,7 @@ private:
     else
       fault(IllegalAddress, "a tensor map must be a grid constant parameter, "
                             "or lie in global or constant memory");
-    if (map.magic != TensorMap::expectedMagic)
+    if (!map.isIntact())
       fault(IllegalInstruction,
             "this tensor map was not made by cuTensorMapEncodeTiled");
     if (map.rank != copy.rank)

@@ -286,7 +286,7 @@ static void encodeAxes(TensorMap &map, const uint64_t *extents,
   for (unsigned axis = 0; axis < map.rank; ++axis) {
     require(extents[axis] && extents[axis] <= uint64_t{1} << 32,
             "each extent must be from 1 to 2^32");
-    require(box[axis] && box[axis] <= 256,
+    require(box[axis] && box[axis] <= TensorMap::maxBox,
             "each box size must be from 1 to 256");
     require(steps[axis] && steps[axis] <= 8,
             "each element stride must be from 1 to 8");

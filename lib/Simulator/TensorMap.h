@@ -11,6 +11,7 @@ namespace einsum::sim {
 struct TensorMap {
   static constexpr uint32_t expectedMagic = 0x70616D74;
   static constexpr unsigned maxRank = 5;
+  static constexpr unsigned maxBox = 256;
   static constexpr unsigned bytes = 128;
   static constexpr unsigned alignment = 64;
 
@@ -25,6 +26,16 @@ struct TensorMap {
   uint64_t strides[maxRank];
   uint16_t box[maxRank];
   uint8_t steps[maxRank];
+
+  /// Whether a copy can rely on it. A kernel may pass any bytes as a map.
+  bool isIntact() const {
+    if (magic != expectedMagic || rank > maxRank)
+      return false;
+    for (unsigned axis = 0; axis < rank; ++axis)
+      if (!box[axis] || box[axis] > maxBox || !steps[axis])
+        return false;
+    return box[0] * elementBytes % 16 == 0;
+  }
 };
 static_assert(sizeof(TensorMap) <= TensorMap::bytes);
 

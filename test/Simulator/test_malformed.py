@@ -127,3 +127,17 @@ def test_wide_generic_store_to_shared_memory(open_device):
         st.v8.u32 [d0], {t, t, t, t, t, t, t, t};"""
     with pytest.raises(CudaError, match="ILLEGAL_ADDRESS.*more than 16 bytes"):
         snippets.run(open_device("sm_100"), body, threads=1)
+
+
+def test_half_of_a_tensor_map(device, monkeypatch):
+    encode = device.tensor_map
+
+    def encode_half(*arguments):
+        result = encode(*arguments)
+        result[64:] = 0
+        return result
+
+    monkeypatch.setattr(device, "tensor_map", encode_half)
+    body = "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [map, {0, 0}], [s];"
+    with pytest.raises(CudaError, match="ILLEGAL_INSTRUCTION.*was not made by"):
+        snippets.run(device, body, threads=1)
