@@ -122,6 +122,8 @@ struct Driver {
   uint64_t contextCount = 0;
   /// Streams that are being captured.
   std::vector<Stream *> capturing;
+  /// What cuMemAllocHost has handed out.
+  std::set<void *> hostAllocations;
 
   bool stubLaunches = false;
   uint64_t launchCount = 0;

@@ -142,14 +142,19 @@ DRIVER_API cuPointerGetAttribute(void *value, int attribute, uint64_t address) {
 
 /// Page-locked memory serves copies only: kernels cannot reach it.
 DRIVER_API cuMemAllocHost_v2(void **memory, size_t bytes) {
-  return call([&](Driver &) {
+  return call([&](Driver &state) {
     void *&result = required(memory);
     result = allocateZeroed(std::max<size_t>(bytes, 1));
+    state.hostAllocations.insert(result);
   });
 }
 
 DRIVER_API cuMemFreeHost(void *memory) {
-  return call([&](Driver &) { std::free(memory); });
+  return call([&](Driver &state) {
+    if (memory && !state.hostAllocations.erase(memory))
+      fail(InvalidValue, "%p is not a live host allocation", memory);
+    std::free(memory);
+  });
 }
 
 /// Enqueues `step(allocation, offset)` on a range, unless it is empty.

@@ -296,3 +296,10 @@ def test_environment(build_dir, name, value, body, status, text):
         text=True,
     )
     assert (done.returncode, text in done.stderr) == (status, True), done.stderr
+
+
+def test_host_memory_is_freed_once(device):
+    memory = device.create(c.c_uint64, "cuMemAllocHost_v2", ..., 64)
+    device.call("cuMemFreeHost", memory)
+    with refused("INVALID_VALUE.*not a live host allocation"):
+        device.call("cuMemFreeHost", memory)
