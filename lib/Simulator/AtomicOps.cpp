@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Decoder.h"
+#include "Formats.h"
 #include "Machine.h"
 
 #include <algorithm>
@@ -75,16 +75,22 @@ static uint64_t updateLane(Warp &warp, const Inst &inst, unsigned lane,
   auto source = [&](Slot slot) {
     return bytes == 8 ? warp.wide(slot, lane) : warp.slots[slot][lane];
   };
+  bool isGlobal =
+      atomic.space == Space::Global ||
+      (atomic.space == Space::Generic && spaceOf(address) != Space::Shared);
+  // An f32 sum flushes subnormals in global memory, but not in shared memory.
+  auto flush = [&](uint64_t bits) -> uint64_t {
+    return isGlobal && atomic.type == f32 ? Format::of(f32).flush(bits) : bits;
+  };
   auto update = [&](uint64_t old, uint64_t undefined) {
     if (undefined)
       warp.failUndefined(inst, laneBit(lane), inst.line,
                          "the atomic operation");
-    return atomic.apply(old, source(inst.sources.front()),
-                        source(inst.sources.back()));
+    return flush(atomic.apply(flush(old), flush(source(inst.sources.front())),
+                              source(inst.sources.back())));
   };
   uint64_t old = 0;
-  if (atomic.space == Space::Global ||
-      (atomic.space == Space::Generic && spaceOf(address) != Space::Shared)) {
+  if (isGlobal) {
     requireAligned(warp, inst, lane, address, bytes, "global");
     GlobalAccess &global = warp.cluster->global;
     std::scoped_lock lock(warp.cluster->launch.mutex);

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import snippets
 
 # The bits of the exponent and of the fraction.
 FORMATS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "f64": (11, 52)}
@@ -321,3 +322,12 @@ def test_special_values(device, instruction, sources, expected):
     assert execute(device, instruction, 32, [32] * len(sources), [sources]) == [
         expected
     ]
+
+
+@pytest.mark.parametrize(
+    "space, at, expected", [("global", "in", 0), ("shared", "s", 2)]
+)
+def test_atomic_sum_of_subnormals(device, space, at, expected):
+    body = f"""st.{space}.u32 [{at}], 1; red.{space}.add.f32 [{at}], 0f00000001;
+        ld.{space}.u32 r0, [{at}]; st.global.u32 [out], r0;"""
+    assert snippets.run(device, body, threads=1)[0][0] == expected
