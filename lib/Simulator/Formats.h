@@ -30,7 +30,8 @@ inline float halfToFloat(uint32_t bits) {
   uint32_t magnitude = bits & 0x7FFF;
   // Rebiasing would give a subnormal an implicit one; the subtraction drops it.
   auto normal = std::bit_cast<float>((magnitude << 13) + (112U << 23));
-  float value = magnitude < 0x400 ? 2 * normal - 0x1p-14F : normal;
+  // When rounding down, it gives a zero the wrong sign.
+  float value = magnitude < 0x400 ? std::abs(2 * normal - 0x1p-14F) : normal;
   uint32_t special = magnitude >= 0x7C00 ? 0x7F800000 : 0;
   return std::bit_cast<float>(std::bit_cast<uint32_t>(value) | special |
                               (bits & 0x8000) << 16);

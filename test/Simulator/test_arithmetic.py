@@ -331,3 +331,8 @@ def test_atomic_sum_of_subnormals(device, space, at, expected):
     body = f"""st.{space}.u32 [{at}], 1; red.{space}.add.f32 [{at}], 0f00000001;
         ld.{space}.u32 r0, [{at}]; st.global.u32 [out], r0;"""
     assert snippets.run(device, body, threads=1)[0][0] == expected
+
+
+def test_half_zero_keeps_its_sign_when_rounding_down(open_device):
+    body = "mov.b16 h0, 0; add.rm.f32.f16 r0, h0, 0f00000000; st.global.u32 [out], r0;"
+    assert snippets.run(open_device("sm_100"), body, threads=1)[0][0] == 0
