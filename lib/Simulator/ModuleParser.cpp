@@ -88,7 +88,8 @@ Operand parseNumber(Lexer &lexer) {
   } else if (prefix != 'x' &&
              text.find_first_of(".eE") != std::string_view::npos) {
     double value = 0;
-    if (std::from_chars(text.begin(), text.end(), value).ptr != text.end())
+    auto [end, problem] = std::from_chars(text.begin(), text.end(), value);
+    if (problem != std::errc() || end != text.end())
       lexer.expected("a floating-point constant");
     result.kind = Operand::Real64;
     result.value = std::bit_cast<uint64_t>(value);

@@ -22,6 +22,7 @@ from test_faults import FAULTS
         ("fma.f32 r0, t, t, t;", "expected a rounding modifier"),
         ("mov.u32 %tid.x, t;", "can be written"),
         ("mov.u64 d0, 99999999999999999999;", "at most 64 bits"),
+        ("mov.f64 d0, 1e999;", "expected a floating-point constant"),
         ("ld.global.u32 r0, [t];", "the address register has the wrong size"),
         ("ld.global.v4.u32 {r0, r1}, [in];", "must have 4 elements"),
         ("cp.async.cg.shared.global [s], [in], 8;", ".cg only 16"),
