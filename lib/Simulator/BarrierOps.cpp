@@ -264,8 +264,7 @@ static void decodeFence(Decoder &d) {
 /// The registers that each thread starts with, as ptxas derives them from the
 /// kernel's directives, or zero if it cannot and so ignores setmaxnreg.
 static uint32_t initialRegisters(const Kernel &kernel) {
-  uint64_t threads =
-      volume(kernel.requiredBlock[0] ? kernel.requiredBlock : kernel.maxBlock);
+  uint64_t threads = kernel.declaredThreads();
   if (kernel.maxRegisters || !threads)
     return alignUp(kernel.maxRegisters, 8);
   uint64_t resident =

@@ -205,12 +205,7 @@ private:
   }
 
   void deliver(SharedPlace place, uint32_t mbarrierOffset) {
-    if (!place.block->liveWarps)
-      warp.breach(
-          inst, laneBit(lane),
-          format(
-              "the block of rank %u, whose shared memory this uses, has exited",
-              place.block->rank));
+    warp.requireRunning(inst, lane, *place.block);
     Mbarrier &barrier =
         findMbarrier(warp, inst, lane, {place.block, mbarrierOffset});
     Accessor writer{warp, inst, lane, barrier.agent, 1, barrier.time + 1, true};

@@ -142,8 +142,7 @@ DRIVER_API cuFuncSetAttribute(Function *handle, int attribute, int value) {
 }
 
 static uint64_t maxThreads(const Kernel &kernel) {
-  uint64_t bound =
-      volume(kernel.requiredBlock[0] ? kernel.requiredBlock : kernel.maxBlock);
+  uint64_t bound = kernel.declaredThreads();
   return bound ? std::min<uint64_t>(bound, maxBlockThreads) : maxBlockThreads;
 }
 

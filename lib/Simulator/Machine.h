@@ -198,6 +198,9 @@ struct Warp : WarpProgress {
   void requireOperandsDefined(const Inst &inst, Mask lanes) const;
   /// Faults unless all 32 lanes are live.
   void requireWhole(const Inst &inst) const;
+  /// A breach if `owner`, whose shared memory `lane` uses, has exited.
+  void requireRunning(const Inst &inst, unsigned lane,
+                      const Block &owner) const;
   /// The origin of the first operand that is undefined in any of `lanes`.
   uint32_t originOfOperands(const Inst &inst, Mask lanes) const;
   /// The value of a slot that must be defined and the same in all of `lanes`.

@@ -120,7 +120,7 @@ static void decodeMultiply(Decoder &d) {
       d.read(source, word);
   d.inst.pipe = types.pipe();
   d.inst.flopsPerLane = 2 * volume(shape) / warpSize;
-  d.aligned(EINSUM_SIM_MATRIX, [=](Warp &warp, const Inst &inst, Mask lanes) {
+  d.aligned(EINSUM_SIM_MATRIX, [=](Warp &warp, const Inst &inst, Mask) {
     warp.requireWhole(inst);
     if (doubles)
       return multiplyDoubles(warp, inst, types);

@@ -219,6 +219,10 @@ struct Kernel {
   bool usesWgmma = false;
   bool synchronizes = false;
 
+  /// The threads that .reqntid or .maxntid allows a block, or zero.
+  uint64_t declaredThreads() const {
+    return volume(requiredBlock[0] ? requiredBlock : maxBlock);
+  }
   uint32_t dynamicSharedOffset() const {
     return alignUp(staticSharedBytes, dynamicSharedAlignment);
   }

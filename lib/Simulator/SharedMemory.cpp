@@ -250,12 +250,7 @@ SharedPlace locateShared(Warp &warp, const Inst &inst, unsigned lane,
                       "a multiple of %u",
                       offset, alignment));
   if (block != warp.block) {
-    if (!block->liveWarps)
-      warp.breach(
-          inst, laneBit(lane),
-          format(
-              "the block of rank %u, whose shared memory this uses, has exited",
-              block->rank));
+    warp.requireRunning(inst, lane, *block);
     uint32_t agent = warp.firstAgent + lane;
     if (inst.category != EINSUM_SIM_ASYNC_COPY)
       block->remoteAccesses[agent] = {agent, warp.now, inst.line};

@@ -64,10 +64,10 @@ public:
   void addWitnesses(std::span<const uint32_t> offsets,
                     std::vector<uint32_t> &witnesses) const;
 
-  /// Checks and performs a write of at most 16 bytes. `undefinedBytes` has a
+  /// Checks and performs a write of at most 16 bytes. `undefinedBits` has a
   /// bit for each.
   void write(const Accessor &by, uint32_t offset, const uint8_t *from,
-             uint32_t count, uint32_t undefinedBytes);
+             uint32_t count, uint32_t undefinedBits);
 
   uint8_t *data(uint32_t offset) { return &contents[offset]; }
   /// A bit for each undefined byte of a range that lies within 64 aligned

@@ -69,6 +69,16 @@ void Warp::requireWhole(const Inst &inst) const {
           "exited or never existed");
 }
 
+void Warp::requireRunning(const Inst &inst, unsigned lane,
+                          const Block &owner) const {
+  if (!owner.liveWarps)
+    breach(
+        inst, laneBit(lane),
+        format(
+            "the block of rank %u, whose shared memory this uses, has exited",
+            owner.rank));
+}
+
 uint32_t Warp::originOfOperands(const Inst &inst, Mask lanes) const {
   for (Slot slot : inst.reads)
     if (taints[slot].any() & lanes)
