@@ -7,6 +7,8 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
@@ -132,6 +134,19 @@ static Error runPasses(Module &module, TargetMachine &machine,
   return Error::success();
 }
 
+/// Keeps LLVM from copying a barrier or a warp's joint instruction into the
+/// arms of a branch. MLIR's op for inline PTX cannot ask for that.
+static void markConvergent(Module &module) {
+  for (Function &function : module)
+    for (Instruction &instruction : instructions(function))
+      if (auto *call = dyn_cast<CallInst>(&instruction);
+          call && call->isInlineAsm())
+        if (StringRef text =
+                cast<InlineAsm>(call->getCalledOperand())->getAsmString();
+            text.contains(".sync") || text.contains(".aligned"))
+          call->setConvergent();
+}
+
 /// Keeps the back end's errors, which by default end the process.
 static void collectError(const DiagnosticInfo *info, void *errors) {
   if (info->getSeverity() != DS_Error)
@@ -162,6 +177,7 @@ Expected<std::string> einsum::generatePTX(Module &module, StringRef chip) {
         !function.use_empty())
       return createStringError("a kernel calls '" + function.getName() +
                                "', which nothing defines");
+  markConvergent(module);
   if (Error error = runPasses(module, *machine, kKernelPasses))
     return std::move(error);
 
