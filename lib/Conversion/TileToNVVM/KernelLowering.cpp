@@ -404,6 +404,7 @@ LogicalResult KernelLowering::lowerWarpgroupOp(Operation *op) {
                       scalar(arrival.getCondition()));
       })
       .Case([&](ReleaseOp arrival) {
+        settleBefore(arrival);
         rings.at(arrival.getRing())
             ->release(arrival, scalar(arrival.getStage()),
                       scalar(arrival.getCondition()));
