@@ -15,6 +15,7 @@ einsum_add_library(EinsumCheck LLVM
     Reference.cpp
     Sampler.cpp
     Simulator.cpp
+    WholeResults.cpp
     WholeRun.cpp
   LINK
     EinsumRuntime

@@ -1,6 +1,5 @@
 #include "einsum/Check/WholeRun.h"
 
-#include "BoundStep.h"
 #include "einsum/Check/Profile.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -205,113 +204,6 @@ Result<Timing> WholeRun::time() const {
   EINSUM_TRY(device.synchronize());
   std::ranges::sort(times);
   return Timing{times[batches / 2], times.front(), times.back()};
-}
-
-template <typename Word>
-static bool holdsPoison(std::span<const std::byte> bytes) {
-  bool found = false;
-  for (size_t i = 0; i < bytes.size(); i += sizeof(Word)) {
-    Word word;
-    std::memcpy(&word, &bytes[i], sizeof word);
-    found |= word == static_cast<Word>(-1);
-  }
-  return found;
-}
-
-/// Whether any of the elements in `bytes`, of `size` bytes each, is poison.
-static bool holdsPoison(std::span<const std::byte> bytes, size_t size) {
-  if (size == 2)
-    return holdsPoison<uint16_t>(bytes);
-  return size == 4 ? holdsPoison<uint32_t>(bytes)
-                   : holdsPoison<uint64_t>(bytes);
-}
-
-void checkCoverage(const Array &before, const Array &after,
-                   const plan::Tensor &tensor, bool sampled,
-                   Comparison &comparison) {
-  const View &view = after.view();
-  size_t size = plan::elementSize(tensor.type);
-  std::span<const std::byte> bytes = after.bytes();
-  // No arithmetic gives a NaN with all bits set, but an integer may have them.
-  bool seeksPoison = sampled && !isIntegral(tensor.type), unwritten = false;
-  if (elementCount(view.shape) <
-      static_cast<double>(view.end() - view.begin())) {
-    std::vector<std::byte> gaps(bytes.begin(), bytes.end());
-    view.forEach([&](int64_t offset) {
-      size_t place = after.address(offset) - bytes.data();
-      unwritten |= seeksPoison && holdsPoison(bytes.subspan(place, size), size);
-      std::memcpy(&gaps[place], before.address(offset), size);
-    });
-    if (!std::ranges::equal(gaps, before.bytes()))
-      comparison.fail("a byte between the elements of " + tensor.name +
-                      " was written");
-  } else {
-    unwritten = seeksPoison && holdsPoison(bytes, size);
-  }
-  if (unwritten)
-    comparison.fail("an element of " + tensor.name + " was never written");
-}
-
-/// How far rounding may move a result, relative to a typical one. A link counts
-/// as part of the `workspace`.
-static double findRoundoff(const BoundStep &step, unsigned workspace) {
-  using Precision = plan::Step::Precision;
-  const plan::Step &described = step.step;
-  // The parts of a split sum count together.
-  auto parts = static_cast<double>(
-      described.window ? step.extents[described.window->selector] : 1);
-  double roundoff = 0;
-  if (!isIntegral(step.sumType()))
-    roundoff =
-        unitRoundoff(step.sumType()) * std::sqrt(step.longestSum() * parts);
-  if (described.precision != Precision::IEEE)
-    roundoff += described.precision == Precision::TF32 ? 0x1p-10 : 0x1p-20;
-  for (const BoundOperand &output : step.outputs)
-    if (output.buffer == workspace && !isIntegral(output.type))
-      roundoff += unitRoundoff(output.type);
-  return roundoff;
-}
-
-static Result<double> findRoundoff(const plan::Function &function,
-                                   std::span<const int64_t> symbols) {
-  double roundoff = 0;
-  for (const plan::Launch &launch : function.variants.front().launches) {
-    Result<BoundStep> step =
-        BoundStep::bind(launch, function.signature, {symbols});
-    EINSUM_TRY(step.status());
-    for (const BoundStep *each : step->chain())
-      roundoff += findRoundoff(*each, function.signature.tensors.size());
-  }
-  return roundoff;
-}
-
-Result<Comparison> compareSchedules(const plan::Function &function,
-                                    std::span<const int64_t> symbols,
-                                    std::span<const Array> actual,
-                                    std::span<const Array> expected) {
-  Result<double> roundoff = findRoundoff(function, symbols);
-  EINSUM_TRY(roundoff.status());
-  Comparison comparison;
-  for (auto [got, wanted] : llvm::zip_equal(actual, expected)) {
-    if (std::ranges::equal(got.bytes(), wanted.bytes()))
-      continue;
-    double squares = 0;
-    wanted.view().forEach([&](int64_t offset) {
-      double square = std::norm(wanted.at(offset).value);
-      squares += std::isfinite(square) ? square : 0;
-    });
-    double typical = std::sqrt(squares / elementCount(wanted.view().shape));
-    wanted.view().forEach([&](int64_t offset) {
-      Number number = wanted.at(offset);
-      if (double size = std::abs(number.value);
-          !isIntegral(got.type()) && std::isfinite(size))
-        number.error =
-            16 * *roundoff * (typical + size) + 4 * halfUlp(size, got.type());
-      if (!comparison.add(got.at(offset), number, got.type()))
-        comparison.locate("element " + std::to_string(offset));
-    });
-  }
-  return comparison;
 }
 
 } // namespace einsum::check

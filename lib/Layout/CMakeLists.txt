@@ -1,2 +1,3 @@
 einsum_add_library(EinsumLayout LLVM
-  SOURCES Boxes.cpp Descriptor.cpp Layout.cpp SharedLayout.cpp Size.cpp View.cpp)
+  SOURCES Boxes.cpp ChooseShared.cpp Descriptor.cpp Layout.cpp SharedAccess.cpp
+          SharedLayout.cpp Size.cpp View.cpp)

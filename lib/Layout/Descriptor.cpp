@@ -1,5 +1,7 @@
 #include "einsum/Layout/Descriptor.h"
 
+#include "Banks.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 using namespace einsum;
@@ -12,10 +14,6 @@ constexpr size_t maxColumnBits = 8;
 /// With shorter lines, threads copy faster than TMA.
 constexpr int longLineBytes = 64;
 
-static size_t bitsIn(int bytes, int elementBytes) {
-  return bitCount(bytes / elementBytes);
-}
-
 static bool startsWith(ArrayRef<Bit> whole, ArrayRef<Bit> part) {
   return whole.take_front(part.size()) == part;
 }
@@ -24,7 +22,7 @@ FactorBits einsum::describeFactor(const Layout &factor, const Layout &other,
                                   const Layout &total, bool isLhs,
                                   int elementBytes) {
   ArrayRef<Bit> lanes = factor.lanes, registers = factor.registers;
-  size_t wordBits = bitsIn(bankBytes, elementBytes);
+  size_t wordBits = bitsWithin(bankBytes, elementBytes);
   FactorBits bits{Bits(lanes.drop_front(2)),
                   Bits(registers.take_front(wordBits))};
   registers = registers.drop_front(wordBits);
@@ -80,8 +78,8 @@ static Bits inWriterOrder(Bits first, Bits more, const Layout &writer) {
 
 /// Address bits 7 and up are XORed into those that number a line's chunks.
 static void addSwizzle(SharedLayout &shared, int lineBytes, int elementBytes) {
-  size_t above = bitsIn(phaseBytes, elementBytes);
-  for (size_t bit = 0; bit < bitsIn(lineBytes, vectorBytes); ++bit)
+  size_t above = bitsWithin(phaseBytes, elementBytes);
+  for (int bit = 0; bit < bitsWithin(lineBytes, vectorBytes); ++bit)
     shared.swizzle.emplace_back(shared.order[above + bit],
                                 1U << (shared.vector + bit));
 }
@@ -91,7 +89,7 @@ static void addSwizzle(SharedLayout &shared, int lineBytes, int elementBytes) {
 static SharedLayout layoutOfLines(ArrayRef<int> shape, ArrayRef<Bit> line,
                                   Bits rest, int elementBytes) {
   SharedLayout shared{Shape(shape), Bits(line),
-                      static_cast<int>(bitsIn(vectorBytes, elementBytes))};
+                      bitsWithin(vectorBytes, elementBytes)};
   rest.append(allBits(shape));
   for (Bit bit : rest)
     if (isFull(bit, shape) && !is_contained(shared.order, bit))
@@ -112,7 +110,7 @@ SharedLayout einsum::atomLayout(ArrayRef<int> shape, const FactorBits &factor,
   Bits across = inWriterOrder(factor.rows, factor.moreRows, writer.layout);
   if (wantsTransposed(writer, factor, elementBytes))
     std::swap(along, across);
-  size_t line = bitsIn(swizzled ? phaseBytes : vectorBytes, elementBytes);
+  size_t line = bitsWithin(swizzled ? phaseBytes : vectorBytes, elementBytes);
   if (hasLongLine(writer, elementBytes))
     line = std::min(line, writer.line.size());
   across.append(along);
@@ -138,7 +136,7 @@ int einsum::lineBytesOf(const SharedLayout &shared, int elementBytes) {
       elementBytes << shared.vector != vectorBytes)
     return 0;
   int lineBytes = vectorBytes << shared.swizzle.size();
-  if (shared.order.size() < bitsIn(lineBytes, elementBytes) + lineBits)
+  if (shared.order.size() < bitsWithin(lineBytes, elementBytes) + lineBits)
     return 0;
   SharedLayout expected = shared;
   expected.swizzle.clear();
@@ -154,7 +152,7 @@ int64_t einsum::unswizzledOffset(const SharedLayout &shared, ArrayRef<Bit> bits,
 
 static uint64_t encode(int64_t leading, int64_t stride, int lineBytes) {
   uint64_t mode =
-      lineBytes == vectorBytes ? 0 : 1 + bitsIn(phaseBytes, lineBytes);
+      lineBytes == vectorBytes ? 0 : 1 + bitsWithin(phaseBytes, lineBytes);
   return static_cast<uint64_t>(leading / vectorBytes) << 16 |
          static_cast<uint64_t>(stride / vectorBytes) << 32 | mode << 62;
 }
@@ -171,7 +169,7 @@ std::optional<Descriptor> einsum::planDescriptor(const SharedLayout &shared,
   Descriptor descriptor;
   descriptor.transposed =
       elementBytes == 2 && shared.order.front() == factor.rows.front();
-  size_t line = bitsIn(lineBytes, elementBytes);
+  size_t line = bitsWithin(lineBytes, elementBytes);
   ArrayRef<Bit> along = ArrayRef(shared.order).take_front(line),
                 across = ArrayRef(shared.order).slice(line, lineBits);
   ArrayRef<Bit> atomRows = descriptor.transposed ? along : across,

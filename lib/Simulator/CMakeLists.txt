@@ -35,7 +35,9 @@ einsum_add_simulator_part(EinsumSimDriver
     Driver.cpp
     DriverLaunch.cpp
     DriverMemory.cpp
+    DriverModules.cpp
     DriverStreams.cpp
+    DriverTensorMaps.cpp
     Fault.cpp
     KernelParser.cpp
     Launch.cpp

@@ -235,6 +235,9 @@ void KernelParser::parseRegisters() {
 Operand KernelParser::place(const Declaration &variable, Space space) {
   Operand symbol{Operand::Symbol, b64, noSlot, 0, space};
   bool shared = space == Space::Shared;
+  if (shared && variable.alignment > sharedStart)
+    lexer.error(format("the simulator aligns shared memory to at most %u bytes",
+                       sharedStart));
   if (shared && !variable.bytes) {
     kernel.dynamicSharedAlignment =
         std::max(kernel.dynamicSharedAlignment, variable.alignment);

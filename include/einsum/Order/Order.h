@@ -137,7 +137,8 @@ struct Order {
   BigCount workspaceBytes;
   /// The time of all slices under `Options::machine`.
   double modelledSeconds = 0;
-  /// Whether exact search proved that no order has a lower objective.
+  /// Whether exact search proved that no order has a lower objective. With
+  /// `Machine::chainWidth`, the order is that one or one that chains better.
   bool optimal = false;
 };
 

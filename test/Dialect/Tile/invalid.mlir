@@ -91,3 +91,8 @@ func.func @link_of_another_shape(%a: !tile.buffer<f32>, %r: !tile.buffer<f32>) {
   }
   return
 }
+
+// -----
+
+// expected-error @+1 {{no shared memory holds so many elements}}
+#layout = #tile.shared_layout<"65535x65535x65535x65535x65535 order= vector=0 swizzle=">
