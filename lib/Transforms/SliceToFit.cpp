@@ -20,7 +20,8 @@ constexpr double kDwarfing = 32;
 /// cannot meet the budget may take this much more than its least.
 constexpr double kLeastGain = 8;
 constexpr double kSlack = 1.25;
-/// A value below this share of the budget is computed whole, before the loop.
+/// A value below this share of the budget is computed whole, before the loop,
+/// unless it needs a larger one.
 constexpr double kSmallShare = 0.125;
 /// These bound the search.
 constexpr unsigned kMaxExits = 8;
@@ -106,6 +107,7 @@ public:
   run(function_ref<bool(TensorGraph, double)> fitsWhole) {
     if (!mayNeedSlices())
       return std::nullopt;
+    findHeavyNodes();
     Workspace whole = measure(*copy({}));
     if (whole.bytes <= getThreshold() || fitsWhole(*copy({}), getThreshold()))
       return std::nullopt;
@@ -221,13 +223,27 @@ private:
     return best;
   }
 
+  bool isLarge(const TensorNode &node) const {
+    return getBytes(node) > kSmallShare * budget;
+  }
+
+  static bool floats(const TensorNode &node) {
+    return node.kind == Kind::Map && !node.isMaterialized && !node.layout;
+  }
+
+  void findHeavyNodes() {
+    for (const TensorNode &node : graph.nodes)
+      if ((node.kind == Kind::Map || node.kind == Kind::Reduction) &&
+          node.results.empty() &&
+          ((isLarge(node) && !floats(node)) ||
+           llvm::any_of(node.inputs, [&](const Access &input) {
+             return heavy.contains(input.source);
+           })))
+        heavy.insert(&node);
+  }
+
   bool isComputedInSlices(const TensorNode &node) const {
-    if (!node.results.empty())
-      return false;
-    bool isLarge = getBytes(node) > kSmallShare * budget;
-    if (node.kind == Kind::Map)
-      return isLarge || (!node.isMaterialized && !node.layout);
-    return node.kind == Kind::Reduction && isLarge;
+    return heavy.contains(&node) || (floats(node) && node.results.empty());
   }
 
   /// The axis of its source along which `input` follows `loop`, if it does.
@@ -354,6 +370,9 @@ private:
   double budget;
   bool hasLimit;
   bool fuse;
+  /// The large values in the workspace, and what is computed from them. The
+  /// maxima of a large matrix's rows are small, but would keep it whole.
+  DenseSet<const TensorNode *> heavy;
 };
 } // namespace
 
