@@ -227,6 +227,10 @@ Number allowRounding(Number number, ElementType type) {
     return number;
   number.error += halfUlp(largerPart(number.value) + number.error, type) *
                   (plan::isComplex(type) ? 1.5 : 1) * (isDouble ? 2 : 1);
+  // What is computed from an overflow can be anything.
+  if (isFinite(number.value) &&
+      std::isinf(roundTo(largerPart(number.value) + number.error, type)))
+    number.error = INFINITY;
   return number;
 }
 
