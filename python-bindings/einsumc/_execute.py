@@ -78,6 +78,9 @@ class Program:
         for tensor, example in zip(self.tensors, examples):
             learn(tensor.extent_symbols, example.shape if example else ())
         layouts = self.native.layouts(values())
+        # The symbol of an extent may give a stride too.
+        for tensor, (shape, _) in zip(self.tensors, layouts):
+            learn(tensor.extent_symbols, shape)
         for tensor, example, (shape, fixed) in zip(self.tensors, examples, layouts):
             if example and example.shape != shape:
                 raise ValueError(

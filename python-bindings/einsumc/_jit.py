@@ -53,6 +53,9 @@ class _Traced(NamedTuple):
     is_tuple: bool
 
 
+_TRACING_ERRORS = TypeError, ValueError, IndexError, OverflowError, AttributeError
+
+
 def _locate(error: Exception) -> None:
     """Starts an error of the package's with the place of the user's line."""
     frames = list(traceback.walk_tb(error.__traceback__))
@@ -119,14 +122,16 @@ class Jitted:
 
         def stand_in(name: str, argument: _Argument) -> Any:
             if isinstance(argument, Tensor):
-                return Tracer(builder.tensor_argument(name, argument))
+                return Tracer(builder.tensor_argument(name, argument), is_argument=True)
             if isinstance(argument, str):
                 return Tracer(builder.scalar_argument(name, argument), is_weak=True)
             return argument.value
 
         token = _trace.ACTIVE.set(builder)
         try:
-            values = map(stand_in, self._parameter_names(len(arguments)), arguments)
+            names = self._parameter_names(len(arguments))
+            # The list keeps the arguments alive, so that their views know of them.
+            values = list(map(stand_in, names, arguments))
             returned = self._function(*values, **{k: v.value for k, v in keywords})
             is_tuple = isinstance(returned, tuple | list)
             items = returned if is_tuple else [returned]
@@ -136,7 +141,7 @@ class Jitted:
                     f"but returned {returned!r}"
                 )
             results = [_trace.as_tracer(item).value for item in items]
-        except (TypeError, ValueError, IndexError, OverflowError) as error:
+        except _TRACING_ERRORS as error:
             _locate(error)
             raise
         finally:

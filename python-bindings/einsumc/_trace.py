@@ -6,6 +6,7 @@ import contextvars
 import functools
 import math
 import operator
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -55,6 +56,43 @@ def _untraceable(what: str, advice: str) -> Callable[..., NoReturn]:
     return refuse
 
 
+def _in_place(name: str) -> Callable[[Tracer, Any], Tracer]:
+    def update(x: Tracer, other: Any) -> Tracer:
+        result = matmul(x, other) if name == "matmul" else apply(name, x, other)
+        # NumPy gives a number, which cannot change, for an array of rank 0.
+        if not x.shape and not x.is_argument:
+            return result
+        if x.is_argument or len(x.aliases) > 1:
+            raise TypeError(
+                "jit cannot trace an update in place of an argument, or of an array "
+                "that shares its memory with another: write y = y + z for y += z"
+            )
+        new, old = ("buifc".index(_types.kind_of(y.value.type)) for y in (result, x))
+        if new > old:
+            raise TypeError(f"an update in place of {x} cannot give {result.dtype}")
+        if result.shape != x.shape:
+            raise ValueError(
+                f"an update in place of {x} cannot give the shape {result.shape}"
+            )
+        x.value = convert(result, x.value.type)
+        return x
+
+    return update
+
+
+def _gives_view(function: Callable[..., Tracer]) -> Callable[..., Tracer]:
+    """Notes that in NumPy the result may share its first operand's memory."""
+
+    def view(x: Any, *args: Any) -> Tracer:
+        result = function(x, *args)
+        if isinstance(x, Tracer):
+            result.aliases = x.aliases
+            x.aliases[id(result)] = result
+        return result
+
+    return view
+
+
 _NO_VALUE = "a traced array has no value until the kernel runs"
 
 
@@ -64,8 +102,16 @@ class Tracer:
     A weak one stands for a Python number, and so takes its partner's type.
     """
 
-    def __init__(self, value: Value, is_weak: bool = False) -> None:
+    def __init__(
+        self, value: Value, is_weak: bool = False, is_argument: bool = False
+    ) -> None:
         self.value, self.is_weak, self.builder = value, is_weak, _builder()
+        self.is_argument = is_argument
+        #: The live arrays that share its memory, itself included.
+        self.aliases = weakref.WeakValueDictionary({id(self): self})
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"jit cannot trace an array's attribute {name!r}")
 
     def __repr__(self) -> str:
         return f"Tracer(shape={self.shape}, dtype={_types.LONG_NAMES[self.value.type]})"
@@ -99,13 +145,19 @@ class Tracer:
     __and__, __rand__ = _forward("bitwise_and"), _reflected("bitwise_and")
     __or__, __ror__ = _forward("bitwise_or"), _reflected("bitwise_or")
     __xor__, __rxor__ = _forward("bitwise_xor"), _reflected("bitwise_xor")
+    __iadd__, __isub__ = _in_place("add"), _in_place("subtract")
+    __imul__, __itruediv__ = _in_place("multiply"), _in_place("divide")
+    __ipow__, __imatmul__ = _in_place("power"), _in_place("matmul")
+    __iand__, __ior__ = _in_place("bitwise_and"), _in_place("bitwise_or")
+    __ixor__ = _in_place("bitwise_xor")
     __lt__, __le__ = _forward("less"), _forward("less_equal")
     __gt__, __ge__ = _forward("greater"), _forward("greater_equal")
     __eq__, __ne__ = _forward("equal"), _forward("not_equal")  # type: ignore[assignment]
     __neg__, __invert__ = _forward("negative"), _forward("invert")
     __abs__ = _forward("absolute")
     conj = conjugate = _forward("conjugate")
-    real, imag = property(_forward("real")), property(_forward("imag"))
+    real = property(_gives_view(_forward("real")))
+    imag = property(_gives_view(_forward("imag")))
 
     __bool__ = _untraceable("a branch on an array or a float", "use einsumc.where")
     __float__ = __int__ = __index__ = __complex__ = item = _untraceable(
@@ -114,9 +166,17 @@ class Tracer:
     __array__ = _untraceable("a conversion to a NumPy array", _NO_VALUE)
     __iter__ = _untraceable("a loop over an array", "use broadcasting and sums")
     __setitem__ = _untraceable("an assignment to elements", "use einsumc.where")
+    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __divmod__ = _untraceable(
+        "// or %", "use / and einsumc.floor"
+    )
+    __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = _untraceable(
+        "a shift", "multiply or divide by a power of two"
+    )
 
-    def __pos__(self) -> Tracer:
-        return self
+    def copy(self) -> Tracer:
+        return Tracer(self.value, self.is_weak)
+
+    __pos__ = copy
 
     def __matmul__(self, other: Any) -> Tracer:
         return matmul(self, other)
@@ -136,6 +196,7 @@ class Tracer:
     def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
         return _call_by_name(function.__name__, args, kwargs)
 
+    @_gives_view
     def __getitem__(self, key: Any) -> Tracer:
         ranges: list[range | None] = []
         indices: list[str] = []
@@ -174,6 +235,17 @@ class Tracer:
     def T(self) -> Tracer:
         return self.transpose()
 
+    def swapaxes(self, first: int, second: int) -> Tracer:
+        order = list(range(self.ndim))
+        (i,), (j,) = to_axes(first, self.ndim), to_axes(second, self.ndim)
+        order[i], order[j] = j, i
+        return self.transpose(order)
+
+    @property
+    def mT(self) -> Tracer:
+        return self.swapaxes(-1, -2)
+
+    @_gives_view
     def reshape(self, *shape: Any) -> Tracer:
         is_packed = len(shape) == 1 and np.iterable(shape[0])
         return _reshape(self, to_shape(shape[0] if is_packed else shape))
@@ -358,6 +430,7 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Tracer:
 # Shapes
 
 
+@_gives_view
 def reindex(x: Tracer, indices: Sequence[str], shape: Shape) -> Tracer:
     """The array of `shape` whose element (d0, d1...) is that of `x` at `indices`."""
     value = as_tracer(x).value
@@ -432,7 +505,7 @@ def _reduce(combiner: str, x: Tracer, axis: Axis, keepdims: bool) -> Tracer:
     axes, value = to_axes(axis, x.ndim), as_tracer(x).value
     ops = _scalar_ops.FUNCTIONS[combiner].body(combiner, value.type)
     if not axes:
-        return x
+        return x.copy()
     if combiner != "multiply" and any(x.shape[i] == 0 for i in axes):
         raise ValueError(f"an axis of extent 0 has no {combiner}")
     kept = [i for i in range(x.ndim) if i not in axes]

@@ -1,6 +1,7 @@
 """Traced functions, against the same functions run by NumPy."""
 
 import math
+import operator
 
 import einsumc
 import numpy as np
@@ -193,6 +194,14 @@ def assign(x):
         (lambda x: [row for row in x], TypeError, "loop over an array"),
         (lambda x: x + V, TypeError, "pass every array as an argument"),
         (lambda x: np.sort(x), TypeError, "NumPy's sort"),
+        (lambda x: x.argmin(), AttributeError, "attribute 'argmin'"),
+        (lambda x: x // 2, TypeError, "// or %"),
+        (lambda x: 1 << x, TypeError, "a shift"),
+        (lambda x: operator.iadd(x, 1), TypeError, "in place of an argument"),
+        (lambda x: operator.iadd(x[1:], 1), TypeError, "shares its memory"),
+        (lambda x: (y := -x, y.T, operator.iadd(y, 1)), TypeError, "shares its"),
+        (lambda x: operator.iadd(-x, 1j), TypeError, "cannot give .*complex64"),
+        (lambda x: operator.iadd(x.sum(0), x), ValueError, "cannot give the shape"),
         (lambda x: x[5], IndexError, "outside an axis of extent 5"),
         (lambda x: x[::0], ValueError, "cannot be zero"),
         (lambda x: x[True], TypeError, "the index True"),
@@ -210,6 +219,18 @@ def test_errors_name_the_users_line(function, error, message):
     place = f"test_jit.py:{function.__code__.co_firstlineno}: "
     with pytest.raises(error, match=place + ".*" + message):
         einsumc.jit(function)(X)
+
+
+def test_updates_in_place():
+    def update(x, wide):
+        y = same = x.copy()
+        y += y.mT.sum(1) * wide
+        y *= 2
+        total = before = y.sum()
+        total += 1
+        return same, x, total, before
+
+    same_as_numpy(update, X, V.astype("float64"))
 
 
 def test_other_errors():
@@ -258,3 +279,26 @@ def test_fused_programs_agree_with_unfused(examples):
         same_as_numpy(function, *arrays, tolerance=1e-11)
 
     run()
+
+
+def attend(q, k, v):
+    return einsumc.softmax(q @ k.T) @ v
+
+
+def spread(q, k, v):
+    return (q @ k.T).var(axis=1)
+
+
+@pytest.mark.parametrize("function", [attend, pytest.param(spread, marks=full)])
+def test_row_statistics_are_sliced_with_their_matrix(function):
+    q, k, v = (random((96, 4)) for _ in range(3))
+    kernel = einsumc.jit(function, memory_limit=20000).compile(q, k, v)
+    assert kernel.slices == 2
+    np.testing.assert_allclose(kernel(q, k, v), einsumc.jit(function)(q, k, v), 0, 1e-5)
+    assert einsumc.jit(function).compile(*[(65536, 32)] * 3).workspace_bytes < 2**30
+
+
+def test_profile_allows_for_a_link_that_overflows():
+    function = einsumc.jit(lambda q, k, v: einsumc.exp(q @ k.T) @ v)
+    kernel = function.compile(*[(256, 64)] * 3, dtype="f16", target="sm_80")
+    assert kernel.profile()["launches"] == 1

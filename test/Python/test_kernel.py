@@ -149,6 +149,11 @@ def test_save_and_load(dynamic, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["kernel"]
 
 
+def test_a_typical_extent_that_is_also_a_stride():
+    kernel = einsumc.compile("bij->bi", (3, 8, Dynamic(typical=100)), target="sm_80")
+    assert kernel.profile()["operand_bytes"] == 4 * (3 * 8 * 100 + 3 * 8)
+
+
 def test_the_first_format_still_loads():
     """compile("ij,j->i", (None, 3), (3,), target="sm_80", alpha=2) made the file."""
     kernel = einsumc.load(Path(__file__).parent / "Inputs" / "kernel-v1.einsum")
