@@ -180,3 +180,11 @@ def test_chains(einsum_run, schedule, target):
 def test_impossible_chains(einsum_run, schedule, reason):
     ended = einsum_run(CHAIN, "--schedule", schedule)
     assert ended.returncode == 1 and reason in ended.stdout + ended.stderr
+
+
+def test_a_long_tile_with_run_time_strides_has_few_parameters(einsum_run):
+    """Each of a thread's 1,024 elements lies at another sum of strides."""
+    case = "a,b->ab", "--shapes=33,35", "--dynamic=all", "--dynamic-strides"
+    schedule = "scalar axes=p1024:1,p32:0 lanes=a0,a1,a2,a3,a4 warps="
+    for offsets in [], ["--hint=1000000"]:
+        assert einsum_run.passes(*case, *offsets, "--schedule", schedule, "--check")

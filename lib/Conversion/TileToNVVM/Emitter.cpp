@@ -271,7 +271,26 @@ Value Emitter::import(Value index, Type type) {
 Value Emitter::import(const Size &size, ValueRange symbols, Type type) {
   if (std::optional<int64_t> number = size.getStatic())
     return constant(type, *number);
-  return import(onHost(size, symbols), type);
+  // A long unrolled tile could want more sizes than the parameters have room
+  // for.
+  constexpr size_t plentyOfParameters = 160;
+  if (passed.size() < plentyOfParameters)
+    return import(onHost(size, symbols), type);
+  Value wide = compute(toExpr(size, getContext()), symbols);
+  return type == wide.getType()
+             ? wide
+             : LLVM::TruncOp::create(*this, type, wide).getResult();
+}
+
+Value Emitter::compute(AffineExpr size, ValueRange symbols) {
+  if (auto number = dyn_cast<AffineConstantExpr>(size))
+    return constant(getI64Type(), number.getValue());
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(size))
+    return import(symbols[symbol.getPosition()]);
+  auto pair = cast<AffineBinaryOpExpr>(size);
+  Value lhs = compute(pair.getLHS(), symbols),
+        rhs = compute(pair.getRHS(), symbols);
+  return size.getKind() == AffineExprKind::Add ? add(lhs, rhs) : mul(lhs, rhs);
 }
 
 //===----------------------------------------------------------------------===//

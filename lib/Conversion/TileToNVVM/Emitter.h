@@ -98,6 +98,8 @@ private:
   template <typename Op>
   mlir::Value binary(mlir::Value lhs, mlir::Value rhs);
   mlir::Value onHost(const Size &size, mlir::ValueRange symbols);
+  /// The same in the kernel, as an i64.
+  mlir::Value compute(mlir::AffineExpr size, mlir::ValueRange symbols);
   mlir::Value multiplyHigh(mlir::Value lhs, mlir::Value rhs);
   mlir::Value divide(mlir::Value dividend, int64_t divisor);
 

@@ -482,5 +482,19 @@ FailureOr<LoweredKernel> tile::lowerKernel(gpu::LaunchOp launch, Block &entry,
   KernelLowering lowering(launch, entry, target);
   if (failed(lowering.run()))
     return failure();
+  constexpr int64_t mostParameterBytes = 4096, tensorMapBytes = 128;
+  int64_t bytes = 0;
+  for (Value argument : lowering.arguments()) {
+    Type type = argument.getType();
+    int64_t size = isa<TensorMapType>(type) ? tensorMapBytes
+                   : type.isInteger(32)     ? 4
+                                            : 8;
+    bytes = static_cast<int64_t>(llvm::alignTo(bytes, size)) + size;
+  }
+  if (bytes > mostParameterBytes)
+    return emitError(launch.getLoc())
+           << "a kernel needs " << bytes << " bytes of parameters, and "
+           << mostParameterBytes
+           << " are allowed; give fewer extents and strides at run time";
   return LoweredKernel{Values(lowering.arguments()), lowering.sharedBytes()};
 }
