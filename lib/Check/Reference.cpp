@@ -2,6 +2,8 @@
 
 #include "einsum/Check/Reference.h"
 
+#include "llvm/ADT/STLExtras.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -264,16 +266,55 @@ double relativeBound(const Contraction &contraction, const Order &order) {
   return bound;
 }
 
+/// What each term adds to the square of an operand's own sum, beyond its own
+/// square. That sum may be rounded, and it grows faster if its terms lean one
+/// way, as unsigned ones do.
+double driftOf(const Contraction &contraction, size_t operand) {
+  constexpr int samples = 1024;
+  const Indexing &indexing = contraction.indexing;
+  const Field &field = contraction.operands[operand];
+  auto isShared = [&](unsigned label) {
+    for (auto [other, labels] : llvm::enumerate(indexing.inputs))
+      for (auto [own, extent] :
+           llvm::zip_equal(labels, contraction.operands[other].view.shape))
+        if (other != operand && own == label && extent != 1)
+          return true;
+    return has(indexing.output, label);
+  };
+  double terms = 1;
+  for (unsigned label : distinct(indexing.inputs[operand]))
+    terms *= isShared(label) ? 1 : static_cast<double>(indexing.extents[label]);
+  std::complex<double> sum;
+  double squares = 0;
+  for (int sample = 0; sample < samples; ++sample) {
+    int64_t offset = 0;
+    for (auto [axis, extent] : llvm::enumerate(field.view.shape))
+      offset += field.view.strides[axis] *
+                static_cast<int64_t>(mixBits(sample, axis) % extent);
+    std::complex<double> value = field.at(offset).value;
+    sum += value;
+    squares += std::norm(value);
+  }
+  // A mean within four standard errors of zero is taken for zero.
+  return std::norm(sum) > 16 * squares
+             ? (terms - 1) * std::norm(sum) / samples / samples
+             : 0;
+}
+
 void addErrors(const Contraction &contraction,
                const std::vector<Shape> &positions, const Order &order,
                std::vector<Number> &values) {
   Contractor<double> contractor(contraction, positions, order);
   std::set<size_t> inexact;
+  std::vector<double> drifts(contraction.operands.size());
+  for (size_t operand = 0; order.hasIntermediates && operand < drifts.size();
+       ++operand)
+    drifts[operand] = driftOf(contraction, operand);
   std::vector<double> squares =
       contractor.run([&](size_t operand, const Number &number) {
         if (number.error > 0)
           inexact.insert(operand);
-        return std::norm(number.value);
+        return std::norm(number.value) + drifts[operand];
       });
   double bound = relativeBound(contraction, order);
   // A partial result in f16 loses digits below 2^-14.

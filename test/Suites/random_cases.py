@@ -216,7 +216,7 @@ def random_case(size, seed):
         if generator.random() < 0.5 and size not in SAMPLED:
             hint = generator.choice([0, 2, 64, 1000])
             # Typical tensors that no machine could hold are refused.
-            case["hint"] = hint if hint ** len(chosen) <= 1e12 else 16
+            case["hint"] = hint if (hint or 256) ** len(chosen) <= 1e12 else 16
     if generator.random() < 0.06:
         case["dynamic_strides"] = True
     return case

@@ -139,6 +139,11 @@ def test_a_stretched_sum_may_be_rounded_on_its_own(einsum_run):
     assert einsum_run.passes(*case, "--hint=512", "--check")[0]["check"]["elements"]
 
 
+def test_an_unsigned_sum_may_be_rounded_on_its_own(einsum_run):
+    case = "ik,kxj->ij", "--shapes=90x4,4x60x90", "--dtype=bf16,u8", "--dynamic=ijk"
+    assert einsum_run.passes(*case, "--hint=512", "--check")[0]["check"]["elements"]
+
+
 def test_rarer_scalar_ops_match_the_reference(einsum_run):
     [result] = einsum_run.passes(INPUTS / "scalar-ops.mlir", "--check")
     assert result["check"]["elements"] == 6 * 64
