@@ -100,6 +100,17 @@ Result<DirectSum> DirectSum::create(const BoundStep &step,
   return direct;
 }
 
+/// The relative error with which the matrix instructions take this factor.
+static double lossOf(const Number &factor, plan::Step::Precision precision) {
+  using Precision = plan::Step::Precision;
+  double larger =
+      std::max(std::abs(factor.value.real()), std::abs(factor.value.imag()));
+  if (precision == Precision::IEEE ||
+      (factor.error == 0 && larger <= 0x1p11 * quantumOf(factor.value)))
+    return 0;
+  return precision == Precision::TF32 ? 0x1p-10 : 0x1p-20;
+}
+
 void DirectSum::findFactors() {
   const plan::Step &described = step.step;
   const plan::ScalarOp &root = described.term.ops[described.term.results[0]];
@@ -216,7 +227,7 @@ const DirectSum::Row *DirectSum::findRow(Factor &factor, const Shape &position,
       row.imaginary.push_back(number.value.imag());
     row.norm += std::norm(number.value);
     row.quantum = std::min(row.quantum, quantumOf(number.value));
-    row.exact &= number.error == 0;
+    row.exact &= number.error == 0 && lossOf(number, step.step.precision) == 0;
   });
   row.norm = std::sqrt(row.norm);
   return &row;
@@ -257,7 +268,13 @@ std::optional<Number> DirectSum::sum(const Shape &position) {
     return term[place];
   }
   reduction->reset();
-  forEachTerm(position, term, [&] { reduction->add(term[place]); });
+  forEachTerm(position, term, [&] {
+    Number product = term[place];
+    for (const Factor &factor : factors)
+      if (double loss = lossOf(term[factor.place], step.step.precision))
+        product.error += loss * std::abs(product.value);
+    reduction->add(product);
+  });
   return reduction->finish();
 }
 

@@ -144,6 +144,12 @@ def test_an_unsigned_sum_may_be_rounded_on_its_own(einsum_run):
     assert einsum_run.passes(*case, "--hint=512", "--check")[0]["check"]["elements"]
 
 
+def test_a_link_loses_bits_as_a_factor_in_tf32(einsum_run):
+    case = "erx,Uxt,teD->eUrD", "--shapes=155x17x7,3x7x8,8x155x32", "--precision=tf32"
+    [result] = einsum_run.passes(*case, "--target=sm_80", "--check", "--blocks=3")
+    assert result["launches"] == 1
+
+
 def test_rarer_scalar_ops_match_the_reference(einsum_run):
     [result] = einsum_run.passes(INPUTS / "scalar-ops.mlir", "--check")
     assert result["check"]["elements"] == 6 * 64
