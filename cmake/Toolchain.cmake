@@ -69,7 +69,11 @@ endif()
 if(EINSUM_SANITIZE)
   add_compile_options(-fsanitize=${EINSUM_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -gline-tables-only)
-  add_link_options(-fsanitize=${EINSUM_SANITIZE})
+  # Python loads our libraries too, so all share one copy of the sanitizers' own.
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libclang_rt.asan-x86_64.so
+                  OUTPUT_VARIABLE sanitizer OUTPUT_STRIP_TRAILING_WHITESPACE)
+  cmake_path(GET sanitizer PARENT_PATH folder)
+  add_link_options(-fsanitize=${EINSUM_SANITIZE} -shared-libsan "LINKER:-rpath,${folder}")
 endif()
 
 find_program(EINSUM_CCACHE ccache)

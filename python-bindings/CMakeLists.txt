@@ -3,7 +3,7 @@
 
 set(EINSUM_BUILD_PYTHON AUTO CACHE STRING
     "Build the Python package: ON, OFF, or AUTO where Python and nanobind are found")
-if(NOT EINSUM_BUILD_PYTHON OR EINSUM_SANITIZE)
+if(NOT EINSUM_BUILD_PYTHON)
   return()
 endif()
 

@@ -40,7 +40,8 @@ add_custom_command(OUTPUT "${object}"
           $<TARGET_FILE:EinsumRuntime> $<TARGET_FILE:EinsumPlan>
           "${EINSUM_STATIC_ZLIB}" "${standard_library}"
   COMMAND "${CMAKE_OBJCOPY}" --wildcard "--keep-global-symbol=einsum_*"
-          --strip-unneeded "${object}"
+          # AddressSanitizer's flag is a common symbol, which cannot be local.
+          --keep-global-symbol=___asan_globals_registered --strip-unneeded "${object}"
   DEPENDS EinsumRuntimeC $<TARGET_OBJECTS:EinsumRuntimeC> EinsumRuntime EinsumPlan
   COMMENT "Joining the runtime into one object"
   VERBATIM)
