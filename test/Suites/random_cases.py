@@ -84,7 +84,9 @@ def draw_chain(generator, size):
     live = [next(labels) for _ in range(generator.randint(2, 4))]
     terms = [list(live)]
     for _ in range(generator.choice([2, 2, 2, 3, 3, 4])):
-        summed = generator.sample(live[1:], min(len(live) - 1, generator.choice([1, 1, 2])))
+        summed = generator.sample(
+            live[1:], min(len(live) - 1, generator.choice([1, 1, 2]))
+        )
         new = [next(labels) for _ in range(generator.choice([0, 1, 1, 1, 1, 2]))]
         live = [x for x in live if x not in summed]
         shared = generator.sample(live, 1) if generator.random() < 0.25 else []
