@@ -190,8 +190,9 @@ def test_sum_factorisation_reads_and_writes_the_field_once(target):
 @pytest.mark.parametrize("name", ["lora", "density"])
 def test_an_intermediate_stays_on_the_chip_or_explain_says_why_not(name, target):
     kernel = at_full_size(name, target)
-    if kernel.launches == 1:
-        assert kernel.workspace_bytes == 0 and "-> chip" in kernel.explain()
+    if "-> chip" in kernel.explain():
+        # There is room for the parts of a split sum.
+        assert kernel.workspace_bytes < bytes_of(name, 1)[0] / 10
         return
     time = r"([0-9.]+) ([mu])s"
     remark = re.search(f"not chained.* at {time}, .* at {time}", kernel.explain())
