@@ -37,9 +37,10 @@ def test_public_names_have_docstrings():
 
 
 @pytest.mark.full
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["python.md", "jit.md"])
+def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    manual = (ROOT / "docs/python.md").read_text("utf-8")
+    manual = (ROOT / "docs" / page).read_text("utf-8")
     blocks, scope = re.findall(r"```python\n(.*?)```", manual, re.S), {}
     assert blocks
     for block in blocks:
