@@ -1,0 +1,74 @@
+"""docs/examples/python/ccsd.py. Inputs/water-6-31g.npz is what its --save writes."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import einsumc
+import numpy as np
+import pytest
+
+SCRIPT = Path(__file__).parents[2] / "docs/examples/python/ccsd.py"
+WATER = Path(__file__).parent / "Inputs/water-6-31g.npz"
+example = SimpleNamespace(**runpy.run_path(str(SCRIPT)))
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Gives the example's status and output."""
+
+    def run(*flags):
+        monkeypatch.setattr(sys, "argv", [str(SCRIPT), *map(str, flags)])
+        return example.main(), capsys.readouterr().out
+
+    return run
+
+
+def test_an_iteration_matches_numpy_and_its_heavy_steps_use_tensor_cores():
+    arguments = example.first_arguments(example.load(WATER))
+    # Singles start at zero, which would hide most of the terms.
+    arguments[0] = np.random.default_rng(0).normal(0, 0.1, arguments[0].shape)
+    kernel = einsumc.jit(example.ccsd).compile(*arguments, target="sm_90a")
+    results = kernel(*arguments, device="sim")
+    for result, expected in zip(results, example.ccsd(*arguments), strict=True):
+        np.testing.assert_allclose(result, expected, 0, 1e-13)
+
+    launches = kernel.explain().split("  kernel ")[1 : kernel.launches + 1]
+    with_mma = [launch for launch in launches if "mma.m" in launch]
+    assert example.count_tensor_core_launches(kernel) == len(with_mma) > 0
+    heavy = [x for x in launches if re.search(r"work +\d{2,}[.\d]* Mflop", x)]
+    assert heavy and set(heavy) <= set(with_mma)
+
+
+def test_an_energy_that_differs_fails(run):
+    status, output = run("--load", WATER, "--device=sim", "--iterations=1")
+    assert status == 1 and "DIFFER" in output and "not a GPU" in output
+    assert "iteration  1  -0.13112400" in output
+
+
+def test_saving_replaces_no_file(run, tmp_path):
+    path = tmp_path / "water.npz"
+    assert run("--load", WATER, "--save", path) == (0, "")
+    with pytest.raises(FileExistsError):
+        run("--load", WATER, "--save", path)
+    assert example.load(path).energy == example.load(WATER).energy
+
+
+@pytest.mark.full
+def test_stored_integrals_converge_to_the_stored_energy(run):
+    status, output = run("--load", WATER, "--device=sim")
+    assert status == 0, output
+
+
+@pytest.mark.full
+def test_fresh_integrals_converge_to_the_energy_of_pyscf(run):
+    pyscf = pytest.importorskip("pyscf")
+    status, output = run("--device=sim:sm_80")
+    assert status == 0, output
+    field = pyscf.M(atom=example.WATER, basis="6-31g", verbose=0).RHF().run()
+    spin_orbital = field.to_ghf().CCSD().run().e_corr
+    last = float(re.findall(r"iteration +\d+ +(\S+)", output)[-1])
+    assert last == pytest.approx(spin_orbital, abs=1e-6)
+    assert example.load(WATER).energy == pytest.approx(last, abs=1e-8)
