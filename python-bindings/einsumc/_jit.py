@@ -5,16 +5,17 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+import sys
 import traceback
 import types
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from . import (
+    _arguments,
     _cache,
     _devices,
+    _guards,
     _ir,
     _layout,
     _libraries,
@@ -29,28 +30,36 @@ from ._kernel import Kernel
 from ._request import Request, Tensor
 from ._trace import Tracer
 
+#: How many traces a function keeps for one state, and how many states.
 _MOST_TRACES = 256
-#: Positional arguments of these types are fixed in the kernel.
-_STATIC = (int, str, tuple, type, type(None), np.dtype, types.FunctionType)
-#: And these are given by each call.
-_SCALARS = {float: "f64", complex: "c128"}
-
-
-class _Static(NamedTuple):
-    """Its type is kept, because 1, 1.0 and True are equal."""
-
-    type: type
-    value: Any
-
 
 #: A tensor, a fixed value, or the type of a run-time scalar.
-_Argument = Tensor | _Static | str
-_Keywords = tuple[tuple[str, _Static], ...]
+_Argument = Tensor | _arguments.Fixed | str
+#: Builds what the function returns from a tuple of arrays. None is for one array.
+_Pack = Callable[[tuple[Any, ...]], Any] | None
 
 
 class _Traced(NamedTuple):
     text: str
-    is_tuple: bool
+    pack: _Pack
+
+
+class _State:
+    """The traces that hold while the values that a function reads stay the same."""
+
+    def __init__(self, guard: _guards.Guard) -> None:
+        self.holds, self.is_complete = guard
+        self.traces: dict[object, _Traced] = {}
+        #: Stands for this in CALLS, which must not keep the function alive.
+        self.token = object()
+        #: That of the calls in CALLS.
+        self.pack: _Pack = None
+
+
+def _remember(table: dict[Any, Any], key: object, value: object) -> None:
+    table[key] = value
+    if len(table) > _MOST_TRACES:
+        table.pop(list(table)[0], None)
 
 
 _TRACING_ERRORS = TypeError, ValueError, IndexError, OverflowError, AttributeError
@@ -65,23 +74,32 @@ def _locate(error: Exception) -> None:
         error.args = (f"{frame.f_code.co_filename}:{line}: {error.args[0]}",)
 
 
-def _freeze(keywords: dict[str, Any]) -> _Keywords:
-    frozen = tuple((k, _Static(type(v), v)) for k, v in sorted(keywords.items()))
-    for name, static in frozen:
-        try:
-            hash(static)
-        except TypeError:
-            raise TypeError(
-                f"{name}= is fixed in the kernel, so it cannot be a "
-                f"{static.type.__name__}; pass arrays by position"
-            ) from None
-    return frozen
+def _unpack(name: str, returned: Any) -> tuple[Sequence[Tracer], _Pack]:
+    kind = type(returned)
+    pack = kind if kind in (tuple, list) else None
+    if issubclass(kind, tuple) and hasattr(kind, "_make"):
+        pack = kind._make
+    items = returned if pack else [returned]
+    if not items or not all(isinstance(item, Tracer) for item in items):
+        raise TypeError(
+            f"{name} must return a traced array, or a tuple or a list of them, "
+            f"but returned {returned!r}"
+        )
+    return items, pack
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except ValueError:
+        return []
 
 
 class Jitted:
     """A function that `jit` compiles for each layout of its arrays."""
 
     __module__ = "einsumc"
+    __wrapped__: Callable[..., Any]
 
     def __init__(
         self,
@@ -89,94 +107,124 @@ class Jitted:
         memory_limit: int | str | None = None,
         tuning: _tuning.Path | None = None,
     ) -> None:
-        functools.update_wrapper(self, function)
-        self._function = function
+        copied = ["__dict__"] if inspect.isfunction(function) else []
+        functools.update_wrapper(self, function, updated=copied)
         self._name = re.sub(r"\W", "_", getattr(function, "__name__", "f"), flags=re.A)
         self._memory_limit = _request.parse_memory_limit(memory_limit)
         self._tuning = tuning
-        # It stands for the function in CALLS, which must not keep closures alive.
-        self._token = object()
-        self._trace = functools.lru_cache(_MOST_TRACES)(self._run_traced)
+        self._takes_device = any(p.name == "device" for p in _parameters(function))
+        #: By the key of the arguments, with the latest first. Bound methods share it.
+        self._states: dict[object, tuple[_State, ...]] = {}
+        #: For a bound method, the function under `jit` and the object.
+        self._binding: tuple[Jitted, Any] | None = None
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        if instance is None:
+        function = self.__wrapped__
+        is_bound = isinstance(function, types.MethodType | staticmethod)
+        if instance is None or is_bound or not hasattr(type(function), "__get__"):
             return self
-        bound = Jitted(
-            self._function.__get__(instance), self._memory_limit, self._tuning
-        )
-        # Later look-ups find it on the instance, with its traces.
-        return vars(instance).setdefault(self._function.__name__, bound)
+        return _bind(self, instance)
 
-    def _parameter_names(self, count: int) -> list[str]:
-        try:
-            parameters = inspect.signature(self._function).parameters.values()
-        except ValueError:
-            return [""] * count
-        names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        return names + [""] * (count - len(names))
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if self._binding:
+            return _bind, self._binding
+        # Under a decorator, the function's name leads here and not to the function.
+        name = vars(self).get("__qualname__", "")
+        found: Any = sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        if found is self:
+            return str(name)
+        return _restore, (), {**vars(self), "_states": {}}
+
+    def _find_state(self, call: _arguments.Call) -> _State:
+        function, states = self.__wrapped__, self._states.get(call.key, ())
+        for state in states:
+            if state.holds(function, *call.objects):
+                break
+        else:
+            state = _State(_guards.watch([function, *call.objects]))
+        if not states or state is not states[0]:
+            others = [other for other in states if other is not state]
+            _remember(self._states, call.key, (state, *others[: _MOST_TRACES - 1]))
+        return state
 
     def _run_traced(
-        self, arguments: tuple[_Argument, ...], keywords: _Keywords, alignment: int
+        self, call: _arguments.Call, arguments: Sequence[_Argument], alignment: int
     ) -> _Traced:
         builder = _ir.Builder()
 
-        def stand_in(name: str, argument: _Argument) -> Any:
+        def stand_in(name: str, argument: _Argument, given: Any) -> Any:
             if isinstance(argument, Tensor):
                 return Tracer(builder.tensor_argument(name, argument), is_argument=True)
             if isinstance(argument, str):
                 return Tracer(builder.scalar_argument(name, argument), is_weak=True)
-            return argument.value
+            return given
 
         token = _trace.ACTIVE.set(builder)
         try:
-            names = self._parameter_names(len(arguments))
+            parameters = _parameters(self.__wrapped__)
+            names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+            names += [""] * len(arguments)
             # The list keeps the arguments alive, so that their views know of them.
-            values = list(map(stand_in, names, arguments))
-            returned = self._function(*values, **{k: v.value for k, v in keywords})
-            is_tuple = isinstance(returned, tuple | list)
-            items = returned if is_tuple else [returned]
-            if not items or not all(isinstance(item, Tracer) for item in items):
-                raise TypeError(
-                    f"{self._name} must return a traced array or a tuple of them, "
-                    f"but returned {returned!r}"
-                )
+            values = list(map(stand_in, names, arguments, call.args))
+            returned = self.__wrapped__(*values, **call.keywords)
+            items, pack = _unpack(self._name, returned)
             results = [_trace.as_tracer(item).value for item in items]
         except _TRACING_ERRORS as error:
             _locate(error)
             raise
         finally:
             _trace.ACTIVE.reset(token)
-        return _Traced(builder.finish(self._name, results, alignment), is_tuple)
+        return _Traced(builder.finish(self._name, results, alignment), pack)
 
-    def _by_position(
-        self, args: tuple[Any, ...], keywords: dict[str, Any]
-    ) -> tuple[tuple[Any, ...], _Keywords]:
-        if any(getattr(value, "ndim", 0) for value in keywords.values()):
-            bound = inspect.signature(self._function).bind(*args, **keywords)
-            args, keywords = bound.args, bound.kwargs
-        return args, _freeze(keywords)
+    def _trace(
+        self,
+        state: _State,
+        call: _arguments.Call,
+        arguments: Sequence[_Argument],
+        alignment: int,
+    ) -> tuple[_Traced, bool]:
+        """Also says whether the trace holds for later calls in this state."""
+        key = (*arguments, alignment, *map(type, call.args))
+        if traced := state.traces.get(key):
+            return traced, True
+        traced = self._run_traced(call, arguments, alignment)
+        # A function that changes what it reads has to run at every call.
+        if not state.is_complete or not state.holds(self.__wrapped__, *call.objects):
+            return traced, False
+        if not state.traces:
+            state.pack = traced.pack
+        _remember(state.traces, key, traced)
+        return traced, True
 
-    def __call__(self, *args: Any, device: Any = None, **keywords: Any) -> Any:
+    def __call__(self, /, *args: Any, device: Any = None, **keywords: Any) -> Any:
         """Runs the function as one program. `device` is as in `einsum`."""
+        if self._takes_device and device is not None:
+            keywords["device"] = device
         if _trace.ACTIVE.get() is not None:
-            return self._function(*args, **keywords)
-        args, fixed = self._by_position(args, keywords) if keywords else (args, ())
-        kinds = tuple(map(_classify, args))
-        arrays = tuple(x for x, kind in zip(args, kinds) if kind is None)
-        scalars = tuple(x for x, kind in zip(args, kinds) if type(kind) is str)
-        tuning = _tuning.find(self._tuning)
-        key = (self._token, kinds, fixed, device, tuning)
-        result = CALLS.call(key, arrays, scalars)
-        if result is not NotImplemented:
+            return self.__wrapped__(*args, **keywords)
+        call = _arguments.sort(self.__wrapped__, args, keywords)
+        state = self._find_state(call)
+        key = (state.token, device, _tuning.find(self._tuning))
+        result, pack = CALLS.call(key, call.arrays, call.scalars), state.pack
+        if result is NotImplemented:
+            result, pack = self._call_cold(state, call, key)
+        if pack is None:
             return result
+        return pack(result if type(result) is tuple else (result,))
 
-        stream, operands, arguments = _native.find_stream(arrays), [], []
-        for number, (given, kind) in enumerate(zip(args, kinds)):
+    def _call_cold(
+        self, state: _State, call: _arguments.Call, key: tuple[Any, ...]
+    ) -> tuple[Any, _Pack]:
+        _, device, tuning = key
+        stream, operands, arguments = _native.find_stream(call.arrays), [], []
+        for number, (given, kind) in enumerate(zip(call.args, call.kinds)):
             if kind is None:
                 operands.append(_libraries.read(f"argument {number}", given, stream))
             arguments.append(_request.describe(operands[-1]) if kind is None else kind)
         placement = _devices.Placement(device, _libraries.places(operands))
-        traced = self._trace(tuple(arguments), fixed, _layout.USEFUL_ALIGNMENT)
+        traced, lasts = self._trace(state, call, arguments, _layout.USEFUL_ALIGNMENT)
         targets = (_devices.target_of(placement.device),)
         request = Request(
             traced.text,
@@ -186,29 +234,28 @@ class Jitted:
             tuning=_tuning.read(tuning),
         )
         program = _cache.get_program(request)
-        results = [None] * len(program.results)
-        # A warm call could not tell a tuple of one result from that result.
-        if traced.is_tuple and len(results) == 1:
-            return (execute(program, [*operands, None], scalars, placement, None),)
-        return execute(program, [*operands, *results], scalars, placement, key)
+        tensors = [*operands, *[None] * len(program.results)]
+        kept = key if lasts and traced.pack == state.pack else None
+        return execute(program, tensors, call.scalars, placement, kept), traced.pack
 
     def _trace_examples(
         self, examples: Sequence[Any], dtype: Any, keywords: dict[str, Any]
     ) -> tuple[str, list[tuple[str, Any]]]:
         default_type = "f32" if dtype is None else _types.parse_type(dtype)
+        call = _arguments.sort(self.__wrapped__, tuple(examples), keywords, True)
         arguments: list[_Argument] = []
         places = []
-        for number, example in enumerate(examples):
-            kind = None if _request.is_shape(example) else _classify(example)
+        for number, (example, kind) in enumerate(zip(call.args, call.kinds)):
             name, place = f"argument {number}", None
             if kind is None:
                 tensor, place = _request.describe_example(name, example, default_type)
             arguments.append(tensor if kind is None else kind)
             places.append((name, place))
-        return self._trace(tuple(arguments), _freeze(keywords), 0).text, places
+        return self._trace(self._find_state(call), call, arguments, 0)[0].text, places
 
     def compile(
         self,
+        /,
         *arrays_or_shapes: Any,
         dtype: Any = None,
         target: str | Iterable[str] | None = None,
@@ -233,11 +280,17 @@ class Jitted:
         return self._trace_examples(arrays_or_shapes, dtype, keywords)[0]
 
 
-def _classify(argument: Any) -> _Static | str | None:
-    """Gives None for an array."""
-    if isinstance(argument, _STATIC):
-        return _Static(type(argument), argument)
-    return _SCALARS.get(type(argument))
+def _restore() -> Jitted:
+    return object.__new__(Jitted)
+
+
+def _bind(method: Jitted, instance: Any) -> Jitted:
+    """The object holds no part of the result, so its copies compute with themselves."""
+    bound = _restore()
+    bound.__dict__ = method.__dict__.copy()
+    bound.__wrapped__ = types.MethodType(method.__wrapped__, instance)
+    bound._binding = method, instance
+    return bound
 
 
 def jit(
@@ -251,7 +304,8 @@ def jit(
     The function is traced once for each layout of its arrays. It may use
     operators, `None` indexing, reshapes, `einsum`, reductions and the package's
     math functions, and returns one array or a tuple. Python floats are given by
-    each call. Integers, strings, tuples and keywords are fixed in the kernel.
+    each call. Integers, strings, tuples and keywords are fixed in the kernel, as are
+    the values that the function reads from outside. If one changes, it is traced again.
 
     `memory_limit` is the most bytes of workspace, and `tuning` a file of schedules
     that `einsum-compile --tune` wrote.
