@@ -51,6 +51,7 @@ einsum_add_simulator_part(EinsumSimMachine
   SOURCES
     AtomicOps.cpp
     BarrierOps.cpp
+    BlockSum.cpp
     BulkCopyOps.cpp
     Cluster.cpp
     ConvertOps.cpp

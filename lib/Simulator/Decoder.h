@@ -88,6 +88,10 @@ struct Target {
   unsigned version = 0;
   /// The `a` suffix: the code runs on this version alone.
   bool specific = false;
+  /// Ten times the module's `.version`.
+  unsigned isaVersion = 0;
+  /// That of the chip which runs the code.
+  unsigned chipVersion = 0;
 };
 
 class Decoder;
@@ -121,6 +125,7 @@ public:
   void requireVersion(unsigned version) const;
   void requireHopper() const;
   bool isSpecific() const { return target.specific; }
+  unsigned chipVersion() const { return target.chipVersion; }
 
   bool take(std::string_view modifier);
   void expect(std::string_view modifier);

@@ -88,7 +88,7 @@ void KernelParser::parse() {
   kernel.name = lexer.expectName();
   kernel.targetVersion = outer.target.version;
   scopes.emplace_back().isFunction = true;
-  uint32_t limit = outer.isaVersion >= 81 ? 32764 : 4352;
+  uint32_t limit = outer.target.isaVersion >= 81 ? 32764 : 4352;
   for (const Declaration &parameter : parseParameters(lexer)) {
     uint64_t offset = alignUp(kernel.parameterBytes, parameter.alignment);
     if (offset + parameter.bytes > limit)

@@ -57,48 +57,17 @@ void transposeHalves(Lanes &piece) {
   }
 }
 
-/// Decodes the `index`-th element of each word.
-static void decode(Type type, const Lanes &words, unsigned index,
-                   float *__restrict values) {
-  auto each = [&](auto convert) {
-    for (unsigned lane = 0; lane < warpSize; ++lane)
-      values[lane] = convert(words[lane] >> index * type.bits);
-  };
-  if (type.kind == Type::Float)
-    each(halfToFloat);
-  else if (type.kind == Type::BFloat)
-    each(bfloatToFloat);
-  else if (type.kind == Type::TFloat)
-    each([](uint32_t bits) { return std::bit_cast<float>(bits & ~0x1FFFU); });
-  else if (type.kind == Type::Signed)
-    each([](uint32_t bits) { return float(int8_t(bits)); });
-  else
-    each([](uint32_t bits) { return float(uint8_t(bits)); });
-}
-
-static unsigned elementsPerWord(Type type) {
-  return 32 >> std::countr_zero(type.bits);
-}
-
 void MatrixColumns::set(Type type, unsigned run, const Lanes &piece) {
   Lanes byDepth;
 #pragma clang loop unroll(full)
   for (unsigned i = 0; i < warpSize; ++i)
     byDepth[i] = piece[i % 4 * 8 + i / 4 % 2 * 4 + i / 8];
-  unsigned perWord = elementsPerWord(type);
-  for (unsigned index = 0; index < perWord; ++index) {
-    alignas(32) float decoded[4][pieceRows];
-    decode(type, byDepth, index, decoded[0]);
-    for (unsigned word = 0; word < 4; ++word)
-      std::memcpy(values[(4 * run + word) * perWord + index], decoded[word],
-                  sizeof(values[0]));
-  }
+  runs[run].decode(type, byDepth);
 }
 
 void MatrixColumns::load(const Warp &warp, const MatrixTypes &types,
                          const Slot *registers) {
-  for (unsigned run = 0; run < types.depth * types.b.bits / 8 / runBytes;
-       ++run) {
+  for (unsigned run = 0; run < types.runs(); ++run) {
     set(types.b, run, warp.slots[registers[run]]);
     if (Mask lanes = warp.taints[registers[run]].any()) {
       undefined |= rowsOfLanes(lanes);
@@ -107,26 +76,12 @@ void MatrixColumns::load(const Warp &warp, const MatrixTypes &types,
   }
 }
 
-/// Two rows of a piece's even or odd columns.
-using Rows = float __attribute__((ext_vector_type(8), may_alias));
-
 void MatrixUnit::setA(unsigned half, unsigned run, const Lanes &piece) {
-  size_t perWord = elementsPerWord(types.a);
-  for (unsigned index = 0; index < perWord; ++index) {
-    Rows decoded[4];
-    decode(types.a, piece, index, reinterpret_cast<float *>(decoded));
-    auto *to = reinterpret_cast<Rows *>(a[half][4 * perWord * run + index]);
-    for (size_t pair = 0; pair < 4; ++pair) {
-      to[pair] = decoded[pair].s00004444;
-      to[4 * perWord + pair] = decoded[pair].s11115555;
-      to[8 * perWord + pair] = decoded[pair].s22226666;
-      to[12 * perWord + pair] = decoded[pair].s33337777;
-    }
-  }
+  a[half][run].decode(types.a, piece);
 }
 
 void MatrixUnit::loadA(const Slot *registers) {
-  for (unsigned run = 0; run < types.depth * types.a.bits / 8 / runBytes; ++run)
+  for (unsigned run = 0; run < types.runs(); ++run)
     for (unsigned half = 0; half < types.rows / pieceRows;
          ++half, ++registers) {
       setA(half, run, warp.slots[*registers]);
@@ -139,29 +94,27 @@ void MatrixUnit::loadA(const Slot *registers) {
 
 void MatrixUnit::negateA() {
   for (auto &half : a)
-    for (unsigned k = 0; k < types.depth; ++k)
-      for (float &value : half[k])
-        value = -value;
+    for (MatrixRun &run : half)
+      for (unsigned index = 0; index < 32U / types.a.bits; ++index)
+        for (float &value : run.values[index])
+          value = -value;
 }
 
 void MatrixUnit::multiply(unsigned half, const MatrixColumns &b,
                           const Lanes &even, const Lanes &odd,
                           Lanes *sums) const {
-  Rows total[2][4];
-  std::memcpy(total[0], &even, sizeof(Lanes));
-  std::memcpy(total[1], &odd, sizeof(Lanes));
-  for (unsigned k = 0; k < types.depth; ++k) {
-    const auto *left = reinterpret_cast<const Rows *>(a[half][k]);
-    Rows right = *reinterpret_cast<const Rows *>(b.values[k]);
-#pragma clang loop unroll(full)
-    for (unsigned pair = 0; pair < 4; ++pair) {
-      // The products are exact, so fusing them changes nothing.
-#pragma clang fp contract(on)
-      total[0][pair] += left[pair] * right.s01230123;
-      total[1][pair] += left[pair] * right.s45674567;
-    }
+  using HalfRow = float __attribute__((ext_vector_type(4), may_alias));
+  SumPiece piece;
+  for (unsigned row = 0; row < pieceRows; ++row) {
+    piece[row].lo = reinterpret_cast<const HalfRow *>(even.words)[row];
+    piece[row].hi = reinterpret_cast<const HalfRow *>(odd.words)[row];
   }
-  std::memcpy(sums, total, sizeof(total));
+  addProducts(types.chipVersion, types.a, types.result, {a[half], types.runs()},
+              {b.runs, types.runs()}, piece);
+  for (unsigned row = 0; row < pieceRows; ++row) {
+    reinterpret_cast<HalfRow *>(sums[0].words)[row] = piece[row].lo;
+    reinterpret_cast<HalfRow *>(sums[1].words)[row] = piece[row].hi;
+  }
 }
 
 void MatrixUnit::spreadTaint(const MatrixColumns &b, const Slot *addends,

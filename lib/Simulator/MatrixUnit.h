@@ -9,7 +9,7 @@
 #ifndef EINSUM_LIB_SIMULATOR_MATRIXUNIT_H
 #define EINSUM_LIB_SIMULATOR_MATRIXUNIT_H
 
-#include "Decoder.h"
+#include "BlockSum.h"
 
 namespace einsum::sim {
 
@@ -17,7 +17,10 @@ struct MatrixTypes {
   Type a, b, accumulator, result;
   uint8_t rows, depth;
   bool saturate = false;
+  /// The chip that runs the instruction decides how its sums are rounded.
+  uint8_t chipVersion = 0;
 
+  unsigned runs() const { return depth * a.bits / 8 / runBytes; }
   /// Whether the matrix instructions combine these types.
   bool isValid() const;
   einsum_sim_pipe pipe() const;
@@ -31,7 +34,7 @@ unsigned rowsOfLanes(Mask lanes);
 /// Transposes a piece of 16-bit elements.
 void transposeHalves(Lanes &piece);
 
-inline constexpr unsigned pieceRows = 8, runBytes = 16, maxMatrixDepth = 32;
+inline constexpr unsigned maxMatrixRuns = 2;
 
 /// Eight columns of B, decoded.
 struct MatrixColumns {
@@ -41,16 +44,15 @@ struct MatrixColumns {
   void set(Type type, unsigned run, const Lanes &piece);
   void load(const Warp &warp, const MatrixTypes &types, const Slot *registers);
 
-  /// For each K, the even columns and then the odd ones.
-  alignas(32) float values[maxMatrixDepth][pieceRows];
+  /// For each word along K, the even columns and then the odd ones.
+  MatrixRun runs[maxMatrixRuns];
   /// A bit for each column with an undefined element, and the line that loaded
   /// one.
   unsigned undefined = 0;
   uint32_t origin = 0;
 };
 
-/// Holds up to 16 rows of A, of any type but f64. Products are added in order
-/// of K with f32 multiply-adds, which is exact for 8-bit integers.
+/// Holds up to 16 rows of A, of any type but f64.
 class MatrixUnit {
 public:
   MatrixUnit(Warp &warp, const MatrixTypes &types) : warp(warp), types(types) {}
@@ -77,8 +79,7 @@ private:
 
   Warp &warp;
   const MatrixTypes &types;
-  /// For each K, the element of the row that each lane accumulates.
-  alignas(32) float a[2][maxMatrixDepth][warpSize];
+  MatrixRun a[2][maxMatrixRuns];
 };
 
 } // namespace einsum::sim

@@ -99,6 +99,7 @@ static void decodeMultiply(Decoder &d) {
   d.requireVersion(version);
   types.rows = shape[0];
   types.depth = shape[2];
+  types.chipVersion = d.chipVersion();
   bool doubles = types.a == f64;
   types.saturate = types.a.bits == 8 && d.take("satfinite");
   if (doubles)

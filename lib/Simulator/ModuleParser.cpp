@@ -106,6 +106,8 @@ Operand parseNumber(Lexer &lexer) {
 }
 
 static void parseHeader(Lexer &lexer, const Chip &chip, ModuleScope &scope) {
+  Target &target = scope.target;
+  target.chipVersion = chip.version;
   lexer.expect(".version");
   std::string_view version = lexer.peek().text;
   unsigned major = 0;
@@ -113,8 +115,8 @@ static void parseHeader(Lexer &lexer, const Chip &chip, ModuleScope &scope) {
   if (major == 0 || major > 99 || version.end() - dot != 2 || dot[0] != '.' ||
       dot[1] < '0' || dot[1] > '9')
     lexer.expected("a version such as 8.0");
-  scope.isaVersion = major * 10 + (dot[1] - '0');
-  if (scope.isaVersion > newestIsa)
+  target.isaVersion = major * 10 + (dot[1] - '0');
+  if (target.isaVersion > newestIsa)
     fail(UnsupportedPtxVersion,
          "PTX line %u: the newest version known is %u.%u", lexer.peek().line,
          newestIsa / 10, newestIsa % 10);
@@ -122,7 +124,6 @@ static void parseHeader(Lexer &lexer, const Chip &chip, ModuleScope &scope) {
 
   lexer.expect(".target");
   std::string name(lexer.peek().text);
-  Target &target = scope.target;
   if (!name.starts_with("sm_"))
     lexer.expected("a target such as sm_80");
   std::string_view suffix =
@@ -141,7 +142,7 @@ static void parseHeader(Lexer &lexer, const Chip &chip, ModuleScope &scope) {
       {75, 63}, {80, 70}, {86, 71}, {89, 78}, {100, 86}, {120, 87}};
   for (auto [chipVersion, isa] : firstIsa)
     if (target.version >= chipVersion &&
-        scope.isaVersion < std::max(isa, target.specific ? 80U : 0U))
+        target.isaVersion < std::max(isa, target.specific ? 80U : 0U))
       lexer.error("this .version is older than the target " + name);
   lexer.next();
   while (lexer.accept(","))

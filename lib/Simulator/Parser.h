@@ -29,7 +29,6 @@ struct DeviceFunction {
 struct ModuleScope {
   Module &module;
   Target target;
-  unsigned isaVersion = 0;
   std::map<std::string_view, Declaration> sharedVariables;
   std::map<std::string_view, DeviceFunction> functions;
   /// What calls and indexed branches have added to the module so far.

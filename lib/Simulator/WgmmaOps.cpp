@@ -274,6 +274,7 @@ static void decodeMultiply(Decoder &d) {
           "the simulator does not know this shape for these types");
   types.rows = shape[0] / warpsPerGroup;
   types.depth = shape[2];
+  types.chipVersion = d.chipVersion();
   types.saturate = integer && d.take("satfinite");
   op.aInRegisters = d.operand(1).kind == Operand::Vector;
   d.expectOperands(4 + (integer ? 0 : 2) + (halves ? 2 - op.aInRegisters : 0));
