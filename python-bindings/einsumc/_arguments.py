@@ -22,6 +22,9 @@ _ARRAY_PROTOCOLS = (
     "__array_interface__",
 )
 
+#: The types met so far whose arrays may promote as Python numbers do, as JAX's may.
+_WEAKLY_TYPED: set[type] = set()
+
 #: Tells one fixed argument from another.
 Fixed = tuple[Any, ...]
 
@@ -55,6 +58,8 @@ def _fix(value: Any, objects: list[Any]) -> Fixed:
 def _is_array_type(kind: type) -> bool:
     if issubclass(kind, type | tuple | str):
         return False
+    if hasattr(kind, "weak_type"):
+        _WEAKLY_TYPED.add(kind)
     return issubclass(kind, list) or any(hasattr(kind, p) for p in _ARRAY_PROTOCOLS)
 
 
@@ -91,8 +96,10 @@ def sort(
                     f"{type(value).__name__}; pass arrays by position"
                 )
     kinds: list[Fixed | str | None] = []
-    arrays, scalars = [], []
+    arrays: list[Any] = []
+    scalars = []
     objects: list[Any] = []
+    weak: tuple[int, ...] = ()
     for value in args:
         kind: type = type(value)
         if kind in _SCALARS:
@@ -104,10 +111,13 @@ def sort(
             or (kind not in _EXACT and kind is not tuple and _is_array(value))
         ):
             kinds.append(None)
+            if kind in _WEAKLY_TYPED and value.weak_type:
+                weak += (len(arrays),)
             arrays.append(value)
         else:
             kinds.append(_fix(value, objects))
-    sorted_kinds = key = tuple(kinds)
+    sorted_kinds = tuple(kinds)
+    key: tuple[Any, ...] = sorted_kinds, weak
     if keywords:
         key += tuple([(name, _fix(v, objects)) for name, v in keywords.items()])
     fields = args, keywords, sorted_kinds, tuple(arrays), tuple(scalars), objects, key

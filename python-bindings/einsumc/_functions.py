@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _shapes, _trace, _types
+from . import _ops, _shapes, _trace, _types
 from ._jit import Jitted
 from ._shapes import Axis
-from ._trace import apply, as_tracer
+from ._trace import Tracer, as_array, as_numpy, lift
 
 __all__ = [
     "abs", "broadcast_to", "ceil", "clip", "conj", "cos", "erf", "exp", "exp2",
@@ -24,7 +24,20 @@ __all__ = [
 
 
 def _traceable(function: Callable[..., Any]) -> Callable[..., Any]:
-    jitted = Jitted(function)
+    """`function` sees its arrays as NumPy's, and its result is always a new array."""
+
+    def plain(x: Any) -> Any:
+        is_foreign = isinstance(x, Tracer) and type(x) is not Tracer
+        return as_numpy(x) if is_foreign else x
+
+    @functools.wraps(function)
+    def traced(*args: Any, **keywords: Any) -> Any:
+        result = function(
+            *map(plain, args), **{k: plain(keywords[k]) for k in keywords}
+        )
+        return _trace.new_like([*args, *keywords.values()], as_array(result))
+
+    jitted = Jitted(traced)
 
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
@@ -33,9 +46,13 @@ def _traceable(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _apply(name: str, *operands: Any) -> Tracer:
+    return Tracer(_ops.apply(name, *map(lift, operands)))
+
+
 def _unary(name: str, meaning: str, function: str = "") -> Callable[..., Any]:
     def unary(x: Any) -> Any:
-        return apply(function or name, x)
+        return _apply(function or name, x)
 
     unary.__name__ = unary.__qualname__ = name
     unary.__doc__ = f"{meaning} of each element."
@@ -67,103 +84,157 @@ tanh = _unary("tanh", "The hyperbolic tangent")
 @_traceable
 def square(x: Any) -> Any:
     """The square of each element."""
-    return apply("multiply", x, x)
+    return _apply("square", x)
 
 
 @_traceable
 def sigmoid(x: Any) -> Any:
     """`1 / (1 + exp(-x))` for each element."""
-    return 1 / (1 + 1 / exp(x)) if _is_integer(x) else 1 / (1 + exp(-as_tracer(x)))
+    return 1 / (1 + 1 / exp(x)) if _is_integer(x) else 1 / (1 + exp(-as_numpy(x)))
 
 
 def _is_integer(x: Any) -> bool:
-    return _types.kind_of(as_tracer(x).value.type) not in "fc"
+    return _types.kind_of(as_array(x).type) not in "fc"
 
 
 @_traceable
 def maximum(a: Any, b: Any) -> Any:
     """The greater of each pair of elements, or NaN if either is."""
-    return apply("maximum", a, b)
+    return _apply("maximum", a, b)
 
 
 @_traceable
 def minimum(a: Any, b: Any) -> Any:
     """The lesser of each pair of elements, or NaN if either is."""
-    return apply("minimum", a, b)
+    return _apply("minimum", a, b)
 
 
 @_traceable
 def clip(x: Any, min: Any = None, max: Any = None) -> Any:
     """Limits each element to the bounds that are not None."""
-    x = as_tracer(x) if min is None else maximum(x, min)
-    return x if max is None else minimum(x, max)
+    x = as_numpy(x)
+    # A Python integer beyond the range of the type may still be a harmless bound.
+    if isinstance(min, int) and min < 0 and not _ops.fits(min, x.value.type):
+        min = None
+    if isinstance(max, int) and max > 0 and not _ops.fits(max, x.value.type):
+        max = None
+    bounds = [lift(bound) for bound in (min, max) if bound is not None]
+    type = _ops.common_type([x.value, *bounds])
+    for name, bound in [("maximum", min), ("minimum", max)]:
+        if bound is not None:
+            x = Tracer(_ops.apply_in(type, name, x.value, lift(bound)))
+    return x
 
 
 @_traceable
 def where(condition: Any, x: Any, y: Any) -> Any:
     """The element of `x` where `condition` holds, and else that of `y`."""
-    return _trace.where(condition, x, y)
+    return Tracer(_ops.where(lift(condition), lift(x), lift(y)))
 
 
 @_traceable
 def matmul(a: Any, b: Any) -> Any:
     """`a @ b`."""
-    return _trace.matmul(a, b)
+    return as_numpy(a) @ as_numpy(b)
 
 
 @_traceable
-def sum(x: Any, axis: Axis = None, dtype: Any = None, keepdims: bool = False) -> Any:
+def sum(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: None = None,
+    keepdims: bool = False,
+) -> Any:
     """The sum over one axis, several, or all."""
-    return as_tracer(x).sum(axis, dtype, keepdims)
+    return as_numpy(x).sum(axis, dtype, out, keepdims)
 
 
 @_traceable
-def prod(x: Any, axis: Axis = None, dtype: Any = None, keepdims: bool = False) -> Any:
+def prod(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: None = None,
+    keepdims: bool = False,
+) -> Any:
     """The product over one axis, several, or all."""
-    return as_tracer(x).prod(axis, dtype, keepdims)
+    return as_numpy(x).prod(axis, dtype, out, keepdims)
 
 
 @_traceable
-def max(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+def max(
+    x: Any,
+    axis: Axis = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+) -> Any:
     """The maximum over one axis, several, or all."""
-    return as_tracer(x).max(axis, keepdims)
+    return as_numpy(x).max(axis, out, keepdims, initial)
 
 
 @_traceable
-def min(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+def min(
+    x: Any,
+    axis: Axis = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+) -> Any:
     """The minimum over one axis, several, or all."""
-    return as_tracer(x).min(axis, keepdims)
+    return as_numpy(x).min(axis, out, keepdims, initial)
 
 
 @_traceable
-def mean(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+def mean(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: None = None,
+    keepdims: bool = False,
+) -> Any:
     """The mean over one axis, several, or all."""
-    return as_tracer(x).mean(axis, keepdims)
+    return as_numpy(x).mean(axis, dtype, out, keepdims)
 
 
 @_traceable
-def var(x: Any, axis: Axis = None, ddof: int = 0, keepdims: bool = False) -> Any:
+def var(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Any:
     """The variance, from the squares about the mean."""
-    return as_tracer(x).var(axis, ddof, keepdims)
+    return as_numpy(x).var(axis, dtype, out, ddof, keepdims)
 
 
 @_traceable
-def std(x: Any, axis: Axis = None, ddof: int = 0, keepdims: bool = False) -> Any:
+def std(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Any:
     """The square root of `var`."""
-    return as_tracer(x).std(axis, ddof, keepdims)
+    return as_numpy(x).std(axis, dtype, out, ddof, keepdims)
 
 
 def _widen(x: Any) -> tuple[Any, str]:
     """Gives `x` in the type to compute in, and the type of the result."""
-    type = "f64" if _is_integer(x) else as_tracer(x).value.type
-    return as_tracer(x).astype(_types.accumulator_of(type)), type
+    type = "f64" if _is_integer(x) else as_array(x).type
+    return as_numpy(x).astype(_types.accumulator_of(type)), type
 
 
 @_traceable
 def logsumexp(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
     """`log(sum(exp(x)))` with no overflow. Infinite terms give no NaN."""
     x, type = _widen(x)
-    peak = max(x, axis, keepdims=True)
+    peak = max(x, axis, keepdims=True, initial=-math.inf)
     peak = where(abs(peak) == math.inf, 0, peak)
     total = sum(exp(x - peak), axis, keepdims=keepdims)
     return (log(total) + peak.reshape(total.shape)).astype(type)
@@ -173,37 +244,39 @@ def logsumexp(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
 def softmax(x: Any, axis: Axis = -1) -> Any:
     """`exp(x) / sum(exp(x), axis)` with no overflow."""
     x, type = _widen(x)
-    weights = exp(x - max(x, axis, keepdims=True))
+    weights = exp(x - max(x, axis, keepdims=True, initial=-math.inf))
     return (weights / sum(weights, axis, keepdims=True)).astype(type)
 
 
 @_traceable
 def reshape(x: Any, shape: Any) -> Any:
     """The same elements, in row-major order, in another shape."""
-    return as_tracer(x).reshape(shape)
+    return as_numpy(x).reshape(shape)
 
 
 @_traceable
 def broadcast_to(x: Any, shape: Any) -> Any:
     """Repeats `x` along its missing axes and those of extent 1."""
-    x, shape = as_tracer(x), _shapes.to_shape(shape)
+    x, shape = as_array(x), _shapes.to_shape(shape)
     is_negative = any(isinstance(extent, int) and extent < 0 for extent in shape)
     if is_negative or _shapes.broadcast_shapes([shape, x.shape]) != shape:
         raise ValueError(f"the shape {x.shape} does not broadcast to {shape}")
-    return _trace.reindex(x, _shapes.broadcast_indices(x.shape, shape), shape)
+    return Tracer(_ops.reindex(x, _shapes.broadcast_indices(x.shape, shape), shape))
 
 
 @_traceable
 def sliding_window_view(x: Any, window_shape: Any, axis: Axis = None) -> Any:
     """Every window of `x`, as in `numpy.lib.stride_tricks`. Under `jit`, no copy."""
-    x, windows = as_tracer(x), _shapes.to_shape(window_shape)
-    axes = range(x.ndim) if axis is None else axis
-    axes = np.lib.array_utils.normalize_axis_tuple(axes, x.ndim, allow_duplicate=True)
+    x, windows = as_array(x), _shapes.to_shape(window_shape)
+    axes = range(len(x.shape)) if axis is None else axis
+    axes = np.lib.array_utils.normalize_axis_tuple(
+        axes, len(x.shape), allow_duplicate=True
+    )
     if len(axes) != len(windows):
         raise ValueError(
             f"window_shape has {len(windows)} extents for {len(axes)} axes"
         )
-    shape, indices = list(x.shape), [f"d{i}" for i in range(x.ndim)]
+    shape, indices = list(x.shape), [f"d{i}" for i in range(len(x.shape))]
     for i, window in zip(axes, windows):
         extent = shape[i]
         if not isinstance(extent, int) or not isinstance(window, int):
@@ -213,4 +286,4 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Axis = None) -> Any:
         indices[i] += f" + d{len(shape)}"
         shape[i] = extent - window + 1
         shape.append(window)
-    return _trace.reindex(x, indices, tuple(shape))
+    return Tracer(_ops.reindex(x, indices, tuple(shape)))

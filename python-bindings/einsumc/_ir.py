@@ -6,7 +6,7 @@ import dataclasses
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,8 @@ class Value(NamedTuple):
     name: str
     type: str
     shape: Shape
+    #: Whether it stands for a Python number, and so takes its partner's type.
+    is_weak: bool = False
 
     @property
     def spelled(self) -> str:
@@ -132,26 +134,38 @@ def _attributes(name: str, tensor: Tensor) -> str:
     return "{" + ", ".join(fields) + "}"
 
 
+def _declaration(name: str, argument: Tensor | str) -> str:
+    if isinstance(argument, str):
+        return f"{element_type(argument)} {{{''.join(_name_attribute(name))}}}"
+    return f"{tensor_type(argument.type, argument.shape)} {_attributes(name, argument)}"
+
+
 class Builder:
     """One function. Each op has the location of the user's line that made it."""
 
     def __init__(self) -> None:
-        self._arguments: list[str] = []
+        #: Each one's name, and its tensor or the type of a scalar.
+        self._arguments: list[tuple[str, Tensor | str]] = []
         self._lines: list[str] = []
+        #: The argument and the axis of each run-time extent.
+        self._origins: dict[Extent, tuple[int, int]] = {}
+        #: What stands for each run-time extent in the shapes that the function sees.
+        self.traced_extents: dict[RunTimeExtent, Any] = {}
+        #: The settings of other libraries that the trace depends on, by their getters.
+        self.settings: dict[Callable[[], object], object] = {}
 
     def emit(self, op: str) -> str:
         name = f"%{len(self._lines)}"
         self._lines.append(f"  {name} = {op} {_location()}")
         return name
 
-    def _argument(self, declaration: str) -> str:
-        name = f"%arg{len(self._arguments)}"
-        self._arguments.append(f"{name}: {declaration}")
-        return name
+    def _argument(self, name: str, argument: Tensor | str) -> str:
+        self._arguments.append((name, argument))
+        return f"%arg{len(self._arguments) - 1}"
 
     def tensor_argument(self, name: str, tensor: Tensor) -> Value:
         spelled = tensor_type(tensor.type, tensor.shape)
-        argument = self._argument(f"{spelled} {_attributes(name, tensor)}")
+        argument = self._argument(name, tensor)
 
         def extent(axis: int, size: int | Dynamic) -> Extent:
             if isinstance(size, int):
@@ -162,20 +176,33 @@ class Builder:
             )
 
         shape = tuple(extent(*pair) for pair in enumerate(tensor.shape))
+        for axis, size in enumerate(shape):
+            self._origins[size] = len(self._arguments) - 1, axis
         return Value(argument, tensor.type, shape)
 
+    def require_elements(self, extent: RunTimeExtent) -> None:
+        """Makes the kernel refuse a call in which `extent` is 0."""
+        number, axis = self._origins[extent]
+        name, tensor = self._arguments[number]
+        assert isinstance(tensor, Tensor)
+        shape = list(tensor.shape)
+        assert isinstance(hint := shape[axis], Dynamic)
+        shape[axis] = dataclasses.replace(hint, min=hint.min or 1)
+        self._arguments[number] = name, tensor._replace(shape=tuple(shape))
+
     def scalar_argument(self, name: str, type: str) -> Value:
-        attributes = "".join(_name_attribute(name))
-        return self._wrap(
-            self._argument(f"{element_type(type)} {{{attributes}}}"), type
-        )
+        return self._wrap(self._argument(name, type), type)._replace(is_weak=True)
 
     def finish(self, name: str, results: Sequence[Value], alignment: int) -> str:
         attribute = f" {{einsum.align = {alignment}}}" if alignment else ""
         types = ", ".join(result.spelled for result in results)
+        arguments = ", ".join(
+            f"%arg{number}: {_declaration(*argument)}"
+            for number, argument in enumerate(self._arguments)
+        )
         return "\n".join(
             [
-                f"func.func @{_quote(name)}({', '.join(self._arguments)})",
+                f"func.func @{_quote(name)}({arguments})",
                 f"    -> ({', '.join(r.spelled + attribute for r in results)}) {{",
                 *self._lines,
                 f"  return {', '.join(result.name for result in results)} : {types}",
@@ -194,7 +221,7 @@ class Builder:
 
     def extent(self, extent: RunTimeExtent) -> Value:
         op = f"arith.index_cast {extent.name} : index to i64"
-        return self._wrap(self.emit(op), "i64")
+        return self._wrap(self.emit(op), "i64")._replace(is_weak=True)
 
     def cast(self, value: Value, type: str) -> Value:
         if value.type == type:

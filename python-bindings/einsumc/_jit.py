@@ -15,11 +15,13 @@ from . import (
     _arguments,
     _cache,
     _devices,
+    _foreign,
     _guards,
     _ir,
     _layout,
     _libraries,
     _native,
+    _ops,
     _request,
     _trace,
     _tuning,
@@ -41,7 +43,10 @@ _Pack = Callable[[tuple[Any, ...]], Any] | None
 
 class _Traced(NamedTuple):
     text: str
+    results: list[_ir.Value]
     pack: _Pack
+    #: As `Builder.settings`.
+    settings: dict[Callable[[], object], object]
 
 
 class _State:
@@ -54,6 +59,7 @@ class _State:
         self.token = object()
         #: That of the calls in CALLS.
         self.pack: _Pack = None
+        self.settings: dict[Callable[[], object], object] = {}
 
 
 def _remember(table: dict[Any, Any], key: object, value: object) -> None:
@@ -112,6 +118,7 @@ class Jitted:
         self._name = re.sub(r"\W", "_", getattr(function, "__name__", "f"), flags=re.A)
         self._memory_limit = _request.parse_memory_limit(memory_limit)
         self._tuning = tuning
+        self._is_users = _ir.is_users({"__name__": self.__module__})
         self._takes_device = any(p.name == "device" for p in _parameters(function))
         #: By the key of the arguments, with the latest first. Bound methods share it.
         self._states: dict[object, tuple[_State, ...]] = {}
@@ -140,6 +147,8 @@ class Jitted:
     def _find_state(self, call: _arguments.Call) -> _State:
         function, states = self.__wrapped__, self._states.get(call.key, ())
         for state in states:
+            if state.settings and any(f() != v for f, v in state.settings.items()):
+                continue
             if state.holds(function, *call.objects):
                 break
         else:
@@ -156,12 +165,13 @@ class Jitted:
 
         def stand_in(name: str, argument: _Argument, given: Any) -> Any:
             if isinstance(argument, Tensor):
-                return Tracer(builder.tensor_argument(name, argument), is_argument=True)
+                value = builder.tensor_argument(name, argument)
+                return _foreign.trace_argument(value, given, self._is_users)
             if isinstance(argument, str):
-                return Tracer(builder.scalar_argument(name, argument), is_weak=True)
+                return Tracer(builder.scalar_argument(name, argument))
             return given
 
-        token = _trace.ACTIVE.set(builder)
+        token = _ops.ACTIVE.set(builder)
         try:
             parameters = _parameters(self.__wrapped__)
             names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
@@ -170,13 +180,18 @@ class Jitted:
             values = list(map(stand_in, names, arguments, call.args))
             returned = self.__wrapped__(*values, **call.keywords)
             items, pack = _unpack(self._name, returned)
-            results = [_trace.as_tracer(item).value for item in items]
+            results = [_trace.as_array(item) for item in items]
         except _TRACING_ERRORS as error:
             _locate(error)
             raise
         finally:
-            _trace.ACTIVE.reset(token)
-        return _Traced(builder.finish(self._name, results, alignment), pack)
+            _ops.ACTIVE.reset(token)
+        return _Traced(
+            builder.finish(self._name, results, alignment),
+            results,
+            pack,
+            builder.settings,
+        )
 
     def _trace(
         self,
@@ -195,6 +210,7 @@ class Jitted:
             return traced, False
         if not state.traces:
             state.pack = traced.pack
+        state.settings = state.settings | traced.settings
         _remember(state.traces, key, traced)
         return traced, True
 
@@ -202,7 +218,7 @@ class Jitted:
         """Runs the function as one program. `device` is as in `einsum`."""
         if self._takes_device and device is not None:
             keywords["device"] = device
-        if _trace.ACTIVE.get() is not None:
+        if _ops.ACTIVE.get() is not None:
             return self.__wrapped__(*args, **keywords)
         call = _arguments.sort(self.__wrapped__, args, keywords)
         state = self._find_state(call)
@@ -218,6 +234,8 @@ class Jitted:
         self, state: _State, call: _arguments.Call, key: tuple[Any, ...]
     ) -> tuple[Any, _Pack]:
         _, device, tuning = key
+        if any(_libraries.library_of(x).is_intercepted(x) for x in call.arrays):
+            return self._call_as_operator(state, call, device, tuning)
         stream, operands, arguments = _native.find_stream(call.arrays), [], []
         for number, (given, kind) in enumerate(zip(call.args, call.kinds)):
             if kind is None:
@@ -226,17 +244,36 @@ class Jitted:
         placement = _devices.Placement(device, _libraries.places(operands))
         traced, lasts = self._trace(state, call, arguments, _layout.USEFUL_ALIGNMENT)
         targets = (_devices.target_of(placement.device),)
-        request = Request(
-            traced.text,
-            targets,
-            self._memory_limit,
-            exact_alignment=True,
-            tuning=_tuning.read(tuning),
-        )
-        program = _cache.get_program(request)
+        request = self._request(traced.text, targets, tuning)
+        program = _cache.get_program(request._replace(exact_alignment=True))
         tensors = [*operands, *[None] * len(program.results)]
         kept = key if lasts and traced.pack == state.pack else None
         return execute(program, tensors, call.scalars, placement, kept), traced.pack
+
+    def _call_as_operator(
+        self,
+        state: _State,
+        call: _arguments.Call,
+        device: Any,
+        tuning: _tuning.TuningFile | None,
+    ) -> tuple[Any, _Pack]:
+        """For a call that PyTorch must see, as when it is tracing."""
+        from . import _torch_ops
+
+        tensors = _torch_ops.to_arguments(call.arrays)
+        layouts = map(_torch_ops.describe, tensors)
+        arguments = [next(layouts) if kind is None else kind for kind in call.kinds]
+        traced, _ = self._trace(state, call, arguments, 0)
+        request = self._request(traced.text, (), tuning)
+        results = _torch_ops.record_program(
+            request, traced.results, tensors, call.scalars, device
+        )
+        return results if traced.pack else results[0], traced.pack
+
+    def _request(
+        self, text: str, targets: tuple[str, ...], tuning: _tuning.TuningFile | None
+    ) -> Request:
+        return Request(text, targets, self._memory_limit, tuning=_tuning.read(tuning))
 
     def _trace_examples(
         self, examples: Sequence[Any], dtype: Any, keywords: dict[str, Any]
@@ -272,8 +309,7 @@ class Jitted:
         text, places = self._trace_examples(arrays_or_shapes, dtype, keywords)
         targets = _devices.choose_targets(target, device, places)
         file = _tuning.find(self._tuning if tuning is None else tuning)
-        request = Request(text, targets, self._memory_limit, tuning=_tuning.read(file))
-        return Kernel(_cache.get_program(request))
+        return Kernel(_cache.get_program(self._request(text, targets, file)))
 
     def trace(self, *arrays_or_shapes: Any, dtype: Any = None, **keywords: Any) -> str:
         """The function as the text of a .mlir file, for `einsum-compile`."""

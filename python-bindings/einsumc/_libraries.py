@@ -18,6 +18,7 @@ from ._layout import Shape, Strides
 from ._memory import DeviceArray
 from ._native import Device, View
 
+NO_GRADIENT = "it needs a gradient, which only einsum without out= computes; detach it"
 #: Makes an array for a call on the given stream.
 Allocator = Callable[[int], Any]
 
@@ -43,8 +44,12 @@ class Library:
     #: Whether its arrays must never be written, whatever their protocols say.
     is_immutable = False
 
-    def is_tracked(self, array: Any) -> bool:
+    def needs_gradient(self, array: Any) -> bool:
         """Whether the library wants derivatives of what is done to `array`."""
+        return False
+
+    def is_intercepted(self, array: Any) -> bool:
+        """Whether the library is tracing, or `array` only stands for an array."""
         return False
 
     def settle(self, array: Any, keep_conjugate: bool) -> tuple[Any, bool]:
@@ -125,8 +130,27 @@ class _Numba(Library):
         return functools.partial(sys.modules["numba.cuda"].as_cuda_array, sync=False)
 
 
-class _JAX(Library):
+def narrowing_error(wide: object, narrow: object) -> TypeError:
+    return TypeError(
+        f"the result is {wide}, which JAX would narrow to {narrow}: set "
+        "jax_enable_x64, or ask for the narrower type"
+    )
+
+
+class JAX(Library):
     is_immutable = True
+
+    def adopter(self, like: Any) -> Callable[[Any], Any] | None:
+        adopt = super().adopter(like)
+
+        def adopt_whole(array: Any) -> Any:
+            assert adopt
+            result = adopt(array)
+            if result.dtype != array.dtype:
+                raise narrowing_error(array.dtype, result.dtype)
+            return result
+
+        return adopt and adopt_whole
 
 
 NUMPY = _NumPy()
@@ -148,7 +172,7 @@ def _library_for(kind: type) -> Library:
         return _CuPy()
     if "numba" in packages and "numba.cuda" in sys.modules:
         return _Numba()
-    return _JAX() if packages & {"jax", "jaxlib"} else Library()
+    return JAX() if packages & {"jax", "jaxlib"} else Library()
 
 
 _native.set_hook_finder(_library_for)
@@ -160,7 +184,9 @@ def library_of(array: object) -> Library:
 
 
 def is_tracked(array: object) -> bool:
-    return library_of(array).is_tracked(array)
+    """Whether the library must see a call on `array` as one of its own operations."""
+    library = library_of(array)
+    return library.needs_gradient(array) or library.is_intercepted(array)
 
 
 class Operand(NamedTuple):
@@ -192,10 +218,12 @@ def read(
     """Reads an array, or anything that NumPy can make one of, for a call on `stream`."""
     library = library_of(given)
     try:
-        if library.is_tracked(given):
-            raise ValueError(
-                "it needs a gradient, which only einsum without out= computes; "
-                "detach it"
+        if library.needs_gradient(given):
+            raise ValueError(NO_GRADIENT)
+        if library.is_intercepted(given):
+            raise TypeError(
+                "it is a fake, meta or functional tensor, or PyTorch is tracing it or "
+                "running a dispatch mode; only jit, and einsum without out=, work there"
             )
         array, conjugate = library.settle(given, keep_conjugate)
         view = _native.read_array(array, stream)

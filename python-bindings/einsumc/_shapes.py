@@ -23,9 +23,8 @@ def static(shape: Shape, what: str) -> list[int]:
 
 def to_shape(shape: Any) -> Shape:
     extents = shape if np.iterable(shape) else [shape]
-    return tuple(
-        n if isinstance(n, RunTimeExtent) else operator.index(n) for n in extents
-    )
+    # In the shape of a traced array, a run-time extent is itself traced.
+    return tuple(getattr(n, "extent", None) or operator.index(n) for n in extents)
 
 
 def to_axes(axis: Axis, rank: int) -> tuple[int, ...]:

@@ -30,6 +30,11 @@ LONG_NAMES = {
     "c128": "complex128",
 }
 SHORT_NAMES = {long: short for short, long in LONG_NAMES.items()}
+_AMBIGUOUS = {
+    "i8": "'int8' or 'int64'",
+    "u8": "'uint8' or 'uint64'",
+    "i1": "'bool' or 'int8'",
+}
 CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 #: NumPy's letters for the kinds of number. Each kind casts to the later ones.
 KINDS = "buifc"
@@ -66,14 +71,16 @@ def to_numpy(type: str) -> np.dtype[Any]:
 
 
 def parse_type(dtype: Any) -> str:
-    """Reads a name, or a type of NumPy, PyTorch or Python.
-
-    The compiler's names come first, so "i8" has 8 bits and not NumPy's 8 bytes.
-    """
+    """Reads a name, or a type of NumPy, PyTorch or Python."""
     if type(dtype).__module__ == "torch":
         dtype = str(dtype).removeprefix("torch.")
     if not isinstance(dtype, str):
         return from_numpy(np.dtype(dtype))
+    if meanings := _AMBIGUOUS.get(dtype.strip().lower()):
+        raise TypeError(
+            f"the type {dtype!r} is ambiguous, since einsumc counts bits and NumPy "
+            f"counts bytes: write {meanings}"
+        )
     if dtype in ("float", "int", "complex"):
         return from_numpy(np.dtype(dtype))
     try:

@@ -1,5 +1,7 @@
 """PyTorch's tensors and autograd, on its CPU build."""
 
+import io
+
 import einsumc
 import numpy as np
 import pytest
@@ -51,7 +53,6 @@ def test_both_ways_of_reading_a_tensor_agree():
 def test_unsupported_tensors():
     for tensor in [
         torch.eye(2).to_sparse(),
-        torch.empty(2, 2, device="meta"),
         torch.zeros(2, 2, dtype=torch.float8_e4m3fn),
     ]:
         with pytest.raises(TypeError, match="operand 0"):
@@ -119,3 +120,123 @@ def test_function_transforms():
         return torch.func.vmap(gradient, in_dims=(None, 1))(b, a)
 
     torch.testing.assert_close(per_sample(einsumc.einsum), per_sample(torch.einsum))
+
+
+@pytest.mark.parametrize("strategy", ["reverse-mode", "forward-mode"])
+def test_vectorised_derivatives(strategy):
+    (m,) = leaves([(3, 3)], REAL)
+
+    def hessian(einsum, **options):
+        return torch.autograd.functional.hessian(
+            lambda m: einsum("ii,jk,kj->", m, m, m), m, **options
+        )
+
+    vectorised = hessian(
+        einsumc.einsum, vectorize=True, outer_jacobian_strategy=strategy
+    )
+    torch.testing.assert_close(vectorised, hessian(torch.einsum))
+
+
+def test_only_what_a_gradient_reads_must_not_change():
+    w, x = torch.ones(3, requires_grad=True), np.full(3, 2, "float32")
+    y = einsumc.einsum("i,i->", w, x)
+    with torch.no_grad():
+        w += 1
+    x[:] = 0
+    y.backward()
+    assert w.grad.tolist() == [2, 2, 2]
+
+    x = torch.ones(3)
+    y = einsumc.einsum("i,i->", w, x)
+    x.zero_()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.backward()
+
+
+def product(a, b):
+    return einsumc.einsum("ij,jk->ik", a, b, alpha=2, order="F", optimize=[(0, 1)])
+
+
+def fused(a, b):
+    return einsumc.jit(lambda a, s, b: (s * a @ b, a))(a, 2.0, b)[0]
+
+
+def make_fx(**options):
+    from torch.fx.experimental import proxy_tensor
+
+    return lambda f, *examples: proxy_tensor.make_fx(f, **options)(*examples)
+
+
+def script(function, *examples):
+    saved = io.BytesIO()
+    torch.jit.save(torch.jit.trace(function, examples, check_trace=False), saved)
+    return torch.jit.load(io.BytesIO(saved.getvalue()))
+
+
+def export(function, *examples):
+    class Module(torch.nn.Module):
+        def forward(self, a, b):
+            return function(a, b)
+
+    return torch.export.export(Module(), examples, strict=False).module()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("function", [product, fused])
+@pytest.mark.parametrize(
+    "trace",
+    [
+        make_fx(),
+        make_fx(pre_dispatch=True),
+        make_fx(tracing_mode="symbolic"),
+        lambda f, *examples: make_fx()(torch.func.functionalize(f), *examples),
+        script,
+        pytest.param(export, marks=full),
+    ],
+)
+def test_a_traced_graph_runs_the_kernel(trace, function):
+    a, b = torch.rand(2, 3), torch.rand(3, 4)
+    function(a, b)
+    graph = trace(function, a + 1, b + 1)
+    torch.testing.assert_close(graph(a, b), 2 * a @ b)
+    torch.testing.assert_close(graph(a.T.contiguous().T, b), 2 * a @ b)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_traced_graph_has_gradients():
+    a, b = leaves([(2, 3), (3, 4)], REAL)
+    expected = torch.autograd.grad((2 * a @ b).sum(), (a, b))
+
+    def gradients(a, b):
+        return torch.autograd.grad(product(a, b).sum(), (a, b))
+
+    total = script(product, a, b)(a, b).sum()
+    torch.testing.assert_close(torch.autograd.grad(total, (a, b)), expected)
+    torch.testing.assert_close(make_fx()(gradients, a, b)(a, b), expected)
+    with pytest.raises(ValueError, match="needs a gradient"):
+        make_fx()(fused, a, b)
+    with pytest.raises(ValueError, match="needs a gradient"):
+        make_fx()(fused, a.detach(), b.detach())(a, b).sum().backward()
+
+
+def test_tensors_with_no_memory_give_layouts():
+    from torch._subclasses import FakeTensorMode
+
+    for context in [FakeTensorMode(), torch.device("meta")]:
+        with context:
+            a, b = torch.empty(2, 3), torch.empty(3, 4, dtype=torch.float64)
+            results = product(a, b), einsumc.exp(b)
+        layouts = [(x.shape, x.stride(), x.dtype, x.device, type(x)) for x in results]
+        kind = b.dtype, b.device, type(b)
+        assert layouts == [((2, 4), (1, 2), *kind), ((3, 4), (4, 1), *kind)]
+
+
+def test_what_a_tracer_cannot_see_is_refused():
+    x = torch.ones(3)
+    kernel = einsumc.compile("i->i", x)
+    for call in [
+        lambda x: kernel(x),
+        lambda x: einsumc.einsum("i->i", x, out=x.clone()),
+    ]:
+        with pytest.raises(TypeError, match="PyTorch is tracing"):
+            make_fx()(call, x)

@@ -1,0 +1,310 @@
+"""Traced arrays that behave as PyTorch's and JAX's do, where those differ from NumPy's.
+
+A call that the library would reject, such as `tensor.astype(...)`, can only have been
+written for NumPy, and keeps NumPy's meaning.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import sys
+import types
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from . import _libraries, _ops, _scalar_ops, _types
+from ._ir import Value
+from ._ops import Operand
+from ._shapes import Axis
+from ._trace import Tracer, as_array, lift
+
+#: A Python number of each kind, for the libraries' own rules of promotion.
+_NUMBERS = {"b": False, "i": 0, "u": 0, "f": 0.0, "c": 0j}
+
+
+def _is_inexact(name: str, type: str) -> bool:
+    """Whether the function `name` must first convert this type to floating point."""
+    is_exact = _types.kind_of(type) not in "fc"
+    return is_exact and name != "matmul" and _scalar_ops.FUNCTIONS[name].is_inexact
+
+
+def _apply_in(type: str, name: str, operands: Sequence[Operand]) -> Value:
+    if name != "matmul":
+        return _ops.apply_in(type, name, *operands)
+    a, b = map(_ops.as_array, operands)
+    return _ops.matmul(a, b, type)
+
+
+def _is_in_isinstance(frame: types.FrameType) -> bool:
+    """Whether the call that `frame` is making is one of `isinstance`."""
+    before = [
+        op for op in dis.get_instructions(frame.f_code) if op.offset <= frame.f_lasti
+    ]
+    for op in reversed(before[:-1]):
+        if op.opname == "LOAD_GLOBAL" and op.argval == "isinstance":
+            return True
+        if op.opname.startswith("CALL"):
+            break
+    return False
+
+
+class _Size(int):
+    """A tensor's `size` is a method, and a NumPy array's is a number."""
+
+    shape: tuple[Any, ...]
+
+    def __call__(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self.shape[dim]
+
+
+class _NoIndices:
+    def _refuse(self, *args: Any) -> NoReturn:
+        raise TypeError("jit cannot trace the indices of a tensor's max or min")
+
+    __bool__ = __eq__ = __ne__ = __getitem__ = __getattr__ = _refuse
+
+    def __repr__(self) -> str:
+        return "<indices, which jit cannot trace>"
+
+
+class ValuesAndIndices:
+    """What a tensor's `max(dim)` and `min(dim)` give."""
+
+    def __init__(self, values: Tracer) -> None:
+        self.values, self.indices = values, _NoIndices()
+
+    def __getitem__(self, number: int) -> Any:
+        return (self.values, self.indices)[number]
+
+    def __repr__(self) -> str:
+        return "the (values, indices) of a tensor's max(dim) or min(dim)"
+
+
+class TorchTracer(Tracer):
+    def __init__(self, value: Value, is_argument: bool = False) -> None:
+        super().__init__(value, is_argument)
+        self.is_number = False
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # PyTorch's C++ asks too, and would then read this object as a tensor.
+        frame = sys._getframe(1)
+        is_own = frame.f_globals.get("__package__") == __package__
+        is_asked = not is_own and _is_in_isinstance(frame)
+        return sys.modules["torch"].Tensor if is_asked else TorchTracer
+
+    @classmethod
+    def _operate(cls, name: str, operands: Sequence[Any]) -> Tracer:
+        if name == "positive":
+            return operands[0]  # type: ignore[no-any-return]
+        # A NumPy array of some rank brings NumPy's operator.
+        if any(type(x) is Tracer and x.ndim for x in operands):
+            return super()._operate(name, operands)
+        torch, lifted = sys.modules["torch"], [lift(x) for x in operands]
+        _ops.builder().settings[torch.get_default_dtype] = torch.get_default_dtype()
+        examples = [
+            torch.empty([0][: x.ndim], dtype=x.dtype, device="meta")
+            if isinstance(x, TorchTracer)
+            else _NUMBERS[_ops.kind_of(value)]
+            for x, value in zip(operands, lifted)
+        ]
+        common = _types.parse_type(torch.result_type(examples[0], examples[-1]))
+        if _is_inexact(name, common):
+            common = _types.parse_type(torch.get_default_dtype())
+        has_number = not all(isinstance(x, TorchTracer) and x.ndim for x in operands)
+        if name in ("multiply", "divide") and has_number:
+            # A factor is not first rounded to half precision, where it may overflow.
+            wide = _ops.apply_in(_types.accumulator_of(common), name, *lifted)
+            return cls(_ops.convert(wide, common))
+        return cls(_apply_in(common, name, lifted))
+
+    @property
+    def dtype(self) -> Any:
+        return getattr(sys.modules["torch"], _types.LONG_NAMES[self.value.type])
+
+    @property
+    def size(self) -> Any:
+        count = super().size
+        if isinstance(count, Tracer):
+            raise TypeError("jit cannot trace a tensor's size with run-time extents")
+        size = _Size(count)
+        size.shape = self.shape
+        return size
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> Tracer:
+        result = Tracer(as_array(self)).astype(dtype)
+        return result if copy else result.share(self)
+
+    def conjugate(self) -> Tracer:
+        return self._view(super().conjugate().value)
+
+    def transpose(self, *axes: Any, **keywords: int) -> Tracer:
+        axes += tuple(keywords.pop(k) for k in ("dim0", "dim1") if k in keywords)
+        if len(axes) == 2:
+            return self.swapaxes(*axes, **keywords)
+        return super().transpose(*axes, **keywords)
+
+    def permute(self, *dims: Any) -> Tracer:
+        return super().transpose(*dims)
+
+    def _total_type(self) -> str:
+        return self.value.type if _ops.kind_of(self.value) in "fc" else "i64"
+
+    def _numpy_keywords(
+        self, names: Sequence[str], args: Sequence[Any], keywords: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Renames the arguments of a reduction, whose positional ones are `names`."""
+        flags = args[1:]
+        if len(args) > len(names) or not all(isinstance(flag, bool) for flag in flags):
+            raise TypeError(
+                f"a tensor's reduction takes {', '.join(names)} by position"
+            )
+        renamed: dict[str, Any] = {}
+        for name, value in (*zip(names, args), *keywords.items()):
+            numpys = {"dim": "axis", "keepdim": "keepdims"}.get(name, name)
+            if numpys in renamed:
+                raise TypeError(f"{name} is given twice")
+            renamed[numpys] = value
+        # To PyTorch, no axes are all of them. A tensor of rank 0 has an axis 0.
+        axis: Axis = renamed.get("axis")
+        if isinstance(axis, tuple | list) and not axis or not self.ndim:
+            renamed["axis"] = None
+        return renamed
+
+    def sum(self, *args: Any, **keywords: Any) -> Tracer:
+        return super().sum(**self._numpy_keywords(("dim", "keepdim"), args, keywords))
+
+    def prod(self, *args: Any, **keywords: Any) -> Tracer:
+        return super().prod(**self._numpy_keywords(("dim", "keepdim"), args, keywords))
+
+    def mean(self, *args: Any, **keywords: Any) -> Tracer:
+        return super().mean(**self._numpy_keywords(("dim", "keepdim"), args, keywords))
+
+    def _values(self, name: str, *args: Any, **keywords: Any) -> Tracer:
+        renamed = self._numpy_keywords(("dim", "keepdim"), args, keywords)
+        return super()._extreme(name, **renamed)
+
+    amax = functools.partialmethod(_values, "maximum")
+    amin = functools.partialmethod(_values, "minimum")
+
+    def _extreme(self, name: str, *args: Any, **keywords: Any) -> Any:
+        if len(args) == 1 and not keywords and isinstance(args[0], Tracer):
+            return self._operate(name, [self, *args])
+        values = self._values(name, *args, **keywords)
+        dim = args[0] if args else keywords.get("dim", keywords.get("axis"))
+        is_pair = isinstance(dim, int | np.integer)
+        return ValuesAndIndices(values) if is_pair else values
+
+    def _spread(self, is_root: bool, *args: Any, **keywords: Any) -> Tracer:
+        is_flag = len(args) == 1 and isinstance(args[0], bool)
+        names = ["unbiased"] if is_flag else ["dim", "unbiased", "keepdim"]
+        renamed = self._numpy_keywords(names, args, keywords)
+        if "ddof" not in renamed and renamed.get("correction") is None:
+            renamed["ddof"] = int(renamed.pop("unbiased", True))
+        return super()._spread(is_root, **renamed)
+
+
+def _jax_has_x64() -> object:
+    return sys.modules["jax"].config.jax_enable_x64
+
+
+def _jax_type(type: str) -> str:
+    """The type that JAX makes in place of one of 64 bits, unless those are enabled."""
+    _ops.builder().settings[_jax_has_x64] = _jax_has_x64()
+    dtype = sys.modules["jax"].dtypes.canonicalize_dtype(_types.to_numpy(type))
+    return _types.from_numpy(dtype)
+
+
+def _jax_inexact(type: str) -> str:
+    if _types.kind_of(type) in "fc":
+        return type
+    return _jax_type("f64" if _types.size_of(type) == 8 else "f32")
+
+
+class JaxTracer(Tracer):
+    #: Whether it was made from Python numbers, and still promotes as those do.
+    weak_type = False
+
+    def __init__(self, value: Value, is_argument: bool = False) -> None:
+        super().__init__(value, is_argument)
+        if (narrow := _jax_type(value.type)) != value.type:
+            raise _libraries.narrowing_error(self.dtype, _types.LONG_NAMES[narrow])
+
+    def _stands_for(self) -> type:
+        return sys.modules["jax"].Array  # type: ignore[no-any-return]
+
+    def _view(self, value: Value) -> Tracer:
+        result = JaxTracer(value)
+        result.weak_type = self.weak_type
+        return result
+
+    def __getitem__(self, key: Any) -> Tracer:
+        return self._view(super().__getitem__(key).value)
+
+    def copy(self) -> Tracer:
+        return self._view(as_array(self))
+
+    @classmethod
+    def _operate(cls, name: str, operands: Sequence[Any]) -> Tracer:
+        lifted = [lift(operand) for operand in operands]
+        examples = [
+            _NUMBERS[_ops.kind_of(value)]
+            if _ops.is_weak(value) or (isinstance(x, JaxTracer) and x.weak_type)
+            else _types.to_numpy(_ops.type_of(value))
+            for x, value in zip(operands, lifted)
+        ]
+        promote = sys.modules["jax"].dtypes.result_type
+        dtype, is_weak = promote(*examples, return_weak_type_flag=True)
+        type = _jax_type(_types.from_numpy(dtype))
+        if name == "power" and _ops.type_of(lifted[0]) == "bool":
+            if _types.kind_of(type) == "b" or isinstance(lifted[1], int):
+                type, is_weak = "i32", False
+        if _is_inexact(name, type):
+            type = _jax_inexact(type)
+        result = cls(_apply_in(type, name, lifted))
+        result.weak_type = is_weak and result.value.type != "bool"
+        return result
+
+    def _update(self, result: Tracer) -> Tracer:
+        """JAX's arrays never change, so += makes a new one."""
+        return result
+
+    def _total_type(self) -> str:
+        return _jax_type(super()._total_type())
+
+    def _mean_type(self) -> str:
+        return _jax_inexact(self.value.type)
+
+
+def _has_other_operators(array: Any) -> bool:
+    """As `numpy.matrix`, masked arrays and the tables of pandas have."""
+    kind = type(array)
+    if issubclass(kind, np.ndarray):
+        names = ("__mul__", "__array_ufunc__", "sum")
+        return any(getattr(kind, n) is not getattr(np.ndarray, n) for n in names)
+    is_unknown = type(_libraries.library_of(array)) is _libraries.Library
+    is_standard = hasattr(kind, "__array_namespace__")
+    return is_unknown and hasattr(kind, "__truediv__") and not is_standard
+
+
+def trace_argument(value: Value, given: Any, is_users: bool) -> Tracer:
+    """Stands for the array `given`. The package's own functions take any library's."""
+    library = _libraries.library_of(given)
+    result: Tracer
+    if "torch" in sys.modules and isinstance(given, sys.modules["torch"].Tensor):
+        return TorchTracer(value, is_argument=True)
+    if isinstance(library, _libraries.JAX) and hasattr(given, "weak_type"):
+        result = JaxTracer(value, is_argument=True)
+        result.weak_type = given.weak_type
+        return result
+    if is_users and _has_other_operators(given):
+        raise TypeError(
+            f"jit cannot trace a {type(given).__name__}, whose operators and methods "
+            "are not NumPy's: pass a plain array"
+        )
+    result = Tracer(value, is_argument=True)
+    result.is_number = isinstance(given, np.generic)
+    return result
