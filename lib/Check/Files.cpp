@@ -83,8 +83,12 @@ Result<llvm::json::Value> readJSONFile(const std::string &path,
   if (!parsed)
     return refuse(path +
                   ": it is not JSON: " + llvm::toString(parsed.takeError()));
-  if (const llvm::json::Object *object = parsed->getAsObject();
-      object && object->getInteger("version").value_or(1) > version)
+  const llvm::json::Object *object = parsed->getAsObject();
+  const llvm::json::Value *stated = object ? object->get("version") : nullptr;
+  int64_t found = stated ? stated->getAsInteger().value_or(0) : 1;
+  if (found < 1)
+    return refuse(path + ": its 'version' must be a positive integer");
+  if (found > version)
     return refuse(path + ": it is from a newer version of einsumc");
   return std::move(*parsed);
 }

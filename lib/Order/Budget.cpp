@@ -3,7 +3,6 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
-#include <system_error>
 
 #ifdef __linux__
 #include <sched.h>
@@ -90,16 +89,23 @@ void Scheduler::run(size_t count, double amount,
   std::mutex mutex;
   std::condition_variable wake;
   size_t finished = 0;
+  std::atomic<bool> ranOutOfMemory = false;
   std::vector<std::thread> pool;
+  pool.reserve(lanes);
   while (lanes > 1 && pool.size() < lanes) {
     try {
       pool.emplace_back([&] {
-        work();
+        try {
+          work();
+        } catch (const std::bad_alloc &) {
+          ranOutOfMemory = stopped = true;
+          next = count;
+        }
         std::scoped_lock lock(mutex);
         ++finished;
         wake.notify_one();
       });
-    } catch (const std::system_error &) {
+    } catch (const std::exception &) {
       break; // The threads that did start take every job.
     }
   }
@@ -114,5 +120,7 @@ void Scheduler::run(size_t count, double amount,
     poll();
   for (std::thread &thread : pool)
     thread.join();
+  if (ranOutOfMemory)
+    throw std::bad_alloc();
   stepsSpent += amount;
 }

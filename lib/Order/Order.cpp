@@ -13,6 +13,26 @@ using std::to_string;
 /// The part of the budget that ignores a memory limit which may not bind.
 static constexpr double unlimitedShare = 0.15;
 
+/// A tree lists the indices of each intermediate, and the search builds trees
+/// whose intermediates have most of them. So memory grows with the product.
+static constexpr size_t maxTensors = 1 << 16, maxIndices = 1 << 20,
+                        maxTensorsTimesIndices = 1 << 30;
+
+static std::string findExcess(size_t tensors, size_t indices) {
+  auto describe = [](const std::string &what, size_t limit) {
+    return "the network has " + what + "; the limit is " + to_string(limit);
+  };
+  if (tensors > maxTensors)
+    return describe(to_string(tensors) + " tensors", maxTensors);
+  if (indices > maxIndices)
+    return describe(to_string(indices) + " indices", maxIndices);
+  if (tensors * indices > maxTensorsTimesIndices)
+    return describe(to_string(tensors) + " tensors and " + to_string(indices) +
+                        " indices, whose product is too large",
+                    maxTensorsTimesIndices);
+  return "";
+}
+
 /// What is wrong with the input, or nothing.
 static std::string findFault(const Network &network, const Options &options) {
   if (network.inputs.empty())
@@ -26,6 +46,10 @@ static std::string findFault(const Network &network, const Options &options) {
                " has no extent";
       uses[label] = Use::Input;
     }
+  if (std::string excess = findExcess(network.inputs.size(),
+                                      std::ranges::count(uses, Use::Input));
+      !excess.empty())
+    return excess;
   for (Label label : network.output) {
     if (label >= uses.size() || uses[label] == Use::None)
       return "output index " + to_string(label) + " is on no operand";
@@ -62,6 +86,11 @@ static std::nullopt_t fail(Error &error, Error::Kind kind,
 
 static std::nullopt_t failCancelled(Error &error) {
   return fail(error, Error::Kind::Cancelled, "the search was cancelled");
+}
+
+static std::nullopt_t failOutOfMemory(Error &error) {
+  return fail(error, Error::Kind::InvalidInput,
+              "the search for an order ran out of memory");
 }
 
 static std::nullopt_t failLimit(Error &error, uint64_t limit,
@@ -227,7 +256,7 @@ static std::optional<Order> meetLimit(const Network &network, const Tree &tree,
 
 std::optional<Order> einsum::order::findOrder(const Network &network,
                                               const Options &options,
-                                              Error &error) {
+                                              Error &error) try {
   if (std::string fault = findFault(network, options); !fault.empty())
     return fail(error, Error::Kind::InvalidInput, fault);
   size_t inputs = network.inputs.size();
@@ -275,6 +304,8 @@ std::optional<Order> einsum::order::findOrder(const Network &network,
   if (scheduler.isCancelled())
     return failCancelled(error);
   return order;
+} catch (const std::bad_alloc &) {
+  return failOutOfMemory(error);
 }
 
 /// The network that the step with `operands` contracts into `output`.
@@ -360,7 +391,7 @@ static Tree makeTree(const Sequence &sequence, Problem &problem) {
 std::optional<Order> einsum::order::followPath(const Network &network,
                                                const Path &path,
                                                const Options &options,
-                                               Error &error) {
+                                               Error &error) try {
   std::string fault = findFault(network, options);
   if (!fault.empty())
     return fail(error, Error::Kind::InvalidInput, fault);
@@ -396,4 +427,6 @@ std::optional<Order> einsum::order::followPath(const Network &network,
   if (scheduler.isCancelled())
     return failCancelled(error);
   return sliced.value_or(least);
+} catch (const std::bad_alloc &) {
+  return failOutOfMemory(error);
 }

@@ -101,13 +101,13 @@ def search(
         return sorted(term, key=repr) if isinstance(term, set | frozenset) else term
 
     terms = [[numbers.setdefault(x, len(numbers)) for x in listed(t)] for t in inputs]
-    kept = []
+    kept: dict[Any, int] = {}
     for label in listed(output):
         if label not in numbers:
             raise ValueError(f"the output index {label!r} is on no input")
-        if numbers[label] in kept:
+        if label in kept:
             raise ValueError(f"the output has the index {label!r} twice")
-        kept.append(numbers[label])
+        kept[label] = numbers[label]
     table = sizes if isinstance(sizes, Mapping) else dict(enumerate(sizes))
     extents = []
     for label in numbers:
@@ -118,7 +118,7 @@ def search(
     with Progress() as progress:
         found = _native.find_order(
             terms,
-            kept,
+            list(kept.values()),
             extents,
             None if seconds is None else float(seconds),
             memory_limit,

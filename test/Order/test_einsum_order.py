@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import resource
 import subprocess
 import sys
 
@@ -85,6 +86,7 @@ def test_opt_einsum_agrees_with_the_cost(order):
         ("", [], "not JSON"),
         ("[" * 100000, [], "nests more than"),
         (CHAIN | {"version": 2}, [], "newer version"),
+        (CHAIN | {"version": "2"}, [], "'version' must be a positive integer"),
         ({"inputs": [[0]], "output": []}, [], "network.sizes"),
         (CHAIN | {"sizes": [2, -1, 3, 50]}, [], "network.sizes[1]"),
         (CHAIN | {"output": [2**32]}, [], "index 4294967296 has no extent"),
@@ -97,6 +99,36 @@ def test_opt_einsum_agrees_with_the_cost(order):
 )
 def test_bad_input(order, network, flags, message):
     assert message in order(network, *flags, status=1)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        (lambda: [[0]] * 65537, "65537 tensors; the limit is 65536"),
+        (lambda: [list(range(2**20 + 1))], "1048577 indices; the limit is 1048576"),
+        (lambda: [[i] for i in range(32769)], "whose product is too large"),
+    ],
+)
+def test_a_network_past_a_limit_is_refused(order, inputs, message):
+    inputs = inputs()
+    network = {"inputs": inputs, "output": [], "sizes": [2] * (inputs[-1][-1] + 1)}
+    assert message in order(network, status=1)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_search_that_runs_out_of_memory_says_so(build_dir, threads):
+    if re.search("EINSUM_SANITIZE:.*=.", (build_dir / "CMakeCache.txt").read_text()):
+        pytest.skip("sanitizers need all of the address space")
+    count = 32000
+    chain = [[i, i + 1] for i in range(count)]
+    ended = subprocess.run(
+        [build_dir / "bin/einsum-order", "-", f"--threads={threads}"],
+        input=json.dumps({"inputs": chain, "output": [], "sizes": [2] * (count + 1)}),
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (80 << 20,) * 2),
+    )
+    assert ended.returncode == 1 and "ran out of memory" in ended.stderr
 
 
 def test_the_benchmark_scores_every_search_alike(bench, tmp_path):
@@ -122,6 +154,8 @@ def test_the_benchmark_confirms_a_memory_limit(bench, tmp_path):
         assert row["einsumc"]["log2_workspace"] <= 10
     (tmp_path / "torus.json").write_text('{"inputs": [[7]], "output": [], "sizes": []}')
     assert "a network needs" in bench(tmp_path, status=1)
+    (tmp_path / "torus.json").write_text(json.dumps(CHAIN | {"version": 2}))
+    assert "another version" in bench(tmp_path, status=1)
 
 
 def test_small_networks_reach_their_optimum(bench, shared_dir):

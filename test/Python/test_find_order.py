@@ -67,6 +67,7 @@ def test_as_an_optimize_argument():
     "arguments, options, message",
     [
         (([], [], []), {}, "at least one operand"),
+        ((["i"] * 65537, "", SIZES), {}, "65537 tensors; the limit is 65536"),
         ((["ij"], "k", SIZES), {}, "'k' is on no input"),
         ((["ij"], "ii", SIZES), {}, "'i' twice"),
         ((["iz"], "", SIZES), {}, "no extent for the index 'z'"),
