@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from . import counted, matmul, orders, plot, tables, timed
-from .jobs import Setting, describe_exit, replace_file
-from .suites import FOLDER, STANDARD, BenchError, Json, load_cases
+from .jobs import Setting, describe_exit
+from .outputs import check_results, replace_file
+from .suites import FOLDER, STANDARD, BenchError, Json, find_suite, load_cases
 
 REPORT_VERSION = 1
 SAVE_SECONDS = 5
@@ -94,7 +95,7 @@ class Results:
         self.saved = time.monotonic()
 
     def save(self) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
+        check_results(self.folder)
         replace_file(self.folder / "results.json", json.dumps(self.report) + "\n")
         replace_file(
             self.folder / "results.md", "".join(tables.format_report(self.report))
@@ -122,6 +123,8 @@ def choose_peers(asked: Sequence[str] | None) -> Sequence[str]:
 
 def run(programs: Path, options: argparse.Namespace) -> bool:
     cases = load_cases(options.suites or STANDARD, options.case, options.dtype)
+    sources = [Path(case.entry["file"]) for case in cases if case.is_function]
+    check_results(options.output, [*map(find_suite, options.suites), *sources])
     if LIBDEVICE.is_file() and not os.environ.get("EINSUM_LIBDEVICE"):
         os.environ["EINSUM_LIBDEVICE"] = str(LIBDEVICE)
     results = Results(options.output)

@@ -133,13 +133,3 @@ def show_progress(what: str, done: int, total: int) -> None:
     if sys.stderr.isatty():
         end = "\n" if done == total else ""
         print(f"\r{what}: {done} of {total}\033[K", end=end, file=sys.stderr)
-
-
-def replace_file(path: Path, text: str) -> None:
-    """Leaves the old file as it was unless the new one is whole."""
-    temporary = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        temporary.write_text(text, encoding="utf-8", errors="replace")
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)

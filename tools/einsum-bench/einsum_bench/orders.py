@@ -20,11 +20,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from .jobs import Setting, describe_exit, replace_file, show_progress
+from .jobs import Setting, describe_exit, show_progress
+from .outputs import check_output, replace_file
 from .suites import BenchError, Json
 from .tables import number, table
 
 REPORT_VERSION = 1
+NETWORK_VERSION = 1
 #: What each peer needs to be at its best.
 PEERS = {
     "cotengra": ("cotengra", "cotengrust", "kahypar", "cmaes"),
@@ -61,6 +63,8 @@ def read_json(path: Path) -> Json:
 def read_shuffled(path: Path, seed: int) -> Network:
     """Renumbers tensors and labels, so that nothing is gained from their order."""
     data, rng = read_json(path), random.Random(seed)
+    if data.get("version", NETWORK_VERSION) != NETWORK_VERSION:
+        raise BenchError(f"{path}: it is from another version of einsumc")
     try:
         labels = range(len(data["sizes"]))
         old = rng.sample(labels, len(labels))
@@ -279,6 +283,8 @@ def run(programs: Path, options: argparse.Namespace) -> None:
     ]
     if not files:
         raise BenchError(f"{options.networks[0]} holds no .json file")
+    if options.output:
+        check_output(options.output, [*files, *filter(None, [options.records])])
 
     rows: list[Json] = []
     try:

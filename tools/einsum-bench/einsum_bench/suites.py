@@ -109,6 +109,10 @@ def read_suite(path: Path) -> tuple[list[Json], list[str]]:
     return suite["cases"], suite.get("types", [])
 
 
+def find_suite(suite: str) -> Path:
+    return FOLDER / f"{suite}.json" if suite in STANDARD else Path(suite)
+
+
 def load_cases(
     suites: Sequence[str], patterns: Sequence[str] = (), types: Sequence[str] = ()
 ) -> list[Case]:
@@ -119,7 +123,7 @@ def load_cases(
     cases: list[Case] = []
     matched = False
     for suite in suites:
-        path = FOLDER / f"{suite}.json" if suite in STANDARD else Path(suite)
+        path = find_suite(suite)
         entries, own_types = read_suite(path)
         chosen = [
             {"name": entry.get("subscripts"), **entry}

@@ -13,8 +13,9 @@ from pathlib import Path
 
 from .cutensor import CuTensor
 from .examples import Task, as_tuple
-from .jobs import is_installed, replace_file
+from .jobs import is_installed
 from .libraries import Array, CuPy, Function, Host, Jax, Library, Torch
+from .outputs import replace_file
 from .problem import TYPES, WRONG, Problem, Unsupported
 from .suites import Json
 from .timed import PEERS, find_cutensor
