@@ -1,5 +1,5 @@
 einsum_add_library(EinsumSpelling LLVM SOURCES Spelling.cpp LINK EinsumSchedule)
-einsum_add_library(EinsumOutputFiles LLVM SOURCES OutputFiles.cpp)
+einsum_add_library(EinsumOutputFiles LLVM SOURCES Generated.cpp OutputFiles.cpp)
 
 einsum_add_library(EinsumPipelines IR
   SOURCES Pipelines.cpp

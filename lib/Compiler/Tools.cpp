@@ -69,6 +69,13 @@ static int reportError(const Twine &message) {
   return 1;
 }
 
+std::string einsum::getSourcePath(const Source &source) {
+  const auto *text = std::get_if<MLIRText>(&source);
+  if (!text)
+    return "";
+  return text->fileName == "<stdin>" ? "-" : text->fileName;
+}
+
 static std::string getStem(const Source &source) {
   if (const auto *spec = std::get_if<EinsumSpec>(&source))
     return spec->name;
@@ -82,45 +89,56 @@ static std::string join(StringRef folder, const Twine &name) {
   return std::string(path);
 }
 
-static llvm::Error addCFiles(const plan::Package &package, StringRef folder,
-                             StringRef stem, std::vector<OutputFile> &files) {
-  plan::Result<CSources> sources = emitC(package);
-  if (!sources.ok())
-    return llvm::createStringError(Twine(sources.status().message()));
-  files.push_back({join(folder, stem + ".h"), std::move(sources->header)});
-  files.push_back({join(folder, stem + ".c"), std::move(sources->source)});
-  for (const plan::Function &function : package.functions)
-    for (const plan::Variant &variant : function.variants)
-      files.push_back({join(folder, function.name + "." + variant.target + "." +
-                                        variant.name + ".ptx"),
-                       variant.ptx});
-  return llvm::Error::success();
+/// The files whose names are known before compiling, with no contents yet.
+static llvm::Expected<std::vector<OutputFile>>
+nameFiles(Emit emit, StringRef output, StringRef stem) {
+  std::vector<OutputFile> files;
+  auto choose = [&](StringRef extension) {
+    files.push_back(
+        {.path = join(output, stem + extension), .hasChosenName = true});
+  };
+  if (output.empty())
+    return files;
+  bool isFolder = emit == Emit::C || output.ends_with("/") ||
+                  (output != "-" && llvm::sys::fs::is_directory(output));
+  if (!isFolder) {
+    files.push_back({output.str()});
+  } else if (emit == Emit::C) {
+    choose(".h");
+    choose(".c");
+  } else if (stem.contains('/')) {
+    return llvm::createStringError("'" + stem + "' cannot name a file in '" +
+                                   output + "': give -o the file's name");
+  } else {
+    choose(emit == Emit::PTX    ? ".ptx"
+           : emit == Emit::MLIR ? ".out.mlir"
+                                : ".einsum");
+  }
+  return files;
 }
 
-static llvm::Error addFiles(const Compilation &result, Emit emit,
-                            StringRef output, StringRef stem,
-                            std::vector<OutputFile> &files) {
-  auto addOne = [&](StringRef extension, std::string contents) -> llvm::Error {
-    bool isFolder =
-        output.ends_with("/") || llvm::sys::fs::is_directory(output);
-    if (isFolder && stem.contains('/'))
-      return llvm::createStringError("'" + stem + "' cannot name a file in '" +
-                                     output + "': give -o the file's name");
-    files.push_back({isFolder ? join(output, stem + extension) : output.str(),
-                     std::move(contents)});
+/// Fills the `files` of `nameFiles`, and adds those named after the variants.
+static llvm::Error fillFiles(const Compilation &result, Emit emit,
+                             StringRef output, std::vector<OutputFile> &files) {
+  if (files.empty())
     return llvm::Error::success();
-  };
-  switch (emit) {
-  case Emit::PTX:
-    return addOne(".ptx", result.ptx);
-  case Emit::MLIR:
-    return addOne(".out.mlir", result.ir);
-  case Emit::Package:
-    return addOne(".einsum", plan::serialize(result.package));
-  case Emit::C:
-    break;
+  if (emit != Emit::C) {
+    files[0].contents = emit == Emit::PTX    ? result.ptx
+                        : emit == Emit::MLIR ? result.ir
+                                             : plan::serialize(result.package);
+    return llvm::Error::success();
   }
-  return addCFiles(result.package, output, stem, files);
+  plan::Result<CSources> sources = emitC(result.package);
+  if (!sources.ok())
+    return llvm::createStringError(Twine(sources.status().message()));
+  files[0].contents = std::move(sources->header);
+  files[1].contents = std::move(sources->source);
+  for (const plan::Function &function : result.package.functions)
+    for (const plan::Variant &variant : function.variants)
+      files.push_back({join(output, function.name + "." + variant.target + "." +
+                                        variant.name + ".ptx"),
+                       variant.ptx, /*hasChosenName=*/true});
+  return llvm::Error::success();
 }
 
 /// Returns where the output goes, or nothing if only --explain is wanted.
@@ -175,29 +193,99 @@ static void showProgress(size_t done, size_t total, const std::string &fault) {
        << total;
 }
 
+static llvm::Error toError(const CompileError &error) {
+  return llvm::createStringError(Twine(error.message));
+}
+
+/// A file that is missing or empty has no winners yet.
+static Outcome<Tuning> readWinnersSoFar(const std::string &path) {
+  llvm::sys::fs::file_status status;
+  bool isNew = llvm::sys::fs::status(path, status) ||
+               (is_regular_file(status) && status.getSize() == 0);
+  return isNew ? Tuning() : Tuning::read(path);
+}
+
 /// Tunes, adds the winners to the file at `path`, and makes `options` use them.
 static llvm::Error updateTuning(const Source &source, CompileOptions &options,
                                 const std::string &path, unsigned candidates) {
-  auto failure = [](const Twine &text) {
-    return llvm::createStringError(text);
-  };
-  if (path.empty() || path == "-")
-    return failure("--tune needs --tuning FILE to store its winners in");
-  Outcome<Tuning> stored =
-      llvm::sys::fs::exists(path) ? Tuning::read(path) : Tuning();
-  if (!stored.ok())
-    return failure(stored.error().message);
+  if (Outcome<Tuning> stored = readWinnersSoFar(path); !stored.ok())
+    return toError(stored.error());
   Outcome<Tuning> found = tune(source, options, {candidates, showProgress});
   if (!found.ok())
-    return failure(found.error().message);
-  for (const auto &[key, winner] : found->winners) {
-    stored->winners[key] = winner;
+    return toError(found.error());
+  for (const auto &[key, winner] : found->winners)
     llvm::errs() << llvm::formatv("{0}: {1:F1} us, from {2:F1}: {3}\n", key,
                                   winner.seconds * 1e6,
                                   winner.untunedSeconds * 1e6, winner.schedule);
+  // Other processes may have stored their winners in the meantime.
+  return updateOutputFile(path, [&]() -> llvm::Expected<std::string> {
+    Outcome<Tuning> stored = readWinnersSoFar(path);
+    if (!stored.ok())
+      return toError(stored.error());
+    for (const auto &[key, winner] : found->winners)
+      stored->winners[key] = winner;
+    stored->applyTo(options);
+    return stored->str();
+  });
+}
+
+static llvm::Error compileToFiles(const CompileCommandLine &commandLine,
+                                  const OutputFlags &flags) {
+  Outcome<Source> source = commandLine.getSource();
+  if (!source.ok())
+    return toError(source.error());
+  Outcome<CompileOptions> options =
+      commandLine.getOptions(/*readTuning=*/!flags.tune);
+  if (!options.ok())
+    return toError(options.error());
+  Outcome<std::string> output = applyOutputFlags(flags, *options);
+  if (!output.ok())
+    return toError(output.error());
+  const std::string &tuning = commandLine.getTuningPath();
+  if (flags.tune && (tuning.empty() || tuning == "-"))
+    return llvm::createStringError(
+        "--tune needs --tuning FILE to store its winners in");
+
+  auto files = nameFiles(flags.emit, *output, getStem(*source));
+  if (!files)
+    return files.takeError();
+  std::vector<OutputFile> planned = *files;
+  std::vector<std::string> inputs = {getSourcePath(*source)};
+  // Only compiling tells the names of the PTX files, and tuning takes long.
+  if (flags.tune && flags.emit == Emit::C && !planned.empty()) {
+    Outcome<Compilation> untuned = compile(*source, *options);
+    if (!untuned.ok())
+      return toError(untuned.error());
+    if (llvm::Error error = fillFiles(*untuned, flags.emit, *output, planned))
+      return error;
   }
-  stored->applyTo(options);
-  return writeOutputFiles(OutputFile{path, stored->str()});
+  bool printsExplanation = options->explain && *output != "-";
+  if (printsExplanation)
+    planned.push_back({"-"});
+  if (flags.tune)
+    planned.push_back({tuning});
+  else
+    inputs.push_back(tuning);
+  if (llvm::Error error = checkOutputFiles(planned, inputs))
+    return error;
+  if (flags.tune)
+    if (llvm::Error error =
+            updateTuning(*source, *options, tuning, flags.candidates))
+      return error;
+
+  Outcome<Compilation> result = compile(*source, *options);
+  if (!result.ok())
+    return toError(result.error());
+  if (commandLine.wantsRemarks())
+    for (const std::string &remark : result->remarks)
+      llvm::errs() << "remark: " << remark << "\n";
+  if (llvm::Error error = fillFiles(*result, flags.emit, *output, *files))
+    return error;
+  if (printsExplanation)
+    files->push_back({"-", result->explanation});
+  else
+    llvm::errs() << result->explanation;
+  return writeOutputFiles(*files, inputs);
 }
 
 int einsum::einsumCompileMain(int argc, char **argv) {
@@ -216,39 +304,7 @@ int einsum::einsumCompileMain(int argc, char **argv) {
           "  einsum-compile 'ij,jk->ik' --shapes 64x32,32x16 --emit ptx\n",
           &llvm::errs()))
     return 1;
-
-  Outcome<Source> source = commandLine.getSource();
-  if (!source.ok())
-    return reportError(source.error().message);
-  Outcome<CompileOptions> options =
-      commandLine.getOptions(/*readTuning=*/!flags.tune);
-  if (!options.ok())
-    return reportError(options.error().message);
-  Outcome<std::string> output = applyOutputFlags(flags, *options);
-  if (!output.ok())
-    return reportError(output.error().message);
-  if (flags.tune)
-    if (llvm::Error error = updateTuning(
-            *source, *options, commandLine.getTuningPath(), flags.candidates))
-      return reportError(llvm::toString(std::move(error)));
-
-  Outcome<Compilation> result = compile(*source, *options);
-  if (!result.ok())
-    return reportError(result.error().message);
-  if (commandLine.wantsRemarks())
-    for (const std::string &remark : result->remarks)
-      llvm::errs() << "remark: " << remark << "\n";
-
-  std::vector<OutputFile> files;
-  if (*output == "-")
-    llvm::errs() << result->explanation;
-  else
-    files.push_back({"-", result->explanation});
-  if (!output->empty())
-    if (llvm::Error error =
-            addFiles(*result, flags.emit, *output, getStem(*source), files))
-      return reportError(llvm::toString(std::move(error)));
-  if (llvm::Error error = writeOutputFiles(files))
+  if (llvm::Error error = compileToFiles(commandLine, flags))
     return reportError(llvm::toString(std::move(error)));
   return 0;
 }
@@ -284,6 +340,9 @@ int einsum::einsumTranslateMain(int argc, char **argv) {
   if (!cl::ParseCommandLineOptions(
           argc, argv, "Translates the output of einsum-opt\n", &llvm::errs()))
     return 1;
+  if (llvm::Error error =
+          checkOutputFiles(OutputFile{output}, input.getValue()))
+    return reportError(llvm::toString(std::move(error)));
   auto text = openSource(input);
   if (!text)
     return reportError(llvm::toString(text.takeError()));

@@ -1,33 +1,17 @@
-"""Writes files so that a failure or a crash leaves the earlier ones whole."""
+"""Writes files by the rules of einsum/Compiler/OutputFiles.h."""
 
 from __future__ import annotations
 
-import contextlib
+import errno
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+from . import _native
 
 
-def replace_files(contents: Mapping[str, bytes]) -> None:
-    """Writes each file beside its place, and renames once all are written."""
-    moves: dict[str, str] = {}
-    try:
-        for path, data in contents.items():
-            if os.path.exists(path) and not os.path.isfile(path):
-                # A device or a pipe must not be replaced, and a folder cannot be.
-                with open(path, "wb") as file:
-                    file.write(data)
-                continue
-            place = os.path.realpath(path)
-            draft = os.path.join(os.path.dirname(place), f"{os.urandom(8).hex()}.draft")
-            try:
-                with open(draft, "xb") as file:
-                    moves[draft] = place
-                    file.write(data)
-            except OSError as error:
-                raise OSError(error.errno, error.strerror, path) from None
-        for draft, place in moves.items():
-            os.replace(draft, place)
-    finally:
-        for draft in moves:
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(draft)
+def replace_files(contents: Mapping[str, bytes], inputs: Sequence[str] = ()) -> None:
+    """Replaces all of the files or none. As with `open`, their folders must exist."""
+    for path in contents:
+        if not os.path.exists(os.path.dirname(path) or os.curdir):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+    _native.write_files(contents, inputs, chosen_names=False)

@@ -6,9 +6,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from . import _cache, _devices, _libraries, _native, _request, _tuning, _types
+from . import _cache, _devices, _files, _libraries, _native, _request, _tuning, _types
 from ._execute import CALLS, Example, Program, execute
-from ._files import replace_files
 from ._progress import Progress
 from ._request import Options, Request
 
@@ -51,8 +50,14 @@ class Kernel:
 
     __module__ = "einsumc"
 
-    def __init__(self, program: Program) -> None:
+    def __init__(
+        self, program: Program, read_from: _tuning.Path | bytes | None = None
+    ) -> None:
+        """`read_from` is a file that holds more than the kernel, and must outlive it."""
         self._program = program
+        self._inputs = (
+            [] if read_from is None else [os.path.realpath(os.fsdecode(read_from))]
+        )
         self._convention = convention = _read_convention(program)
         self._defaults = tuple(
             complex(real, imag) if imag else real for real, imag in convention.defaults
@@ -243,25 +248,29 @@ class Kernel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file for `einsumc.load`, or for C's `einsum_package_load`."""
-        replace_files({os.fsdecode(path): self._program.native.to_bytes()})
+        contents = {os.fsdecode(path): self._program.native.to_bytes()}
+        _files.replace_files(contents, self._inputs)
 
     def export_c(self, folder: str | os.PathLike[str], portable: bool = True) -> None:
         """Writes `NAME.h` and `NAME.c` for an application, as einsum-compile does.
 
         `portable` adds code for chips other than the targets, where the kernel
-        has its source.
+        has its source. A file of either name that einsumc did not write raises
+        FileExistsError.
         """
+        stem = os.path.join(os.fsdecode(folder), self.name)
+        paths = stem + ".h", stem + ".c"
+        _native.check_chosen_files(paths, self._inputs)
         program, request = self._program, self._request()
         if request and portable:
             program = _cache.get_program(request._replace(portable=True))
-        header, source = program.native.to_c()
-        os.makedirs(folder, exist_ok=True)
-        stem = os.path.join(os.fsdecode(folder), self.name)
-        replace_files({stem + ".h": header.encode(), stem + ".c": source.encode()})
+        contents = dict(zip(paths, map(str.encode, program.native.to_c())))
+        _native.write_files(contents, self._inputs, chosen_names=True)
 
 
-def _from_bytes(data: bytes, name: str | None = None) -> Kernel:
-    return Kernel(Program(_native.Program(data, name)))
+def _from_bytes(data: bytes) -> Kernel:
+    """Stored pickles name this function and its module."""
+    return Kernel(Program(_native.Program(data)))
 
 
 def load(path: str | os.PathLike[str], name: str | None = None) -> Kernel:
@@ -273,7 +282,8 @@ def load(path: str | os.PathLike[str], name: str | None = None) -> Kernel:
     with open(os.fspath(path), "rb") as file:
         data = file.read()
     try:
-        return _from_bytes(data, name)
+        # A package from which a function is chosen may hold others too.
+        return Kernel(Program(_native.Program(data, name)), path if name else None)
     except ValueError as error:
         raise ValueError(f"cannot load {os.fsdecode(path)}: {error}") from None
 
@@ -346,4 +356,5 @@ def compile(
     request = Request(
         source, targets, limit, seconds=float(seconds or 0), tuning=schedules
     )
-    return Kernel(_cache.get_program(request, _request.to_json(convention._asdict())))
+    program = _cache.get_program(request, _request.to_json(convention._asdict()))
+    return Kernel(program, tuning)

@@ -1,7 +1,7 @@
 """The extension module. Types are named as the compiler names them: "f32"."""
 
 import builtins
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ._request import Dynamic, Request
@@ -10,6 +10,16 @@ compiler_version: str
 
 #: Takes the share of a search that is done, and the log2 of its best cost.
 _Progress = Callable[[float, float], None]
+
+# Files
+
+def check_chosen_files(paths: Sequence[str], inputs: Sequence[str], /) -> None:
+    """Raises the OSError with which `write_files` would refuse these chosen names."""
+
+def write_files(
+    contents: Mapping[str, bytes], inputs: Sequence[str], chosen_names: bool
+) -> None:
+    """As `writeOutputFiles` in einsum/Compiler/OutputFiles.h."""
 
 # The compiler
 

@@ -93,6 +93,7 @@ NB_MODULE(_native, module) {
   bindCompiler(module);
   bindPrograms(module);
   bindCalls(module);
+  bindFiles(module);
   bindOrders(module);
   module.def("compile_main", runMain<einsumCompileMain>);
   module.def("opt_main", runMain<optMain>);

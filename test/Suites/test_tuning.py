@@ -1,5 +1,6 @@
 """einsum-compile --tune, on a fake GPU for which shorter PTX is faster."""
 
+import fcntl
 import json
 import os
 import subprocess
@@ -47,6 +48,36 @@ def test_later_compiles_use_the_fastest_candidate(compiler, einsum_run, tmp_path
     assert len(winners(tmp_path)) > 1 and winners(tmp_path)[key] == winner
     other = (*MATMUL, "--emit=ptx", "--target=sm_80")
     assert compiler(*other, "--tuning=t.json").stdout == compiler(*other).stdout
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_tunings_at_once_keep_all_winners(build_dir, fake_gpu, tmp_path, exists):
+    def start(extent):
+        command = [build_dir / "bin/einsum-compile", "i->", f"--shapes={extent}"]
+        return subprocess.Popen(
+            [*command, *TUNE],
+            stderr=subprocess.PIPE,
+            text=True,
+            cwd=tmp_path,
+            env={**os.environ, "EINSUM_CUDA_DRIVER": fake_gpu},
+        )
+
+    with (tmp_path / ("t.json" if exists else "other")).open("w") as file:
+        # Each names its winner and then waits, having read the file long before.
+        fcntl.flock(file, fcntl.LOCK_EX)
+        tunings = [start(extent) for extent in (8, 16, 32)]
+        keys = {tuning.stderr.readline().partition(": ")[0] for tuning in tunings}
+        file.write((INPUTS / "tuning-v1.json").read_text())
+    for tuning in tunings:
+        assert not tuning.communicate()[1] and tuning.returncode == 0
+    assert keys <= set(winners(tmp_path)) and len(winners(tmp_path)) == 3 + exists
+
+
+def test_a_refused_output_comes_before_tuning(compiler, tmp_path):
+    (tmp_path / "einsum.sm_90a.fast.ptx").write_text("mine")
+    ended = compiler(*MATMUL, *TUNE, "-o", ".", status=1)
+    assert "einsumc did not write" in ended.stderr
+    assert len(list(tmp_path.iterdir())) == 1
 
 
 def test_a_wrong_candidate_never_wins(compiler, tmp_path):

@@ -133,6 +133,9 @@ static Error search(const Flags &flags) {
   Expected<order::Options> options = makeOptions(flags);
   if (!options)
     return options.takeError();
+  if (Error error = einsum::checkOutputFiles(einsum::OutputFile{"-"},
+                                             flags.input.getValue()))
+    return error;
   auto value = einsum::check::readJSONFile(flags.input, networkVersion);
   if (!value.ok())
     return createStringError(Twine(value.status().message()));

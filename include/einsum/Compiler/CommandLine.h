@@ -42,6 +42,9 @@ private:
   std::unique_ptr<Flags> flags;
 };
 
+/// The file that `getSource` read: its path, "-", or nothing for subscripts.
+std::string getSourcePath(const Source &source);
+
 /// The whole of einsum-compile. Each of these returns the exit status, and may
 /// be called once in a process.
 int einsumCompileMain(int argc, char **argv);
