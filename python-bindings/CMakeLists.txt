@@ -14,7 +14,7 @@ if(Python_FOUND)
   find_package(nanobind CONFIG QUIET HINTS "${nanobind_hint}")
 endif()
 if(NOT nanobind_FOUND)
-  set(missing "needs Python 3.10 or later with its headers, and `pip install nanobind`")
+  set(missing "needs Python 3.10 or later with its headers, and `pip install nanobind nanobind-backend`")
   if(NOT EINSUM_BUILD_PYTHON STREQUAL "AUTO")
     message(FATAL_ERROR "The Python package ${missing}. Python_EXECUTABLE chooses the Python.")
   endif()
@@ -22,7 +22,10 @@ if(NOT nanobind_FOUND)
   return()
 endif()
 
+# In nanobind's split mode the module needs only Python's stable ABI, and the small
+# package nanobind-backend holds what differs between versions of Python.
 nanobind_add_module(_native NB_DOMAIN einsumc NB_SUPPRESS_WARNINGS NOMINSIZE
+  BACKEND_MODULE nanobind_backend
   native/ArrayInterface.cpp
   native/Arrays.cpp
   native/Calls.cpp
@@ -46,6 +49,8 @@ set(package "${PROJECT_BINARY_DIR}/python/einsumc")
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
 file(GLOB sources CONFIGURE_DEPENDS einsumc/*.py einsumc/*.pyi einsumc/py.typed)
 file(MAKE_DIRECTORY "${package}")
+# Python would prefer a module of this name to the one that is built here.
+file(REMOVE "${package}/_native.${Python_SOABI}.so")
 foreach(source IN LISTS sources ITEMS "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libeinsum_sim.so")
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
@@ -53,3 +58,35 @@ endforeach()
 
 install(TARGETS _native einsum_sim
         LIBRARY DESTINATION einsumc COMPONENT python EXCLUDE_FROM_ALL)
+
+# einsum-wheel packs this build into build/wheels, beside nanobind-backend for each
+# Python. On a machine with no network, `pip install --no-index --find-links` takes
+# them, or they can all be unzipped into one folder.
+set(EINSUM_WHEEL_PYTHONS 3.10 3.11 3.12 3.13 3.14 3.15 CACHE STRING
+    "The versions of Python whose nanobind-backend einsum-wheel fetches")
+set(wheels "${PROJECT_BINARY_DIR}/wheels")
+set(staged "${CMAKE_CURRENT_BINARY_DIR}/staged")
+set(backends "${CMAKE_CURRENT_BINARY_DIR}/backends")
+set(pip "${Python_EXECUTABLE}" -m pip --quiet --disable-pip-version-check)
+foreach(version IN LISTS EINSUM_WHEEL_PYTHONS)
+  list(APPEND downloads COMMAND ${pip} download --no-deps --only-binary=:all:
+       --python-version=${version} "--dest=${backends}" nanobind-backend)
+endforeach()
+add_custom_command(OUTPUT backends.stamp
+  COMMAND "${CMAKE_COMMAND}" -E rm -rf "${backends}"
+  ${downloads}
+  COMMAND "${CMAKE_COMMAND}" -E touch backends.stamp
+  DEPENDS "${nanobind_CONFIG}"
+  COMMENT "Fetching nanobind-backend"
+  VERBATIM)
+add_custom_target(einsum-wheel
+  COMMAND "${CMAKE_COMMAND}" -E rm -rf "${wheels}" "${staged}"
+  COMMAND "${CMAKE_COMMAND}" -E copy_directory "${backends}" "${wheels}"
+  COMMAND "${CMAKE_COMMAND}" --install "${CMAKE_CURRENT_BINARY_DIR}" --strip
+          --component python --prefix "${staged}"
+  COMMAND ${pip} wheel --no-deps --no-build-isolation "--wheel-dir=${wheels}"
+          -Cwheel.cmake=false -Cwheel.platlib=true "-Cbuild-dir=${staged}/build"
+          "-Cwheel.force-include.${staged}/einsumc=einsumc" "${PROJECT_SOURCE_DIR}"
+  DEPENDS _native einsum_sim backends.stamp
+  COMMENT "Packing the wheels"
+  VERBATIM)

@@ -2,10 +2,19 @@
 
 #include "llvm/ADT/APFloat.h"
 
+#include <array>
 #include <bit>
 #include <cstring>
 
 namespace einsum::python {
+
+/// The real and imaginary parts of a float, an int or a complex. An int that is
+/// too large sets Python's error.
+static std::array<double, 2> toParts(PyObject *number) {
+  if (PyFloat_Check(number) || PyLong_Check(number))
+    return {PyFloat_AsDouble(number), 0};
+  return {PyComplex_RealAsDouble(number), PyComplex_ImagAsDouble(number)};
+}
 
 bool convertScalar(PyObject *number, ElementType type, ScalarValue &result) {
   auto store = [&](auto value) {
@@ -24,15 +33,15 @@ bool convertScalar(PyObject *number, ElementType type, ScalarValue &result) {
   if (!PyFloat_Check(number) && !PyLong_Check(number) &&
       !(PyComplex_Check(number) && plan::isComplex(type)))
     return false;
-  Py_complex value = PyComplex_AsCComplex(number);
+  auto [real, imaginary] = toParts(number);
   if (PyErr_Occurred())
     nb::raise_python_error();
   if (type == ElementType::F64 || type == ElementType::C128)
-    return store(value);
+    return store(std::array{real, imaginary});
   if (type == ElementType::F32 || type == ElementType::C64)
-    return store(std::array{static_cast<float>(value.real),
-                            static_cast<float>(value.imag)});
-  llvm::APFloat half(value.real);
+    return store(
+        std::array{static_cast<float>(real), static_cast<float>(imaginary)});
+  llvm::APFloat half(real);
   bool isInexact = false;
   half.convert(type == ElementType::F16 ? llvm::APFloat::IEEEhalf()
                                         : llvm::APFloat::BFloat(),
@@ -44,14 +53,14 @@ char classifyScalar(PyObject *number) {
   if (!PyFloat_Check(number) && !PyLong_Check(number) &&
       !PyComplex_Check(number))
     return '?';
-  Py_complex value = PyComplex_AsCComplex(number);
+  auto [real, imaginary] = toParts(number);
   if (PyErr_Occurred()) {
     PyErr_Clear();
     return 'n';
   }
-  if (value.imag != 0 || (value.real != 0 && value.real != 1))
+  if (imaginary != 0 || (real != 0 && real != 1))
     return 'n';
-  return value.real == 0 ? '0' : '1';
+  return real == 0 ? '0' : '1';
 }
 
 } // namespace einsum::python
