@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import threading
-import time
 from collections import Counter, OrderedDict
 from typing import NamedTuple
 
-from . import _devices, _extents, _native
+from . import _devices, _eviction, _extents, _native
 from ._execute import CALLS, Program
 from ._files import replace_files
 from ._progress import Progress
@@ -18,10 +16,6 @@ from ._request import Request, to_json
 
 _MOST_PROGRAMS = 512
 _DEFAULT_DISK_BYTES = 256 << 20
-#: The only files in the cache's folder that are ever removed.
-_OWN_FILE = r"[0-9a-f]{64}\.cached|[0-9a-f]{16}\.draft"
-#: An unfinished file this old belongs to a process that died.
-_ABANDONED_SECONDS = 3600
 
 
 class CacheInfo(NamedTuple):
@@ -63,28 +57,6 @@ def _folder() -> str | None:
     return os.path.join(base, "einsumc") if os.path.isabs(base) else None
 
 
-def _trim(folder: str, limit: int) -> None:
-    """Removes the least recently used entries. Other processes may do so too."""
-    entries = []
-    with os.scandir(folder) as listing:
-        for entry in listing:
-            if not re.fullmatch(_OWN_FILE, entry.name):
-                continue
-            with contextlib.suppress(FileNotFoundError):
-                status = entry.stat()
-                if entry.name.endswith(".cached"):
-                    entries.append((status.st_mtime_ns, status.st_size, entry.path))
-                elif time.time() - status.st_mtime > _ABANDONED_SECONDS:
-                    os.remove(entry.path)
-    excess = sum(size for _, size, _ in entries) - limit
-    for _, size, path in sorted(entries):
-        if excess <= 0:
-            break
-        excess -= size
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(path)
-
-
 def _load(path: str, key: str) -> _native.Program | None:
     """Gives nothing for an entry that is missing, damaged or of another key."""
     try:
@@ -102,7 +74,7 @@ def _store(folder: str, path: str, data: bytes) -> None:
         os.makedirs(folder, mode=0o700, exist_ok=True)
         if len(data) <= _disk_limit():
             replace_files({path: data})
-        _trim(folder, _disk_limit())
+        _eviction.make_room(folder, len(data), _disk_limit())
     except OSError as error:
         if folder not in _unusable_folders:
             _unusable_folders.add(folder)
@@ -163,7 +135,8 @@ def cache_info() -> CacheInfo:
 def clear_cache(disk: bool = False) -> None:
     """Forgets the kernels in memory, and with `disk=True` those on disk too.
 
-    It waits for the GPUs that ran them, so do not call it during a capture.
+    It waits for the GPUs that ran them, so do not call it during a capture, and
+    gives the free memory of einsumc's pool back to the system.
     """
     CALLS.clear()
     _extents.forget()
@@ -171,7 +144,7 @@ def clear_cache(disk: bool = False) -> None:
         _slots.clear()
     _native.release_all()
     if disk and (folder := _folder()) and os.path.isdir(folder):
-        _trim(folder, 0)
+        _eviction.trim(folder, 0)
 
 
 def _renew_locks() -> None:
