@@ -104,12 +104,17 @@ def is_users(scope: dict[str, Any]) -> bool:
     return str(scope.get("__name__")).partition(".")[0] not in (__package__, "numpy")
 
 
-def _location() -> str:
+def users_line() -> tuple[str, int]:
+    """The file and the line of the caller's own code that is running."""
     frame = sys._getframe()
     while frame.f_back and not is_users(frame.f_globals):
         frame = frame.f_back
-    file = os.path.basename(frame.f_code.co_filename)
-    return f"loc({_quote(file)}:{frame.f_lineno or 0}:1)"
+    return frame.f_code.co_filename, frame.f_lineno or 0
+
+
+def _location() -> str:
+    file, line = users_line()
+    return f"loc({_quote(os.path.basename(file))}:{line}:1)"
 
 
 def _name_attribute(name: str) -> list[str]:
