@@ -39,7 +39,8 @@ nanobind_add_module(_native NB_DOMAIN einsumc NB_SUPPRESS_WARNINGS NOMINSIZE
   native/Releases.cpp
   native/Scalars.cpp)
 target_link_libraries(_native PRIVATE
-  EinsumCheck EinsumCompiler EinsumOrder EinsumRegistration EinsumRuntime)
+  EinsumCheck EinsumCompiler EinsumOrder EinsumRegistration EinsumRun
+  EinsumRuntime)
 # With LLVM's symbols hidden, the module can share a process with another LLVM.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O1>)

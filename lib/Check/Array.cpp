@@ -146,6 +146,11 @@ Result<Array> Array::create(ElementType type, View view) {
   return array;
 }
 
+bool Array::hasSameBytes(const Array &other) const {
+  return size == other.size &&
+         std::memcmp(storage.get(), other.storage.get(), size) == 0;
+}
+
 void Array::randomize(uint64_t seed, double density) {
   auto uniform = [](uint64_t bits) {
     return static_cast<double>(static_cast<int64_t>(bits)) * 0x1p-63;

@@ -56,6 +56,24 @@ void checkCoverage(const Array &before, const Array &after,
     comparison.fail("an element of " + tensor.name + " was never written");
 }
 
+void compareBits(const Array &actual, const Array &expected,
+                 const std::string &name, Comparison &comparison) {
+  if (actual.hasSameBytes(expected))
+    return;
+  ElementType type = actual.type();
+  auto isNaN = [](const Number &n) { return std::isnan(std::norm(n.value)); };
+  Shape index(actual.view().shape.size());
+  actual.view().forEach([&](int64_t offset) {
+    Number got = actual.at(offset), wanted = expected.at(offset);
+    if (std::memcmp(actual.address(offset), expected.address(offset),
+                    plan::elementSize(type)) != 0 &&
+        !(isNaN(got) && isNaN(wanted)))
+      comparison.fail(name + indexToString(index) + " is " +
+                      toString(got, type) + ", not " + toString(wanted, type));
+    nextIndex(index, actual.view().shape);
+  });
+}
+
 /// How far rounding may move a result, relative to a typical one. A link counts
 /// as part of the `workspace`.
 static double findRoundoff(const BoundStep &step, unsigned workspace) {

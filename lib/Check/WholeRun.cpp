@@ -1,6 +1,7 @@
 #include "einsum/Check/WholeRun.h"
 
 #include "einsum/Check/Profile.h"
+#include "einsum/Runtime/Graph.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -13,7 +14,9 @@ namespace einsum::check {
 using runtime::DeviceAddress;
 using runtime::DeviceBuffer;
 
-constexpr size_t maxCopies = 256, batches = 9;
+constexpr size_t maxCopies = 256, batches = 9, fewBatches = 3;
+/// Calls longer than this vary little, and are timed in few batches.
+constexpr double longCallSeconds = 20e-3;
 /// Long enough that the events' own cost does not count.
 constexpr double batchSeconds = 2e-3;
 
@@ -82,7 +85,7 @@ Status WholeRun::upload(bool forTiming) {
   const plan::Signature &signature = executable.function().signature;
   // The simulator faults where a kernel uses memory that nothing wrote, which
   // is a stronger check than poison.
-  bool poison = !Simulator::isSimulator(device.driver()) || forTiming;
+  poisons = !Simulator::isSimulator(device.driver()) || forTiming;
   size_t total = 1;
   for (const Array &array : arguments.tensors)
     total += array.bytes().size();
@@ -100,18 +103,8 @@ Status WholeRun::upload(bool forTiming) {
     EINSUM_TRY(buffer.status());
     DeviceAddress first = buffer->address() + lead;
     buffers.push_back(std::move(*buffer));
-    for (size_t copy = 0; copy < addresses.size(); ++copy) {
-      DeviceAddress start = first + copy * pitch;
-      addresses[copy].push_back(start + array.origin());
-      if (bytes.empty())
-        continue;
-      if (copy > 0)
-        EINSUM_TRY(device.copy(start, first, bytes.size()));
-      else if (tensor.role != plan::Role::Output)
-        EINSUM_TRY(device.copyToDevice(start, bytes.data(), bytes.size()));
-      else if (poison)
-        EINSUM_TRY(device.fill(start, 0xFF, bytes.size()));
-    }
+    for (size_t copy = 0; copy < addresses.size(); ++copy)
+      addresses[copy].push_back(first + copy * pitch + array.origin());
   }
 
   Result<size_t> workspaceBytes = executable.workspaceBytes(arguments.symbols);
@@ -120,8 +113,13 @@ Status WholeRun::upload(bool forTiming) {
       DeviceBuffer::allocate(device, *workspaceBytes);
   EINSUM_TRY(scratch.status());
   workspace = std::move(*scratch);
-  if (poison && workspace.size() > 0)
-    EINSUM_TRY(device.fill(workspace.address(), 0xFF, workspace.size()));
+
+  EINSUM_TRY(reset(/*inputs=*/true));
+  for (const std::vector<DeviceAddress> &copy : llvm::drop_begin(addresses))
+    for (auto [array, to, from] :
+         llvm::zip(arguments.tensors, copy, addresses[0]))
+      EINSUM_TRY(device.copy(to - array.origin(), from - array.origin(),
+                             array.bytes().size()));
 
   scalarStorage.resize(arguments.scalars.size());
   for (auto [scalar, value, storage] :
@@ -130,6 +128,20 @@ Status WholeRun::upload(bool forTiming) {
     scalarAddresses.push_back(&storage);
   }
   return {};
+}
+
+Status WholeRun::reset(bool inputs) const {
+  for (auto [tensor, array, address] :
+       llvm::zip(executable.function().signature.tensors, arguments.tensors,
+                 addresses[0])) {
+    std::span<std::byte> bytes = array.bytes();
+    DeviceAddress start = address - array.origin();
+    if (tensor.role == plan::Role::Output)
+      EINSUM_TRY(device.fill(start, 0xFF, poisons ? bytes.size() : 0));
+    else if (inputs || tensor.role != plan::Role::Input)
+      EINSUM_TRY(device.copyToDevice(start, bytes.data(), bytes.size()));
+  }
+  return device.fill(workspace.address(), 0xFF, poisons ? workspace.size() : 0);
 }
 
 runtime::Call WholeRun::callOn(size_t copy) const {
@@ -161,49 +173,62 @@ Result<std::vector<Array>> WholeRun::execute() const {
   return outputs;
 }
 
-Result<double> WholeRun::timeBatch(size_t firstCopy, size_t calls,
-                                   runtime::Event start,
-                                   runtime::Event end) const {
-  // With one call ahead of the first event, the device is not idle at it.
-  EINSUM_TRY(executable.launch(device, callOn(firstCopy)));
-  EINSUM_TRY(device.record(start));
-  for (size_t call = 1; call <= calls; ++call)
-    EINSUM_TRY(executable.launch(device, callOn(firstCopy + call)));
-  EINSUM_TRY(device.record(end));
-  Result<double> seconds = device.secondsBetween(start, end);
-  EINSUM_TRY(seconds.status());
-  return *seconds / static_cast<double>(calls);
+Result<size_t> WholeRun::countUnlike(std::span<const Array> first,
+                                     size_t count) const {
+  size_t unlike = 0;
+  for (size_t call = 0; call < count; ++call) {
+    EINSUM_TRY(reset(/*inputs=*/false));
+    Result<std::vector<Array>> outputs = execute();
+    EINSUM_TRY(outputs.status());
+    unlike += !std::ranges::equal(*outputs, first, &Array::hasSameBytes);
+  }
+  return unlike;
+}
+
+Result<std::vector<double>> WholeRun::replay(size_t calls,
+                                             size_t replays) const {
+  Result<runtime::Graph> graph =
+      runtime::Graph::capture(device, [&](runtime::Stream stream) -> Status {
+        for (size_t call = 0; call < calls; ++call)
+          EINSUM_TRY(executable.launch({device, stream}, callOn(call)));
+        return {};
+      });
+  EINSUM_TRY(graph.status());
+
+  std::vector<runtime::Event> events;
+  llvm::scope_exit destroy([&] {
+    for (runtime::Event event : events)
+      static_cast<void>(device.destroyEvent(event));
+  });
+  // All are queued before the first wait, so the device is never idle.
+  for (size_t done = 0; done <= replays; ++done) {
+    Result<runtime::Event> event = device.createEvent();
+    EINSUM_TRY(event.status());
+    events.push_back(*event);
+    EINSUM_TRY(graph->launch());
+    EINSUM_TRY(device.record(*event));
+  }
+  std::vector<double> times;
+  for (auto [start, end] : llvm::zip(events, llvm::drop_begin(events))) {
+    Result<double> seconds = device.secondsBetween(start, end);
+    EINSUM_TRY(seconds.status());
+    times.push_back(*seconds / static_cast<double>(calls));
+  }
+  return times;
 }
 
 Result<Timing> WholeRun::time() const {
-  Result<runtime::Event> start = device.createEvent();
-  Result<runtime::Event> end = device.createEvent();
-  llvm::scope_exit destroy([&] {
-    for (const auto *event : {&start, &end})
-      if (event->ok())
-        static_cast<void>(device.destroyEvent(**event));
-  });
-  EINSUM_TRY(start.status());
-  EINSUM_TRY(end.status());
-
-  Result<double> estimate = timeBatch(0, 1, *start, *end);
+  Result<std::vector<double>> estimate = replay(1, 1);
   EINSUM_TRY(estimate.status());
-  size_t calls = 1;
-  if (!Simulator::isSimulator(device.driver()))
-    calls = static_cast<size_t>(
-        std::ceil(batchSeconds / std::max(*estimate, 4e-6)));
-  // The first batch warms up, and is dropped.
-  std::vector<double> times;
-  for (size_t batch = 0; batch <= batches; ++batch) {
-    Result<double> seconds =
-        timeBatch(batch * (calls + 1), calls, *start, *end);
-    EINSUM_TRY(seconds.status());
-    if (batch > 0)
-      times.push_back(*seconds);
-  }
-  EINSUM_TRY(device.synchronize());
-  std::ranges::sort(times);
-  return Timing{times[batches / 2], times.front(), times.back()};
+  double calls = std::ceil(batchSeconds / std::max(estimate->front(), 4e-6));
+  if (Simulator::isSimulator(device.driver()))
+    calls = 1;
+  Result<std::vector<double>> times =
+      replay(static_cast<size_t>(calls),
+             estimate->front() > longCallSeconds ? fewBatches : batches);
+  EINSUM_TRY(times.status());
+  std::ranges::sort(*times);
+  return Timing{(*times)[times->size() / 2], times->front(), times->back()};
 }
 
 } // namespace einsum::check

@@ -5,6 +5,7 @@ einsum_add_library(EinsumRuntime
     Device.cpp
     Driver.cpp
     Executable.cpp
+    Graph.cpp
     Launcher.cpp
   LINK
     EinsumPlan

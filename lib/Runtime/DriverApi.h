@@ -89,6 +89,14 @@ struct LaunchConfig {
   X(cuStreamSynchronize, Stream)                                               \
   X(cuStreamWaitEvent, Stream, Event, unsigned)                                \
   X(cuThreadExchangeStreamCaptureMode, int *)                                  \
+  X(cuStreamCreate, Stream *, unsigned)                                        \
+  X(cuStreamDestroy_v2, Stream)                                                \
+  X(cuStreamBeginCapture_v2, Stream, int)                                      \
+  X(cuStreamEndCapture, Stream, void **)                                       \
+  X(cuGraphInstantiateWithFlags, void **, void *, unsigned long long)          \
+  X(cuGraphLaunch, void *, Stream)                                             \
+  X(cuGraphDestroy, void *)                                                    \
+  X(cuGraphExecDestroy, void *)                                                \
   X(cuModuleLoadDataEx, cuda::Module *, const void *, unsigned, int *,         \
     void **)                                                                   \
   X(cuModuleUnload, cuda::Module)                                              \

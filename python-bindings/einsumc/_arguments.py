@@ -60,9 +60,7 @@ def _is_array_type(kind: type) -> bool:
         return False
     if hasattr(kind, "weak_type"):
         _WEAKLY_TYPED.add(kind)
-    return issubclass(kind, list | range) or any(
-        hasattr(kind, p) for p in _ARRAY_PROTOCOLS
-    )
+    return issubclass(kind, list) or any(hasattr(kind, p) for p in _ARRAY_PROTOCOLS)
 
 
 def _is_array(value: Any) -> bool:
@@ -78,13 +76,7 @@ def _is_array(value: Any) -> bool:
 
 def _has_elements(value: Any) -> bool:
     kind: type = type(value)
-    return _is_array_type(kind) and not isinstance(value, list | range | np.generic)
-
-
-def first_places(arrays: tuple[Any, ...]) -> tuple[int, ...]:
-    """For each array, the place of the first one that is the same object."""
-    places: dict[int, int] = {}
-    return tuple(places.setdefault(id(x), i) for i, x in enumerate(arrays))
+    return _is_array_type(kind) and not isinstance(value, list | np.generic)
 
 
 def sort(

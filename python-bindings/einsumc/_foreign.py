@@ -40,20 +40,13 @@ def _apply_in(type: str, name: str, operands: Sequence[Operand]) -> Value:
 
 def _is_in_isinstance(frame: types.FrameType) -> bool:
     """Whether the call that `frame` is making is one of `isinstance`."""
-    *before, call = (
+    before = [
         op for op in dis.get_instructions(frame.f_code) if op.offset <= frame.f_lasti
-    )
-    if "CALL" not in call.opname or call.arg != 2:
-        return False
-    if before[-1].opname == "PRECALL":
-        before.pop()
-    # The function was loaded just before the two arguments.
-    depth = 0
-    for op in reversed(before):
-        if depth == 2 and op.argval == "isinstance":
-            return op.opname in ("LOAD_GLOBAL", "LOAD_NAME")
-        depth += dis.stack_effect(op.opcode, op.arg)
-        if depth > 2:
+    ]
+    for op in reversed(before[:-1]):
+        if op.opname == "LOAD_GLOBAL" and op.argval == "isinstance":
+            return True
+        if op.opname.startswith("CALL"):
             break
     return False
 
@@ -314,5 +307,4 @@ def trace_argument(value: Value, given: Any, is_users: bool) -> Tracer:
         )
     result = Tracer(value, is_argument=True)
     result.is_number = isinstance(given, np.generic)
-    result.is_list = isinstance(given, list)
     return result

@@ -85,7 +85,6 @@ class Guard(NamedTuple):
     holds: Callable[..., bool]
     #: False if the function can also read what no guard sees, such as a clock.
     is_complete: bool
-    compares_identity: bool
 
 
 class _Unwatchable(Exception):
@@ -107,14 +106,6 @@ def _is_pure_function(function: Any) -> bool:
     return scope is not None and _is_pure(scope.get("__name__"))
 
 
-def _is_pure_class(kind: type) -> bool:
-    """A class that `exec` or `make_dataclass` made may name a library as its module."""
-    if not _is_pure(kind.__module__):
-        return False
-    module = sys.modules.get(kind.__module__)
-    return getattr(module, kind.__name__, None) is kind or _is_opaque(kind)
-
-
 def _is_opaque(kind: type) -> bool:
     """Whether a base that is written in C may hold state."""
     return any(
@@ -134,7 +125,6 @@ class _Walk:
         #: What the methods do with their `self`.
         self.receiver: Uses = earlier.receiver if earlier else frozenset()
         self.is_reflective: bool = earlier.is_reflective if earlier else False
-        self.compares_identity = False
         self.lines: list[str] = []
         self.constants: dict[str, Any] = {"same": _same, "missing": _MISSING}
         self._variables: dict[int, tuple[str, Any]] = {}
@@ -254,7 +244,6 @@ class _Walk:
         reads = reads_of(code)
         self.learn(reads)
         self.is_reflective |= reads.is_reflective
-        self.compares_identity |= reads.compares_identity
         if is_method and code.co_argcount:
             self.receiver |= reads.variables.get(code.co_varnames[0], frozenset())
         elif is_method:
@@ -313,7 +302,7 @@ class _Walk:
 
     def class_(self, v: str, kind: type, uses: Uses) -> None:
         self.check_is(v, kind)
-        if _is_pure_class(kind):
+        if _is_pure(kind.__module__):
             return
         if _is_opaque(kind) and not issubclass(kind, enum.Enum | BaseException):
             raise _Unwatchable
@@ -322,12 +311,11 @@ class _Walk:
 
     def members(self, kind: type, uses: Uses, unread: set[str]) -> set[str]:
         """Visits what may be read from a class and its bases, and gives the names."""
-        # The methods that a container inherits, such as `get`, use its operators.
-        is_operand = "" in uses | self.receiver or hasattr(kind, "__getitem__")
+        is_operand = "" in uses | self.receiver
         found: set[str] = set()
         # From the last base, so that each class is also watched for an override.
         for base in reversed(kind.__mro__):
-            scope, is_pure = vars(base), base in _TRANSPARENT or _is_pure_class(base)
+            scope, is_pure = vars(base), _is_pure(base.__module__)
             names = {
                 name: ANY
                 for name, member in scope.items()
@@ -377,14 +365,11 @@ class _Walk:
                 self.visit(f"{v}.__wrapped__", value.__wrapped__, ANY, is_method)
                 for name in self.attributes.keys() & vars(value).keys():
                     self.field(v, value, name)
-                if hasattr(kind, "cache_info"):
-                    misses = value.cache_info().misses
-                    self.check(f"{v}.cache_info().misses == {self.constant(misses)}")
             else:
                 self.check_is(v, value)
         elif kind.__module__ == "logging":
             self.check_is(v, value)
-        elif not _is_opaque(kind) or issubclass(kind, enum.Enum | tuple):
+        elif not _is_opaque(kind) or issubclass(kind, enum.Enum):
             self.instance(v, value, uses)
         elif _is_constant(kind):
             self.check(f"{v} is (c := {self.constant(value)}) or {v} == c")
@@ -470,5 +455,4 @@ def watch(roots: Sequence[Any]) -> Guard:
     except (_Unwatchable, RecursionError):
         is_complete = False
     exec(_compile(tuple(walk.lines)), walk.constants)
-    compares_identity = walk.compares_identity or not is_complete
-    return Guard(walk.constants.pop("holds"), is_complete, compares_identity)
+    return Guard(walk.constants.pop("holds"), is_complete)

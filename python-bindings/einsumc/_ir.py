@@ -104,17 +104,12 @@ def is_users(scope: dict[str, Any]) -> bool:
     return str(scope.get("__name__")).partition(".")[0] not in (__package__, "numpy")
 
 
-def users_line() -> tuple[str, int]:
-    """The file and the line of the caller's own code that is running."""
+def _location() -> str:
     frame = sys._getframe()
     while frame.f_back and not is_users(frame.f_globals):
         frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno or 0
-
-
-def _location() -> str:
-    file, line = users_line()
-    return f"loc({_quote(os.path.basename(file))}:{line}:1)"
+    file = os.path.basename(frame.f_code.co_filename)
+    return f"loc({_quote(file)}:{frame.f_lineno or 0}:1)"
 
 
 def _name_attribute(name: str) -> list[str]:

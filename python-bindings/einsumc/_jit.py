@@ -53,7 +53,7 @@ class _State:
     """The traces that hold while the values that a function reads stay the same."""
 
     def __init__(self, guard: _guards.Guard) -> None:
-        self.holds, self.is_complete, self.compares_identity = guard
+        self.holds, self.is_complete = guard
         self.traces: dict[object, _Traced] = {}
         #: Stands for this in CALLS, which must not keep the function alive.
         self.token = object()
@@ -75,8 +75,6 @@ def _locate(error: Exception) -> None:
     """Starts an error of the package's with the place of the user's line."""
     frames = list(traceback.walk_tb(error.__traceback__))
     own = [(frame, line) for frame, line in frames if _ir.is_users(frame.f_globals)]
-    if isinstance(error, _trace.OutdatedViewError):
-        return
     if own and own[-1] != frames[-1] and len(error.args) == 1:
         frame, line = own[-1]
         error.args = (f"{frame.f_code.co_filename}:{line}: {error.args[0]}",)
@@ -161,11 +159,7 @@ class Jitted:
         return state
 
     def _run_traced(
-        self,
-        call: _arguments.Call,
-        arguments: Sequence[_Argument],
-        alignment: int,
-        repeats: tuple[int, ...],
+        self, call: _arguments.Call, arguments: Sequence[_Argument], alignment: int
     ) -> _Traced:
         builder = _ir.Builder()
 
@@ -184,9 +178,6 @@ class Jitted:
             names += [""] * len(arguments)
             # The list keeps the arguments alive, so that their views know of them.
             values = list(map(stand_in, names, arguments, call.args))
-            places = [i for i, kind in enumerate(call.kinds) if kind is None]
-            for place, first in zip(places, repeats):
-                values[place] = values[places[first]]
             returned = self.__wrapped__(*values, **call.keywords)
             items, pack = _unpack(self._name, returned)
             results = [_trace.as_array(item) for item in items]
@@ -208,16 +199,12 @@ class Jitted:
         call: _arguments.Call,
         arguments: Sequence[_Argument],
         alignment: int,
-        repeats: tuple[int, ...] = (),
     ) -> tuple[_Traced, bool]:
-        """Also says whether the trace holds for later calls in this state.
-
-        With `repeats`, an array that was passed twice is one object in the trace too.
-        """
-        key = (*arguments, alignment, repeats, *map(type, call.args))
+        """Also says whether the trace holds for later calls in this state."""
+        key = (*arguments, alignment, *map(type, call.args))
         if traced := state.traces.get(key):
             return traced, True
-        traced = self._run_traced(call, arguments, alignment, repeats)
+        traced = self._run_traced(call, arguments, alignment)
         # A function that changes what it reads has to run at every call.
         if not state.is_complete or not state.holds(self.__wrapped__, *call.objects):
             return traced, False
@@ -235,10 +222,7 @@ class Jitted:
             return self.__wrapped__(*args, **keywords)
         call = _arguments.sort(self.__wrapped__, args, keywords)
         state = self._find_state(call)
-        repeats = (
-            _arguments.first_places(call.arrays) if state.compares_identity else ()
-        )
-        key = (state.token, repeats, device, _tuning.find(self._tuning))
+        key = (state.token, device, _tuning.find(self._tuning))
         result, pack = CALLS.call(key, call.arrays, call.scalars), state.pack
         if result is NotImplemented:
             result, pack = self._call_cold(state, call, key)
@@ -249,18 +233,16 @@ class Jitted:
     def _call_cold(
         self, state: _State, call: _arguments.Call, key: tuple[Any, ...]
     ) -> tuple[Any, _Pack]:
-        _, repeats, device, tuning = key
+        _, device, tuning = key
         if any(_libraries.library_of(x).is_intercepted(x) for x in call.arrays):
-            return self._call_as_operator(state, call, repeats, device, tuning)
+            return self._call_as_operator(state, call, device, tuning)
         stream, operands, arguments = _native.find_stream(call.arrays), [], []
         for number, (given, kind) in enumerate(zip(call.args, call.kinds)):
             if kind is None:
                 operands.append(_libraries.read(f"argument {number}", given, stream))
             arguments.append(_request.describe(operands[-1]) if kind is None else kind)
         placement = _devices.Placement(device, _libraries.places(operands))
-        traced, lasts = self._trace(
-            state, call, arguments, _layout.USEFUL_ALIGNMENT, repeats
-        )
+        traced, lasts = self._trace(state, call, arguments, _layout.USEFUL_ALIGNMENT)
         targets = (_devices.target_of(placement.device),)
         request = self._request(traced.text, targets, tuning)
         program = _cache.get_program(request._replace(exact_alignment=True))
@@ -272,7 +254,6 @@ class Jitted:
         self,
         state: _State,
         call: _arguments.Call,
-        repeats: tuple[int, ...],
         device: Any,
         tuning: _tuning.TuningFile | None,
     ) -> tuple[Any, _Pack]:
@@ -282,7 +263,7 @@ class Jitted:
         tensors = _torch_ops.to_arguments(call.arrays)
         layouts = map(_torch_ops.describe, tensors)
         arguments = [next(layouts) if kind is None else kind for kind in call.kinds]
-        traced, _ = self._trace(state, call, arguments, 0, repeats)
+        traced, _ = self._trace(state, call, arguments, 0)
         request = self._request(traced.text, (), tuning)
         results = _torch_ops.record_program(
             request, traced.results, tensors, call.scalars, device

@@ -34,8 +34,6 @@ class Reads(NamedTuple):
     #: With a leading dot for each level of a relative import.
     imports: frozenset[str]
     is_reflective: bool
-    #: Whether it may ask if two arrays are the same object.
-    compares_identity: bool
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:
@@ -75,7 +73,7 @@ def reads_of(function: CodeType) -> Reads:
     """A counter that is only ever updated, as by `n += 1`, is not read."""
     tables: list[dict[str, list[str]]] = [defaultdict(list) for _ in range(3)]
     globals, variables, attributes = tables
-    imports, is_reflective, compares_identity = set(), False, False
+    imports, is_reflective = set(), False
     for code in _codes(function):
         ops = [op for op in dis.get_instructions(code) if op.opname != "EXTENDED_ARG"]
         is_reflective |= not _REFLECTIVE.isdisjoint(code.co_names)
@@ -100,12 +98,8 @@ def reads_of(function: CodeType) -> Reads:
                 imports.add("." * ops[i - 2].argval + name)
             elif kind == "MATCH_CLASS":
                 is_reflective = True
-            elif kind == "IS_OP" and ops[i - 1].opname != "LOAD_CONST":
-                compares_identity = True
     first, second, third = (
         {name: frozenset(uses) for name, uses in table.items() if uses}
         for table in tables
     )
-    return Reads(
-        first, second, third, frozenset(imports), is_reflective, compares_identity
-    )
+    return Reads(first, second, third, frozenset(imports), is_reflective)

@@ -24,5 +24,9 @@ def einsum_opt() -> int:
     return _run(_native.opt_main)
 
 
+def einsum_run() -> int:
+    return _run(_native.run_main)
+
+
 def einsum_translate() -> int:
     return _run(_native.translate_main)

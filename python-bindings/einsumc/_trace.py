@@ -17,13 +17,7 @@ from ._ops import Axes, Operand
 from ._shapes import Axis, static, to_axes, to_shape
 
 _NO_VALUE = "a traced array has no value until the kernel runs"
-#: NumPy converts a float to a short integer by way of a longer one, and so wraps.
-_CAST_THROUGH = {"i8": "i32", "u8": "i32", "i16": "i32", "u16": "i32", "u32": "i64"}
 _PYTHON_TYPES = {"b": bool, "i": int, "f": float, "c": complex}
-
-
-class OutdatedViewError(TypeError):
-    """Its message starts with the line of the update, not that of the later use."""
 
 
 def lift(operand: Any) -> Operand:
@@ -32,13 +26,6 @@ def lift(operand: Any) -> Operand:
     if isinstance(operand, Tracer):
         if operand.builder is not builder:
             raise TypeError("a traced array was used outside its own function")
-        if operand.outdated_at:
-            file, line = operand.outdated_at
-            raise OutdatedViewError(
-                f"{file}:{line}: jit cannot trace an update in place of an array that "
-                "shares its memory with another that is used later: write y = y + z "
-                "for y += z"
-            )
         return operand.value
     if isinstance(operand, np.generic | np.ndarray) and operand.ndim == 0:
         return builder.constant(operand.item(), _types.from_numpy(operand.dtype))
@@ -103,10 +90,6 @@ class Tracer:
         self.is_number = not value.shape
         #: The live arrays that share its memory, itself included.
         self.aliases = weakref.WeakValueDictionary({id(self): self})
-        #: The line that updated one of those, after which this one must not be read.
-        self.outdated_at: tuple[str, int] | None = None
-        #: Whether it is a Python list, which is otherwise taken for an array.
-        self.is_list = False
         #: Set if it is an item of a shape.
         self.extent: RunTimeExtent | None = None
 
@@ -130,8 +113,6 @@ class Tracer:
     def _operate(cls, name: str, operands: Sequence[Any]) -> Tracer:
         lifted = [lift(operand) for operand in operands]
         type = _ops.common_type(lifted)
-        if _is_list_operation(name, operands):
-            raise TypeError("jit cannot trace an operator of lists: pass arrays")
         if name == "matmul":
             a, b = map(_ops.as_array, lifted)
             return cls(_ops.matmul(a, b, type))
@@ -148,10 +129,10 @@ class Tracer:
         """Finishes an operator such as +=, given the result of its +."""
         if self.is_number:
             return result
-        if any(alias.is_argument for alias in self.aliases.values()):
+        if self.is_argument or len(self.aliases) > 1:
             raise TypeError(
                 "jit cannot trace an update in place of an argument, or of an array "
-                "that shares its memory with one: write y = y + z for y += z"
+                "that shares its memory with another: write y = y + z for y += z"
             )
         new, old = (_types.KINDS.index(_ops.kind_of(y.value)) for y in (result, self))
         if new > old:
@@ -162,16 +143,11 @@ class Tracer:
                 f"{result.value.shape}"
             )
         self.value = _ops.convert(result.value, self.value.type)
-        for alias in self.aliases.values():
-            if alias is not self:
-                alias.outdated_at = _ir.users_line()
         return self
 
     def _stands_for(self) -> type:
         if self.value.is_weak:
             return _PYTHON_TYPES[_ops.kind_of(self.value)]
-        if self.is_list:
-            return list
         return self.dtype.type if self.is_number else np.ndarray
 
     @property  # type: ignore[misc]
@@ -275,10 +251,7 @@ class Tracer:
         type = _types.parse_type(dtype)
         if not copy and type == self.value.type:
             return self
-        value = as_array(self)
-        if _ops.kind_of(value) in "fc" and type in _CAST_THROUGH:
-            value = _ops.convert(value, _CAST_THROUGH[type])
-        return self._like(_ops.convert(value, type))
+        return self._like(_ops.convert(lift(self), type))
 
     def conjugate(self) -> Tracer:
         is_complex = _ops.kind_of(self.value) == "c"
@@ -299,10 +272,6 @@ class Tracer:
         result = type(self)(_ops.index(as_array(self), key))
         items = key if isinstance(key, tuple) else (key,)
         result.is_number &= all(item is not ... for item in items)
-        if self.is_list and self.ndim == 1 and result.is_number:
-            is_pythons = self.value.type in ("bool", "i64", "f64", "c128")
-            result.value = result.value._replace(is_weak=is_pythons)
-        result.is_list = self.is_list and isinstance(key, slice)
         return result if result.is_number else result.share(self)
 
     def transpose(self, *axes: Any) -> Tracer:
@@ -431,14 +400,6 @@ class Tracer:
 
     def std(self, *args: Any, **keywords: Any) -> Tracer:
         return self._spread(True, *args, **keywords)
-
-
-def _is_list_operation(name: str, operands: Sequence[Any]) -> bool:
-    """Whether Python would join, repeat or compare lists."""
-    lists = sum(isinstance(x, Tracer) and x.is_list for x in operands)
-    if name == "multiply":
-        return lists == 1 and any(isinstance(x, int) for x in operands)
-    return lists == 2 and (name == "add" or name in _ops.COMPARISONS)
 
 
 def _operate_on_numbers(name: str, numbers: Sequence[Operand], type: str) -> Value:

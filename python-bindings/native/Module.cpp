@@ -1,6 +1,7 @@
 // The module's entry point, its errors, and the command-line programs.
 
 #include "Bindings.h"
+#include "RunMain.h"
 #include "einsum/Compiler/CommandLine.h"
 #include "einsum/Compiler/Spelling.h"
 #include "einsum/Registration/Passes.h"
@@ -97,5 +98,6 @@ NB_MODULE(_native, module) {
   bindOrders(module);
   module.def("compile_main", runMain<einsumCompileMain>);
   module.def("opt_main", runMain<optMain>);
+  module.def("run_main", runMain<einsumRunMain>);
   module.def("translate_main", runMain<einsumTranslateMain>);
 }

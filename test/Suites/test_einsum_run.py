@@ -55,12 +55,14 @@ def test_a_gpu_gives_a_time(einsum_run, fake_gpu, tmp_path):
 
 
 def test_waits_for_the_lock(einsum_run, tmp_path):
+    """The wait does not count towards the time limit."""
     with (tmp_path / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         command = [einsum_run.program, *MATMUL, "--device=sim", f"--lock={lock.name}"]
+        command.append("--time-limit=2")
         child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         with pytest.raises(subprocess.TimeoutExpired):
-            child.wait(0.7)
+            child.wait(2.5)
     assert child.wait() == 0
 
 

@@ -2,26 +2,27 @@ einsum_add_library(EinsumInterpreter IR
   SOURCES Expected.cpp Interpreter.cpp
   LINK EinsumCheck EinsumDialects EinsumSource MLIRParser)
 
-einsum_add_tool(einsum-run
+einsum_add_library(EinsumRun LLVM
   SOURCES
     Adjust.cpp
     Arguments.cpp
     Assemble.cpp
     Machine.cpp
     Report.cpp
+    RunMain.cpp
     Runner.cpp
     Suite.cpp
     Targets.cpp
-    einsum-run.cpp
+    Watchdog.cpp
   LINK
     EinsumCompiler
     EinsumInterpreter
 )
-target_compile_definitions(einsum-run PRIVATE
+target_include_directories(EinsumRun INTERFACE
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>")
+target_compile_definitions(EinsumRun PRIVATE
   "EINSUM_LIBDIR=\"${CMAKE_INSTALL_LIBDIR}\"")
-target_compile_options(einsum-run PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(EinsumRun PRIVATE $<$<CONFIG:Release>:-O1>)
+
+einsum_add_tool(einsum-run SOURCES einsum-run.cpp LINK EinsumRun)
 add_dependencies(einsum-run einsum_sim)
-# It goes to GPU machines on its own, where it needs only glibc and the driver.
-if(NOT EINSUM_SANITIZE)
-  target_link_options(einsum-run PRIVATE -static-libstdc++ -static-libgcc)
-endif()

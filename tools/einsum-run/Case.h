@@ -36,6 +36,10 @@ struct Case {
   std::vector<int64_t> misalignments;
   /// Takes the place of the command line's targets.
   std::string target;
+  /// As the flags --schedule, --disable and --memory-limit.
+  std::string schedule;
+  std::vector<std::string> disabled;
+  std::optional<int64_t> memoryLimit;
 
   bool expectsRefusal = false;
   std::optional<Shape> expectedShape;

@@ -7,14 +7,20 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
 
+#include <dlfcn.h>
+
 namespace einsum::run {
 
 using llvm::StringRef;
 
-/// In a build folder, an installed prefix, or beside the program.
+/// In a build folder, an installed prefix, or beside the program or the Python
+/// module that holds this code.
 static std::string findSimulator(const char *argv0) {
   static int anchor;
   std::string program = llvm::sys::fs::getMainExecutable(argv0, &anchor);
+  if (Dl_info module;
+      dladdr(&anchor, &module) && StringRef(module.dli_fname).ends_with(".so"))
+    program = module.dli_fname;
   StringRef folder = llvm::sys::path::parent_path(program);
   for (StringRef place : {"/../lib", "/../" EINSUM_LIBDIR, ""}) {
     std::string path = (folder + place + "/libeinsum_sim.so").str();
@@ -35,7 +41,7 @@ Status Machine::openGpu(int ordinal) {
     auto architecture = plan::Architecture::parse(target.name);
     if (architecture && architecture->runsOn(properties.architecture) &&
         target.sharedBytesPerBlock <= properties.sharedBytesPerBlock)
-      bestTarget = target.name;
+      bestTarget = runnable.emplace_back(target.name);
   }
   if (bestTarget.empty())
     return plan::makeError(EINSUM_ERROR_UNSUPPORTED_DEVICE,
@@ -72,7 +78,9 @@ Result<Machine> Machine::open(const std::string &request, const char *argv0) {
                  << (noGpu.ok() ? "EINSUM_CUDA_DRIVER names it"
                                 : "there is no GPU: " + noGpu.message())
                  << '\n';
+  machine.noGpuReason = noGpu.message();
   machine.device = nullptr;
+  machine.runnable.clear();
 
   const char *variable = std::getenv("EINSUM_SIM_TARGET");
   if (detail.empty() && variable)

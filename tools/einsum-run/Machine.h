@@ -23,6 +23,10 @@ public:
   }
   /// The target that suits it best.
   const std::string &target() const { return bestTarget; }
+  /// Those whose code runs on the GPU, the best last.
+  const std::vector<std::string> &gpuTargets() const { return runnable; }
+  /// Why no GPU was found, if the simulator stands in unasked.
+  const std::string &whyNoGpu() const { return noGpuReason; }
   std::string name() const;
 
   /// The simulated chip that runs code for `target`.
@@ -32,7 +36,8 @@ private:
   Status openGpu(int ordinal);
 
   const runtime::Device *device = nullptr;
-  std::string simulatorPath, chip, bestTarget = "sm_90a";
+  std::string simulatorPath, chip, bestTarget = "sm_90a", noGpuReason;
+  std::vector<std::string> runnable;
 };
 
 } // namespace einsum::run

@@ -189,6 +189,10 @@ void printDetails(raw_ostream &out, const Record &record) {
     out << format("time: %.2f us a call (batches from %.2f to %.2f)\n",
                   timing->median * 1e6, timing->fastest * 1e6,
                   timing->slowest * 1e6);
+  if (record.repeats > 0)
+    out << "bits: the same in " << record.repeats << " calls\n";
+  if (!record.simulatorBits.empty())
+    out << "bits beside the simulator's: " << record.simulatorBits << '\n';
   if (!record.checked.empty() && record.failure.empty())
     out << "check passed (" << record.checked
         << "): " << record.comparison.count() << " elements, largest error "
@@ -227,6 +231,14 @@ json::Value toJSON(const Record &record) {
         json::Object{{"method", record.checked},
                      {"elements", record.comparison.count()},
                      {"max_error", finiteOrNull(record.comparison.maxError())}};
+  if (!record.cause.empty())
+    object["cause"] = record.cause;
+  if (record.outOfMemory)
+    object["out_of_memory"] = true;
+  if (record.repeats > 0)
+    object["repeats"] = record.repeats;
+  if (!record.simulatorBits.empty())
+    object["simulator_bits"] = record.simulatorBits;
   if (record.profile)
     object["profile"] = llvm::cantFail(json::parse(toJSON(*record.profile)));
   if (const std::optional<Assembly> &assembly = record.assembly)

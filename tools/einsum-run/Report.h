@@ -31,6 +31,10 @@ struct Record {
   std::string failure;
   /// Whether the failure is a wrong result rather than an error.
   bool wrong = false;
+  /// Whether the failure is a lack of memory, on the host or the GPU.
+  bool outOfMemory = false;
+  /// Of an error that ends the process: "hang", "fault" or "time limit".
+  std::string cause;
   /// The refusal that the case expected.
   std::string refusal;
   double compileSeconds = 0, flops = 0;
@@ -38,6 +42,11 @@ struct Record {
   /// "whole", "sampled elements" or "sampled blocks", if anything was compared.
   std::string checked;
   Comparison comparison;
+  /// How many calls gave the same bits.
+  size_t repeats = 0;
+  /// How the bits compare with the simulator's, if that was asked: "same",
+  /// "different", "approximate" or "too large".
+  std::string simulatorBits;
   std::optional<Profile> profile;
   std::optional<Assembly> assembly;
   std::optional<Timing> timing;

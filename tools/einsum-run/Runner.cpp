@@ -3,8 +3,10 @@
 #include "Expected.h"
 #include "einsum/Compiler/OutputFiles.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Errno.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <chrono>
 #include <sys/file.h>
@@ -45,10 +47,10 @@ class FunctionRunner {
 public:
   FunctionRunner(const Case &testCase, const Request &request,
                  const Machine &machine, const runtime::Executable &executable,
-                 Record &record)
+                 Watchdog &watchdog, Record &record)
       : testCase(testCase), request(request), machine(machine),
         executable(executable), function(executable.function()),
-        record(record) {}
+        watchdog(watchdog), record(record) {}
 
   Status run() {
     Result<Arguments> bound =
@@ -91,7 +93,8 @@ private:
     bool needsValues =
         !request.outputs.empty() || !request.arguments.operands.empty();
     bool onlyCounts = request.profile || request.ptxas || !request.keep.empty();
-    if (needsValues || request.whole || request.time)
+    if (needsValues || request.whole || request.time || request.repeat > 1 ||
+        request.compareBits)
       return true;
     if ((onlyCounts && !request.check) || request.blocks > 0)
       return false;
@@ -137,6 +140,8 @@ private:
     EINSUM_TRY(outputs.status());
     if (request.check)
       EINSUM_TRY(compare(*outputs));
+    if (request.compareBits)
+      EINSUM_TRY(compareWithSimulator(*outputs));
     if (record.comparison.passed())
       return save(*outputs);
     record.timing.reset();
@@ -146,7 +151,10 @@ private:
   /// All that keeps the device busy, and nothing that only needs the host.
   Result<std::vector<Array>> executeOn(const runtime::Device &device) {
     EINSUM_TRY(executable.prepare(device));
+    watchdog.enter(Phase::Waiting);
     Result<FileLock> lock = FileLock::acquire(request.lock);
+    watchdog.enter(machine.gpu() ? Phase::Device : Phase::Host);
+    llvm::scope_exit leave([&] { watchdog.enter(Phase::Host); });
     EINSUM_TRY(lock.status());
     WholeRun call(executable, device, arguments);
     EINSUM_TRY(call.upload(request.time));
@@ -154,13 +162,54 @@ private:
     EINSUM_TRY(chosen.status());
     variant = *chosen;
     Result<std::vector<Array>> outputs = call.execute();
-    if (outputs.ok() && request.time) {
+    EINSUM_TRY(outputs.status());
+    if (request.time) {
       Result<Timing> timing = call.time();
       EINSUM_TRY(timing.status());
       if (machine.isReal())
         record.timing = *timing;
     }
+    Result<size_t> unlike = call.countUnlike(*outputs, request.repeat - 1);
+    EINSUM_TRY(unlike.status());
+    if (*unlike > 0)
+      record.comparison.fail(
+          llvm::formatv("{0} of {1} calls gave other bits than the first",
+                        *unlike, request.repeat));
+    else if (request.repeat > 1)
+      record.repeats = request.repeat;
     return outputs;
+  }
+
+  /// The simulated chip is the GPU's, since its tensor cores did the sums
+  /// whichever target the code is for.
+  Status compareWithSimulator(const std::vector<Array> &outputs) {
+    Result<double> work = countWork(function, arguments.symbols);
+    EINSUM_TRY(work.status());
+    if (*work > maxWholeWork && !request.whole) {
+      record.simulatorBits = "too large";
+      return {};
+    }
+    Result<Simulator> simulator = machine.simulatorFor(machine.target());
+    EINSUM_TRY(simulator.status());
+    WholeRun call(executable, *simulator->device, arguments);
+    EINSUM_TRY(call.upload(/*forTiming=*/false));
+    Result<std::vector<Array>> simulated = call.execute();
+    EINSUM_TRY(simulated.status());
+    Comparison bits;
+    for (auto [index, actual, expected] :
+         llvm::zip(findOutputs(), outputs, *simulated))
+      compareBits(actual, expected, function.signature.tensors[index].name,
+                  bits);
+    // The manual leaves the last bits of these instructions open.
+    llvm::StringRef ptx = function.variants[variant].ptx;
+    bool approximates = ptx.contains(".approx.") || ptx.contains("div.full.");
+    record.simulatorBits = bits.passed()  ? "same"
+                           : approximates ? "approximate"
+                                          : "different";
+    if (!bits.passed() && !approximates)
+      record.comparison.fail("the GPU's bits are not the simulator's: " +
+                             bits.failure());
+    return {};
   }
 
   /// The indices of the tensors that are written, as `execute` gives them.
@@ -260,6 +309,7 @@ private:
   const Machine &machine;
   const runtime::Executable &executable;
   const plan::Function &function;
+  Watchdog &watchdog;
   Record &record;
   Arguments arguments;
   size_t variant = 0;
@@ -283,6 +333,11 @@ Result<plan::Package> compileCase(Case &testCase, const Request &request,
   CompileOptions options = request.options;
   options.targets = {record.target};
   options.keepSteps = true;
+  if (!testCase.schedule.empty())
+    options.schedule = testCase.schedule;
+  llvm::append_range(options.disabled, testCase.disabled);
+  if (testCase.memoryLimit)
+    options.memoryLimit = testCase.memoryLimit;
   options.fastOnly = !request.allVariants && isPlainlyAligned(testCase);
   auto start = std::chrono::steady_clock::now();
   Result<Compilation> compiled = toResult(compile(testCase.source, options));
@@ -316,13 +371,16 @@ Result<plan::Package> compileCase(Case &testCase, const Request &request,
 } // namespace
 
 std::vector<Record> runCase(Case testCase, const std::string &target,
-                            const Request &request, const Machine &machine) {
+                            const Request &request, const Machine &machine,
+                            Watchdog &watchdog) {
   Record common = {.name = testCase.name, .group = testCase.group};
   common.target = target;
   if (const EinsumSpec *spec = testCase.spec()) {
     common.subscripts = spec->subscripts;
     common.types = describeTypes(*spec);
   }
+  watchdog.start(common);
+  llvm::scope_exit stop([&] { watchdog.enter(Phase::Waiting); });
   Result<plan::Package> package = compileCase(testCase, request, common);
   if (!package.ok()) {
     (testCase.expectsRefusal ? common.refusal : common.failure) =
@@ -338,17 +396,28 @@ std::vector<Record> runCase(Case testCase, const std::string &target,
   for (plan::Function &function : package->functions) {
     Record &record = records.emplace_back(common);
     if (!testCase.spec()) {
-      record.name = function.name;
+      if (testCase.name == std::get<MLIRText>(testCase.source).fileName ||
+          package->functions.size() > 1)
+        record.name = function.name;
       record.types = plan::elementName(function.signature.tensors.back().type);
     }
     auto executable = runtime::Executable::create(std::move(function));
     Status status = executable.status();
     if (status.ok())
-      status = FunctionRunner(testCase, request, machine, **executable, record)
+      status = FunctionRunner(testCase, request, machine, **executable,
+                              watchdog, record)
                    .run();
     record.wrong = !record.comparison.passed();
     record.failure =
         record.wrong ? record.comparison.failure() : status.message();
+    record.outOfMemory =
+        !record.wrong && status.code() == EINSUM_ERROR_OUT_OF_MEMORY;
+    // After a kernel's fault, every later call in the process fails too.
+    if (!status.ok() && machine.isReal() &&
+        !machine.gpu()->synchronize().ok()) {
+      record.cause = "fault";
+      break;
+    }
   }
   return records;
 }

@@ -6,6 +6,7 @@
 #include "Arguments.h"
 #include "Machine.h"
 #include "Report.h"
+#include "Watchdog.h"
 
 namespace einsum::run {
 
@@ -13,6 +14,10 @@ struct Request {
   CompileOptions options;
   ArgumentFlags arguments;
   bool check = false, time = false, profile = false, ptxas = false;
+  /// Makes the call this many times, which must all give the same bits.
+  size_t repeat = 1;
+  /// Runs the call on the simulator too, which must give the GPU's bits.
+  bool compareBits = false;
   /// Simulates every block, however long that takes.
   bool whole = false;
   /// Simulates this many blocks of each launch, however small it is.
@@ -31,7 +36,8 @@ struct Request {
 
 /// A record for each function. Failures are in the records.
 std::vector<Record> runCase(Case testCase, const std::string &target,
-                            const Request &request, const Machine &machine);
+                            const Request &request, const Machine &machine,
+                            Watchdog &watchdog);
 
 } // namespace einsum::run
 

@@ -5,6 +5,9 @@
 #include "einsum/Compiler/Spelling.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
+
+#include <filesystem>
 
 namespace einsum::run {
 namespace {
@@ -15,7 +18,10 @@ constexpr int64_t suiteVersion = 1;
 
 /// The keys of a case, as they are written.
 struct Entry {
-  std::string name, group, subscripts, target, expect = "ok";
+  std::string name, group, subscripts, file, target, expect = "ok";
+  std::string schedule;
+  std::vector<std::string> disable;
+  std::optional<int64_t> memoryLimit;
   std::vector<Shape> shapes;
   std::string dtype = "f32", precision = "ieee";
   std::vector<std::string> dtypes;
@@ -29,8 +35,16 @@ struct Entry {
 bool fromJSON(const json::Value &value, Entry &entry, json::Path path) {
   json::ObjectMapper keys(value, path);
   Adjustments &adjustments = entry.adjustments;
-  return keys && keys.map("subscripts", entry.subscripts) &&
-         keys.map("shapes", entry.shapes) &&
+  if (!keys)
+    return false;
+  const json::Object &object = *value.getAsObject();
+  bool isFunction = object.get("file") && !object.get("subscripts");
+  return (isFunction ? keys.map("file", entry.file)
+                     : keys.map("subscripts", entry.subscripts) &&
+                           keys.map("shapes", entry.shapes)) &&
+         keys.mapOptional("schedule", entry.schedule) &&
+         keys.mapOptional("disable", entry.disable) &&
+         keys.map("memory_limit", entry.memoryLimit) &&
          keys.mapOptional("name", entry.name) &&
          keys.mapOptional("group", entry.group) &&
          keys.mapOptional("target", entry.target) &&
@@ -87,15 +101,31 @@ Result<EinsumSpec> describeEinsum(const Entry &entry) {
   return spec;
 }
 
-Result<Case> makeCase(const Entry &entry) {
-  Result<EinsumSpec> spec = describeEinsum(entry);
-  EINSUM_TRY(spec.status());
+Result<Source> readSource(const Entry &entry, llvm::StringRef folder) {
+  if (entry.file.empty()) {
+    Result<EinsumSpec> spec = describeEinsum(entry);
+    EINSUM_TRY(spec.status());
+    return Source(std::move(*spec));
+  }
+  std::string path = std::filesystem::path(folder.str()) / entry.file;
+  auto file = readFile(path, maxSourceBytes);
+  EINSUM_TRY(file.status());
+  return Source(MLIRText{(*file)->getBuffer().str(), path});
+}
+
+Result<Case> makeCase(const Entry &entry, llvm::StringRef folder) {
+  Result<Source> source = readSource(entry, folder);
+  EINSUM_TRY(source.status());
   if (entry.expect != "ok" && entry.expect != "error")
     return refuse("'expect' must be \"ok\" or \"error\"");
-  Case result = {.name = entry.name.empty() ? entry.subscripts : entry.name,
+  Case result = {.name = entry.name.empty() ? entry.subscripts + entry.file
+                                            : entry.name,
                  .group = entry.group,
-                 .source = std::move(*spec),
+                 .source = std::move(*source),
                  .adjustments = entry.adjustments,
+                 .schedule = entry.schedule,
+                 .disabled = entry.disable,
+                 .memoryLimit = entry.memoryLimit,
                  .expectsRefusal = entry.expect == "error",
                  .expectedShape = entry.outputShape};
   EINSUM_TRY(readType(entry.outputDtype, result.expectedType));
@@ -131,7 +161,7 @@ Result<std::vector<Case>> readSuite(const std::string &fileName) {
     return refuse(fileName + ": " + entries.status().message());
   std::vector<Case> cases;
   for (const Entry &entry : *entries) {
-    Result<Case> made = makeCase(entry);
+    Result<Case> made = makeCase(entry, llvm::sys::path::parent_path(fileName));
     if (!made.ok())
       return refuse(fileName + ": cases[" + std::to_string(cases.size()) +
                     "]: " + made.status().message());

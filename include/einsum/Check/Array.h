@@ -60,6 +60,8 @@ public:
     return storage.get() + start + offset * elementBytes;
   }
 
+  bool hasSameBytes(const Array &other) const;
+
   /// Floating-point parts are uniform in (-1, 1), integers take any value, and
   /// a boolean is true with probability `density`.
   void randomize(uint64_t seed, double density = 0.5);

@@ -48,19 +48,27 @@ public:
   /// Gives the tensors that the call writes, in the signature's order.
   Result<std::vector<Array>> execute() const;
 
-  /// The median, over batches of calls between two events, of the time a call.
+  /// Makes the call `count` more times, each on what `upload` left. Gives how
+  /// many of them wrote other bits than `first`, which `execute` gave.
+  Result<size_t> countUnlike(std::span<const Array> first, size_t count) const;
+
+  /// The time of a call, from replays of a graph that holds a batch of calls.
   Result<Timing> time() const;
 
 private:
   runtime::Call callOn(size_t copy) const;
-  Result<double> timeBatch(size_t firstCopy, size_t calls, runtime::Event start,
-                           runtime::Event end) const;
+  /// Poisons the workspace, and the first copy of the outputs, and copies there
+  /// the tensors that the call updates and, if asked, those that it only reads.
+  Status reset(bool inputs) const;
+  /// The time of a call in each of `replays` replays, after one to warm up.
+  Result<std::vector<double>> replay(size_t calls, size_t replays) const;
 
   const runtime::Executable &executable;
   const runtime::Device &device;
   const Arguments &arguments;
   std::vector<runtime::DeviceBuffer> buffers;
   runtime::DeviceBuffer workspace;
+  bool poisons = true;
   /// For each copy of the tensors, their addresses.
   std::vector<std::vector<runtime::DeviceAddress>> addresses;
   std::vector<std::complex<double>> scalarStorage;
@@ -72,6 +80,11 @@ private:
 void checkCoverage(const Array &before, const Array &after,
                    const plan::Tensor &tensor, bool sampled,
                    Comparison &comparison);
+
+/// Fails `comparison` at each element of `actual` whose bits are not those of
+/// `expected`. All NaNs count as equal.
+void compareBits(const Array &actual, const Array &expected,
+                 const std::string &name, Comparison &comparison);
 
 /// Compares what two schedules of `function` wrote for the same arguments,
 /// allowing for another order of its sums. The function must have its steps.

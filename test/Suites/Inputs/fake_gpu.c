@@ -5,16 +5,29 @@
 // With SLOW_START, the first that is loaded takes a thousand seconds more.
 // From load number TAMPER_AFTER on, counted from 0, each TAMPER_FROM in the PTX
 // is replaced by TAMPER_TO, which must be no longer.
+//
+// These variables hold text, and spoil the modules whose PTX has that text:
+//   HANG_ON   waiting for the device never ends
+//   FAULT_ON  waiting for it fails, then and ever after
+//   CRASH_ON  loading kills the process
+//   FLAKY_ON  the third copy to the host has a wrong bit
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef int (*Load)(void **, const void *, unsigned, int *, void **);
+typedef int (*Copy)(void *, unsigned long long, size_t, void *);
 
 static size_t bytes;
-static int loads;
+static int loads, hangs, faults, copiesToSpoil;
+
+static int names(const char *variable, const char *text) {
+  return getenv(variable) && strstr(text, getenv(variable));
+}
 
 int cuModuleLoadDataEx(void **module, const void *image, unsigned count,
                        int *options, void **values) {
@@ -22,12 +35,34 @@ int cuModuleLoadDataEx(void **module, const void *image, unsigned count,
   const char *after = getenv("TAMPER_AFTER");
   char *text = strdup(image);
   bytes = strlen(text);
+  if (names("CRASH_ON", text))
+    raise(SIGKILL);
+  hangs = names("HANG_ON", text);
+  faults |= names("FAULT_ON", text);
+  copiesToSpoil = names("FLAKY_ON", text) ? 3 : 0;
   if (loads++ >= (after ? atoi(after) : 0) && from)
     for (char *at = text; (at = strstr(at, from)); at += strlen(from))
       memcpy(memset(at, ' ', strlen(from)), to, strlen(to));
   Load load = (Load)dlsym(RTLD_NEXT, "cuModuleLoadDataEx");
   int result = load(module, text, count, options, values);
   free(text);
+  return result;
+}
+
+int cuCtxSynchronize(void) {
+  const int illegalAddress = 700;
+  while (hangs)
+    pause();
+  return faults ? illegalAddress
+                : ((int (*)(void))dlsym(RTLD_NEXT, "cuCtxSynchronize"))();
+}
+
+int cuMemcpyDtoHAsync_v2(void *to, unsigned long long from, size_t size,
+                         void *stream) {
+  Copy copy = (Copy)dlsym(RTLD_NEXT, "cuMemcpyDtoHAsync_v2");
+  int result = copy(to, from, size, stream);
+  if (--copiesToSpoil == 0)
+    *(char *)to ^= 1;
   return result;
 }
 
