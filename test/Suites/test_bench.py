@@ -1,9 +1,8 @@
-"""einsum-bench and the GPU kit, with the simulator in the GPU's place."""
+"""einsum-bench, with the simulator in the GPU's place."""
 
 import importlib.util
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -65,6 +64,32 @@ def test_times_on_a_gpu_unless_told_otherwise(bench, fake_gpu, tmp_path):
     assert "counted" not in report and report["device"] != "simulator"
     assert all(tables.seconds_of(row, "einsumc") for row in report["timed"])
     assert len(report["timed"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("flag", "outcome"), [("--time-limit=3", "hang"), ("--minutes=0.03", "not reached")]
+)
+def test_a_kernel_that_hangs_fails_the_run(
+    bench, fake_gpu, tmp_path, monkeypatch, flag, outcome
+):
+    product = {"name": "stuck", "subscripts": "i,i->i", "shapes": [[9], [9]]}
+    (tmp_path / "mine.json").write_text(json.dumps([product]))
+    monkeypatch.setenv("HANG_ON", "mul.rn.f32")
+    ended = bench("mine.json", "--peers=", flag, driver=fake_gpu)
+    assert ended.returncode == 1 and f"| stuck f32 | {outcome}: " in ended.stdout
+
+
+def test_a_peer_that_hangs_is_reported(bench, fake_gpu, tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text(
+        "import signal, unittest.mock\n"
+        "__version__, cuda = 0, unittest.mock.Mock()\n"
+        "def __getattr__(name):\n"
+        "    return signal.pause() if name == 'backends' else None\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    flags = "--peers=torch", "--dtype=f32", "--time-limit=3"
+    [row] = read_report(bench("mine.json", *flags, driver=fake_gpu), tmp_path)["timed"]
+    assert row["times"]["torch"]["cause"] == "hang"
 
 
 def test_a_peer_that_cannot_start_is_reported(bench, fake_gpu, tmp_path, monkeypatch):
@@ -164,40 +189,3 @@ def test_the_main_loop_is_the_innermost_one_with_arithmetic():
     ]
     listing = "".join(f" /*{16 * i:04x}*/ {text} ;\n" for i, text in enumerate(code))
     assert sass.main_loop(listing) == sass.Loop(5, 2, 64 * 128 * 8 + 16 * 16 * 16)
-
-
-@needs_cuda_tools
-@pytest.mark.full
-def test_the_kit_is_small_and_needs_only_glibc_and_a_driver(build_dir, tmp_path):
-    if "EINSUM_SANITIZE:STRING=\n" not in (build_dir / "CMakeCache.txt").read_text():
-        pytest.skip("a sanitizer's build is neither small nor static")
-    subprocess.run(["cmake", "--build", build_dir, "-t", "einsum-gpu-kit"], check=True)
-    archive = build_dir / "einsumc-kit.tar.gz"
-    assert archive.stat().st_size < 40e6
-    shutil.unpack_archive(archive, tmp_path / "a b")
-    kit = tmp_path / "a b/einsumc-kit"
-    linked = subprocess.check_output(["ldd", kit / "bin/einsum-run"], text=True)
-    glibc = ("linux-vdso", "libc.", "libm.", "libdl.", "librt.", "libpthread", "/lib")
-    assert all(line.strip().startswith(glibc) for line in linked.splitlines()), linked
-
-    folder = kit / "share/einsumc/suites"
-    suites = sorted(set(folder.glob("*.json")) - {folder / "fusion.json"})
-    assert len(suites) == 4
-    for suite in suites:
-        suite.write_text(json.dumps(SUITE))
-    driver = {"EINSUM_CUDA_DRIVER": str(kit / "lib/libeinsum_sim.so")}
-    subprocess.run([kit / "run"], cwd=tmp_path, env=driver, check=True)
-    reports = [json.loads((tmp_path / "results" / s.name).read_text()) for s in suites]
-    assert [len(report["results"]) for report in reports] == [1, 4, 3, 1]
-    command = [sys.executable, "-S", kit / "bin/einsum-bench", "--measure=timed"]
-    subprocess.run(
-        [*command, f"--case={HOSTILE}"], cwd=tmp_path, env=driver, check=True
-    )
-
-    # A spoilt copy shows that the kit's own libdevice is read, not this machine's.
-    command[-1:] = ["--measure=counted", "--case=rbf-million", "--target=90"]
-    driver["EINSUM_PTXAS"] = jobs.find_cuda_tool("ptxas")
-    subprocess.run(command, cwd=tmp_path, env=driver, check=True)
-    (kit / "share/einsumc/libdevice.10.bc").write_text("spoilt")
-    ended = subprocess.run(command, cwd=tmp_path, env=driver, capture_output=True)
-    assert b"as libdevice" in ended.stdout

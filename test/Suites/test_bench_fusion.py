@@ -143,8 +143,8 @@ def timer(tmp_path, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setattr(worker, "MAX_COPIES", 2)
     library = libraries.Torch("cpu")
-    library.seconds = lambda work: 1.0
-    monkeypatch.setattr(worker, "Torch", lambda: library)
+    library.time = lambda function, copies, calls, batches: [1.0] * batches
+    monkeypatch.setattr(worker, "Torch", lambda captures: library)
     return worker.Timer(library, tmp_path / "lock")
 
 

@@ -36,10 +36,10 @@ class NumPy(libraries.Host):
 
         return function
 
-    def seconds(self, work):
+    def time(self, function, copies, calls, batches):
         before = len(self.calls)
-        work()
-        return 1e-3 * max(len(self.calls) - before, 1)
+        libraries.call_in_turn(function, copies, calls)
+        return [1e-3 * max((len(self.calls) - before) / calls, 1)] * batches
 
     def release(self):
         self.calls.clear()
@@ -49,6 +49,9 @@ class NumPy(libraries.Host):
 
     def address(self, array):
         return array.ctypes.data
+
+    def stream(self):
+        return 0
 
     def gemm(self, dtype):
         return lambda a, b, c: self.calls.extend([a.shape] * 3)
@@ -83,11 +86,12 @@ def test_the_peers_can_express_every_standard_einsum():
         Problem.of({**MATMUL, "layouts": ["fortran"]})
 
 
-def test_times_one_call_on_rotating_buffers(timer):
+def test_times_one_call_on_rotating_buffers(timer, monkeypatch):
+    monkeypatch.setattr(worker, "BATCH_SECONDS", 7e-3)
     problem = Problem.of(MATMUL)
     result = timer.measure(problem, timer.library.einsum(problem), takes_result=False)
     assert result["status"] == "ok" and result["time"]["seconds"] == 1e-3
-    calls = timer.library.calls[1:]
+    calls = timer.library.calls[-7:]
     assert len(set(calls)) == 3 and all(a != b for a, b in zip(calls, calls[1:]))
 
 
@@ -136,7 +140,7 @@ def test_libraries_give_right_results_in_every_type(timer, name):
         pytest.skip(f"needs {name}")
     library = {"torch": libraries.Torch, "jax": libraries.Jax}[name]("cpu")
     if name == "torch":
-        library.seconds = timer.library.seconds
+        library.time = timer.library.time
     timer.library = library
     for dtype in TYPES:
         problem = Problem.of({**MATMUL, "dtype": dtype})

@@ -6,21 +6,19 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from . import counted, matmul, orders, plot, tables, timed
-from .jobs import Setting, describe_exit
+from .jobs import CASE_SECONDS, Setting, describe_exit
 from .outputs import check_results, replace_file
-from .suites import FOLDER, STANDARD, BenchError, Json, find_suite, load_cases
+from .suites import STANDARD, BenchError, Json, find_suite, load_cases
 
 REPORT_VERSION = 1
-SAVE_SECONDS = 5
+SAVE_SECONDS, START_SECONDS = 5, 10
 #: More processes than this would wait for the GPU, and fill the host's memory.
-MAX_JOBS = 8
-#: The GPU kit's copy, since its machine may have no CUDA Toolkit.
-LIBDEVICE = FOLDER.parent / "libdevice.10.bc"
+MAX_JOBS = 12
 
 
 class Parser(argparse.ArgumentParser):
@@ -30,6 +28,26 @@ class Parser(argparse.ArgumentParser):
 
 def words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 < (value := kind(text)) < 1e4:
+            raise argparse.ArgumentTypeError("it must lie between 0 and 10,000")
+        return value
+
+    return number
+
+
+def add_limits(parser: argparse.ArgumentParser) -> None:
+    jobs = min(len(os.sched_getaffinity(0)), MAX_JOBS)
+    for flag, kind, default, meaning in (
+        ("--minutes", float, 8, "the limit on the time with the GPU"),
+        ("--time-limit", float, CASE_SECONDS, "the seconds that one case may take"),
+        ("--jobs", int, jobs, "the processes to run at once"),
+    ):
+        meaning += " (default: %(default)s)"
+        parser.add_argument(flag, type=positive(kind), default=default, help=meaning)
 
 
 def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -56,10 +74,7 @@ def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
         help="the chips to count and compile for (default: sm_80,sm_90a)",
     )
     add("--peers", type=words, help=f"of {', '.join(timed.PEERS)} (default: installed)")
-    add("--minutes", type=float, default=8, help="the limit on timing (default: 8)")
-    add(
-        "--jobs", type=int, default=min(os.cpu_count() or 1, MAX_JOBS), help="processes"
-    )
+    add_limits(parser)
     add(
         "-o",
         "--output",
@@ -71,15 +86,21 @@ def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
     for flag, known in (("measure", tuple(tables.TABLES)), ("peers", timed.PEERS)):
         for name in set(getattr(options, flag) or ()) - set(known):
             parser.error(f"--{flag} takes {', '.join(known)}, not '{name}'")
-    if not (options.jobs >= 1 and 0 < options.minutes < 1e4 and options.target):
-        parser.error("--jobs and --minutes must be positive, and --target not empty")
+    if not options.target:
+        parser.error("--target must not be empty")
     return options
 
 
 def probe(setting: Setting, *flags: str) -> Json:
     """einsum-run's report on a trivial case, which it reads and checks `flags` for."""
     command = [setting.program("einsum-run"), "i->i", "--shapes=1", "--json=-", *flags]
-    ended = subprocess.run(command, capture_output=True)
+    # A driver may hang as it starts, before the limit on a case applies.
+    seconds = setting.case_seconds + START_SECONDS
+    command.append(f"--time-limit={seconds / 2}")
+    try:
+        ended = subprocess.run(command, capture_output=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        raise BenchError(f"the driver hangs: no answer in {seconds:.0f} s") from None
     if ended.returncode != 0:
         raise BenchError(describe_exit(ended.returncode, ended.stderr))
     report: Json = json.loads(ended.stdout)
@@ -125,11 +146,9 @@ def run(programs: Path, options: argparse.Namespace) -> bool:
     cases = load_cases(options.suites or STANDARD, options.case, options.dtype)
     sources = [Path(case.entry["file"]) for case in cases if case.is_function]
     check_results(options.output, [*map(find_suite, options.suites), *sources])
-    if LIBDEVICE.is_file() and not os.environ.get("EINSUM_LIBDEVICE"):
-        os.environ["EINSUM_LIBDEVICE"] = str(LIBDEVICE)
     results = Results(options.output)
     report = results.report
-    setting = Setting(programs, options.jobs, results.save_at_times)
+    setting = Setting(programs, options.jobs, results.save_at_times, options.time_limit)
     machine = probe(
         setting, *(["--time"] if "timed" in (options.measure or ()) else [])
     )
@@ -142,12 +161,14 @@ def run(programs: Path, options: argparse.Namespace) -> bool:
     targets = [result["target"] for result in spelled["results"]]
     peers = choose_peers(options.peers) if "timed" in parts else ()
 
+    def time_all(rows: list[Json]) -> None:
+        rows += [{**case.describe(), "times": {}} for case in cases]
+        timed.time_all(setting, cases, peers, 60 * options.minutes, rows)
+
     # A child's peak memory starts at its parent's, so compiling is measured first.
-    measures = {
+    measures: dict[str, Callable[[list[Json]], None]] = {
         "compile": lambda rows: counted.time_compiler(setting, cases, targets, rows),
-        "timed": lambda rows: timed.time_all(
-            setting, cases, peers, 60 * options.minutes, rows
-        ),
+        "timed": time_all,
         "counted": lambda rows: counted.count(setting, cases, targets, rows),
         "matmul": lambda rows: matmul.compare(setting, options.dtype, targets, rows),
     }

@@ -95,14 +95,15 @@ class CuTensor:
 
             def run(*tensors: Array) -> Array:
                 *read, result = (c_void_p(self.host.address(x)) for x in tensors)
+                stream = c_void_p(self.host.stream())
                 if len(read) == 1:
-                    self.call("Permute", plan, one, *read, result, None)
+                    self.call("Permute", plan, one, *read, result, stream)
                     return tensors[-1]
                 if not workspace:
                     workspace.append(self.host.empty(size.value))
                 scratch = c_void_p(self.host.address(workspace[0]))
                 written = (zero, result, result, scratch, size)
-                self.call("Contract", plan, one, *read, *written, None)
+                self.call("Contract", plan, one, *read, *written, stream)
                 return tensors[-1]
 
             yield run

@@ -1,9 +1,11 @@
 """Runs cases in other processes, so that a crash or a hang costs one case."""
 
+import contextlib
 import importlib.util
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -17,6 +19,7 @@ from .suites import BenchError, Json
 
 #: Takes entries and a deadline, and gives the results of those that it reached.
 Runner = Callable[[Sequence[Json], float | None], list[Json]]
+CASE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Setting:
     jobs: int
     #: Called whenever the report has grown.
     save: Callable[[], None]
+    #: The time limit of a case that uses the GPU.
+    case_seconds: float = CASE_SECONDS
 
     def program(self, name: str) -> str:
         path = self.programs / name
@@ -76,13 +81,34 @@ def describe_exit(status: int, log: bytes) -> str:
     return lines[-1].removeprefix("error: ") if lines else f"exit status {status}"
 
 
+def run_process(
+    command: Sequence[str | Path], log: Path, timeout: float | None
+) -> int | None:
+    """The exit status, or None if it was killed at the timeout. Its output goes to a
+    file, since a pipe would stay open for as long as any of its children live."""
+    with log.open("wb") as file:
+        child = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+        )
+    try:
+        return child.wait(timeout)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        # A process that is stuck in the driver may outlive even this.
+        child.kill()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(2)
+
+
 def run_batch(
     command: Sequence[str], entries: Sequence[Json], deadline: float | None
 ) -> list[Json]:
     """One result for each entry, or for as many as the deadline allows.
 
     The command takes --suite and --json as einsum-run does. It keeps its report
-    up to date, so a process that ends early is started again on the rest.
+    up to date, so a process that ends early is started again on the rest. It
+    may let SIGALRM end it at a case's time limit.
     """
     results: list[Json] = []
     while len(results) < len(entries):
@@ -92,18 +118,15 @@ def run_batch(
         with tempfile.TemporaryDirectory(prefix="einsum-bench") as folder:
             suite, report = Path(folder, "suite.json"), Path(folder, "report.json")
             suite.write_text(json.dumps(entries[len(results) :]))
-            try:
-                ended = subprocess.run(
-                    [*command, f"--suite={suite}", f"--json={report}"],
-                    capture_output=True,
-                    timeout=timeout,
-                )
-            except subprocess.TimeoutExpired:
-                ended = None
+            log, files = Path(folder, "log"), [f"--suite={suite}", f"--json={report}"]
+            status = run_process([*command, *files], log, timeout)
             if report.exists():
                 results += json.loads(report.read_text())["results"]
-            elif ended:
-                message = describe_exit(ended.returncode, ended.stderr)
+            if status == -signal.SIGALRM and len(results) < len(entries):
+                message = "it had not finished at the time limit"
+                results.append({"status": "error", "cause": "hang", "message": message})
+            elif status is not None and not report.exists():
+                message = describe_exit(status, log.read_bytes())
                 message = message.removeprefix(f"{suite}: ").removeprefix("cases[0]: ")
                 results.append({"status": "error", "message": message})
     return results

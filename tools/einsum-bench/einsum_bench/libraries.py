@@ -1,9 +1,12 @@
 """PyTorch, CuPy and JAX behind one interface: arrays, einsum and a clock."""
 
+import collections
+import itertools
 import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +15,18 @@ from .problem import TYPES, Problem, Unsupported
 
 Array = Any
 Function = Callable[..., Array]
+#: The arguments of a call, several times over, so that they do not stay in L2.
+Copies = Sequence[Sequence[Array]]
+
+
+def call_in_turn(function: Function, copies: Copies, calls: int) -> Sequence[Array]:
+    """Keeps a result for each copy alive, so that the results' memory rotates too."""
+    arguments = itertools.islice(itertools.cycle(copies), calls)
+    return collections.deque(itertools.starmap(function, arguments), len(copies))
 
 
 class Library(ABC):
     version: str
-    #: Long enough that the clock's own cost does not count.
-    batch_seconds = 2e-3
 
     @abstractmethod
     def random(self, shape: Sequence[int], dtype: str) -> Array:
@@ -31,8 +40,13 @@ class Library(ABC):
         """From the operands to a new row-major result, as einsumc gives."""
 
     @abstractmethod
-    def seconds(self, work: Callable[[], Array]) -> float:
-        """The GPU's time for what `work` queues, which returns its last result."""
+    def time(
+        self, function: Function, copies: Copies, calls: int, batches: int
+    ) -> list[float]:
+        """The GPU's time for a call, in each of `batches` of about `calls` calls.
+
+        None of it is Python's. The function has been called once already.
+        """
 
     @abstractmethod
     def release(self) -> None:
@@ -50,6 +64,10 @@ class Host(Library):
     def address(self, array: Array) -> int: ...
 
     @abstractmethod
+    def stream(self) -> int:
+        """The handle of the current one."""
+
+    @abstractmethod
     def gemm(self, dtype: str) -> Function:
         """Takes the two factors and the product."""
 
@@ -58,10 +76,14 @@ class Host(Library):
 
 
 class Torch(Host):
-    def __init__(self, device: str = "cuda") -> None:
+    def __init__(self, device: str = "cuda", captures: bool = True) -> None:
+        """`captures` is off for functions that launch outside PyTorch's stream."""
         import torch
 
-        self.torch, self.device = torch, device
+        self.torch, self.device, self.captures = torch, device, captures
+        if device == "cuda" and captures:
+            # The default stream cannot be captured.
+            torch.cuda.set_stream(torch.cuda.Stream())
         self.version = f"PyTorch {torch.__version__}"
 
     def random(self, shape: Sequence[int], dtype: str) -> Array:
@@ -80,13 +102,25 @@ class Torch(Host):
         einsum, subscripts = self.torch.einsum, problem.subscripts
         return lambda *operands: einsum(subscripts, *operands).contiguous()
 
-    def seconds(self, work: Callable[[], Array]) -> float:
-        start, end = (self.torch.cuda.Event(enable_timing=True) for _ in range(2))
-        start.record()
-        work()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) / 1e3
+    def time(
+        self, function: Function, copies: Copies, calls: int, batches: int
+    ) -> list[float]:
+        cuda = self.torch.cuda
+        replay = partial(call_in_turn, function, copies, calls)
+        if self.captures:
+            graph = cuda.CUDAGraph()
+            graph.capture_begin()
+            try:
+                replay()
+            finally:
+                graph.capture_end()
+            replay = graph.replay
+        events = [cuda.Event(enable_timing=True) for _ in range(batches + 1)]
+        for event in events:
+            replay()
+            event.record()
+        events[-1].synchronize()
+        return [a.elapsed_time(b) / 1e3 / calls for a, b in itertools.pairwise(events)]
 
     def release(self) -> None:
         self.torch.cuda.synchronize()
@@ -98,6 +132,9 @@ class Torch(Host):
     def address(self, array: Array) -> int:
         return int(array.data_ptr())
 
+    def stream(self) -> int:
+        return int(self.torch.cuda.current_stream().cuda_stream)
+
     def gemm(self, dtype: str) -> Function:
         self.torch.backends.cuda.matmul.allow_tf32 = dtype == "tf32"
         return lambda a, b, c: self.torch.mm(a, b, out=c)
@@ -107,10 +144,21 @@ class Torch(Host):
 
 
 class CuPy(Host):
+    """CuPy refuses to capture cuBLAS. So each batch is queued behind a kernel that
+    waits, and the GPU starts on it only when Python has finished."""
+
+    WAIT = """extern "C" __global__ void wait(long long clocks) {
+        for (long long end = clock64() + clocks; clock64() < end;);
+    }"""
+    #: No chip's clock is faster.
+    CLOCK_HZ = 3.2e9
+    #: More launches might fill the driver's queue, which stops the host.
+    MAX_CALLS = 32
+
     def __init__(self) -> None:
         import cupy
 
-        self.cupy = cupy
+        self.cupy, self.wait = cupy, cupy.RawKernel(self.WAIT, "wait")
         self.version = f"CuPy {cupy.__version__}"
 
     def random(self, shape: Sequence[int], dtype: str) -> Array:
@@ -131,13 +179,22 @@ class CuPy(Host):
             cupy.einsum(subscripts, *operands, optimize=True), order="C"
         )
 
-    def seconds(self, work: Callable[[], Array]) -> float:
-        start, end = self.cupy.cuda.Event(), self.cupy.cuda.Event()
-        start.record()
-        work()
-        end.record()
-        end.synchronize()
-        return float(self.cupy.cuda.get_elapsed_time(start, end)) / 1e3
+    def time(
+        self, function: Function, copies: Copies, calls: int, batches: int
+    ) -> list[float]:
+        cuda, calls = self.cupy.cuda, min(calls, self.MAX_CALLS)
+        host_seconds, times = 0.0, []
+        for _ in range(batches + 1):
+            start, end = cuda.Event(), cuda.Event()
+            self.wait((1,), (1,), (np.int64(1.5 * host_seconds * self.CLOCK_HZ),))
+            before = time.perf_counter()
+            start.record()
+            call_in_turn(function, copies, calls)
+            end.record()
+            host_seconds = time.perf_counter() - before
+            end.synchronize()
+            times.append(cuda.get_elapsed_time(start, end) / 1e3 / calls)
+        return times[1:]
 
     def release(self) -> None:
         self.cupy.cuda.Device().synchronize()
@@ -148,6 +205,9 @@ class CuPy(Host):
 
     def address(self, array: Array) -> int:
         return int(array.data.ptr)
+
+    def stream(self) -> int:
+        return int(self.cupy.cuda.get_current_stream().ptr)
 
     def gemm(self, dtype: str) -> Function:
         self.require_ieee(dtype)
@@ -163,9 +223,10 @@ class CuPy(Host):
 
 
 class Jax(Library):
-    """JAX keeps its stream to itself, so the host's clock times longer batches."""
+    """JAX keeps its stream to itself. So several calls are compiled as one program,
+    which XLA replays as a graph, and the host's clock times longer batches."""
 
-    batch_seconds = 1e-2
+    MAX_CALLS, BATCH_FACTOR = 16, 5
 
     def __init__(self, platform: str = "gpu") -> None:
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -195,12 +256,18 @@ class Jax(Library):
         )
         return function
 
-    def seconds(self, work: Callable[[], Array]) -> float:
-        for array in self.jax.live_arrays():
-            array.block_until_ready()
-        start = time.perf_counter()
-        work().block_until_ready()
-        return time.perf_counter() - start
+    def time(
+        self, function: Function, copies: Copies, calls: int, batches: int
+    ) -> list[float]:
+        # XLA would merge two calls on the same arrays.
+        copies = copies[: min(calls, self.MAX_CALLS)]
+        program = self.jax.jit(lambda copies: [function(*each) for each in copies])
+        runs, times = -(-self.BATCH_FACTOR * calls // len(copies)), []
+        for _ in range(batches + 1):
+            start = time.perf_counter()
+            self.jax.block_until_ready(call_in_turn(program, [[copies]], runs)[-1])
+            times.append((time.perf_counter() - start) / (runs * len(copies)))
+        return times[1:]
 
     def release(self) -> None:
         self.jax.clear_caches()

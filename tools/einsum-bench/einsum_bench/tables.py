@@ -9,6 +9,7 @@ from .timed import OURS, PEERS
 #: The counted figures that must stay under their targets; the rest must reach them.
 CEILINGS = ("shared", "dram", "spill", "stack", "notes")
 RATIOS = ("shared", "load", "store", "coalescing", "reuse", "useful", "dram", "busy")
+NOT_REACHED = {"status": "not reached", "message": "the time ran out before it"}
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -211,7 +212,7 @@ def timed_tables(rows: Sequence[Json]) -> tuple[str, str]:
             return f"{seconds * 1e6:.1f}"
         if contender not in row.get("contenders", [contender]):
             return "-"
-        return str(row["times"].get(contender, {}).get("status", "not reached"))
+        return outcome(row["times"].get(contender, NOT_REACHED))
 
     summary = table(
         "Timed: the speed of einsumc over each peer's, as a geometric mean",
@@ -239,14 +240,25 @@ TABLES: dict[str, Callable[[Sequence[Json]], tuple[str, str]]] = {
 }
 
 
+def outcome(result: Json) -> str:
+    """ "ok", or what went wrong: "wrong", "hang", "fault", "not reached" and so on."""
+    return str(result.get("cause", result["status"]))
+
+
+def own_results(row: Json) -> list[Json]:
+    """Those of einsumc in a timed row. Its unfused timing may be left out."""
+    times = {"einsumc": NOT_REACHED, **row["times"]}
+    return [times[contender] for contender in OURS if contender in times]
+
+
 def failures(report: Json) -> list[tuple[str, str, str]]:
     """The part, the case and the message of each fault that is not a timed peer's."""
     return [
-        (part, label(row), result["message"])
+        (part, label(row), f"{outcome(result)}: {result['message']}")
         for part in TABLES
         for row in report.get(part, [])
-        for result in (map(row["times"].get, OURS) if part == "timed" else [row])
-        if result and result["status"] != "ok"
+        for result in (own_results(row) if part == "timed" else [row])
+        if result["status"] != "ok"
     ]
 
 

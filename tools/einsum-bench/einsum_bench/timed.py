@@ -21,11 +21,12 @@ class Turn:
     """One contender's time with the einsums, or with the functions."""
 
     contender: str
-    #: Of the time that is left. What one turn does not use passes to the rest.
-    share: int
+    #: A peer's share of the time that is left. What one turn does not use passes to
+    #: the rest. einsumc has none: it may take all, since its cases are checks too.
+    share: int | None
     functions: bool = False
-    #: One that spends most of its time on the host runs in several processes, which
-    #: take turns on the GPU. Each gets so many cases, to repay its start.
+    #: Processes take turns on the GPU, so that it is busy while they compile and
+    #: check. Each gets so many cases, to repay its start. None means one process.
     batch: int | None = None
 
     def takes(self, case: Case) -> bool:
@@ -38,16 +39,16 @@ class Turn:
 
 #: In the order of running.
 TURNS = (
-    Turn("einsumc", 8, batch=8),
-    Turn("floor", 3),
-    Turn("torch", 4),
-    Turn("cutensor", 3),
-    Turn("cupy", 2),
+    Turn("einsumc", None, functions=True, batch=1),
+    Turn("einsumc", None, batch=6),
+    Turn("torch", 8, batch=101),
+    Turn("floor", 5, batch=101),
+    Turn("torch", 2, functions=True),
+    Turn("cutensor", 4),
+    Turn("unfused", 2, functions=True, batch=1),
+    Turn("cupy", 3, batch=101),
     Turn("jax", 3),
     Turn("cutensor-jit", 3, batch=8),
-    Turn("einsumc", 2, functions=True, batch=1),
-    Turn("unfused", 1, functions=True, batch=1),
-    Turn("torch", 1, functions=True),
     Turn("keops", 1, functions=True),
     Turn("torch-compile", 3, functions=True),
 )
@@ -90,8 +91,9 @@ def fair_order(cases: Sequence[Case]) -> list[int]:
 
 
 def runner_of(setting: Setting, turn: Turn, lock: str) -> Runner:
+    flags = [f"--lock={lock}", f"--time-limit={setting.case_seconds}"]
     if turn.contender in OURS:
-        command = [setting.program("einsum-run"), "--time", f"--lock={lock}"]
+        command = [setting.program("einsum-run"), "--time", "--repeat=2", *flags]
         if not turn.functions:
             return partial(run_batch, [*command, "--check"])
         flags = [functions.UNFUSED] if turn.contender == "unfused" else []
@@ -100,7 +102,7 @@ def runner_of(setting: Setting, turn: Turn, lock: str) -> Runner:
     start += "from einsum_bench.worker import main; main()"
     package_folder = str(Path(__file__).resolve().parent.parent)
     command = [sys.executable, "-c", start, package_folder, turn.contender]
-    return partial(run_batch, [*command, f"--lock={lock}"])
+    return partial(run_batch, command + flags)
 
 
 def time_all(
@@ -108,24 +110,30 @@ def time_all(
     cases: Sequence[Case],
     peers: Sequence[str],
     seconds: float,
-    rows: list[Json],
+    rows: Sequence[Json],
 ) -> None:
-    """Adds a row for each case. Its `times` hold the contenders that reached it."""
-    rows += [{**case.describe(), "times": {}} for case in cases]
+    """`rows` has one for each case, whose `times` hold the contenders that reached it.
+    Times that are there from an earlier call are kept."""
     order = fair_order(cases)
+    entered = [turn for turn in TURNS if turn.contender in (*OURS, *peers)]
+    for case, row in zip(cases, rows):
+        row["contenders"] = [turn.contender for turn in entered if turn.takes(case)]
     turns = [
         (turn, taken)
-        for turn in TURNS
-        if turn.contender in (*OURS, *peers)
-        and (taken := [i for i in order if turn.takes(cases[i])])
+        for turn in entered
+        if (
+            taken := [
+                i
+                for i in order
+                if turn.takes(cases[i]) and turn.contender not in rows[i]["times"]
+            ]
+        )
     ]
-    for turn, taken in turns:
-        for index in taken:
-            rows[index].setdefault("contenders", []).append(turn.contender)
     end = time.monotonic() + seconds
     with tempfile.NamedTemporaryFile(prefix="einsum-bench") as lock:
         for place, (turn, taken) in enumerate(turns):
-            share = turn.share / sum(later.share for later, _ in turns[place:])
+            shares = sum(later.share or 0 for later, _ in turns[place:])
+            share = turn.share / shares if turn.share else 1
             now = time.monotonic()
             results = run_entries(
                 runner_of(setting, turn, lock.name),
@@ -136,8 +144,8 @@ def time_all(
             )
             for done, (index, result) in enumerate(results, 1):
                 row = rows[taken[index]]
-                row.setdefault("flops", result.get("flops"))
-                kept = ("status", "message", "time", "version", "checked")
+                row["flops"] = row.get("flops") or result.get("flops")
+                kept = ("status", "cause", "message", "time", "version", "checked")
                 times = {key: result[key] for key in kept if result.get(key)}
                 row["times"][turn.contender] = times
                 show_progress(f"timing {turn.contender}", done, len(taken))

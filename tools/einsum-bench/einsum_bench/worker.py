@@ -3,24 +3,26 @@
 import argparse
 import fcntl
 import importlib
-import itertools
 import json
 import math
+import signal
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .cutensor import CuTensor
 from .examples import Task, as_tuple
 from .jobs import is_installed
-from .libraries import Array, CuPy, Function, Host, Jax, Library, Torch
+from .libraries import Array, Copies, CuPy, Function, Host, Jax, Library, Torch
 from .outputs import replace_file
 from .problem import TYPES, WRONG, Problem, Unsupported
 from .suites import Json
 from .timed import PEERS, find_cutensor
 
-BATCHES = 9
+#: As in einsum-run: batches of about this length, and fewer of them for long calls.
+BATCH_SECONDS, LONG_CALL_SECONDS = 2e-3, 20e-3
+BATCHES, FEW_BATCHES = 9, 3
 #: The copies of a call's tensors hold this much, which is more than any L2 cache.
 ROTATED_BYTES, MAX_COPIES = 256 << 20, 256
 #: Extents of the floor's GEMM are multiples of this, which suits cuBLAS.
@@ -34,26 +36,19 @@ class Timer:
     @contextmanager
     def alone(self) -> Iterator[None]:
         with self.lock.open("a") as file:
+            # The wait does not count towards the case's time limit.
+            left, _ = signal.setitimer(signal.ITIMER_REAL, 0)
             fcntl.flock(file, fcntl.LOCK_EX)
+            signal.setitimer(signal.ITIMER_REAL, left)
             yield
 
-    def time(self, function: Function, copies: Sequence[Sequence[Array]]) -> Json:
+    def time(self, function: Function, copies: Copies) -> Json:
         """The median, over batches of calls, of the time of one call."""
-        arguments = itertools.cycle(copies)
-
-        def batch(calls: int) -> float:
-            def work() -> Array:
-                for _ in range(calls - 1):
-                    function(*next(arguments))
-                return function(*next(arguments))
-
-            # With one call ahead of the first event, the GPU is not idle at it.
-            function(*next(arguments))
-            return self.library.seconds(work) / calls
-
-        batch(1)
-        calls = math.ceil(self.library.batch_seconds / max(batch(1), 4e-6))
-        times = [batch(calls) for _ in range(BATCHES)]
+        function(*copies[0])
+        [estimate] = self.library.time(function, copies, 1, 1)
+        calls = math.ceil(BATCH_SECONDS / max(estimate, 4e-6))
+        batches = FEW_BATCHES if estimate > LONG_CALL_SECONDS else BATCHES
+        times = self.library.time(function, copies, calls, batches)
         median = statistics.median(times)
         return {"seconds": median, "fastest": min(times), "slowest": max(times)}
 
@@ -114,7 +109,7 @@ def open_peer(name: str, lock: Path) -> tuple[Library, Callable[[Json], Json]]:
     elif name == "cupy" or (name != "torch" and not is_installed("torch")):
         library = CuPy()
     else:
-        library = Torch()
+        library = Torch(captures=name != "keops")
     timer = Timer(library, lock)
     cutensor = None
     if name.startswith("cutensor") and isinstance(library, Host):
@@ -149,6 +144,7 @@ def main() -> None:
     parser.add_argument("peer", choices=PEERS)
     for option in ("--suite", "--json", "--lock"):
         parser.add_argument(option, type=Path, required=True)
+    parser.add_argument("--time-limit", type=float, default=0)
     options = parser.parse_args()
     entries = json.loads(options.suite.read_text())
     results: list[Json] = []
@@ -165,6 +161,7 @@ def main() -> None:
         report(*[{"status": "error", "message": str(error)}] * len(entries))
         return
     for entry in entries:
+        signal.setitimer(signal.ITIMER_REAL, options.time_limit)
         try:
             report(measure(entry))
         except Exception as error:
