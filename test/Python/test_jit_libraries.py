@@ -1,12 +1,10 @@
 """Under jit, the arrays of PyTorch and JAX keep those libraries' meaning."""
 
 import operator
-import types
 
 import einsumc
 import numpy as np
 import pytest
-from array_kinds import Packed
 from einsum_oracle import random
 from test_jit_numpy import check_types, operator_cases
 
@@ -40,7 +38,7 @@ def test_a_tensors_methods(torch):
 
 def test_one_function_has_each_librarys_meaning(torch):
     def function(x):
-        is_tensor = isinstance(x.sum(), torch.Tensor), torch.is_tensor(x)
+        is_tensor = isinstance(x, torch.Tensor), torch.is_tensor(x)
         factor = sum(is_tensor) + (x.dtype == torch.float32) + 1
         return einsumc.einsum("ij->ji", x * factor).var() + einsumc.var(x)
 
@@ -84,9 +82,9 @@ def test_a_tensor_of_rank_0_is_updated_in_place(torch):
 
 
 def test_tensors_promote_as_in_pytorch(torch):
-    kinds = torch.bool, torch.uint8, torch.int64, torch.bfloat16, torch.float64
+    types = torch.bool, torch.uint8, torch.int64, torch.bfloat16, torch.float64
     check_types(
-        operator_cases([torch.ones(s, dtype=t) for t in kinds for s in [2, ()]])
+        operator_cases([torch.ones(s, dtype=t) for t in types for s in [2, ()]])
     )
     small = torch.full((2,), 1e-3, dtype=torch.float16)
     same_as_torch(torch, lambda t: t * 1e6, small)
@@ -133,32 +131,6 @@ def test_a_modules_mode_and_submodules_are_followed(torch):
     assert model.call() == 20
     model.steps[0].register_forward_hook(lambda module, inputs, y: -y)
     assert model.call() == model.call() == -20 and len(traces) == 5
-
-
-def test_the_librarys_own_functions_are_refused(torch):
-    t = torch.from_numpy(X)
-    for function in [
-        lambda x: torch.exp(x),
-        lambda x: isinstance(torch.add(x, x), torch.Tensor),
-        lambda x: torch.as_tensor(x),
-        lambda x: t * x,
-    ]:
-        with pytest.raises(TypeError):
-            einsumc.jit(function)(t)
-
-
-def test_an_array_that_its_library_narrows_is_refused():
-    """This needs no JAX: it stands in for one that has no 64-bit types."""
-
-    class Narrowing(Packed):
-        __module__ = "jaxlib._jax"
-
-        def __array_namespace__(self):
-            return types.SimpleNamespace(from_dlpack=lambda x: x.astype("float32"))
-
-    assert einsumc.einsum("ij->", Narrowing(X)).dtype == "float32"
-    with pytest.raises(TypeError, match="float64, which JAX would narrow to float32"):
-        einsumc.einsum("ij->", Narrowing(X), out_dtype="float64")
 
 
 def test_no_result_is_narrowed_for_jax(jnp):

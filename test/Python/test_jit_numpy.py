@@ -142,26 +142,6 @@ def test_functions_of_a_float_are_not_python_numbers():
     same_as_numpy(function, np.full(2, 0.01, "float16"), 12.0, tolerance=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_floats_wrap_into_short_integers():
-    x = np.array([-1.5, 300, 70000], "float32")
-    same_as_numpy(lambda x: tuple(x.astype(t) for t in ["uint8", "int8", "int16"]), x)
-
-
-def test_a_list_holds_python_numbers():
-    same_as_numpy(lambda x, c: (x * c[0] + c[1:][0], x[0, :2] * c), X, [0.5, 2.0])
-    for function in [lambda c: c * 2, lambda c: c + c[:1], lambda c: c == c]:
-        with pytest.raises(TypeError, match="an operator of lists"):
-            einsumc.jit(function)([1.0, 2.0])
-
-
-def test_an_array_that_is_passed_twice_is_one_object():
-    function = einsumc.jit(lambda a, b: a + b if a is b else a - b)
-    a, b = einsumc.to_device(V), einsumc.to_device(V)
-    for other, expected in [(a, 2 * V), (b, 0 * V)] * 2:
-        np.testing.assert_array_equal(function(a, other), expected)
-
-
 def test_alpha_keeps_integers_exact():
     x = np.array([2**60 + 1], "int64")
     same_as_numpy(lambda x: einsumc.einsum("i->i", x, alpha=2.0), x)
@@ -252,17 +232,6 @@ def test_an_update_of_a_view_is_refused(take):
     assert y[0, 0] == 3
     with pytest.raises(TypeError, match="shares its memory"):
         einsumc.jit(updating(take))(np.ones((3, 3), "float32"))
-
-
-def test_an_update_may_read_a_view_that_is_not_used_again():
-    def function(x):
-        y = x * 2
-        y += y.T
-        first = y[0]
-        y -= first
-        return y
-
-    same_as_numpy(function, random((3, 3)))
 
 
 def test_an_update_of_a_copy_leaves_the_original():

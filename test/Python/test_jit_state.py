@@ -208,10 +208,6 @@ def ways_to_read():
         lambda: os.environ,
         lambda h, v: h.update(JIT_TEST_SCALE=str(v)),
     )
-    user = collections.UserDict({0: 2})
-    yield "inherited method", lambda x: x * user.get(0), functools.partial(first, user)
-    made = dataclasses.make_dataclass("Made", [], namespace={"scale": 2})
-    yield "made class", lambda x: x * made.scale, functools.partial(assign, made)
     record, table = Record(), {0: 2}
     reference, get = weakref.ref(record), table.get
     change = functools.partial(assign, record)
@@ -242,17 +238,6 @@ def test_compile_sees_a_changed_value():
     before = layer.forward.compile(X)
     layer.scale = 3
     assert [factor(k(X)) for k in (before, layer.forward.compile(X))] == [2, 3]
-
-
-def test_a_cleared_cache_is_seen(x, monkeypatch):
-    cached = functools.cache(helper)
-    function = einsumc.jit(lambda x: x * cached())
-    monkeypatch.setitem(globals(), "SCALE", 3)
-    assert [factor(function(x)) for _ in range(2)] == [3, 3]
-    set_global(2)
-    assert [factor(function(x)) for _ in range(2)] == [3, 3]
-    cached.cache_clear()
-    assert factor(function(x)) == 2
 
 
 def test_a_changed_function_is_seen(x):

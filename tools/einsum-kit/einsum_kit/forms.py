@@ -1,0 +1,185 @@
+"""One small case of every form of kernel. Add each new form here.
+
+Schedules are given, so that a change to the cost model cannot take a form away.
+The extents leave a ragged tile on every axis, and suit a whole run on the simulator.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from einsum_bench.suites import Json
+
+FUNCTIONS = Path(__file__).resolve().parent.parent / "functions"
+EXTENTS = {"i": 200, "j": 136, "k": 176, "b": 3, "l": 6}
+#: By the operands' contiguous index.
+MAJORS = {"kk": "ik,jk->ij", "kn": "ik,kj->ij", "mk": "ki,jk->ij", "mn": "ki,kj->ij"}
+WIDE = {"out_dtype": "i32"}
+BYTES: dict[str, Json] = {
+    f"{a}x{b}": {"dtypes": [a, b], **WIDE} for a in ("i8", "u8") for b in ("i8", "u8")
+}
+
+
+def case(
+    name: str, subscripts: str, sizes: dict[str, int] | None = None, **keys: Any
+) -> Json:
+    extents = EXTENTS | (sizes or {})
+    terms = subscripts.split("->")[0].split(",")
+    shapes = [[extents[label] for label in term] for term in terms]
+    return {"name": name, "subscripts": subscripts, "shapes": shapes, **keys}
+
+
+def wgmma() -> Iterator[Json]:
+    def form(name: str, subscripts: str, schedule: str, **keys: Any) -> Json:
+        keys = {"dtype": "f16", "target": "sm_90a", **keys}
+        return case(f"wgmma-{name}", subscripts, schedule=f"wgmma.{schedule}", **keys)
+
+    for major, subscripts in MAJORS.items():
+        for dtype in ("f16", "bf16"):
+            schedule = f"m64k16.{dtype} axes=m128:0,n128:1,k64:2"
+            yield form(f"{dtype}-{major}", subscripts, schedule, dtype=dtype)
+        for swizzle, axes in (64, "m64:0,n96:1,k32:2"), (32, "m192:0,n24:1,k16:2"):
+            yield form(
+                f"swizzle{swizzle}-{major}", subscripts, f"m64k16.f16 axes={axes}"
+            )
+    for major in ("kk", "mk"):
+        axes = "axes=m64:0,n48:1,k64:2"
+        yield form(f"tf32-{major}", MAJORS[major], f"m64k8.tf32 {axes}", dtype="tf32")
+        for name, types in BYTES.items():
+            yield form(f"{name}-{major}", MAJORS[major], f"m64k32.i8 {axes}", **types)
+
+    plain, small = MAJORS["kk"], "m64k16.f16 axes=m64:0,n64:1,k32:2"
+    for setting in ("cluster=2", "split=2", "stages=2", "resident=2"):
+        yield form(setting.partition("=")[0], plain, f"{small} {setting}")
+    yield form("widest", plain, "m64k16.f16 axes=m128:0,n256:1,k64:2")
+    yield form("f32-result", plain, small, out_dtype="f32")
+    yield form("alpha-beta", plain, small, alpha_beta=True)
+    yield form("run-time-extents", plain, small, dynamic="all")
+    yield form("no-pipeline", plain, small, disable=["pipeline"])
+    yield form("cp-async", plain, small, disable=["pad-shared-memory"])
+    yield form("plain-loads", plain, small, layouts=["reversed", "c", "c"])
+    batched = "m64k16.f16 axes=m64:1,n64:2,p1:0,k32:3"
+    yield form("batched", "bik,bjk->bij", batched)
+    yield form("two-sums", "ilk,ljk->ij", "m64k16.f16 axes=m64:0,n64:1,k64:3,k1:2")
+    # Each block takes several tiles. Rows of 20 are too poorly aligned for TMA.
+    for name, depth, setting in (
+        ("tma", 56, ""),
+        ("pair", 56, " cluster=2"),
+        ("gather", 20, ""),
+    ):
+        schedule = f"m64k16.f16 axes=m64:0,n16:1,k32:2{setting}"
+        sizes = {"i": 1400, "j": 200, "k": depth}
+        yield form(f"persistent-{name}", plain, schedule, sizes=sizes)
+
+
+def mma() -> Iterator[Json]:
+    forms: list[tuple[str, str, str, Json]] = [
+        ("sm_75", "m16n8k8.f16", "f16", {}),
+        ("sm_80", "m16n8k16.f16", "f16", {}),
+        ("sm_80", "m16n8k16.bf16", "bf16", {}),
+        ("sm_80", "m16n8k8.bf16", "bf16", {}),
+        ("sm_80", "m16n8k8.tf32", "tf32", {}),
+        ("sm_80", "m16n8k8.tf32", "3xtf32", {}),
+        ("sm_90a", "m16n8k8.tf32", "3xtf32", {}),
+        ("sm_80", "m16n8k8.tf32", "c64", {"precision": "tf32"}),
+        ("sm_90a", "m16n8k8.tf32", "c64", {"precision": "3xtf32"}),
+        ("sm_80", "m8n8k4.f64", "f64", {}),
+        ("sm_80", "m8n8k4.f64", "c128", {"dtypes": ["c128", "f64"]}),
+        ("sm_90a", "m16n8k4.f64", "f64", {}),
+        ("sm_90a", "m16n8k8.f64", "f64", {}),
+        ("sm_90a", "m16n8k8.f64", "c128", {"conjugate": [1]}),
+        ("sm_90a", "m16n8k16.bf16", "bf16", {}),
+    ]
+    for name, types in BYTES.items():
+        forms += [("sm_75", "m8n8k16.i8", name, types)]
+        forms += [("sm_80", "m16n8k32.i8", name, types)]
+    for target, instruction, dtype, keys in forms:
+        # The two majors of a byte product differ only in their loads.
+        for major in ("kn",) if "u8" in dtype else ("kn", "mk"):
+            yield case(
+                f"mma-{instruction}-{dtype}-{target}-{major}",
+                MAJORS[major],
+                {"i": 88, "j": 56, "k": 112},
+                schedule=f"mma.{instruction} axes=n24:1,m32:0,k32:2",
+                target=target,
+                **(keys if "dtypes" in keys else {"dtype": dtype, **keys}),
+            )
+    schedule = "mma.m16n8k16.f16 axes=n64:1,m64:0,k32:2"
+    variations: dict[str, Json] = {
+        "split": {"schedule": f"{schedule} split=3"},
+        "alpha-beta": {"alpha_beta": True},
+        "misaligned": {"layouts": ["offset1", "offset1", "offset1"]},
+        "run-time-strides": {"dynamic": "all", "dynamic_strides": True},
+        "odd-rows": {"sizes": {"j": 134, "k": 172}},
+    }
+    for name, keys in variations.items():
+        keys = {"dtype": "f16", "target": "sm_80", "schedule": schedule, **keys}
+        yield case(f"mma-{name}", MAJORS["kn"], **keys)
+
+
+def scalar() -> Iterator[Json]:
+    small = {"i": 70, "j": 45, "k": 61}
+    for dtype in ("f32", "f64", "c64", "i32", "i64", "bool"):
+        schedule = "scalar axes=n32:1,m32:0,k16:2"
+        yield case(
+            f"blocked-{dtype}", "ik,kj->ij", small, dtype=dtype, schedule=schedule
+        )
+    for dtype in ("u8", "f16", "f32", "f64", "c128"):
+        yield case(f"transpose-{dtype}", "ijl->lji", dtype=dtype)
+    yield case("matrix-vector", "ik,k->i", {"k": 5001}, dtype="bf16")
+    yield case("column-sums", "ki->i", {"k": 5001})
+    yield case("dot", "k,k->", {"k": 300_001}, dtype="f64")
+    yield case("outer", "i,j->ij", dtype="c64", conjugate=[0])
+    yield case("diagonal", "iij->ji")
+    yield case("broadcast", "ij,ij->ij", layouts=["broadcast", "step2", "fortran"])
+    lanes = "lanes=a0,a1,a2,a3,a4 warps="
+    schedule = f"scalar axes=k128:0 {lanes} staged=0,1"
+    yield case("last-vector", "k,k->", {"k": 121}, dtype="f16", schedule=schedule)
+    yield case(
+        "flat",
+        "jk,ibk->ibj",
+        {"i": 1001, "j": 5, "k": 5},
+        schedule="scalar axes=n5:2,m3:1,m32:0,k5:3 lanes=c0,c1,c2,c3,c4 warps= "
+        "staged=1,2 flat=1,2",
+    )
+
+
+def long_sums() -> Iterator[Json]:
+    """Tensor cores truncate at each instruction, which only a long sum shows."""
+    for dtype in ("bf16", "tf32", "3xtf32"):
+        sizes = {"i": 64, "j": 16, "k": 65536}
+        keys = {"out_dtype": "f32", "disable": ["split-k"]}
+        yield case(f"long-sum-{dtype}", MAJORS["kk"], sizes, dtype=dtype, **keys)
+
+
+def programs() -> Iterator[Json]:
+    def function(name: str, file: str, **keys: Any) -> Json:
+        return {"name": name, "file": str(FUNCTIONS / f"{file}.mlir"), **keys}
+
+    half, bits = "mma.m16n8k16.f16 axes=", "k=c0,c1,c2,c3"
+    first = f"{half}m64:0,n32:1,k32:2 m=a0,a1,a2,a3 n=b0,b1,b2 {bits} warps=a4,a5"
+    second = f"{half}n32:1,m64:0,k32:2 m=b0,b1,b2,b3 n=a0,a1,a2 {bits}"
+    chains = {
+        "registers": f"{first} staged=0,1 stages=3 | {second} warps=b4,b5 staged=1",
+        "shared": f"{first} staged=0,1 | {second} warps=a4,b5 staged=0,1,2",
+        "split": f"{half}m64:0,n16:1,k32:2 | {half}n72:1,m64:0,k16:2 split=2",
+        "scalar": f"scalar axes=m16:0,n16:1,k8:2 | {half}n16:1,m16:0,k16:2",
+    }
+    for name, schedule in chains.items():
+        yield function(f"chain-{name}", "chain", schedule=schedule, target="sm_80")
+    yield function("exponentials", "exponentials")
+    yield function("min-plus", "min-plus")
+    sizes = {"i": 64, "j": 48, "k": 96, "l": 40}
+    yield case("half-intermediate", "ij,jk,kl->il", {**sizes, "i": 2048}, dtype="f16")
+    yield case(
+        "sliced",
+        "ij,jk,kl->il",
+        sizes,
+        dtype="f64",
+        memory_limit=4096,
+        disable=["chains"],
+    )
+
+
+def all_forms() -> list[Json]:
+    return [*wgmma(), *mma(), *scalar(), *long_sums(), *programs()]
