@@ -309,7 +309,8 @@ class Jitted:
         text, places = self._trace_examples(arrays_or_shapes, dtype, keywords)
         targets = _devices.choose_targets(target, device, places)
         file = _tuning.find(self._tuning if tuning is None else tuning)
-        return Kernel(_cache.get_program(self._request(text, targets, file)))
+        program = _cache.get_program(self._request(text, targets, file))
+        return Kernel(program, file.path if file else None)
 
     def trace(self, *arrays_or_shapes: Any, dtype: Any = None, **keywords: Any) -> str:
         """The function as the text of a .mlir file, for `einsum-compile`."""

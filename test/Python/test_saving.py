@@ -59,6 +59,7 @@ def test_save_spares_the_tuning_file(tmp_path):
     stored = path.read_bytes()
     for kernel in [
         einsumc.compile("i->", (8,), tuning=path),
+        einsumc.jit(lambda x: x.sum(), tuning=path).compile((8,)),
     ]:
         with pytest.raises(FileExistsError, match="it is the input"):
             kernel.save(path)

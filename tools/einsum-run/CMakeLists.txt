@@ -8,6 +8,7 @@ einsum_add_library(EinsumRun LLVM
     Arguments.cpp
     Assemble.cpp
     Machine.cpp
+    Outputs.cpp
     Report.cpp
     RunMain.cpp
     Runner.cpp

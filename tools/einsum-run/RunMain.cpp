@@ -2,6 +2,7 @@
 
 #include "RunMain.h"
 
+#include "Outputs.h"
 #include "Runner.h"
 #include "einsum/Check/Files.h"
 #include "einsum/Compiler/CommandLine.h"
@@ -347,6 +348,10 @@ Result<bool> runAll(const Flags &flags, const char *argv0) {
                                         ? readSingleCase(flags, *request)
                                         : readSuites(flags);
   EINSUM_TRY(cases.status());
+  std::vector<std::string> inputs = valuesOf(flags.suites);
+  llvm::append_range(inputs, flags.operands);
+  inputs.push_back(flags.compile.getTuningPath());
+  EINSUM_TRY(checkOutputs(*request, *cases, flags.json, inputs));
   Result<Machine> machine = Machine::open(
       flags.time && flags.device.empty() ? "gpu" : flags.device.getValue(),
       argv0);

@@ -1,10 +1,10 @@
 #include "Runner.h"
 
 #include "Expected.h"
+#include "Outputs.h"
 #include "einsum/Compiler/OutputFiles.h"
 
 #include "llvm/ADT/ScopeExit.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -288,18 +288,15 @@ private:
     for (auto [index, code] : llvm::enumerate(function.variants)) {
       if (index != variant && !request.allVariants)
         continue;
-      std::string stem = llvm::join_items(".", record.name, record.types,
-                                          record.target, code.name);
-      for (char &c : stem)
-        c = llvm::isAlnum(c) || c == '.' || c == '-' ? c : '_';
-      stem = request.keep + "/" + stem;
-      files.push_back({stem + ".ptx", code.ptx});
+      std::string stem = takeKeptStem(request, record, code.name);
+      files.push_back({stem + ".ptx", code.ptx, /*hasChosenName=*/true});
       if (!record.assembly || code.launches.empty())
         continue;
       Result<std::string> cubin =
           assemble(code.ptx, code.target, *record.assembly);
       EINSUM_TRY(cubin.status());
-      files.push_back({stem + ".cubin", std::move(*cubin)});
+      files.push_back(
+          {stem + ".cubin", std::move(*cubin), /*hasChosenName=*/true});
     }
     return request.keep.empty() ? Status() : write(files);
   }

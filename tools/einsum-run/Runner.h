@@ -8,6 +8,8 @@
 #include "Report.h"
 #include "Watchdog.h"
 
+#include <map>
+
 namespace einsum::run {
 
 struct Request {
@@ -30,6 +32,8 @@ struct Request {
   /// Where to write the results, and the folder for PTX and cubins.
   std::vector<std::string> outputs;
   std::string keep;
+  /// How often each name in that folder has been given out.
+  mutable std::map<std::string, unsigned> keptStems;
   /// A file to lock while the device is in use.
   std::string lock;
 };
