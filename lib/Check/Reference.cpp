@@ -3,6 +3,8 @@
 #include "einsum/Check/Reference.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/Support/Parallel.h"
 
 #include <algorithm>
 #include <cmath>
@@ -59,9 +61,10 @@ struct Order {
 };
 
 /// Always takes the pair whose result is smallest, less `credit` times its
-/// operands. Pairs that share no label come last.
+/// operands. Pairs that share no label come last. A `seed` other than 0 makes
+/// each result seem up to twice as large.
 Order orderGreedily(const Indexing &indexing, const Shape &extents,
-                    double credit) {
+                    double credit, uint64_t seed = 0) {
   auto size = [&](const Labels &labels) {
     return elementCount(shapeOf(labels, extents));
   };
@@ -105,7 +108,10 @@ Order orderGreedily(const Indexing &indexing, const Shape &extents,
         Labels kept = filter(distinct(concatenate(a, b)), [&](unsigned label) {
           return uses[label] > has(a, label) + has(b, label);
         });
-        std::pair score = {apart, size(kept) - credit * (size(a) + size(b))};
+        uint64_t noise = seed ? mixBits(seed, live[i] << 32 | live[j]) : 0;
+        double seeming =
+            size(kept) * (1 + static_cast<double>(noise) * 0x1p-64);
+        std::pair score = {apart, seeming - credit * (size(a) + size(b))};
         if (!bestScore || score < *bestScore) {
           bestScore = score;
           best = {live[i], live[j], kept};
@@ -129,6 +135,19 @@ Order findOrder(const Indexing &indexing, const Shape &extents) {
   Order a = orderGreedily(indexing, extents, 0);
   Order b = orderGreedily(indexing, extents, 1);
   return a.cost <= b.cost ? a : b;
+}
+
+/// Where extents are equal, ties decide a greedy order, and an unlucky one
+/// costs hundreds of times the best. So others are tried, while that takes a
+/// small part of what the best so far will.
+Order searchOrder(const Indexing &indexing, const Shape &extents) {
+  Order best = findOrder(indexing, extents);
+  double trialCost = 1e4 * std::pow(indexing.inputs.size(), 3);
+  for (int trial = 1; trial <= 256 && trial * trialCost < best.cost; ++trial)
+    if (Order other = orderGreedily(indexing, extents, trial % 2, trial);
+        other.cost < best.cost)
+      best = std::move(other);
+  return best;
 }
 
 /// The arithmetic of booleans.
@@ -232,14 +251,18 @@ private:
     size_t perBatch = count(rows) / count(batch) * n;
     Dense product = {concatenate(rows, columns),
                      std::vector<T>(count(rows) * n)};
-    for (size_t i = 0; i < product.data.size(); ++i) {
+    auto dot = [&](size_t i) {
       const T *row = &x[i / n * k],
               *column = &y[(i / perBatch * n + i % n) * k];
       T sum = {};
       for (size_t term = 0; term < k; ++term)
         sum += row[term] * column[term];
       product.data[i] = sum;
-    }
+    };
+    if (product.data.size() * k > size_t{1} << 24)
+      llvm::parallelFor(0, product.data.size(), dot);
+    else
+      llvm::for_each(llvm::seq(product.data.size()), dot);
     return product;
   }
 
@@ -494,7 +517,7 @@ Sample contract(const Contraction &contraction, double budget, uint64_t seed) {
   Sample sample;
   for (unsigned label : indexing.output)
     sample.positions.push_back(positions[label]);
-  Order order = findOrder(indexing, box);
+  Order order = searchOrder(indexing, box);
   order.hasIntermediates |= stretchesASum(contraction);
   sample.values = evaluate(contraction, positions, order);
   return sample;

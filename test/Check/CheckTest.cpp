@@ -98,6 +98,24 @@ TEST(Reference, AllowsRoundingButNoMissingTermOrNarrowSum) {
   EXPECT_FALSE(productPasses<float>(F64, 1000));
 }
 
+/// Every pair that shares a label ties here, and the first leads to 10^11
+/// terms.
+TEST(Reference, FindsAGoodOrderForANetworkOfEqualExtents) {
+  Shape cube = {24, 24, 24};
+  Contraction network = {
+      .indexing = take(Indexing::parse(
+          "abc,dec,fgb,hia,jke,lfk,mnj,ing,omd,ohl->", std::vector(10, cube))),
+      .operands =
+          std::vector(10, Field{View::rowMajor(cube),
+                                [](int64_t) { return Number{.integer = 1}; }}),
+      .resultType = U64};
+  uint64_t terms = 1;
+  for (int label = 0; label < 15; ++label)
+    terms *= 24;
+  EXPECT_EQ(static_cast<uint64_t>(contract(network, 1e8, 0).values[0].integer),
+            terms);
+}
+
 /// Thread i of the grid adds up the first 4 elements of row i, whose pitch is
 /// 16, and passes the sum through shared memory with a two-way bank conflict.
 constexpr const char *rowSums = R"(
