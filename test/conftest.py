@@ -14,6 +14,12 @@ def pytest_addoption(parser):
     parser.addoption("--build-dir", default=ROOT / "build", help="the build to test")
     parser.addoption("--shared", help="the folder of the outside suites")
     parser.addoption("--full", action="store_true", help="also run the slow tests")
+    parser.addoption(
+        "--device",
+        choices=["sim", "gpu"],
+        default="sim",
+        help="gpu runs the tests that are marked `device`, and no others, on GPU 0",
+    )
 
 
 def pytest_configure(config):
@@ -21,18 +27,26 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("--full"):
-        return
-    slow = [item for item in items if item.get_closest_marker("full")]
-    config.hook.pytest_deselected(items=slow)
-    items[:] = [item for item in items if not item.get_closest_marker("full")]
+    def is_wanted(item):
+        if item.get_closest_marker("full") and not config.getoption("--full"):
+            return False
+        on_simulator = config.getoption("--device") == "sim"
+        return on_simulator or item.get_closest_marker("device")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(scope="session")
+def on_gpu(pytestconfig):
+    return pytestconfig.getoption("--device") == "gpu"
 
 
 @pytest.fixture(scope="session")
 def build_dir(pytestconfig):
-    """The CMake build folder, with programs in bin and libraries in lib."""
+    """A CMake build folder or a GPU kit, with programs in bin and libraries in lib."""
     folder = Path(pytestconfig.getoption("--build-dir")).resolve()
-    if not (folder / "CMakeCache.txt").is_file():
+    if not (folder / "lib/libeinsum_sim.so").is_file():
         pytest.fail(f"{folder} holds no build: run tools/check, or pass --build-dir")
     return folder
 

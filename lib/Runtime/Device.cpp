@@ -34,15 +34,19 @@ Result<DeviceProperties> einsum::runtime::describeDevice(const Driver &driver,
   return properties;
 }
 
+/// Never destroyed, since other static objects may run kernels at exit.
+static std::mutex &devicesMutex() {
+  static auto *mutex = new std::mutex;
+  return *mutex;
+}
+
 Result<Device *> Device::open(Driver &driver, int ordinal) {
   if (ordinal < 0 || ordinal >= driver.deviceCount())
     return makeError(EINSUM_ERROR_INVALID_ARGUMENT,
                      "there is no GPU %d: the driver finds %d", ordinal,
                      driver.deviceCount());
-  // Never destroyed, since other static objects may run kernels at exit.
-  static auto *mutex = new std::mutex;
   static auto *devices = new std::vector<std::unique_ptr<Device>>;
-  std::lock_guard lock(*mutex);
+  std::lock_guard lock(devicesMutex());
   for (const auto &device : *devices)
     if (&device->owner == &driver && device->index == ordinal)
       return device.get();
@@ -61,10 +65,11 @@ Result<Device *> Device::open(Driver &driver, int ordinal) {
 
 template <typename Action>
 static Status inContext(const Device &device, Stream stream, Action action) {
-  Result<cuda::Context> own = findOwnContext(device.driver(), stream);
-  EINSUM_TRY(own.status());
+  Result<cuda::Context> context =
+      findStreamContext(device.driver(), &device, stream);
+  EINSUM_TRY(context.status());
   ContextScope scope(device.driver());
-  EINSUM_TRY(scope.enter(*own ? *own : device.context()));
+  EINSUM_TRY(scope.enter(*context));
   return action();
 }
 
@@ -98,19 +103,54 @@ Status Device::free(DeviceAddress address) const {
   return address ? EINSUM_ON_DEVICE(cuMemFree_v2, address) : Status();
 }
 
+/// The device's default pool gives its free memory back to the system at every
+/// wait, which makes the next allocation slow. The application may use that
+/// pool too, so its settings are left alone.
+Status Device::ensurePool() const {
+  if (pool.load(std::memory_order_acquire))
+    return {};
+  std::lock_guard lock(devicesMutex());
+  if (pool.load(std::memory_order_relaxed))
+    return {};
+  cuda::PoolProperties properties = {.allocationType = cuda::allocationPinned,
+                                     .locationType = cuda::locationDevice,
+                                     .ordinal = index};
+  cuda::Pool made = nullptr;
+  uint64_t keptBytes = UINT64_MAX;
+  EINSUM_TRY(EINSUM_ON_DEVICE(cuMemPoolCreate, &made, &properties));
+  EINSUM_TRY(EINSUM_ON_DEVICE(cuMemPoolSetAttribute, made,
+                              cuda::poolReleaseThreshold, &keptBytes));
+  pool.store(made, std::memory_order_release);
+  return {};
+}
+
 Result<DeviceAddress> Device::allocateOn(Stream stream, size_t bytes) const {
   DeviceAddress address = 0;
+  auto allocate = [&] {
+    EINSUM_TRY(ensurePool());
+    return EINSUM_ON_STREAM(stream, cuMemAllocFromPoolAsync, &address, bytes,
+                            pool.load(), stream);
+  };
   if (bytes)
-    EINSUM_TRY(describeAllocation(
-        *this, bytes,
-        EINSUM_ON_STREAM(stream, cuMemAllocAsync, &address, bytes, stream)));
+    EINSUM_TRY(
+        describeAllocation(*this, bytes, outsideCapture(owner, allocate)));
   return address;
 }
 
 Status Device::freeOn(Stream stream, DeviceAddress address) const {
   if (!address)
     return {};
-  return EINSUM_ON_STREAM(stream, cuMemFreeAsync, address, stream);
+  return outsideCapture(owner, [&] {
+    return EINSUM_ON_STREAM(stream, cuMemFreeAsync, address, stream);
+  });
+}
+
+Status Device::trimPool() const {
+  if (!pool.load())
+    return {};
+  // The pool gives back only what the host has seen freed.
+  EINSUM_TRY(synchronize());
+  return EINSUM_ON_DEVICE(cuMemPoolTrimTo, pool.load(), 0);
 }
 
 Status Device::checkReachable(DeviceAddress address) const {
@@ -178,7 +218,7 @@ Status Device::orderAfter(Stream waiter, Stream producer) const {
 
 Result<bool> Device::isCapturing(Stream stream) const {
   int status = cuda::captureStatusNone, result = 0;
-  EINSUM_TRY(inContext(*this, stream, [&] {
+  EINSUM_TRY(inContext(*this, nullptr, [&] {
     result = owner.api().cuStreamIsCapturing(stream, &status);
     return Status();
   }));

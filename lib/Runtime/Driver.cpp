@@ -124,17 +124,37 @@ Result<int> Driver::deviceOf(DeviceAddress address) const {
   return ordinal;
 }
 
-Result<cuda::Context> einsum::runtime::findOwnContext(const Driver &driver,
-                                                      Stream stream) {
-  cuda::Context context = nullptr;
+/// The context that the CUDA runtime API would use on this thread, or else the
+/// primary one if that is on another device than `device`.
+static Result<cuda::Context> findThreadContext(const Driver &driver,
+                                               const Device *device) {
+  cuda::Context current = nullptr;
+  EINSUM_TRY(EINSUM_CUDA(driver, cuCtxGetCurrent, &current));
+  if (!device || current == device->context())
+    return current;
+  int handle = 0;
+  bool isOnDevice = current && driver.api().cuCtxGetDevice(&handle) == 0 &&
+                    handle == device->handle();
+  return isOnDevice ? current : device->context();
+}
+
+Result<cuda::Context> einsum::runtime::findStreamContext(const Driver &driver,
+                                                         const Device *device,
+                                                         Stream stream) {
   // 0, 1 and 2 name the default streams.
   if (std::bit_cast<uintptr_t>(stream) <= 2)
-    return context;
+    return device ? device->context() : findThreadContext(driver, nullptr);
+  // A driver may refuse questions about a stream that is being captured, and
+  // break the capture. Only this question is documented as safe.
+  int capture = cuda::captureStatusNone;
+  if (driver.api().cuStreamIsCapturing(stream, &capture) == 0 &&
+      capture != cuda::captureStatusNone)
+    return findThreadContext(driver, device);
+  cuda::Context context = nullptr;
   int result = driver.api().cuStreamGetCtx(stream, &context);
-  // The manual allows this refusal. The stream is then used in the context that
-  // a default stream would take, as the CUDA runtime API would use it.
+  // The manual allows this refusal.
   if (result == cuda::notSupported)
-    return cuda::Context();
+    return findThreadContext(driver, device);
   EINSUM_TRY(driver.check(result, "cuStreamGetCtx"));
   return context;
 }

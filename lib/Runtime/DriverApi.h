@@ -12,6 +12,7 @@ namespace cuda {
 using Context = void *;
 using Module = void *;
 using Kernel = void *;
+using Pool = void *;
 
 /// The first version with cuCtxGetId, clusters and tensor maps.
 constexpr int oldestVersion = 12000;
@@ -43,6 +44,17 @@ constexpr int captureStatusNone = 0;
 constexpr int captureModeRelaxed = 2;
 constexpr int launchClusterDimension = 4;
 constexpr unsigned eventDisableTiming = 2;
+constexpr int allocationPinned = 1;
+constexpr int locationDevice = 1;
+constexpr int poolReleaseThreshold = 4;
+
+struct PoolProperties {
+  int allocationType;
+  int handleTypes;
+  int locationType;
+  int ordinal;
+  uint64_t reserved[9];
+};
 
 struct alignas(128) TensorMap {
   uint64_t opaque[16];
@@ -111,7 +123,10 @@ struct LaunchConfig {
     unsigned, unsigned, unsigned, unsigned)                                    \
   X(cuMemAlloc_v2, DeviceAddress *, size_t)                                    \
   X(cuMemFree_v2, DeviceAddress)                                               \
-  X(cuMemAllocAsync, DeviceAddress *, size_t, Stream)                          \
+  X(cuMemPoolCreate, cuda::Pool *, const cuda::PoolProperties *)               \
+  X(cuMemPoolSetAttribute, cuda::Pool, int, void *)                            \
+  X(cuMemPoolTrimTo, cuda::Pool, size_t)                                       \
+  X(cuMemAllocFromPoolAsync, DeviceAddress *, size_t, cuda::Pool, Stream)      \
   X(cuMemFreeAsync, DeviceAddress, Stream)                                     \
   X(cuMemcpyHtoDAsync_v2, DeviceAddress, const void *, size_t, Stream)         \
   X(cuMemcpyDtoHAsync_v2, void *, DeviceAddress, size_t, Stream)               \
@@ -175,9 +190,12 @@ Status outsideCapture(const Driver &driver, Action action) {
   return done.ok() ? restored : done;
 }
 
-/// The context that a stream was made in. Null for a default stream, which
-/// belongs to whichever context is current.
-Result<cuda::Context> findOwnContext(const Driver &driver, Stream stream);
+/// The context in which to use a stream, which is the one that it was made in.
+/// A default stream takes the primary context of `device`, and a stream that is
+/// being captured does so unless the thread's context is on that device. With
+/// no device, both take the thread's context, or null.
+Result<cuda::Context> findStreamContext(const Driver &driver,
+                                        const Device *device, Stream stream);
 
 /// `device` is a CUdevice.
 Result<DeviceProperties> describeDevice(const Driver &driver, int device);

@@ -54,14 +54,9 @@ static int64_t sharedBytesOf(const plan::Variant &variant) {
 }
 
 static Result<cuda::Context> findContext(const Queue &queue) {
-  Result<cuda::Context> own = findOwnContext(*queue.driver, queue.stream);
-  if (!own.ok() || *own)
-    return own;
-  if (queue.device)
-    return queue.device->context();
-  cuda::Context context = nullptr;
-  EINSUM_TRY(EINSUM_CUDA(*queue.driver, cuCtxGetCurrent, &context));
-  if (context)
+  Result<cuda::Context> context =
+      findStreamContext(*queue.driver, queue.device, queue.stream);
+  if (!context.ok() || *context)
     return context;
   // The CUDA runtime API does the same for a thread that has chosen no device.
   Result<Device *> device = Device::open(*queue.driver, 0);

@@ -36,6 +36,7 @@ einsum_add_simulator_part(EinsumSimDriver
     DriverLaunch.cpp
     DriverMemory.cpp
     DriverModules.cpp
+    DriverPools.cpp
     DriverStreams.cpp
     DriverTensorMaps.cpp
     Fault.cpp

@@ -127,6 +127,7 @@ Device &Driver::addDevice(std::string_view target, bool strict) {
   added.chip = &chip;
   added.ordinal = int(devices.size() - 1);
   added.strict = strict;
+  added.defaultPool = pools.add({added.ordinal});
   return added;
 }
 
@@ -431,6 +432,7 @@ DRIVER_API cuCtxSynchronize() {
     std::erase_if(own, [&](Stream *s) { return s->context != context; });
     breakCaptures(own, CaptureUnsupported,
                   "a stream of this context is being captured");
+    state.noteWait(context->order.all);
   });
 }
 

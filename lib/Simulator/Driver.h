@@ -7,6 +7,7 @@
 #ifndef EINSUM_LIB_SIMULATOR_DRIVER_H
 #define EINSUM_LIB_SIMULATOR_DRIVER_H
 
+#include "DriverOrder.h"
 #include "Fault.h"
 #include "Launch.h"
 #include "Memory.h"
@@ -23,6 +24,22 @@ namespace einsum::sim {
 
 struct Context;
 
+/// It counts bytes. Its allocations are made and freed like any others.
+struct Pool {
+  int ordinal;
+  uint64_t usedBytes = 0, reservedBytes = 0, releaseThreshold = 0;
+
+  void trimTo(uint64_t bytes) {
+    reservedBytes = std::max(usedBytes, std::min(reservedBytes, bytes));
+  }
+};
+
+struct PoolAllocation {
+  Pool *pool;
+  /// The copies and launches that were given an address in it.
+  Clock uses;
+};
+
 struct Device {
   const Chip *chip;
   int ordinal;
@@ -30,11 +47,13 @@ struct Device {
   DeviceMemory memory;
   Context *primary = nullptr;
   unsigned primaryUses = 0;
+  Pool *defaultPool = nullptr;
 };
 
 struct Context {
   Device &device;
   uint64_t id;
+  DefaultOrder order;
 };
 
 struct Function {
@@ -63,6 +82,8 @@ struct Stream {
   /// Set while the stream is being captured.
   std::optional<Graph> capture;
   bool captureBroken = false, captureRelaxed = false;
+  /// What its next work follows.
+  Clock clock;
 };
 
 struct Event {
@@ -72,6 +93,7 @@ struct Event {
   std::optional<double> milliseconds;
   /// The stream in whose capture it was last recorded.
   Stream *capturedOn = nullptr;
+  Clock clock;
 };
 
 /// The live objects of one type, so that a stale handle is an error.
@@ -93,6 +115,11 @@ public:
     return *handle;
   }
   void erase(T *handle) { objects.erase(&get(handle)); }
+  template <typename F>
+  void forEach(F visit) const {
+    for (const auto &entry : objects)
+      visit(*entry.second);
+  }
   void eraseOwnedBy(const Context *context) {
     std::erase_if(objects, [&](const auto &entry) {
       return entry.second->context == context;
@@ -119,6 +146,14 @@ struct Driver {
   Handles<Stream> streams{"stream"};
   Handles<Event> events{"event"};
   Handles<Graph> graphs{"graph"};
+  Handles<Pool> pools{"memory pool"};
+  /// By address.
+  std::map<uint64_t, PoolAllocation> poolAllocations;
+  /// The work that the host has waited for.
+  Clock finished;
+  /// The latest work: its stream's name in clocks, and its number.
+  const void *workStream = nullptr;
+  uint64_t workCount = 0;
   uint64_t contextCount = 0;
   /// Streams that are being captured.
   std::vector<Stream *> capturing;
@@ -147,14 +182,28 @@ struct Driver {
   /// Fails, and breaks the captures that forbid the call.
   void forbidDuringCapture();
 
+  /// What the next work on a stream follows. Null is a default stream.
+  Clock &clockOf(Stream *stream);
+  /// Adds work to a stream's order.
+  void beginWork(Stream *stream);
+  /// Notes that the latest work uses the allocation that holds `address`.
+  void noteUse(uint64_t address);
+  /// Notes that the host has waited for `work`, upon which pools shrink.
+  void noteWait(const Clock &work);
+  /// Allocates in the current context.
+  uint64_t allocate(size_t bytes);
+  void release(uint64_t address);
+
   /// Runs `step` now, or records it if the stream is being captured.
   template <typename F>
   void enqueue(Stream *handle, F step) {
     Stream *stream = useStream(handle);
-    if (stream && stream->capture)
+    if (stream && stream->capture) {
       stream->capture->steps.emplace_back(std::move(step));
-    else
-      step();
+      return;
+    }
+    beginWork(stream);
+    step();
   }
 };
 

@@ -3,6 +3,7 @@
 #include "Driver.h"
 
 #include <algorithm>
+#include <cstring>
 #include <dlfcn.h>
 #include <utility>
 
@@ -195,6 +196,12 @@ static void execute(Driver &state, Device &device, const Kernel &kernel,
   if (state.stubLaunches) {
     thread.selectedBlocks.reset();
     return;
+  }
+  // Addresses are so sparse that no other parameter looks like one.
+  for (size_t offset = 0; offset + 8 <= parameters.size(); offset += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, &parameters[offset], sizeof word);
+    state.noteUse(word);
   }
   Launch launch{kernel,     device.memory, shape,
                 parameters, device.strict, state.stepLimit};

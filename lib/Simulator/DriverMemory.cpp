@@ -17,8 +17,8 @@ std::pair<Device *, Allocation *> Driver::findAllocation(uint64_t address,
        likely.memory.describe(address, bytes).c_str());
 }
 
-static uint64_t allocate(Driver &state, size_t bytes) {
-  Context &context = state.currentContext();
+uint64_t Driver::allocate(size_t bytes) {
+  Context &context = currentContext();
   Device &device = context.device;
   if (!bytes)
     fail(InvalidValue, "the size is 0");
@@ -30,12 +30,14 @@ static uint64_t allocate(Driver &state, size_t bytes) {
   return allocation.base;
 }
 
-static void release(Driver &state, uint64_t address) {
+void Driver::release(uint64_t address) {
   if (!address)
     return;
-  auto [device, allocation] = state.findAllocation(address, 0);
+  auto [device, allocation] = findAllocation(address, 0);
   if (allocation->base != address || !allocation->owner)
     fail(InvalidValue, "0x%lx is not the start of an allocation", address);
+  if (auto pooled = poolAllocations.extract(address))
+    pooled.mapped().pool->usedBytes -= allocation->size;
   device->memory.erase(address);
 }
 
@@ -43,34 +45,14 @@ DRIVER_API cuMemAlloc_v2(uint64_t *address, size_t bytes) {
   return call([&](Driver &state) {
     state.forbidDuringCapture();
     uint64_t &result = required(address);
-    result = allocate(state, bytes);
+    result = state.allocate(bytes);
   });
 }
 
 DRIVER_API cuMemFree_v2(uint64_t address) {
   return call([&](Driver &state) {
     state.forbidDuringCapture();
-    release(state, address);
-  });
-}
-
-static void requireNoCapture(Driver &state, Stream *handle) {
-  if (Stream *stream = state.useStream(handle); stream && stream->capture)
-    fail(NotSupported, "the simulator does not capture allocations");
-}
-
-DRIVER_API cuMemAllocAsync(uint64_t *address, size_t bytes, Stream *stream) {
-  return call([&](Driver &state) {
-    requireNoCapture(state, stream);
-    uint64_t &result = required(address);
-    result = bytes ? allocate(state, bytes) : 0;
-  });
-}
-
-DRIVER_API cuMemFreeAsync(uint64_t address, Stream *stream) {
-  return call([&](Driver &state) {
-    requireNoCapture(state, stream);
-    release(state, address);
+    state.release(address);
   });
 }
 
@@ -110,7 +92,8 @@ DRIVER_API cuPointerGetAttribute(void *value, int attribute, uint64_t address) {
           IsManaged,
           Ordinal,
           RangeStart = 11,
-          RangeSize
+          RangeSize,
+          PoolHandle = 17
         };
         switch (attribute) {
         case Owner:
@@ -130,6 +113,12 @@ DRIVER_API cuPointerGetAttribute(void *value, int attribute, uint64_t address) {
           return give(allocation->base);
         case RangeSize:
           return give(allocation->size);
+        case PoolHandle: {
+          auto pooled = state.poolAllocations.find(allocation->base);
+          return give(pooled == state.poolAllocations.end()
+                          ? nullptr
+                          : pooled->second.pool);
+        }
         default:
           fail(InvalidValue,
                "the simulator has no value for pointer attribute %d",
@@ -165,6 +154,7 @@ static void onRange(Driver &state, Stream *stream, uint64_t address,
     if (!bytes)
       return;
     Allocation &allocation = *state.findAllocation(address, bytes).second;
+    state.noteUse(address);
     step(allocation, address - allocation.base);
   });
 }
@@ -204,6 +194,7 @@ DRIVER_API cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t bytes,
             state, stream, to, bytes,
             [=](Allocation &allocation, uint64_t offset) {
               Allocation &source = *driver().findAllocation(from, bytes).second;
+              driver().noteUse(from);
               if (to != from && (to - from < bytes || from - to < bytes))
                 fail(InvalidValue, "the source and the destination overlap");
               if (to != from)
@@ -213,12 +204,20 @@ DRIVER_API cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t bytes,
       CallKind::Normal, "cuMemcpyDtoD");
 }
 
+/// Ends a copy on the legacy stream that the host waits for.
+static int finishCopy(int status) {
+  if (status != Success)
+    return status;
+  return call(
+      [](Driver &state) { state.finished.add(state.clockOf(nullptr)); });
+}
+
 DRIVER_API cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t bytes) {
-  return cuMemcpyHtoDAsync_v2(to, from, bytes, nullptr);
+  return finishCopy(cuMemcpyHtoDAsync_v2(to, from, bytes, nullptr));
 }
 
 DRIVER_API cuMemcpyDtoH_v2(void *to, uint64_t from, size_t bytes) {
-  return cuMemcpyDtoHAsync_v2(to, from, bytes, nullptr);
+  return finishCopy(cuMemcpyDtoHAsync_v2(to, from, bytes, nullptr));
 }
 
 DRIVER_API cuMemcpyDtoD_v2(uint64_t to, uint64_t from, size_t bytes) {

@@ -52,6 +52,34 @@ void Driver::forbidDuringCapture() {
                 "this call is not allowed while a stream is being captured");
 }
 
+Clock &Driver::clockOf(Stream *stream) {
+  DefaultOrder &defaults = (stream ? *stream->context : currentContext()).order;
+  Clock &clock = stream ? stream->clock : defaults.own;
+  if (!stream)
+    clock.add(defaults.blocking);
+  else if (stream->isBlocking)
+    clock.add(defaults.own);
+  return clock;
+}
+
+void Driver::beginWork(Stream *stream) {
+  // Launches are stubbed out to measure their callers.
+  if (stubLaunches)
+    return;
+  Context &context = stream ? *stream->context : currentContext();
+  workStream = stream ? static_cast<void *>(stream) : &context;
+  Clock &clock = clockOf(stream);
+  clock.add(workStream, ++workCount);
+  context.order.all.add(workStream, workCount);
+  if (stream && stream->isBlocking)
+    context.order.blocking.add(clock);
+}
+
+void Driver::noteWait(const Clock &work) {
+  finished.add(work);
+  pools.forEach([](Pool &pool) { pool.trimTo(pool.releaseThreshold); });
+}
+
 DRIVER_API cuStreamCreate(Stream **stream, unsigned flags) {
   constexpr unsigned nonBlocking = 1;
   return call([&](Driver &state) {
@@ -75,6 +103,9 @@ DRIVER_API cuStreamGetCtx(Stream *handle, Context **context) {
   return call(
       [&](Driver &state) {
         Stream *stream = state.findStream(handle);
+        if (stream && stream->capture)
+          breakCaptures({stream}, CaptureUnsupported,
+                        "the stream is being captured");
         required(context) = stream ? stream->context : &state.currentContext();
       },
       CallKind::Probing);
@@ -83,11 +114,10 @@ DRIVER_API cuStreamGetCtx(Stream *handle, Context **context) {
 DRIVER_API cuStreamSynchronize(Stream *handle) {
   return call([&](Driver &state) {
     Stream *stream = state.useStream(handle);
-    if (!stream)
-      state.currentContext();
-    else if (stream->capture)
+    if (stream && stream->capture)
       breakCaptures({stream}, CaptureUnsupported,
                     "the stream is being captured");
+    state.noteWait(state.clockOf(stream));
   });
 }
 
@@ -103,6 +133,8 @@ DRIVER_API cuStreamWaitEvent(Stream *handle, Event *event, unsigned) {
                       "the event was recorded outside this stream's capture");
     } else if (source) {
       fail(NotSupported, "the simulator does not fork a capture");
+    } else {
+      state.clockOf(stream).add(event->clock);
     }
   });
 }
@@ -127,6 +159,7 @@ DRIVER_API cuEventRecord(Event *event, Stream *handle) {
       fail(InvalidHandle,
            "the event and the stream belong to different contexts");
     event->capturedOn = stream && stream->capture ? stream : nullptr;
+    event->clock = state.clockOf(stream);
     auto now = std::chrono::steady_clock::now().time_since_epoch();
     event->milliseconds =
         std::chrono::duration<double, std::milli>(now).count();
@@ -138,6 +171,7 @@ DRIVER_API cuEventSynchronize(Event *event) {
     if (state.events.get(event).capturedOn)
       fail(CaptureUnsupported, "the event was recorded in a capture");
     state.forbidDuringCapture();
+    state.noteWait(event->clock);
   });
 }
 

@@ -8,7 +8,7 @@ import threading
 from collections import Counter, OrderedDict
 from typing import NamedTuple
 
-from . import _devices, _eviction, _extents, _native
+from . import _devices, _eviction, _extents, _loans, _native
 from ._execute import CALLS, Program
 from ._files import replace_files
 from ._progress import Progress
@@ -142,6 +142,7 @@ def clear_cache(disk: bool = False) -> None:
     _extents.forget()
     with _lock:
         _slots.clear()
+    _loans.collect()
     _native.release_all()
     if disk and (folder := _folder()) and os.path.isdir(folder):
         _eviction.trim(folder, 0)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _devices, _layout, _native, _types
+from . import _devices, _layout, _loans, _native, _types
 from ._layout import Shape, Strides
 from ._native import Device, View
 
@@ -81,6 +81,7 @@ def allocate(
 ) -> DeviceArray:
     """An array whose element (0, ..., 0) is aligned as an allocation is."""
     refuse_capture(device, stream)
+    _loans.collect()
     # That handle names another stream on each thread that may use or free the
     # array. The legacy stream is ordered with all of them.
     stream = 0 if stream == _PER_THREAD_STREAM else stream
@@ -251,10 +252,14 @@ class DeviceArray(View):
         stream = _LEGACY_STREAM if stream is None else operator.index(stream)
         if stream < -1:
             raise ValueError(f"{stream} is not a CUDA stream")
-        array = self._copy() if copy else self
+        array: View = self._copy() if copy else self
         # With -1, the consumer orders its own work.
         if stream != -1:
-            self.place.order_after(stream, array.stream)
+            self.place.order_after(stream, self.stream)
+            # The consumer may give the array back on another thread.
+            consumer = 0 if stream in (_LEGACY_STREAM, _PER_THREAD_STREAM) else stream
+            if consumer != self.stream:
+                array = _loans.lend(array, self.place, self.stream, consumer)
         return _native.export_view(array, versioned, is_copy=bool(copy))
 
     def _copy(self) -> DeviceArray:

@@ -5,6 +5,8 @@
 #include "Releases.h"
 #include "einsum/Check/Simulator.h"
 
+#include <set>
+
 namespace einsum::python {
 
 using runtime::Device;
@@ -20,9 +22,16 @@ Driver &getDefaultDriver() {
   return *defaultDriver;
 }
 
+/// The devices that have allocated from their pools. The GIL guards it.
+static std::set<const Device *> &pooledDevices() {
+  static auto *devices = new std::set<const Device *>;
+  return *devices;
+}
+
 Memory::Memory(const Device &device, size_t bytes, StreamHandle stream,
                bool isInGraph)
     : device(device), stream(stream), isInGraph(isInGraph) {
+  pooledDevices().insert(&device);
   if (device.properties().hasMemoryPools)
     start = take(device.allocateOn(toStream(stream), bytes));
   else if (!isInGraph)
@@ -45,6 +54,21 @@ Memory::~Memory() {
     (void)device.freeOn(toStream(stream), start);
   else
     (void)device.free(start);
+}
+
+static void keepUntilIdle(const Device &device, nb::handle object) {
+  retire({object.inc_ref().ptr(), [&device](void *kept) {
+            // It fails only in a context that runs nothing more.
+            (void)device.synchronize();
+            nb::gil_scoped_acquire acquire;
+            nb::handle(static_cast<PyObject *>(kept)).dec_ref();
+          }});
+}
+
+static void releaseMemory() {
+  releaseAll();
+  for (const Device *device : std::set(pooledDevices()))
+    require(withoutGIL([&] { return device->trimPool(); }));
 }
 
 static const Device *openGPU(int ordinal) {
@@ -94,6 +118,7 @@ void bindDevices(nb::module_ &module) {
            [](const Device &d, StreamHandle stream) {
              return take(d.isCapturing(toStream(stream)));
            })
+      .def("keep_until_idle", keepUntilIdle)
       .def("copy",
            [](const Device &d, DeviceAddress to, DeviceAddress from,
               size_t bytes, StreamHandle stream) {
@@ -124,7 +149,7 @@ void bindDevices(nb::module_ &module) {
     return nb::make_tuple(driver.path(), driver.version(),
                           driver.deviceCount());
   });
-  module.def("release_all", releaseAll);
+  module.def("release_all", releaseMemory);
   module.def("open_gpu", openGPU, nb::rv_policy::reference);
   module.def("open_simulator", openSimulator, nb::arg("path"),
              nb::arg("target").none(), nb::rv_policy::reference);

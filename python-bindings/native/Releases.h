@@ -17,7 +17,7 @@ void holdUntilDone(const runtime::Device &device, StreamHandle stream,
 /// Drops the held objects whose work is done.
 void releaseFinished();
 
-/// Puts off a destructor that waits for a GPU. It must not need the GIL.
+/// Puts off a destructor that waits for a GPU. It runs without the GIL.
 void retire(std::shared_ptr<void> resource);
 
 /// Runs those destructors. No capture may be in progress.

@@ -1,4 +1,8 @@
-"""Imports the package from the build, with the simulator as its CUDA driver."""
+"""Imports the package from the build, with the simulator as its CUDA driver.
+
+With --device=gpu the driver is the real one. A GPU kit has no folder `python`, so
+the package then comes from PYTHONPATH.
+"""
 
 import ctypes
 import os
@@ -13,13 +17,17 @@ import pytest
 def pytest_configure(config):
     folder = Path(config.getoption("--build-dir")).resolve() / "python"
     sys.path.insert(0, str(folder))
+    # JAX would take most of the GPU's memory from the other libraries.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture(scope="session")
-def driver(build_dir):
-    """The simulator's library. Its sm_90a is gpu:0, and its sm_80 is gpu:1."""
+def driver(build_dir, on_gpu):
+    """The driver's library. The simulator's sm_90a is gpu:0, and its sm_80 gpu:1."""
     import einsumc
 
+    if on_gpu:
+        return ctypes.CDLL(einsumc._native.describe_driver()[0])
     path = str(build_dir / "lib" / "libeinsum_sim.so")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EINSUM_CUDA_DRIVER", path)
@@ -28,6 +36,21 @@ def driver(build_dir):
     library = ctypes.CDLL(path)
     library.einsum_sim_launch_count.restype = ctypes.c_uint64
     return library
+
+
+@pytest.fixture(scope="session")
+def gpus(on_gpu):
+    """The names of the devices to spread a test over."""
+    return ["gpu:0"] if on_gpu else ["gpu:0", "gpu:1"]
+
+
+@pytest.fixture(scope="session")
+def stalls(driver):
+    """A test runs its body with each of these: see stalls.py."""
+    from stalls import Stall, rehearsal
+
+    is_simulated = hasattr(driver, "einsum_sim_launch_count")
+    return [rehearsal, rehearsal if is_simulated else Stall(driver)]
 
 
 @pytest.fixture(scope="session")
@@ -57,6 +80,7 @@ def python(build_dir):
 
     def run(script=None, command=(), check=True, **variables):
         paths = [build_dir / "python", Path(__file__).parent]
+        paths += filter(None, [os.environ.get("PYTHONPATH")])
         environment = {
             **os.environ,
             "PYTHONPATH": os.pathsep.join(map(str, paths)),

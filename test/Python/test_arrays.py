@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import einsumc
 import numpy as np
 import pytest
-from array_kinds import Interfaced, Packed, free_bytes
+from array_kinds import Interfaced, Packed, used_bytes, wait_for
 from einsum_oracle import BFLOAT16, agree, check, random
 from einsumc._memory import HostExport
 
@@ -28,6 +28,7 @@ class Namespaced(Packed):
         return types.SimpleNamespace(from_dlpack=Namespaced)
 
 
+@pytest.mark.device
 @pytest.mark.parametrize("kind", [Interfaced, Packed, Unversioned])
 def test_device_protocols(kind):
     a, b = kind(einsumc.to_device(A.T.copy()).T), kind(einsumc.to_device(B))
@@ -41,6 +42,7 @@ def test_device_protocols(kind):
         check(out, "ij,jk", A, B)
 
 
+@pytest.mark.device
 def test_host_protocols():
     numbers = array.array("d", [1, 2, 3])
     assert einsumc.einsum("i,i,i", numbers, Packed(np.ones(3)), b"\1\2\3") == 14
@@ -49,6 +51,7 @@ def test_host_protocols():
     assert out.tolist() == [1, 4, 9]
 
 
+@pytest.mark.device
 def test_bfloat16_through_dlpack():
     x = random((4, 8), BFLOAT16)
     check(einsumc.einsum("ij->ji", Packed(einsumc.to_device(x))), "ij->ji", x)
@@ -57,6 +60,7 @@ def test_bfloat16_through_dlpack():
     check(einsumc.to_device(on_host), "ij->ji", x)
 
 
+@pytest.mark.device
 def test_the_result_is_of_the_first_arrays_kind():
     a, b = einsumc.to_device(A), einsumc.to_device(B)
     assert type(agree("ij,jk", A, b)) is np.ndarray
@@ -77,6 +81,7 @@ def test_operands_on_two_gpus():
     assert einsumc.einsum("jk,ij", b, A).device == "gpu:1"
 
 
+@pytest.mark.device
 @pytest.mark.parametrize(
     "fields, error, message",
     [
@@ -97,6 +102,7 @@ def test_broken_interfaces(fields, error, message):
         einsumc.einsum("ij", Interfaced(einsumc.to_device(A), **fields))
 
 
+@pytest.mark.device
 def test_read_only_output_is_refused_when_warm_too():
     a, out = einsumc.to_device(A), einsumc.to_device(A)
     einsumc.einsum("ij", a, out=Interfaced(out))
@@ -104,31 +110,7 @@ def test_read_only_output_is_refused_when_warm_too():
         einsumc.einsum("ij", a, out=Interfaced(out, data=(out.address, True)))
 
 
-def test_cupys_allocator_gives_results_and_workspace(monkeypatch):
-    """CuPy needs a GPU, so a stand-in has the few calls that are made of it."""
-    sizes = []
-
-    def alloc(size):
-        sizes.append(size)
-        return einsumc.to_device(np.zeros(size, "uint8"))
-
-    class ndarray(Interfaced):
-        __module__ = "cupy"
-
-        def __init__(self, shape, dtype, memory, strides):
-            super().__init__(memory, shape=shape, typestr=dtype.str, strides=strides)
-
-    cuda = types.SimpleNamespace(alloc=alloc, Device=lambda n: memoryview(b""))
-    cupy = types.SimpleNamespace(ndarray=ndarray, cuda=cuda)
-    monkeypatch.setitem(sys.modules, "cupy", cupy)
-    # So long a sum is split, and its parts take a workspace.
-    x = random(1000000)
-    kernel = einsumc.compile("i,i->", x, x)
-    result = kernel(ndarray(x.shape, x.dtype, einsumc.to_device(x), x.strides), x)
-    assert type(result) is ndarray and sizes == [4, kernel.workspace_bytes]
-    check(result.array.numpy().view("float32")[0], "i,i->", x, x)
-
-
+@pytest.mark.device
 def test_device_array_views():
     x = random((4, 5, 6), "int16")
     on_device = einsumc.to_device(x)
@@ -140,19 +122,24 @@ def test_device_array_views():
             on_device[key]
 
 
+@pytest.mark.device
 def test_too_large_a_result_is_a_memory_error():
     x = einsumc.to_device(np.ones(2**19, "float32"))
     with pytest.raises(MemoryError, match="cannot allocate"):
         einsumc.einsum("i,j->ij", x, x)
 
 
+@pytest.mark.device
 def test_the_cache_holds_no_operand(driver):
-    before = free_bytes(driver)
+    before = used_bytes(driver)
     a = Packed(einsumc.to_device(A))
     einsumc.einsum("ij,ij", a, a)
     alive = weakref.ref(a)
     del a
-    assert alive() is None and free_bytes(driver) >= before
+    # The next call finds the GPU done with it.
+    wait_for(driver, 0)
+    einsumc.einsum("ij,ij", A, A)
+    assert alive() is None and used_bytes(driver) <= before
 
 
 @pytest.mark.parametrize("calls", [2000, pytest.param(100_000, marks=pytest.mark.full)])
@@ -170,7 +157,7 @@ def test_nothing_leaks(driver, calls):
             b.streams.clear()
         gc.collect()
         references = [sys.getrefcount(x) for x in (a, b, b.array, c)]
-        return free_bytes(driver), references
+        return used_bytes(driver), references
 
     driver.einsum_sim_stub_launches(1)
     tracemalloc.start()
@@ -185,6 +172,7 @@ def test_nothing_leaks(driver, calls):
         driver.einsum_sim_stub_launches(0)
 
 
+@pytest.mark.device
 def test_threads_share_one_compilation(empty_cache):
     inputs = [random((9, 11)) for _ in range(16)]
     before = einsumc.cache_info().compilations

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from einsum_oracle import agree, check, place, random
 
-PITFALLS = json.loads(
-    (Path(__file__).parents[1] / "Suites/Inputs/pitfalls.json").read_text("utf-8")
-)["cases"]
+ROOT = Path(__file__).parents[2]
+#: In a checkout, or in a GPU kit.
+FOLDERS = [ROOT / "test/Suites/Inputs", ROOT / "share/einsumc/suites"]
+SUITE = next(filter(Path.is_dir, FOLDERS)) / "pitfalls.json"
+PITFALLS = json.loads(SUITE.read_bytes())["cases"]
 TARGETS = ["sm_90a", pytest.param("sm_80", marks=pytest.mark.full)]
 
 
@@ -95,8 +97,8 @@ SETUPS = {
 }
 
 
-def run_case(case, target):
-    device, subscripts = f"sim:{target}", case["subscripts"]
+def run_case(case, target, on_gpu):
+    device, subscripts = "gpu" if on_gpu else f"sim:{target}", case["subscripts"]
     specs = list(zip(case["shapes"], case["dtypes"]))
     if case["expect"] == "error":
         with pytest.raises(ValueError):
@@ -124,18 +126,20 @@ def tier(case):
     )
 
 
+@pytest.mark.device
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("case", [tier(case) for case in PITFALLS])
-def test_pitfall(case, target):
-    run_case(case, target)
+def test_pitfall(case, target, on_gpu):
+    run_case(case, target, on_gpu)
 
 
+@pytest.mark.device
 @pytest.mark.full
 @pytest.mark.parametrize("target", TARGETS)
-def test_peer_suite(shared_dir, subtests, target):
+def test_peer_suite(shared_dir, subtests, target, on_gpu):
     for case in json.loads((shared_dir / "conformance/peer-suite.json").read_bytes()):
         with subtests.test(case["name"]):
-            run_case(case, target)
+            run_case(case, target, on_gpu)
 
 
 @pytest.mark.full

@@ -59,6 +59,7 @@ class Producer:
         return new_capsule(c.addressof(self.managed), VERSIONED, None)
 
 
+@pytest.mark.device
 @pytest.mark.parametrize("kind", [HOST, PINNED, CUDA, MANAGED])
 def test_device_types_byte_offset_and_null_strides(kind):
     on_host = kind in (HOST, PINNED)
@@ -69,6 +70,7 @@ def test_device_types_byte_offset_and_null_strides(kind):
     assert set(producer.streams) == {None if on_host else 1}
 
 
+@pytest.mark.device
 @pytest.mark.parametrize(
     "fields, error, message",
     [
@@ -126,6 +128,7 @@ def test_the_exchange_api_keeps_the_read_only_flag():
         einsumc.einsum("ij", 2 * A, out=array)
 
 
+@pytest.mark.device
 def test_arrays_that_cannot_say_in_dlpack_that_they_are_read_only():
     """JAX's are such. On a GPU their other interface says so."""
 
@@ -155,6 +158,7 @@ def test_an_empty_array_is_exported_with_no_address():
     assert fields_of(empty.__dlpack__(max_version=(1, 0))).data == 0
 
 
+@pytest.mark.device
 def test_exports_to_the_host():
     x = einsumc.to_device(A)[::-1, 1::2]
     np.testing.assert_array_equal(np.from_dlpack(x, device="cpu"), A[::-1, 1::2])
@@ -164,6 +168,7 @@ def test_exports_to_the_host():
         np.from_dlpack(x, device="cpu", copy=False)
 
 
+@pytest.mark.device
 def test_exports_a_copy_only_when_asked():
     x = einsumc.to_device(A)[::-1]
     for stream in [None, -1, 1, 2]:

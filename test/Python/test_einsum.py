@@ -8,6 +8,7 @@ import opt_einsum
 import pytest
 from einsum_oracle import BFLOAT16, agree, check, random
 
+pytestmark = pytest.mark.device
 A, B = random((5, 7)), random((7, 3))
 
 
@@ -75,9 +76,9 @@ def test_dtype_converts_the_operands():
     assert einsumc.einsum("i,i", x, x, **options) == np.einsum("i,i", x, x, **options)
 
 
-def test_precision():
+def test_precision(gpus):
     a, b = random((64, 64)), random((64, 64))
-    fast = einsumc.einsum("ij,jk", a, b, precision="tf32", device="sim:sm_80")
+    fast = einsumc.einsum("ij,jk", a, b, precision="tf32", device=gpus[-1])
     check(fast, "ij,jk", a, b, precision=2**-12)
     with pytest.raises(AssertionError):
         check(fast, "ij,jk", a, b)

@@ -38,6 +38,7 @@ def test_the_benchmark_suite_is_what_the_examples_trace_to():
     assert stored == tool["trace_suite"](), tool["__doc__"]
 
 
+@pytest.mark.device
 @pytest.mark.parametrize(
     "depth", [100, *(pytest.param(n, marks=full) for n in (1, 63, 64, 65, 129))]
 )
@@ -58,6 +59,7 @@ def test_rbf_over_several_uneven_tiles(depth, columns, device):
     close(fused.rbf(x, y, v, s, device=device), np.exp(-0.5 * (d * d).sum(-1)) @ v)
 
 
+@pytest.mark.device
 @pytest.mark.parametrize("channel", [1, pytest.param(3, marks=full)])
 def test_batch_norm(channel):
     shape = (4, 6, 5, 7)
@@ -88,6 +90,7 @@ def test_batch_norm(channel):
         assert (dx * direction).sum() == pytest.approx(slope, abs=2e-3)
 
 
+@pytest.mark.device
 @full
 def test_upsampling():
     x, dy = random((2, 3, 4, 5)), random((2, 3, 12, 15))
@@ -96,6 +99,7 @@ def test_upsampling():
     close(fused.upsample_backward(dy, 3), expected)
 
 
+@pytest.mark.device
 @full
 def test_dense_layer_and_softmax():
     x, weight, bias = random((9, 40)), random((40, 21)), 1000 + random(21)
@@ -106,6 +110,7 @@ def test_dense_layer_and_softmax():
     close(fused.classify(x, weight, bias), powers / powers.sum(1, keepdims=True), 1e-3)
 
 
+@pytest.mark.device
 @full
 def test_convolution():
     images, filters = random((2, 9, 8, 5)), random((3, 2, 5, 7))
@@ -113,6 +118,7 @@ def test_convolution():
     check(fused.convolve(images, filters), "nhwirs,rsio->nhwo", windows, filters)
 
 
+@pytest.mark.device
 @full
 def test_chains():
     basis, field = random((8, 8), "float64"), random((37, 8, 8, 8), "float64")
@@ -124,6 +130,7 @@ def test_chains():
     check(fused.density(orbitals, matrix), "ig,ij,jg->g", orbitals, matrix, orbitals)
 
 
+@pytest.mark.device
 def test_shortest_paths():
     weights = np.where(
         random((37, 37)) > 0.92, np.ceil(9 + 8 * random((37, 37))), np.inf

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
 from test_properties import seeded
 
+pytestmark = pytest.mark.device
 full = pytest.mark.full
 X, Y, V = random((5, 6)), random((6, 4)), random(6)
 

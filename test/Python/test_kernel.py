@@ -25,6 +25,7 @@ def dynamic():
     return einsumc.compile("ij,jk,k->i", (rows, None), "?x16", (16,), target="sm_80")
 
 
+@pytest.mark.device
 def test_calls(matmul):
     compilations = einsumc.cache_info().compilations
     check(matmul(A, B), "ij,jk", A, B)
@@ -67,6 +68,7 @@ def test_wrong_shapes_and_targets():
             einsumc.compile("ij->ji", shape, **options)
 
 
+@pytest.mark.device
 def test_examples_give_types_and_strides():
     row = np.broadcast_to(random(24, "float16"), (20, 24))
     kernel = einsumc.compile("ij,jk", row, B.T.copy().T, order="F")
@@ -77,6 +79,7 @@ def test_examples_give_types_and_strides():
         kernel(A.astype("float16"), B)
 
 
+@pytest.mark.device
 def test_scalars_have_defaults():
     kernel = einsumc.compile("ij->ji", A, alpha=2, beta=0.5)
     kernel = pickle.loads(pickle.dumps(kernel))
@@ -86,10 +89,11 @@ def test_scalars_have_defaults():
         kernel(A)
 
 
-def test_run_time_extents(dynamic):
+@pytest.mark.device
+def test_run_time_extents(dynamic, gpus):
     for rows, depth in [(32, 24), (1, 1), (0, 3), (5, 0), (99, 37)]:
         operands = random((rows, depth)), random((depth, 16)), random(16)
-        check(dynamic(*operands, device="sim"), "ij,jk,k->i", *operands)
+        check(dynamic(*operands, device=gpus[-1]), "ij,jk,k->i", *operands)
     with pytest.raises(ValueError, match="at most 100"):
         dynamic(random((101, 24)), B, B[0])
     with pytest.raises(ValueError, match="operand 1 has the shape"):
@@ -98,6 +102,7 @@ def test_run_time_extents(dynamic):
     assert sizes[0] <= dynamic.workspace_bytes <= sizes[1]
 
 
+@pytest.mark.device
 def test_run_time_strides():
     view = TensorSpec((None, None), "int32", strides=(None, None))
     kernel = einsumc.compile("ij->ij", view, out=view)
@@ -129,6 +134,7 @@ def test_profile(matmul, dynamic):
     assert large["flops_useful"] > 50 * small["flops_useful"]
 
 
+@pytest.mark.device
 def test_save_and_load(dynamic, tmp_path):
     dynamic.save(tmp_path / "kernel")
     loaded = einsumc.load(tmp_path / "kernel")
@@ -154,6 +160,7 @@ def test_a_typical_extent_that_is_also_a_stride():
     assert kernel.profile()["operand_bytes"] == 4 * (3 * 8 * 100 + 3 * 8)
 
 
+@pytest.mark.device
 def test_the_first_format_still_loads():
     """compile("ij,j->i", (None, 3), (3,), target="sm_80", alpha=2) made the file."""
     kernel = einsumc.load(Path(__file__).parent / "Inputs" / "kernel-v1.einsum")
@@ -162,6 +169,7 @@ def test_the_first_format_still_loads():
     assert "tensor<?x3xf32>" in kernel.mlir()
 
 
+@pytest.mark.device
 def test_a_saved_chain_still_loads():
     """compile("ij,jk,kl->il", (9, 4), (4, 3), (3, 5), target="sm_80") made the file."""
     kernel = einsumc.load(Path(__file__).parent / "Inputs" / "kernel-steps-v2.einsum")

@@ -49,7 +49,7 @@ def einsums(draw):
 
 
 @st.composite
-def calls(draw):
+def calls(draw, gpus):
     subscripts, shapes = draw(einsums())
     types = draw(st.lists(st.sampled_from(NUMPY_TYPES), min_size=1, max_size=2))
     if draw(st.integers(0, 7)) == 7:
@@ -57,13 +57,14 @@ def calls(draw):
     generator = np.random.default_rng(draw(st.integers(0, 99)))
     arrays = [random(s, draw(st.sampled_from(types)), generator) for s in shapes]
     layouts = [draw(st.sampled_from(LAYOUTS)) for _ in shapes]
-    return subscripts, arrays, layouts, draw(st.sampled_from(["gpu:0", "gpu:1"]))
+    return subscripts, arrays, layouts, draw(st.sampled_from(gpus))
 
 
+@pytest.mark.device
 @pytest.mark.parametrize("examples", BUDGETS)
-def test_views_of_any_type(examples):
+def test_views_of_any_type(examples, gpus):
     @seeded(examples)
-    @given(calls())
+    @given(calls(gpus))
     def run(call):
         subscripts, arrays, layouts, device = call
         dtype = np.result_type(*arrays)
@@ -78,6 +79,7 @@ def test_views_of_any_type(examples):
     run()
 
 
+@pytest.mark.device
 @pytest.mark.parametrize("examples", [6, pytest.param(150, marks=pytest.mark.full)])
 def test_accumulation_into_views(examples):
     writable = [layout for layout in LAYOUTS if layout != "broadcast"]

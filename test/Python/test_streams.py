@@ -2,47 +2,42 @@
 
 import ctypes
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 import einsumc
 import numpy as np
 import pytest
-from array_kinds import Interfaced, Packed, free_bytes, in_context, new_stream
+from array_kinds import (
+    RELEASE_THRESHOLD,
+    RESERVED_BYTES,
+    Interfaced,
+    Packed,
+    captured,
+    copy_on,
+    in_context,
+    new_stream,
+    pool_figure,
+    used_bytes,
+    wait_for,
+)
 from einsum_oracle import BFLOAT16, check, random
 
 A, B = random((5, 7)), random((7, 3))
 ZEROS = np.zeros((5, 3), "float32")
 
 
-@contextmanager
-def captured(driver, stream):
-    """Gives a function that replays the graph. A capture fails on any wait."""
-    handle, graph, ready = ctypes.c_void_p(stream), ctypes.c_void_p(), ctypes.c_void_p()
-
-    def replay():
-        with in_context(driver):
-            assert driver.cuGraphLaunch(ready, handle) == 0
-
-    assert driver.cuStreamBeginCapture_v2(handle, 0) == 0
-    try:
-        yield replay
-    finally:
-        assert driver.cuStreamEndCapture(handle, ctypes.byref(graph)) == 0
-    no_flags = ctypes.c_ulonglong(0)
-    assert driver.cuGraphInstantiateWithFlags(ctypes.byref(ready), graph, no_flags) == 0
-
-
 def on_stream(stream, *arrays):
     return [einsumc.to_device(x, stream=stream) for x in arrays]
 
 
+@pytest.mark.device
 def test_calls_follow_the_callers_stream_and_never_wait(driver):
     stream = new_stream(driver)
     a = Interfaced(einsumc.to_device(A), stream=stream)
     b = Packed(einsumc.to_device(B, stream=stream))
     out = einsumc.to_device(ZEROS, stream=new_stream(driver))
     einsumc.einsum("ij,jk", a, b, out=out, beta=1)
+    wait_for(driver, stream)
     with captured(driver, stream) as replay:
         einsumc.einsum("ij,jk", a, b, out=Interfaced(out, stream=stream), beta=1)
     check(out, "ij,jk", A, B)
@@ -53,6 +48,121 @@ def test_calls_follow_the_callers_stream_and_never_wait(driver):
     assert set(b.streams) == {stream}
 
 
+@pytest.mark.device
+def test_a_call_follows_and_precedes_the_work_on_each_arrays_stream(driver, stalls):
+    first, second = new_stream(driver), new_stream(driver)
+    for stall in stalls:
+        values = random(B.shape)
+        a, out = on_stream(first, A, ZEROS)
+        b, new, zeros = on_stream(second, 0 * B, values, 0 * B)
+        with stall(second):
+            copy_on(driver, second, b.address, new.address, B.nbytes)
+            einsumc.einsum("ij,jk", a, b, out=out)
+            copy_on(driver, second, b.address, zeros.address, B.nbytes)
+        check(out, "ij,jk", A, values)
+
+
+@pytest.mark.device
+def test_a_dropped_operand_is_freed_after_the_call(driver, stalls):
+    first, second = new_stream(driver), new_stream(driver)
+    before = used_bytes(driver)
+    for stall in stalls:
+        values = random(B.shape)
+        a, out = on_stream(first, A, ZEROS)
+        b, zeros = on_stream(second, values, 0 * B)
+        with stall(first):
+            einsumc.einsum("ij,jk", a, b, out=out)
+            del b
+            reuses = [einsumc.einsum("ij->ij", zeros) for _ in range(4)]
+        check(out, "ij,jk", A, values)
+    del a, out, zeros, reuses
+    assert used_bytes(driver) <= before
+
+
+@pytest.mark.device
+@pytest.mark.parametrize(
+    "own, consumer", [(0, None), (None, None), (None, 1), (None, 2)]
+)
+def test_an_exported_array_is_freed_after_its_consumers_work(
+    driver, stalls, own, consumer
+):
+    own, consumer = (new_stream(driver) if s is None else s for s in (own, consumer))
+    before = used_bytes(driver)
+    for stall in stalls:
+        values = random(A.shape)
+        x, zeros = on_stream(own, values, 0 * A)
+        (kept,) = on_stream(consumer, 0 * A)
+        address, capsule = x.address, x.__dlpack__(stream=consumer)
+        with stall(consumer):
+            copy_on(driver, consumer, kept.address, address, A.nbytes)
+            del x, capsule
+            reuses = [einsumc.einsum("ij->ij", zeros) for _ in range(4)]
+        np.testing.assert_array_equal(kept, values)
+    del kept, zeros, reuses
+    assert used_bytes(driver) <= before
+
+
+@pytest.mark.device
+def test_an_export_that_ends_during_a_capture_is_freed_later(driver):
+    stream = new_stream(driver)
+    before = used_bytes(driver)
+    capsule = einsumc.to_device(A).__dlpack__(stream=stream)
+    with captured(driver, stream):
+        del capsule
+    assert used_bytes(driver) > before
+    einsumc.einsum("ij->j", A)
+    assert used_bytes(driver) <= before
+
+
+def test_the_simulator_refuses_a_free_that_no_stream_orders(driver, capfd):
+    own, other = new_stream(driver), new_stream(driver)
+    x, kept = on_stream(own, A, A)
+    address, before = x.address, used_bytes(driver)
+    copy_on(driver, other, kept.address, address, A.nbytes)
+    del x
+    assert "another stream may still be using it" in capfd.readouterr().err
+    assert used_bytes(driver) == before
+    with in_context(driver):
+        assert driver.cuMemFree_v2(ctypes.c_uint64(address)) == 0
+
+
+@pytest.mark.device
+def test_the_pool_keeps_freed_memory_until_the_cache_is_cleared(driver):
+    size, shared = 128 << 20, ctypes.c_void_p()
+    x = einsumc.to_device(A)
+    einsumc._memory.allocate("u8", (size,), (1,), x.place, 0)
+    assert pool_figure(driver, RESERVED_BYTES) >= size
+    einsumc.clear_cache()
+    assert pool_figure(driver, RESERVED_BYTES) < size
+    assert driver.cuDeviceGetDefaultMemPool(ctypes.byref(shared), 0) == 0
+    assert pool_figure(driver, RELEASE_THRESHOLD, shared) == 0
+
+
+@pytest.mark.device
+def test_a_graph_has_its_own_workspace(driver):
+    stream, values = new_stream(driver), random((2, 1000000))
+    # So long a sum is split, and its parts take a workspace.
+    assert einsumc.compile("i,i->", values[0], values[0]).workspace_bytes
+    x, out = on_stream(stream, values[0], np.float32(0))
+    with captured(driver, stream) as replay:
+        einsumc.einsum("i,i->", x, x, out=out)
+    for row in values:
+        einsumc.einsum("i->i", row, out=x)
+        replay()
+        check(out, "i,i->", row, row)
+
+
+@pytest.mark.device
+def test_calls_and_frees_beside_a_capture_leave_it_whole(driver):
+    stream = new_stream(driver)
+    a, b = on_stream(new_stream(driver), A, B)
+    results = [einsumc.einsum("ij,jk", a, b)]
+    with captured(driver, stream):
+        results[0] = einsumc.einsum("ij,jk", a, b)
+    check(results[0], "ij,jk", A, B)
+
+
+@pytest.mark.device
 def test_a_graph_outlives_its_kernel(driver, empty_cache):
     stream = new_stream(driver)
     a, b, out = on_stream(stream, A, B, ZEROS)
@@ -63,21 +173,23 @@ def test_a_graph_outlives_its_kernel(driver, empty_cache):
     check(out, "ij,jk", A, B)
 
 
+@pytest.mark.device
 @pytest.mark.parametrize("blocking", [False, True])
 def test_what_is_dropped_during_a_capture_is_freed_later(driver, tmp_path, blocking):
     stream = new_stream(driver, blocking)
     einsumc.compile("ij->j", A).save(tmp_path / "kernel")
     kernel = einsumc.load(tmp_path / "kernel")
     check(kernel(A), "ij->j", A)
-    before = free_bytes(driver)
+    before = used_bytes(driver)
     arrays = on_stream(stream, A) + on_stream(0, A)
     with captured(driver, stream):
         del kernel, arrays
-    assert free_bytes(driver) < before
+    assert used_bytes(driver) > before
     einsumc.einsum("ij->j", A)
-    assert free_bytes(driver) >= before
+    assert used_bytes(driver) <= before
 
 
+@pytest.mark.device
 def test_what_cannot_be_captured_is_refused_and_spares_the_capture(driver):
     stream = new_stream(driver)
     a, b, out = on_stream(stream, A, B, ZEROS)
@@ -94,6 +206,7 @@ def test_what_cannot_be_captured_is_refused_and_spares_the_capture(driver):
                 einsumc.einsum("ij,jk", *operands, **options)
 
 
+@pytest.mark.device
 def test_the_interface_names_the_stream_where_dlpack_gives_the_type(driver):
     """CuPy's arrays of bfloat16 are like this."""
 
@@ -109,6 +222,7 @@ def test_the_interface_names_the_stream_where_dlpack_gives_the_type(driver):
     assert set(both.streams) == {stream}
 
 
+@pytest.mark.device
 def test_no_array_keeps_the_per_thread_stream():
     a = einsumc.to_device(A, stream=2)
     result = einsumc.einsum("ij,jk", Interfaced(a, stream=2), B)

@@ -25,6 +25,7 @@ int cuCtxSetCurrent(void *);
 int cuMemAlloc_v2(uint64_t *, size_t);
 int cuMemcpyDtoH_v2(void *, uint64_t, size_t);
 int cuStreamCreate(void **, unsigned);
+int cuStreamGetCtx(void *, void **);
 int cuStreamBeginCapture_v2(void *, int);
 int cuStreamEndCapture(void *, void **);
 int cuGraphInstantiateWithFlags(void **, void *, unsigned long long);
@@ -445,6 +446,30 @@ TEST(Contexts, AFirstCallCanBeCaptured) {
   ASSERT_EQ(cuGraphLaunch(instance, stream), 0);
   ASSERT_OK(h.device.synchronize(stream));
   EXPECT_EQ(h.read(), 47);
+}
+
+TEST(Contexts, ACapturedStreamIsNotAskedForItsContext) {
+  Harness h("sm_80");
+  auto executable = h.build();
+  void *context = nullptr, *stream = nullptr, *graph = nullptr;
+  ASSERT_EQ(cuCtxCreate_v2(&context, 0, h.device.ordinal()), 0);
+  // The stream's context, and the thread's during the call.
+  const std::pair<void *, void *> cases[] = {
+      {context, context},
+      {h.device.context(), nullptr},
+      {h.device.context(), chip("sm_90a").context()}};
+  for (auto [own, current] : cases) {
+    ASSERT_EQ(cuCtxSetCurrent(own), 0);
+    ASSERT_EQ(cuStreamCreate(&stream, /*non-blocking*/ 1), 0);
+    ASSERT_EQ(cuStreamBeginCapture_v2(stream, /*global mode*/ 0), 0);
+    ASSERT_EQ(cuCtxSetCurrent(current), 0);
+    ASSERT_OK(executable->launch({h.device, stream}, h.call));
+    ASSERT_EQ(cuStreamEndCapture(stream, &graph), 0);
+  }
+  ASSERT_EQ(cuStreamBeginCapture_v2(stream, /*global mode*/ 0), 0);
+  EXPECT_NE(cuStreamGetCtx(stream, &graph), 0);
+  EXPECT_NE(cuStreamEndCapture(stream, &graph), 0);
+  ASSERT_EQ(cuCtxDestroy_v2(context), 0);
 }
 
 TEST(Threads, ShareAnExecutableFromItsFirstCall) {

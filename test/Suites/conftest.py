@@ -14,18 +14,22 @@ sys.path.append(str(HERE.parents[1] / "tools/einsum-bench"))
 
 
 class EinsumRun:
-    def __init__(self, build_dir, folder):
+    def __init__(self, build_dir, folder, on_gpu):
         self.program, self.folder = build_dir / "bin/einsum-run", folder
-        self.simulator = build_dir / "lib/libeinsum_sim.so"
+        self.simulator, self.on_gpu = build_dir / "lib/libeinsum_sim.so", on_gpu
 
     def __call__(self, *arguments, **environment):
-        """Runs it in the test's folder, where the simulator is the only device."""
+        """Runs it in the test's folder, on the device that pytest was given."""
+        if self.on_gpu:
+            arguments = ("--device=gpu", *arguments)
+        else:
+            environment.setdefault("EINSUM_CUDA_DRIVER", self.simulator)
         return subprocess.run(
             [self.program, *map(str, arguments)],
             capture_output=True,
             text=True,
             cwd=self.folder,
-            env={**os.environ, "EINSUM_CUDA_DRIVER": self.simulator, **environment},
+            env={**os.environ, **environment},
         )
 
     def results(self, *arguments, **environment):
@@ -58,8 +62,8 @@ class EinsumRun:
 
 
 @pytest.fixture
-def einsum_run(build_dir, tmp_path):
-    return EinsumRun(build_dir, tmp_path)
+def einsum_run(build_dir, tmp_path, on_gpu):
+    return EinsumRun(build_dir, tmp_path, on_gpu)
 
 
 @pytest.fixture(scope="session")

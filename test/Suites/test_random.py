@@ -5,8 +5,26 @@ import numpy as np
 import pytest
 from random_cases import SAMPLED, command_line, random_case
 
+pytestmark = pytest.mark.device
 full = pytest.mark.full
 NUMPY_TYPES = {"bool": np.bool_, "bf16": ml_dtypes.bfloat16}
+
+
+@pytest.fixture
+def draw_case(einsum_run):
+    """On a GPU, a case whose target does not run there takes the GPU's own."""
+    if not einsum_run.on_gpu:
+        return random_case
+    own = einsum_run.passes("i->", "--shapes=1")[0]["target"]
+    # These two have the shared memory that the older targets count on.
+    has_room = own in ("sm_90a", "sm_100")
+    older = ["sm_75", *["sm_80", "sm_86", "sm_89"] * has_room]
+
+    def draw(size, seed):
+        case = random_case(size, seed)
+        return case if case["target"] in older else case | {"target": own}
+
+    return draw
 
 
 @pytest.mark.parametrize(
@@ -27,9 +45,9 @@ NUMPY_TYPES = {"bool": np.bool_, "bf16": ml_dtypes.bfloat16}
     ],
     ids=str,
 )
-def test_agrees_with_the_reference(einsum_run, size, seeds):
-    cases = [random_case(size, seed) for seed in seeds]
-    sampling = ["--blocks=3"] if size in SAMPLED else []
+def test_agrees_with_the_reference(einsum_run, draw_case, size, seeds):
+    cases = [draw_case(size, seed) for seed in seeds]
+    sampling = ["--blocks=3"] if size in SAMPLED and not einsum_run.on_gpu else []
     results = einsum_run.suite(cases, "--check", *sampling)
     failures = [
         f"{command_line(case)} {' '.join(sampling)}\n  {result['message']}"
@@ -38,7 +56,10 @@ def test_agrees_with_the_reference(einsum_run, size, seeds):
     ]
     assert not failures, "\n".join(failures)
     methods = {result["check"]["method"] for result in results}
-    assert methods == {"sampled blocks" if sampling else "whole"}
+    if einsum_run.on_gpu:
+        assert methods <= {"whole", "sampled elements"}
+    else:
+        assert methods == {"sampled blocks" if sampling else "whole"}
 
 
 def numpy_type(name):
@@ -48,9 +69,11 @@ def numpy_type(name):
 @pytest.mark.parametrize(
     "seed", [*range(8), *(pytest.param(seed, marks=full) for seed in range(8, 40))]
 )
-def test_the_kernels_and_the_reference_agree_with_numpy(einsum_run, tmp_path, seed):
+def test_the_kernels_and_the_reference_agree_with_numpy(
+    einsum_run, draw_case, tmp_path, seed
+):
     """Small integers make every sum exact, in whichever type and order."""
-    case = random_case("tiny", seed)
+    case = draw_case("tiny", seed)
     generator = np.random.default_rng(seed)
     dtype = numpy_type(case["dtypes"][0])
     is_exact = dtype.kind in "biu"

@@ -6,6 +6,7 @@
 
 #include "einsum/Plan/Status.h"
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 
@@ -75,7 +76,9 @@ struct DeviceProperties {
 /// A device with its primary context, which the CUDA runtime API, PyTorch and
 /// CuPy use too. Members are thread-safe, and leave the calling thread's
 /// current context as it was. A default stream is that of the primary context;
-/// any other may belong to any context of the device.
+/// any other may belong to any context of the device. One that is being
+/// captured must belong to the thread's context, if that is on the device, and
+/// else to the primary one.
 class Device {
 public:
   /// One driver and ordinal always give the same Device, which lives until the
@@ -93,9 +96,12 @@ public:
   /// Aligned to 256 bytes. Zero bytes give address 0, which `free` accepts.
   Result<DeviceAddress> allocate(size_t bytes) const;
   Status free(DeviceAddress address) const;
-  /// The same in the order of a stream, with no wait. They need memory pools.
+  /// The same in the order of a stream, with no wait. They need memory pools,
+  /// and use one of their own, which keeps what is freed for later allocations.
   Result<DeviceAddress> allocateOn(Stream stream, size_t bytes) const;
   Status freeOn(Stream stream, DeviceAddress address) const;
+  /// Waits for all streams, and gives that pool's free memory to the system.
+  Status trimPool() const;
   /// Fails unless kernels of the primary context can use this very address.
   Status checkReachable(DeviceAddress address) const;
 
@@ -134,10 +140,13 @@ public:
 
 private:
   Device(Driver &driver, int ordinal) : owner(driver), index(ordinal) {}
+  Status ensurePool() const;
 
   Driver &owner;
   int index, device = 0;
   void *primary = nullptr;
+  /// The CUmemoryPool, once it has been needed.
+  mutable std::atomic<void *> pool = nullptr;
   DeviceProperties description;
 };
 

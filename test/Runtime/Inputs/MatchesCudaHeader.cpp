@@ -68,6 +68,13 @@ static_assert(cuda::captureModeRelaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
 static_assert(cuda::launchClusterDimension ==
               CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
 static_assert(cuda::eventDisableTiming == CU_EVENT_DISABLE_TIMING);
+static_assert(cuda::allocationPinned == CU_MEM_ALLOCATION_TYPE_PINNED);
+static_assert(cuda::locationDevice == CU_MEM_LOCATION_TYPE_DEVICE);
+static_assert(cuda::poolReleaseThreshold == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+static_assert(offsetof(cuda::PoolProperties, locationType) ==
+              offsetof(CUmemPoolProps, location.type));
+static_assert(offsetof(cuda::PoolProperties, ordinal) ==
+              offsetof(CUmemPoolProps, location.id));
 
 static_assert(sizeof(einsum_c64) == sizeof(cuFloatComplex) &&
               alignof(einsum_c64) == alignof(cuFloatComplex));
