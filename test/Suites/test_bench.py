@@ -92,6 +92,16 @@ def test_a_peer_that_hangs_is_reported(bench, fake_gpu, tmp_path, monkeypatch):
     assert row["times"]["torch"]["cause"] == "hang"
 
 
+def test_names_that_the_locale_cannot_spell(bench, fake_gpu, tmp_path, monkeypatch):
+    for setting in ("LC_ALL=C", "PYTHONUTF8=0", "PYTHONCOERCECLOCALE=0"):
+        monkeypatch.setenv(*setting.split("="))
+    case = {"name": "café", "subscripts": "i->j", "shapes": [[4]]}
+    (tmp_path / "mine.json").write_text(json.dumps([case]))
+    ended = bench("mine.json", "--peers=", driver=fake_gpu)
+    assert "caf\\xe9" in ended.stdout and "Traceback" not in ended.stderr
+    assert "café" in (tmp_path / "out/results.md").read_text("utf-8")
+
+
 def test_a_peer_that_cannot_start_is_reported(bench, fake_gpu, tmp_path, monkeypatch):
     (tmp_path / "torch.py").write_text("raise ImportError('no CUDA in this build')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
@@ -117,6 +127,7 @@ def test_puts_triton_through_the_same_ptxas_and_simulator(bench, tmp_path):
     [
         (["missing.json"], "cannot read 'missing.json'"),
         (["bad.json"], "cases[0] needs"),
+        (["typo.json"], "'expect' must be"),
         (["--case=nothing"], "matches no name"),
         (["--target=sm_1"], "sm_1"),
         (["--measure=speed"], "not 'speed'"),
@@ -126,6 +137,7 @@ def test_puts_triton_through_the_same_ptxas_and_simulator(bench, tmp_path):
 )
 def test_bad_input_leaves_no_report(bench, tmp_path, arguments, message):
     (tmp_path / "bad.json").write_text('[{"subscripts": "i", "shapes": [3]}]')
+    (tmp_path / "typo.json").write_text('[{"expect": "Error"}]')
     ended = bench(*arguments, driver="missing.so")
     assert ended.returncode == 1 and message in ended.stderr
     assert "Traceback" not in ended.stderr and not (tmp_path / "out").exists()

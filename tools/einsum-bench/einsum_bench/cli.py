@@ -1,6 +1,7 @@
 """The command line of einsum-bench."""
 
 import argparse
+import io
 import json
 import os
 import subprocess
@@ -187,6 +188,9 @@ def run(programs: Path, options: argparse.Namespace) -> bool:
 def main(programs: Path, arguments: Sequence[str] | None = None) -> int:
     """`programs` is the folder of einsum-run. Returns the exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The locale may lack the letters of a case's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if arguments and arguments[0] == "orders":
             parser = Parser(prog="einsum-bench orders", description=orders.__doc__)

@@ -121,7 +121,7 @@ def run_batch(
             log, files = Path(folder, "log"), [f"--suite={suite}", f"--json={report}"]
             status = run_process([*command, *files], log, timeout)
             if report.exists():
-                results += json.loads(report.read_text())["results"]
+                results += json.loads(report.read_bytes())["results"]
             if status == -signal.SIGALRM and len(results) < len(entries):
                 message = "it had not finished at the time limit"
                 results.append({"status": "error", "cause": "hang", "message": message})

@@ -94,6 +94,10 @@ def read_suite(path: Path) -> tuple[list[Json], list[str]]:
     if not is_list_of(suite.get("types", []), str):
         raise BenchError(f"{path}: 'types' must be a list of names")
     for index, entry in enumerate(suite["cases"]):
+        if entry.get("expect", "ok") not in ("ok", "error"):
+            raise BenchError(
+                f'{path}: cases[{index}]: \'expect\' must be "ok" or "error"'
+            )
         if "file" in entry and "subscripts" not in entry:
             place = f"{path}: cases[{index}]"
             suite["cases"][index] = read_function(entry, path.parent, place)
