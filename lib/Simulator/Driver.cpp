@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
+#include <pthread.h>
 #include <sched.h>
 
 namespace einsum::sim {
@@ -12,7 +13,14 @@ namespace einsum::sim {
 Driver &driver() {
   // Never destroyed, because applications free memory from their own
   // destructors.
-  static auto *const state = new Driver;
+  static auto *const state = [] {
+    // A fork waits for the call in progress. The child's thread has another
+    // identity, and so cannot unlock the mutex.
+    pthread_atfork([] { driver().mutex.lock(); },
+                   [] { driver().mutex.unlock(); },
+                   [] { std::construct_at(&driver().mutex); });
+    return new Driver;
+  }();
   return *state;
 }
 

@@ -49,10 +49,22 @@ inline nb::object own(PyObject *object) {
   return nb::steal(object);
 }
 
+/// Makes Python's `fork` wait until the end of the scope, so that the child
+/// finds no lock held by a thread that it does not have. The GIL does the same
+/// for the code that holds it. Enter the scope without the GIL.
+class ForkBlocker {
+public:
+  ForkBlocker();
+  ForkBlocker(const ForkBlocker &) = delete;
+  ForkBlocker &operator=(const ForkBlocker &) = delete;
+  ~ForkBlocker();
+};
+
 /// Runs `work`, which must not touch Python, while other threads run.
 template <typename Work>
 auto withoutGIL(Work work) {
   nb::gil_scoped_release release;
+  ForkBlocker blocker;
   return work();
 }
 
@@ -103,6 +115,7 @@ struct Program {
 /// device arrays of other libraries belong to it.
 runtime::Driver &getDefaultDriver();
 
+void registerForkHandlers();
 void bindArrays(nb::module_ &module);
 void bindCalls(nb::module_ &module);
 void bindCompiler(nb::module_ &module);

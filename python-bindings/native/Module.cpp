@@ -89,6 +89,7 @@ NB_MODULE(_native, module) {
   using namespace einsum::python;
   // Caches hold programs and devices until the process ends, by design.
   nb::set_leak_warnings(false);
+  registerForkHandlers();
   bindDevices(module);
   bindArrays(module);
   bindCompiler(module);

@@ -34,9 +34,10 @@ static Pending &pending() {
 
 /// These calls fail only in a context that has failed, and runs nothing more.
 static void waitAndDestroy(const Hold &hold) {
-  nb::gil_scoped_release release;
-  (void)hold.device->wait(hold.done);
-  (void)hold.device->destroyEvent(hold.done);
+  withoutGIL([&] {
+    (void)hold.device->wait(hold.done);
+    (void)hold.device->destroyEvent(hold.done);
+  });
 }
 
 void holdUntilDone(const runtime::Device &device, StreamHandle stream,
