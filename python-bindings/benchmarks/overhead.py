@@ -46,6 +46,16 @@ class Interfaced:
         )
 
 
+class Layer:
+    """Each call of its method checks a global and an attribute."""
+
+    scale = 2
+
+    @einsumc.jit
+    def forward(self, a: Any, b: Any) -> Any:
+        return einsumc.maximum(a @ b, 0) * self.scale
+
+
 def best(call: Callable[[], object], number: int = 2000) -> float:
     """The time of one call, in the fastest of many batches."""
     call()
@@ -92,6 +102,10 @@ def main() -> bool:
         report("warm kernel, out=", best(lambda: kernel(a, b, out=c)), 5e-6),
         report("warm einsum, new result", best(matmul(a, b, None), 200)),
     ]
+    layer = Layer()
+    fused = layer.forward.compile(a, b)
+    report("warm kernel of a jitted method, new result", best(lambda: fused(a, b), 200))
+    report("warm jitted method, new result", best(lambda: layer.forward(a, b), 200))
     for kind in (Interfaced, Packed):
         seconds = best(matmul(kind(a), kind(b), kind(c)), 200)
         report(f"warm einsum, out=, {kind.__name__} arrays", seconds)

@@ -107,7 +107,7 @@ def density(orbitals: Array, matrix: Array) -> Array:
 
 @einsumc.jit
 def min_plus(a: Array, b: Array) -> Array:
-    return (a[:, :, None] + b[None, :, :]).min(axis=1)
+    return einsumc.min(a[:, :, None] + b[None, :, :], axis=1)
 
 
 def shortest_paths(weights: Array, device: str | None = None) -> Array:
