@@ -258,14 +258,14 @@ class Jitted:
         tuning: _tuning.TuningFile | None,
     ) -> tuple[Any, _Pack]:
         """For a call that PyTorch must see, as when it is tracing."""
-        from . import _torch_ops
+        from . import torch_ops
 
-        tensors = _torch_ops.to_arguments(call.arrays)
-        layouts = map(_torch_ops.describe, tensors)
+        tensors = torch_ops.to_arguments(call.arrays)
+        layouts = map(torch_ops.describe, tensors)
         arguments = [next(layouts) if kind is None else kind for kind in call.kinds]
         traced, _ = self._trace(state, call, arguments, 0)
         request = self._request(traced.text, (), tuning)
-        results = _torch_ops.record_program(
+        results = torch_ops.record_program(
             request, traced.results, tensors, call.scalars, device
         )
         return results if traced.pack else results[0], traced.pack

@@ -181,7 +181,7 @@ class Contraction:
             return self._apply_to_batches(operands)
         is_transformed = any(map(_is_transformed, operands))
         if not is_transformed and any(map(_is_intercepted, operands)):
-            from ._torch_ops import record_einsum
+            from .torch_ops import record_einsum
 
             return record_einsum(self, operands)
         return _Einsum.apply(self, *operands)

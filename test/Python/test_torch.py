@@ -240,3 +240,16 @@ def test_what_a_tracer_cannot_see_is_refused():
     ]:
         with pytest.raises(TypeError, match="PyTorch is tracing"):
             make_fx()(call, x)
+
+
+@full
+@pytest.mark.filterwarnings("ignore")
+def test_a_saved_graph_runs_in_another_process(python, tmp_path):
+    ones = torch.ones(2, 2)
+    graph = torch.jit.trace(product, (ones, ones + 1), check_trace=False)
+    torch.jit.save(graph, str(tmp_path / "graph.pt"))
+    python(f"""
+        import einsumc.torch_ops, torch
+        graph = torch.jit.load({str(tmp_path / "graph.pt")!r})
+        assert graph(torch.ones(2, 2), torch.ones(2, 2)).tolist() == [[4, 4]] * 2
+    """)

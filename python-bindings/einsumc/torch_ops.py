@@ -1,6 +1,7 @@
 """Two operators of PyTorch's, for calls that it must see: a tracer records them whole.
 
-Their options travel as JSON, so that a traced graph can be saved.
+Their options travel as JSON, so that a traced graph can be saved. Import this module
+to load one in a process that has traced nothing.
 """
 
 from __future__ import annotations
