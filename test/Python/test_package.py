@@ -86,7 +86,7 @@ def test_a_wheel_works_in_a_new_environment(tmp_path):
     origin = f"git+{ROOT.as_uri()}" if is_git else ROOT
     run(programs / "pip", "wheel", "--no-deps", origin, cwd=tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
-    assert wheel.stat().st_size < 40e6
+    assert "-cp310-abi3-" in wheel.name and wheel.stat().st_size < 40e6
     run(programs / "pip", "install", f"{wheel}[math]", "numba", "triton", cwd=tmp_path)
 
     libraries = list(tmp_path.glob("venv/lib/*/site-packages/einsumc/*.so"))
