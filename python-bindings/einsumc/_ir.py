@@ -140,6 +140,11 @@ def _declaration(name: str, argument: Tensor | str) -> str:
     return f"{tensor_type(argument.type, argument.shape)} {_attributes(name, argument)}"
 
 
+#: Each takes a call's scalars, and raises if the trace is wrong for them. The same
+#: check in another trace of the function has the same key.
+Checks = dict[tuple[str, int], Callable[[Sequence[Any]], None]]
+
+
 class Builder:
     """One function. Each op has the location of the user's line that made it."""
 
@@ -153,6 +158,10 @@ class Builder:
         self.traced_extents: dict[RunTimeExtent, Any] = {}
         #: The settings of other libraries that the trace depends on, by their getters.
         self.settings: dict[Callable[[], object], object] = {}
+        self.checks: Checks = {}
+
+    def add_check(self, check: Callable[[Sequence[Any]], None]) -> None:
+        self.checks[_location(), len(self.checks)] = check
 
     def emit(self, op: str) -> str:
         name = f"%{len(self._lines)}"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
+import operator
 import re
 import sys
 import traceback
@@ -45,8 +47,9 @@ class _Traced(NamedTuple):
     text: str
     results: list[_ir.Value]
     pack: _Pack
-    #: As `Builder.settings`.
+    #: As in `Builder`.
     settings: dict[Callable[[], object], object]
+    checks: _ir.Checks
 
 
 class _State:
@@ -59,6 +62,7 @@ class _State:
         self.token = object()
         #: That of the calls in CALLS.
         self.pack: _Pack = None
+        self.checks: _ir.Checks = {}
         self.settings: dict[Callable[[], object], object] = {}
 
 
@@ -161,14 +165,16 @@ class Jitted:
     def _run_traced(
         self, call: _arguments.Call, arguments: Sequence[_Argument], alignment: int
     ) -> _Traced:
-        builder = _ir.Builder()
+        builder, scalar_numbers = _ir.Builder(), itertools.count()
 
         def stand_in(name: str, argument: _Argument, given: Any) -> Any:
             if isinstance(argument, Tensor):
                 value = builder.tensor_argument(name, argument)
                 return _foreign.trace_argument(value, given, self._is_users)
             if isinstance(argument, str):
-                return Tracer(builder.scalar_argument(name, argument))
+                scalar = Tracer(builder.scalar_argument(name, argument))
+                scalar.on_host = operator.itemgetter(next(scalar_numbers))
+                return scalar
             return given
 
         token = _ops.ACTIVE.set(builder)
@@ -191,6 +197,7 @@ class Jitted:
             results,
             pack,
             builder.settings,
+            builder.checks,
         )
 
     def _trace(
@@ -211,6 +218,7 @@ class Jitted:
         if not state.traces:
             state.pack = traced.pack
         state.settings = state.settings | traced.settings
+        state.checks = state.checks | traced.checks
         _remember(state.traces, key, traced)
         return traced, True
 
@@ -223,6 +231,8 @@ class Jitted:
         call = _arguments.sort(self.__wrapped__, args, keywords)
         state = self._find_state(call)
         key = (state.token, device, _tuning.find(self._tuning))
+        for check in state.checks.values():
+            check(call.scalars)
         result, pack = CALLS.call(key, call.arrays, call.scalars), state.pack
         if result is NotImplemented:
             result, pack = self._call_cold(state, call, key)
@@ -247,6 +257,8 @@ class Jitted:
         request = self._request(traced.text, targets, tuning)
         program = _cache.get_program(request._replace(exact_alignment=True))
         tensors = [*operands, *[None] * len(program.results)]
+        for check in traced.checks.values():
+            check(call.scalars)
         kept = key if lasts and traced.pack == state.pack else None
         return execute(program, tensors, call.scalars, placement, kept), traced.pack
 

@@ -97,6 +97,11 @@ def fits(number: _types.Number, type: str) -> bool:
 def convert(operand: Operand, type: str) -> Value:
     """The result is never weak."""
     if isinstance(operand, Value):
+        if operand.is_weak and operand.type == "i64" and not fits(2**62, type):
+            raise TypeError(
+                f"a run-time extent may not fit {_types.LONG_NAMES[type]}: convert "
+                "the array to int64"
+            )
         return builder().cast(operand._replace(is_weak=False), type)
     if not fits(operand, type):
         raise OverflowError(f"{operand} does not fit {_types.LONG_NAMES[type]}")

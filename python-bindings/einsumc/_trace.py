@@ -92,6 +92,8 @@ class Tracer:
         self.aliases = weakref.WeakValueDictionary({id(self): self})
         #: Set if it is an item of a shape.
         self.extent: RunTimeExtent | None = None
+        #: Set if it is a Python number that a call's scalars decide: finds its value.
+        self.on_host: Callable[[Sequence[Any]], Any] | None = None
 
     def _like(self, value: Value) -> Tracer:
         """A new array that holds the same elements, converted or rearranged."""
@@ -117,7 +119,9 @@ class Tracer:
             a, b = map(_ops.as_array, lifted)
             return cls(_ops.matmul(a, b, type))
         if all(map(_ops.is_weak, lifted)):
-            return cls(_operate_on_numbers(name, lifted, type))
+            result = cls(_operate_on_numbers(name, lifted, type))
+            result.on_host = _follow_on_host(name, operands, type)
+            return result
         if name == "power" and _ops.type_of(lifted[0]) == "bool":
             if not isinstance(lifted[1], Value):
                 # The operator has shortcuts, which differ between NumPy's versions.
@@ -412,6 +416,33 @@ def _operate_on_numbers(name: str, numbers: Sequence[Operand], type: str) -> Val
     elif type == "bool" and not name.startswith("bitwise"):
         type = "i64"
     return _ops.apply_in(type, name, *numbers)._replace(is_weak=True)
+
+
+def _follow_on_host(
+    name: str, numbers: Sequence[Any], type: str
+) -> Callable[[Sequence[Any]], Any] | None:
+    """Python's power of a negative float is complex, and a kernel's types are fixed."""
+    if any(isinstance(x, Tracer) and not x.on_host for x in numbers):
+        return None
+    parts: list[Any] = [
+        x.on_host if isinstance(x, Tracer) else lambda _, x=x: x for x in numbers
+    ]
+
+    def evaluate(scalars: Sequence[Any]) -> Any:
+        with np.errstate(all="ignore"):
+            return getattr(np, name)(*(part(scalars) + 0.0 for part in parts))
+
+    def check(scalars: Sequence[Any]) -> None:
+        base, exponent = (part(scalars) for part in parts)
+        if base < 0 and exponent % 1 > 0:
+            raise ValueError(
+                f"jit cannot compute ({base}) ** {exponent}, which Python makes "
+                "complex: pass a complex number"
+            )
+
+    if name == "power" and type == "f64" and not isinstance(numbers[1], int):
+        _ops.builder().add_check(check)
+    return None if name.startswith(("bitwise", "invert")) else evaluate
 
 
 def _extent(extent: RunTimeExtent) -> Tracer:

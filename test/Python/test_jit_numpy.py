@@ -130,6 +130,22 @@ def test_each_part_of_a_complex_function_is_accurate(dtype):
             )
 
 
+def test_a_float_argument_that_python_would_make_complex_is_refused():
+    function = einsumc.jit(lambda x, s, t: x * (s - t) ** 0.5)
+    for _ in "cold", "warm":
+        with pytest.raises(ValueError, match=r"\(-4.0\) \*\* 0.5"):
+            function(V, 1.0, 5.0)
+        np.testing.assert_array_equal(function(V, 5.0, 1.0), 2 * V)
+    same_as_numpy(lambda x, s, t: x * s**t, V, -2.0, 3.0)
+
+
+def test_a_run_time_extent_does_not_wrap_in_a_narrow_integer():
+    function = einsumc.jit(lambda x: x + x.shape[0])
+    with pytest.raises(TypeError, match="may not fit int8"):
+        function.compile((None,), dtype="int8")
+    assert function.compile((None,), dtype="int64")(np.zeros(300, "int64"))[0] == 300
+
+
 def test_a_root_is_not_a_power_at_infinity():
     same_as_numpy(lambda x: (x**0.5, x**-1), np.array([-np.inf, 4, -0.0], "float32"))
 
