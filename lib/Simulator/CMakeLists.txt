@@ -45,6 +45,7 @@ einsum_add_simulator_part(EinsumSimDriver
     Lexer.cpp
     Memory.cpp
     ModuleParser.cpp
+    Versions.cpp
   # Callers know the driver's handles only as opaque pointers.
   OPTIONS -fno-sanitize=function $<$<BOOL:${EINSUM_SIM_AVX2}>:-DEINSUM_SIM_NEEDS_AVX2>)
 

@@ -180,6 +180,8 @@ static void decodeCvt(Decoder &d) {
                         to.kind != Type::TFloat),
           "expected a rounding modifier");
   conversion.rounding = Rounding(std::max(mode, 0));
+  if (to.kind == Type::TFloat && conversion.rounding != Rounding::NearestAway)
+    d.requireVersion(90);
   conversion.flush = d.take("ftz");
   conversion.saturate = d.take("sat");
   conversion.relu = to.isFloat() && d.take("relu");

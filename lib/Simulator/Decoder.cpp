@@ -110,6 +110,7 @@ void Decoder::decode() {
       decodeMemory, decodeMma,   decodeBulkCopy, decodeMbarrier,
       decodeCopy,   decodeWarp,  decodeBarrier,  decodeWgmma,
       decodeAtomic};
+  checkIsa();
   if (std::ranges::none_of(families,
                            [&](auto family) { return family(*this); }))
     error("the simulator does not know this instruction");

@@ -124,6 +124,8 @@ public:
   }
   void requireVersion(unsigned version) const;
   void requireHopper() const;
+  /// Takes ten times a PTX version.
+  void requireIsa(unsigned isaVersion) const;
   bool isSpecific() const { return target.specific; }
   unsigned chipVersion() const { return target.chipVersion; }
 
@@ -184,6 +186,8 @@ public:
   std::vector<Operand> operands;
 
 private:
+  /// Holds the opcode and its modifiers to the module's `.version`.
+  void checkIsa() const;
   void checkRegister(const Operand &reg, Type type, Width width) const;
 
   Target target;

@@ -228,20 +228,31 @@ static void decodeMinMax(Decoder &d) {
   if (keepNan || type.isHalf())
     d.requireVersion(80);
   bool three = d.operands.size() == 4 && type == f32;
-  if (three)
+  if (three) {
     d.requireVersion(100);
+    d.requireIsa(88);
+  }
+  bool xorsSigns = type != f64 && !three && d.take("xorsign");
+  if (xorsSigns) {
+    d.expect("abs");
+    d.requireVersion(86);
+  }
   declare(d, type, three ? 3 : 2);
   countFlops(d, type, three ? 2 : 1);
-  onAnyType(d, type, options,
-            [=, isMax = d.opcode == "max"](auto a, auto b, auto c) {
-              auto choose = [&](auto x, auto y) {
-                if (std::isnan(x) || std::isnan(y))
-                  return std::isnan(x) == keepNan ? x : y;
-                bool greater = x == y ? std::signbit(y) : x > y;
-                return greater == isMax ? x : y;
-              };
-              return three ? choose(choose(a, b), c) : choose(a, b);
-            });
+  onAnyType(
+      d, type, options, [=, isMax = d.opcode == "max"](auto a, auto b, auto c) {
+        auto choose = [&](auto x, auto y) {
+          if (std::isnan(x) || std::isnan(y))
+            return std::isnan(x) == keepNan ? x : y;
+          bool greater = x == y ? std::signbit(y) : x > y;
+          return greater == isMax ? x : y;
+        };
+        if (xorsSigns) {
+          auto magnitude = choose(std::abs(a), std::abs(b));
+          return std::signbit(a) != std::signbit(b) ? -magnitude : magnitude;
+        }
+        return three ? choose(choose(a, b), c) : choose(a, b);
+      });
 }
 
 static void decodeSign(Decoder &d) {

@@ -195,6 +195,8 @@ static void decodeArrive(Decoder &d) {
     d.requireVersion(90);
   d.check(d.operands.size() == 3 || (d.operands.size() == 2 && !expects),
           "expected a state, an mbarrier and a count");
+  if (d.operand(0).kind == Operand::Sink)
+    d.requireIsa(71);
   Slot state = d.write(0, b64);
   auto operand = MbarrierOperand::decode(d, 1);
   Slot count = d.operands.size() == 3 ? d.read(2, b32) : d.pool.constant(1);

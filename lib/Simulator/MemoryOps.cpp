@@ -314,6 +314,7 @@ static Access decodeAccess(Decoder &d, size_t addressIndex) {
           "this type cannot be loaded or stored");
   if (access.bytes() > 16) {
     d.requireVersion(100);
+    d.requireIsa(88);
     d.check(!windowOf(access.space), "only global accesses may be this wide");
   }
   static constexpr einsum_sim_class classes[] = {
@@ -437,6 +438,8 @@ static void decodeAsyncCopy(Decoder &d) {
   d.check(d.operands.size() <= 4, "too many operands");
   const Operand &limit = d.operands.back();
   bool isPredicate = limit.kind == Operand::Register && limit.type == pred;
+  if (isPredicate)
+    d.requireIsa(75);
   AsyncCopy copy{d.address(0, Space::Shared), d.address(1, Space::Global),
                  unsigned(bytes), d.read(limit, isPredicate ? pred : b32),
                  isPredicate};

@@ -1,6 +1,8 @@
-"""einsumc emits no matrix, copy or synchronisation form that is not calibrated."""
+"""What einsumc emits is calibrated, assembles, and has one meaning on a GPU."""
 
+import functools
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -11,14 +13,36 @@ from calibration import calibrated_forms
 
 ROOT = Path(__file__).resolve().parents[2]
 EVERY_KIND = "sm_75,sm_80,sm_90a"
-TYPES = ["f16", "bf16", "f32 --precision tf32", "f64", "i8 --out-dtype i32"]
+BYTES = [f"{a},{b} --out-dtype i32" for a in ("i8", "u8") for b in ("i8", "u8")]
+TYPES = ["f16", "bf16", "f32 --precision tf32", "f64", *BYTES]
 SQUARE = "--shapes 2048x2048,2048x2048"
+SMALL = "--shapes 256x256,256x256"
+WGMMA = "--target sm_90a --schedule 'wgmma.{} axes=m64:0,n64:1,k64:2'"
 QUICK = [
     *(f"ij,kj->ik {SQUARE} --dtype {name} --target {EVERY_KIND}" for name in TYPES),
-    f"ji,jk->ik {SQUARE} --dtype bf16 --target sm_90a",
-    f"ij,jk->ik {SQUARE} --dtype f32 --precision tf32 --target sm_90a",
+    *(
+        f"{order} {SMALL} --dtype {name} " + WGMMA.format(f"m64k16.{name}")
+        for order in ("ki,kj->ij", "ki,jk->ij", "ik,kj->ij")
+        for name in ("f16", "bf16")
+    ),
+    *(
+        f"ki,jk->ij {SMALL} --dtype {name} " + WGMMA.format("m64k32.i8")
+        for name in BYTES
+    ),
+    f"ki,jk->ij {SMALL} --precision tf32 " + WGMMA.format("m64k8.tf32"),
+    *(
+        f"ik,jk->ij {SMALL} --dtype {name} --target {target} "
+        f"--schedule 'mma.{shape}.{name} axes=n32:1,m32:0,k32:2'"
+        for shape, name, target in [
+            ("m16n8k8", "bf16", "sm_80"),
+            ("m16n8k4", "f64", "sm_90a"),
+        ]
+    ),
+    f"ij,kj->ik {SMALL} --dtype c64 --precision 3xtf32 --target sm_80,sm_86,sm_90a",
+    f"ij,kj->ik {SMALL} --dtype bf16 --target sm_89,sm_100,sm_120",
     "ij,jk->ik --shapes 67x131,131x45 --dtype f32 --target sm_80",
     "ij->i --shapes 300x5001 --dtype f32 --target sm_80",
+    f"{ROOT}/test/Suites/Inputs/scalar-ops.mlir --target sm_75,sm_90a",
 ]
 TCCG = ROOT / "tools" / "einsum-bench" / "suites" / "tccg.json"
 SLOW = [
@@ -29,10 +53,12 @@ SLOW = [
     ),
     *(
         f"ij,kj->ik {SQUARE} --dtype {name} --target {EVERY_KIND}"
-        for name in ("u8 --out-dtype i32", "c64 --precision 3xtf32", "c128")
+        for name in ("c64 --precision 3xtf32", "c128")
     ),
     f"--suite {TCCG} --dtype bf16 --target sm_90a",
 ]
+# With no rounding modifier, ptxas is free to fuse these.
+FUSIBLE = re.compile(r"(add|sub|mul)(\.ftz)?(\.sat)?\.b?f\d+(x2)?")
 
 
 def unconfirmed_forms():
@@ -41,18 +67,61 @@ def unconfirmed_forms():
     return set(re.findall(r"^\| `([^`]+)`", section, re.MULTILINE))
 
 
-@pytest.mark.parametrize(
-    "case", QUICK + [pytest.param(case, marks=pytest.mark.full) for case in SLOW]
-)
-def test_emitted_forms_are_calibrated(build_dir, tmp_path, case):
-    program = build_dir / "bin" / "einsum-run"
-    subprocess.run(
-        [program, *case.split(), "--device", "sim", "--keep", tmp_path], check=True
-    )
-    modules = [path.read_text() for path in tmp_path.glob("*.ptx")]
-    forms = {s.form for ptx in modules for s in ptx_text.statements(ptx)} - {None}
+@pytest.fixture(scope="module")
+def emit(build_dir, tmp_path_factory):
+    """Gives the paths of a case's PTX files."""
+
+    @functools.cache
+    def run(case):
+        folder = tmp_path_factory.mktemp("ptx")
+        command = [build_dir / "bin" / "einsum-run", *shlex.split(case)]
+        subprocess.run([*command, "--device=sim", "--keep", folder], check=True)
+        return sorted(folder.glob("*.ptx"))
+
+    return run
+
+
+def forms_in(paths):
+    found = (ptx_text.statements(path.read_text()) for path in paths)
+    return {statement.form for each in found for statement in each} - {None}
+
+
+@pytest.mark.parametrize("case", QUICK)
+def test_emitted_code(emit, case):
+    assert emit(case)
+    assert not forms_in(emit(case)) - calibrated_forms() - unconfirmed_forms()
+    for path in emit(case):
+        ptx = path.read_text()
+        assert not [
+            s for s in ptx_text.statements(ptx) if FUSIBLE.fullmatch(s.mnemonic)
+        ]
+        target = re.search(r"\.target (\w+)", ptx)[1]
+        command = ["ptxas", "-O0", f"-arch={target}", path]
+        subprocess.run(command, cwd=path.parent, check=True)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("case", SLOW)
+def test_the_quick_cases_have_every_form(emit, case):
+    forms = forms_in(emit(case))
     assert forms
-    assert not forms - calibrated_forms() - unconfirmed_forms()
+    assert not forms - forms_in(path for each in QUICK for path in emit(each))
+
+
+def test_fast_math_flags_leave_nothing_to_ptxas(emit, tmp_path):
+    (tmp_path / "fast.mlir").write_text("""
+        func.func @f(%x: tensor<64xf32>, %y: tensor<64xf32>) -> tensor<64xf32> {
+          %0 = linalg.map ins(%x, %y : tensor<64xf32>, tensor<64xf32>)
+                          outs(%x : tensor<64xf32>) (%a: f32, %b: f32, %c: f32) {
+            %1 = arith.addf %a, %b fastmath<fast> : f32
+            %2 = arith.mulf %1, %b fastmath<fast> : f32
+            linalg.yield %2 : f32
+          }
+          return %0 : tensor<64xf32>
+        }""")
+    [path] = emit(str(tmp_path / "fast.mlir"))
+    mnemonics = {s.mnemonic for s in ptx_text.statements(path.read_text())}
+    assert mnemonics >= {"add.rn.f32", "mul.rn.f32"}
 
 
 def test_ignore_src_is_a_source_size_of_zero(device, tmp_path):

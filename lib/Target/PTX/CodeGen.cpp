@@ -11,6 +11,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/Operator.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -147,6 +148,15 @@ static void markConvergent(Module &module) {
           call->setConvergent();
 }
 
+/// An `add` or a `mul` that may be contracted is printed with no rounding
+/// modifier, and ptxas then decides whether to fuse it.
+static void forbidContraction(Module &module) {
+  for (Function &function : module)
+    for (Instruction &instruction : instructions(function))
+      if (isa<FPMathOperator>(instruction))
+        instruction.setHasAllowContract(false);
+}
+
 /// Keeps the back end's errors, which by default end the process.
 static void collectError(const DiagnosticInfo *info, void *errors) {
   if (info->getSeverity() != DS_Error)
@@ -181,6 +191,7 @@ Expected<std::string> einsum::generatePTX(Module &module, StringRef chip) {
   if (Error error = runPasses(module, *machine, kKernelPasses))
     return std::move(error);
 
+  forbidContraction(module);
   SmallString<0> ptx;
   raw_svector_ostream os(ptx);
   legacy::PassManager passes;

@@ -45,6 +45,7 @@ constexpr Requirement kRequirements[] = {
     {"mbarrier", "", 80, 70},
     {"redux.sync", "", 80, 70},
     {"", "L2::", 75, 74},
+    {"xorsign", "", 86, 72},
     {"m16n8k", "f64", 90, 78},
     {"stmatrix", "", 90, 78},
     {"cluster", "", 90, 78},
@@ -61,6 +62,8 @@ constexpr Requirement kRequirements[] = {
     {"cp.async.bulk", "g2s.cta", 90, 86},
     {"cp.async.bulk", "shared::cta.global", 90, 86},
     {"wgmma", "", 90, 80, true},
+    {"wgmma", ".s8.u8", 90, 84, true},
+    {"wgmma", ".u8.s8", 90, 84, true},
     {"setmaxnreg", "", 90, 80, true},
     {"tcgen05", "", 100, 86, true},
 };
