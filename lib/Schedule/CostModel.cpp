@@ -515,8 +515,9 @@ CostModel::Work CostModel::count(const Schedule &schedule,
     // A pair of blocks waits for the slower of the two.
     if (schedule.cluster > 1)
       work.step.mathClocks *= 1.01;
+    // `3xtf32` holds two parts of each operand, and the sums of a stage.
     if (problem.matrixProducts % 3 == 0)
-      work.registers += 32;
+      work.registers += 64;
   } else if (problem.accumulatorBytes) {
     double instructions = static_cast<double>(mapping.terms.registerCount()) *
                           problem.termOperations * work.warps;

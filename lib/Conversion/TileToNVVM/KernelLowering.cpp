@@ -3,6 +3,7 @@
 #include "GlobalMemory.h"
 #include "Matrix.h"
 #include "Ring.h"
+#include "TF32.h"
 #include "Warpgroup.h"
 
 #include "einsum/Schedule/Mapping.h"
@@ -379,7 +380,7 @@ LogicalResult KernelLowering::lowerWarpgroupOp(Operation *op) {
     return lowerRoles(roles);
   if (auto product = dyn_cast<WgmmaOp>(op)) {
     FailureOr<Registers> sums = lowerWgmma(
-        emitter, shared, product,
+        emitter, target, shared, product,
         isa<SharedType>(product.getLhs().getType()) ? nullptr
                                                     : &tile(product.getLhs()),
         tile(product.getTotal()), scalar(product.getStage()));
@@ -433,14 +434,18 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
                       scalar(op.getCondition()));
         })
         .Case([&](WriteOp op) {
-          shared.write(op, tile(op.getValue()), scalar(op.getStage()));
+          Registers &values = tile(op.getValue());
+          Registers rounded =
+              roundToTF32(emitter, target, values, op.getValue().getType());
+          shared.write(op, holdsTF32Factor(op.getShared()) ? rounded : values,
+                       scalar(op.getStage()));
         })
         .Case([&](ReadOp op) {
           define(op, shared.read(op, scalar(op.getStage())));
         })
         .Case([&](MmaOp op) {
-          define(op, lowerMma(emitter, op, tile(op.getLhs()), tile(op.getRhs()),
-                              tile(op.getTotal())));
+          define(op, lowerMma(emitter, target, op, tile(op.getLhs()),
+                              tile(op.getRhs()), tile(op.getTotal())));
         })
         .Case([&](CommitOp) { NVVM::CpAsyncCommitGroupOp::create(emitter); })
         .Case([&](WaitOp op) {

@@ -1,5 +1,7 @@
 #include "Matrix.h"
 
+#include "TF32.h"
+
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -13,7 +15,7 @@ struct Piece {
   /// 1 for the imaginary part.
   int part = 0;
   bool negated = false;
-  /// What rounding to tf32 loses.
+  /// With `3xtf32`: the amount by which its tf32 part is too large.
   bool remainder = false;
   auto operator<=>(const Piece &) const = default;
 };
@@ -22,44 +24,31 @@ struct Piece {
 struct RealProduct {
   Piece lhs, rhs;
   int part;
+  bool isCorrection() const { return lhs.remainder || rhs.remainder; }
 };
 
 /// The operands that one factor gives to instructions.
 class Fragments {
 public:
-  Fragments(Emitter &emitter, Registers &tile, Multiplicand type, int size,
-            bool rounds)
-      : emitter(emitter), tile(tile), type(type), size(size), rounds(rounds) {}
+  Fragments(Emitter &emitter, MmaOp op, Value factor, Registers &tile, int size)
+      : emitter(emitter), tile(tile),
+        type(findInstruction(op.getInstruction())->type), size(size),
+        splits(op.getCompensated()),
+        fromShared(factor.getDefiningOp<ReadOp>()) {}
   const Values &get(unsigned first, Piece piece);
 
 private:
-  Value toTF32(Value value);
+  Values prepare(unsigned first, Piece piece);
   Value copyOnce(Value value);
 
   Emitter &emitter;
   Registers &tile;
   Multiplicand type;
   int size;
-  /// Left to itself, the instruction drops the low bits of an f32.
-  bool rounds;
+  bool splits, fromShared;
   std::map<std::pair<unsigned, Piece>, Values> known;
 };
 } // namespace
-
-Value Fragments::toTF32(Value value) {
-  Type word = emitter.getI32Type();
-  if (!rounds)
-    return pack(emitter, value, value.getType()).front();
-  return emitter.remember(
-      {TypeID::get<NVVM::ConvertFloatToTF32Op>().getAsOpaquePointer(),
-       value,
-       {},
-       {}},
-      [&]() -> Value {
-        return NVVM::ConvertFloatToTF32Op::create(emitter, word, value,
-                                                  NVVM::FPRoundingMode::RNA);
-      });
-}
 
 /// Whether some of `values` arrive in a vector that holds them in another
 /// order, or among others, as the parts of complex numbers do.
@@ -80,13 +69,28 @@ static bool needsCopies(ArrayRef<Value> values) {
   return false;
 }
 
+/// A zero that ptxas cannot see: grids have one dimension.
+static Value hiddenZero(Emitter &emitter) {
+  return emitter.remember(
+      {TypeID::get<NVVM::BlockIdYOp>().getAsOpaquePointer(), {}, {}, {}},
+      [&]() -> Value {
+        return NVVM::BlockIdYOp::create(emitter, emitter.getI32Type());
+      });
+}
+
+/// A zero that is not ready until all of `values`, which are f32, are.
+static Value zeroAfter(Emitter &emitter, ArrayRef<Value> values) {
+  Value zero = hiddenZero(emitter);
+  for (Value word : pack(emitter, values, emitter.getF32Type()))
+    zero = LLVM::AndOp::create(emitter, zero, word);
+  return LLVM::BitcastOp::create(emitter, emitter.getF32Type(), zero);
+}
+
 /// ptxas would repeat a plain copy before every instruction that uses it, but
-/// it keeps the result of an XOR with a zero that it cannot see.
+/// it keeps the result of an XOR with a hidden zero.
 Value Fragments::copyOnce(Value value) {
   Type word = emitter.getI32Type();
-  Value zero = emitter.remember(
-      {TypeID::get<NVVM::BlockIdYOp>().getAsOpaquePointer(), {}, {}, {}},
-      [&]() -> Value { return NVVM::BlockIdYOp::create(emitter, word); });
+  Value zero = hiddenZero(emitter);
   Values words = unpack(emitter, pack(emitter, value, value.getType()), word);
   for (Value &each : words)
     each = emitter.bitXor(each, zero);
@@ -94,25 +98,38 @@ Value Fragments::copyOnce(Value value) {
                                                gather(emitter, words));
 }
 
+/// The piece of each element, with its sign as it is.
+Values Fragments::prepare(unsigned first, Piece piece) {
+  Values parts;
+  for (unsigned number = first; number < first + size; ++number)
+    parts.push_back(splitParts(emitter, tile.get(number))[piece.part]);
+  bool copied = byteWidth(type) >= bankBytes && needsCopies(parts);
+  // Rounding makes a copy too. A widened half needs none.
+  bool rounded = type == Multiplicand::TF32 && (copied || !fromShared);
+  for (auto [index, value] : llvm::enumerate(parts)) {
+    if (piece.remainder)
+      value = splitExcess(emitter, value, get(first, {piece.part})[index]);
+    else if (splits)
+      value = splitHigh(emitter, value);
+    else if (rounded && !value.getDefiningOp<LLVM::FPExtOp>())
+      value = nudge(emitter, value);
+    else if (copied)
+      value = copyOnce(value);
+  }
+  return parts;
+}
+
 const Values &Fragments::get(unsigned first, Piece piece) {
   Values &values = known[{first, piece}];
   if (!values.empty())
     return values;
-  Values parts;
-  for (unsigned number = first; number < first + size; ++number)
-    parts.push_back(splitParts(emitter, tile.get(number))[piece.part]);
-  bool copied = byteWidth(type) >= bankBytes && !rounds && needsCopies(parts);
-  for (Value value : parts) {
-    if (copied)
-      value = copyOnce(value);
-    if (piece.remainder)
-      value = LLVM::FSubOp::create(
-          emitter, value,
-          LLVM::BitcastOp::create(emitter, value.getType(), toTF32(value)));
-    if (piece.negated)
-      value = LLVM::FNegOp::create(emitter, value);
-    values.push_back(type == Multiplicand::TF32 ? toTF32(value) : value);
+  if (piece.negated) {
+    piece.negated = false;
+    for (Value value : get(first, piece))
+      values.push_back(LLVM::FNegOp::create(emitter, value));
+    return values;
   }
+  values = prepare(first, piece);
   if (byteWidth(type) < bankBytes)
     values = pack(emitter, values, tile.element());
   if (type == Multiplicand::F16)
@@ -126,7 +143,6 @@ static SmallVector<RealProduct> realProductsOf(MmaOp op) {
   auto partsIn = [](TypedValue<RegistersType> tile) {
     return isa<ComplexType>(tile.getType().getElementType()) ? 2 : 1;
   };
-  // The small corrections of 3xtf32 are added first.
   SmallVector<std::pair<bool, bool>> remainders{{false, false}};
   if (op.getCompensated())
     remainders.insert(remainders.begin(), {{true, false}, {false, true}});
@@ -172,11 +188,17 @@ static Value emitInstruction(Emitter &emitter, MmaOp op,
     return LLVM::CallIntrinsicOp::create(emitter, type, name, operands)
         .getResult(0);
   }
+  auto asOperands = [&](ValueRange values) {
+    return instruction.type == Multiplicand::TF32
+               ? pack(emitter, Values(values), emitter.getF32Type())
+               : Values(values);
+  };
+  Values a = asOperands(lhs), b = asOperands(rhs);
   std::optional<NVVM::MMAIntOverflow> overflow;
   if (instruction.type == Multiplicand::I8)
     overflow = NVVM::MMAIntOverflow::wrapped;
   return NVVM::MmaOp::create(
-      emitter, type, lhs, rhs, sums,
+      emitter, type, a, b, sums,
       ArrayRef<int64_t>{instruction.m, instruction.n, instruction.k},
       std::nullopt, overflow,
       std::array{ptxTypeOf(instruction.type, op.getLhsUnsigned()),
@@ -184,55 +206,163 @@ static Value emitInstruction(Emitter &emitter, MmaOp op,
       std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
 }
 
-Registers tile::lowerMma(Emitter &emitter, MmaOp op, Registers &lhs,
-                         Registers &rhs, Registers &total) {
-  const Instruction &instruction = *findInstruction(op.getInstruction());
-  int lhsSize = instruction.m * instruction.k / warpSize,
-      rhsSize = instruction.n * instruction.k / warpSize,
-      sumSize = instruction.m * instruction.n / warpSize;
-  Fragments lhsFragments(emitter, lhs, instruction.type, lhsSize,
-                         op.getCompensated()),
-      rhsFragments(emitter, rhs, instruction.type, rhsSize,
-                   op.getCompensated());
+namespace {
+/// The instructions of one `tile.mma`. They repeat over the sums, and outside
+/// that over steps of K, so that neighbours do not wait for each other.
+class MmaLowering {
+public:
+  MmaLowering(Emitter &emitter, MmaOp op, Registers &lhs, Registers &rhs,
+              Registers &total);
+  void addDirectly();
+  void addInStages(const Target &target);
+  Registers result();
 
-  // The instruction repeats over the sums, and outside that over K, so that
-  // neighbouring instructions do not wait for each other.
-  const Layout &whole = total.layout();
-  Layout repeats{whole.shape,
-                 Bits(ArrayRef(whole.registers).drop_front(bitCount(sumSize)))};
-  Layout steps{whole.shape};
-  for (Bit bit : ArrayRef(lhs.layout().registers).drop_front(bitCount(lhsSize)))
+private:
+  /// For the real and the imaginary part, each register's sum.
+  using Sums = SmallVector<Values, 2>;
+
+  static int sizeOf(int rows, int columns) { return rows * columns / warpSize; }
+  MutableArrayRef<Value> sumsOf(Sums &all, int part, unsigned repeat) const {
+    size_t size = sizeOf(instruction.m, instruction.n);
+    return MutableArrayRef(all[part]).slice(repeat * size, size);
+  }
+  void multiply(unsigned step, const RealProduct &product, unsigned repeat,
+                Sums &into);
+  Values addStage(const Target &target, ArrayRef<unsigned> stageSteps,
+                  ArrayRef<unsigned> batch, Value zero);
+
+  Emitter &emitter;
+  MmaOp op;
+  const Instruction &instruction;
+  const Layout &lhsLayout, &rhsLayout, &whole;
+  Fragments lhsFragments, rhsFragments;
+  SmallVector<RealProduct> products;
+  Layout repeats, steps;
+  Sums sums;
+};
+} // namespace
+
+MmaLowering::MmaLowering(Emitter &emitter, MmaOp op, Registers &lhs,
+                         Registers &rhs, Registers &total)
+    : emitter(emitter), op(op),
+      instruction(*findInstruction(op.getInstruction())),
+      lhsLayout(lhs.layout()), rhsLayout(rhs.layout()), whole(total.layout()),
+      lhsFragments(emitter, op, op.getLhs(), lhs,
+                   sizeOf(instruction.m, instruction.k)),
+      rhsFragments(emitter, op, op.getRhs(), rhs,
+                   sizeOf(instruction.n, instruction.k)),
+      products(realProductsOf(op)), repeats{whole.shape}, steps{whole.shape} {
+  llvm::append_range(
+      repeats.registers,
+      ArrayRef(whole.registers)
+          .drop_front(bitCount(sizeOf(instruction.m, instruction.n))));
+  for (Bit bit :
+       ArrayRef(lhsLayout.registers)
+           .drop_front(bitCount(sizeOf(instruction.m, instruction.k))))
     if (!llvm::is_contained(repeats.registers, bit))
       steps.registers.push_back(bit);
+  for (unsigned number : whole.registerNumbers()) {
+    Values parts = splitParts(emitter, total.get(number));
+    sums.resize(parts.size(), Values(whole.registerRange()));
+    for (auto [part, value] : llvm::zip_equal(sums, parts))
+      part[number] = value;
+  }
+}
 
-  SmallVector<unsigned> numbers = whole.registerNumbers();
-  SmallVector<Values> sums(whole.registerRange());
-  for (unsigned number : numbers)
-    sums[number] = splitParts(emitter, total.get(number));
-  SmallVector<RealProduct> products = realProductsOf(op);
+void MmaLowering::multiply(unsigned step, const RealProduct &product,
+                           unsigned repeat, Sums &into) {
+  auto firstIn = [&](const Layout &factor) {
+    return factor.matchRegister(repeats, repeat) |
+           factor.matchRegister(steps, step);
+  };
+  const Values &a = lhsFragments.get(firstIn(lhsLayout), product.lhs);
+  const Values &b = rhsFragments.get(firstIn(rhsLayout), product.rhs);
+  MutableArrayRef<Value> own = sumsOf(into, product.part, repeat);
+  Value next = emitInstruction(emitter, op, instruction, a, b, Values(own));
+  for (auto [place, sum] : llvm::enumerate(own))
+    sum = LLVM::ExtractValueOp::create(emitter, next,
+                                       static_cast<int64_t>(place));
+}
+
+void MmaLowering::addDirectly() {
   for (unsigned step : steps.registerNumbers())
     for (const RealProduct &product : products)
-      for (unsigned repeat : repeats.registerNumbers()) {
-        auto firstIn = [&](const Registers &factor) {
-          return factor.layout().matchRegister(repeats, repeat) |
-                 factor.layout().matchRegister(steps, step);
-        };
-        const Values &a = lhsFragments.get(firstIn(lhs), product.lhs);
-        const Values &b = rhsFragments.get(firstIn(rhs), product.rhs);
-        MutableArrayRef<Values> own =
-            MutableArrayRef(sums).slice(size_t{repeat} * sumSize, sumSize);
-        Value next =
-            emitInstruction(emitter, op, instruction, a, b,
-                            llvm::map_to_vector(own, [&](const Values &sum) {
-                              return sum[product.part];
-                            }));
-        for (auto [place, sum] : llvm::enumerate(own))
-          sum[product.part] = LLVM::ExtractValueOp::create(
-              emitter, next, static_cast<int64_t>(place));
-      }
+      for (unsigned repeat : repeats.registerNumbers())
+        multiply(step, product, repeat, sums);
+}
 
+/// Sums these steps apart from the total, then adds that to it. Gives the new
+/// totals of the batch of repeats.
+Values MmaLowering::addStage(const Target &target,
+                             ArrayRef<unsigned> stageSteps,
+                             ArrayRef<unsigned> batch, Value zero) {
+  Sums stage(sums.size(), Values(whole.registerRange(), zero));
+  auto multiplyAll = [&](bool corrections) {
+    for (unsigned step : stageSteps)
+      for (const RealProduct &product : products)
+        for (unsigned repeat : batch)
+          if (product.isCorrection() == corrections)
+            multiply(step, product, repeat, stage);
+  };
+  auto forEachSum = [&](auto visit) {
+    for (unsigned repeat : batch)
+      for (int part : llvm::seq<int>(sums.size()))
+        for (auto [partial, total] : llvm::zip_equal(
+                 sumsOf(stage, part, repeat), sumsOf(sums, part, repeat)))
+          visit(partial, total);
+  };
+  // The small corrections come first. They are infinite or NaN only where the
+  // main product is not finite either, and that one has the right sign.
+  multiplyAll(/*corrections=*/true);
+  forEachSum([&](Value &partial, Value &) {
+    partial = negateToFinite(emitter, target, partial);
+  });
+  multiplyAll(/*corrections=*/false);
+  Value scale = floatConstant(emitter, 1 / (splitScale * splitScale));
+  Values totals;
+  forEachSum([&](Value &partial, Value &total) {
+    total = LLVM::FMAOp::create(emitter, partial, scale, total);
+    totals.push_back(total);
+  });
+  return totals;
+}
+
+/// Tensor cores truncate every sum that they take, so an accumulator that stays
+/// in them drifts towards zero. `3xtf32` gives them short sums only.
+void MmaLowering::addInStages(const Target &target) {
+  // Each accumulator takes two real products of each kind in a stage, and four
+  // instructions at once cover their latency.
+  size_t depth = 2 / sums.size(), width = 4 / sums.size();
+  SmallVector<unsigned> allSteps = steps.registerNumbers(),
+                        allRepeats = repeats.registerNumbers();
+  // ptxas would put off the additions, which nothing waits for, until it has to
+  // spill. So each batch starts from a zero that waits for the last but one.
+  Value next = floatConstant(emitter, 0), afterNext = next;
+  for (size_t step = 0; step < allSteps.size(); step += depth)
+    for (size_t repeat = 0; repeat < allRepeats.size(); repeat += width) {
+      Values totals = addStage(
+          target, ArrayRef(allSteps).drop_front(step).take_front(depth),
+          ArrayRef(allRepeats).drop_front(repeat).take_front(width), next);
+      next = std::exchange(afterNext, zeroAfter(emitter, totals));
+    }
+}
+
+Registers MmaLowering::result() {
   Registers result(op.getType());
-  for (unsigned number : numbers)
-    result.set(number, joinParts(emitter, sums[number]));
+  for (unsigned number : whole.registerNumbers())
+    result.set(number, joinParts(emitter, llvm::map_to_vector(
+                                              sums, [&](const Values &part) {
+                                                return part[number];
+                                              })));
   return result;
+}
+
+Registers tile::lowerMma(Emitter &emitter, const Target &target, MmaOp op,
+                         Registers &lhs, Registers &rhs, Registers &total) {
+  MmaLowering lowering(emitter, op, lhs, rhs, total);
+  if (op.getCompensated())
+    lowering.addInStages(target);
+  else
+    lowering.addDirectly();
+  return lowering.result();
 }

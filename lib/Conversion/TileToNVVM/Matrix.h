@@ -4,11 +4,12 @@
 #define EINSUM_LIB_CONVERSION_TILETONVVM_MATRIX_H
 
 #include "Registers.h"
+#include "einsum/Schedule/Target.h"
 
 namespace einsum::tile {
 
-Registers lowerMma(Emitter &emitter, MmaOp op, Registers &lhs, Registers &rhs,
-                   Registers &total);
+Registers lowerMma(Emitter &emitter, const Target &target, MmaOp op,
+                   Registers &lhs, Registers &rhs, Registers &total);
 
 } // namespace einsum::tile
 

@@ -1,5 +1,7 @@
 #include "Ring.h"
 
+#include "TF32.h"
+#include "einsum/Dialect/Tile/IR/TensorMaps.h"
 #include "einsum/Layout/Boxes.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -98,7 +100,7 @@ void Ring::release(ReleaseOp arrival, Value stage, Value condition) {
 }
 
 static Value importTensorMap(Emitter &emitter, ViewOp source, const View &view,
-                             const Boxes &boxes) {
+                             const Boxes &boxes, bool roundsToTF32) {
   SmallVector<Size> extents, strides;
   SmallVector<int32_t> box;
   for (auto [axis, mode, length] : boxes.dimensions) {
@@ -108,10 +110,13 @@ static Value importTensorMap(Emitter &emitter, ViewOp source, const View &view,
   }
   MLIRContext *context = source.getContext();
   unsigned symbols = source.getSymbols().size();
-  return emitter.import(TensorMapOp::create(
+  auto map = TensorMapOp::create(
       emitter.onHost(), TensorMapType::get(context), source.getBuffer(),
       source.getSymbols(), toMap(extents, symbols, context),
-      toMap(strides, symbols, context), box, boxes.lineBytes));
+      toMap(strides, symbols, context), box, boxes.lineBytes);
+  if (roundsToTF32)
+    map->setAttr(roundsToTF32AttrName, emitter.getUnitAttr());
+  return emitter.import(map);
 }
 
 LogicalResult Ring::fetch(FetchOp fetch, const Values &tiles, Value stage) {
@@ -122,7 +127,8 @@ LogicalResult Ring::fetch(FetchOp fetch, const Values &tiles, Value stage) {
       planBoxes(view, layout, factsOf(source.getSymbols()), fetch.getPaired());
   if (!boxes || static_cast<bool>(boxes->half) != fetch.getPaired())
     return fetch.emitOpError("has a tile that is not made of boxes");
-  Value map = importTensorMap(emitter, source, view, *boxes);
+  Value map = importTensorMap(emitter, source, view, *boxes,
+                              holdsTF32Factor(fetch.getShared()));
 
   Address to = shared.startOf(fetch.getShared(), stage);
   Values starts;

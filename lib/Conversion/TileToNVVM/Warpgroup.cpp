@@ -1,5 +1,6 @@
 #include "Warpgroup.h"
 
+#include "TF32.h"
 #include "einsum/Layout/Descriptor.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -96,9 +97,10 @@ Values tile::finishProducts(Emitter &emitter, ValueRange sums) {
                           sums, /*tied=*/true);
 }
 
-FailureOr<Registers> tile::lowerWgmma(Emitter &emitter, SharedMemory &shared,
-                                      WgmmaOp op, Registers *lhs,
-                                      Registers &total, Value stage) {
+FailureOr<Registers> tile::lowerWgmma(Emitter &emitter, const Target &target,
+                                      SharedMemory &shared, WgmmaOp op,
+                                      Registers *lhs, Registers &total,
+                                      Value stage) {
   const Instruction &instruction = *findInstruction(op.getInstruction());
   FailureOr<Descriptors> right = describe(emitter, shared, op, false, stage);
   std::optional<Descriptors> left;
@@ -120,11 +122,18 @@ FailureOr<Registers> tile::lowerWgmma(Emitter &emitter, SharedMemory &shared,
       lhsLayout,
       ArrayRef(lhsLayout.registers)
           .take_front(bitCount(instruction.m * instruction.k / warpSize)));
+  auto read = op.getLhs().getDefiningOp<ReadOp>();
+  bool rounds = instruction.type == Multiplicand::TF32 &&
+                !(read && llvm::any_of(read.getShared().getUsers(),
+                                       llvm::IsaPred<FetchOp, WriteOp>));
   DenseMap<unsigned, Values> words;
   if (lhs)
     for (unsigned first : fragments.firsts()) {
-      Values packed =
-          pack(emitter, lhs->get(fragments.members(first)), lhs->element());
+      Values elements = lhs->get(fragments.members(first));
+      if (rounds)
+        for (Value &element : elements)
+          element = roundToTF32(emitter, target, element);
+      Values packed = pack(emitter, elements, lhs->element());
       words[first] = emitter.assembly("", ValueRange(packed).getTypes(), packed,
                                       /*tied=*/true);
     }

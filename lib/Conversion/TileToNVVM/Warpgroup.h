@@ -8,9 +8,10 @@
 namespace einsum::tile {
 
 /// `lhs` is null if that factor is in shared memory.
-mlir::FailureOr<Registers> lowerWgmma(Emitter &emitter, SharedMemory &shared,
-                                      WgmmaOp op, Registers *lhs,
-                                      Registers &total, mlir::Value stage);
+mlir::FailureOr<Registers> lowerWgmma(Emitter &emitter, const Target &target,
+                                      SharedMemory &shared, WgmmaOp op,
+                                      Registers *lhs, Registers &total,
+                                      mlir::Value stage);
 
 /// Waits for all products, and gives `sums` as they are then.
 Values finishProducts(Emitter &emitter, mlir::ValueRange sums);

@@ -1,6 +1,7 @@
 #include "einsum/Target/Plan/TranslateToPlan.h"
 
 #include "HostValues.h"
+#include "einsum/Dialect/Tile/IR/TensorMaps.h"
 #include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -180,13 +181,15 @@ static FailureOr<plan::TensorMap> translateTensorMap(tile::TensorMapOp op,
     return failure();
   // The driver numbers unsigned types by their size, and swizzles by their
   // span.
-  constexpr uint32_t promoteTo128Bytes = 2;
+  constexpr uint32_t promoteTo128Bytes = 2, tf32Type = 11;
   int bytes = tile::byteWidth(op.getBuffer().getType().getElementType());
   plan::TensorMap map{
       .address = *address,
       .box = {op.getBox().begin(), op.getBox().end()},
       // The driver's unsigned types have the numbers 0, 1, 2 and 4.
-      .dataType = static_cast<unsigned>(bytes) / 2,
+      .dataType = op->hasAttr(tile::roundsToTF32AttrName)
+                      ? tf32Type
+                      : static_cast<unsigned>(bytes) / 2,
       .swizzle = llvm::Log2_32(op.getLineBytes() / vectorBytes),
       .l2Promotion = promoteTo128Bytes};
   // An empty tensor is never read, but its map must be valid.
