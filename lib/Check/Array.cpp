@@ -151,9 +151,13 @@ bool Array::hasSameBytes(const Array &other) const {
          std::memcmp(storage.get(), other.storage.get(), size) == 0;
 }
 
-void Array::randomize(uint64_t seed, double density) {
-  auto uniform = [](uint64_t bits) {
-    return static_cast<double>(static_cast<int64_t>(bits)) * 0x1p-63;
+void Array::randomize(uint64_t seed, double density, int fractionBits) {
+  double steps = std::ldexp(1.0, fractionBits);
+  auto uniform = [&](uint64_t bits) {
+    double value = static_cast<double>(static_cast<int64_t>(bits)) * 0x1p-63;
+    if (!fractionBits || elementType == ElementType::Bool)
+      return value;
+    return std::copysign(std::ceil(std::abs(value) * steps) / steps, value);
   };
   inChunks(size / elementBytes, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {

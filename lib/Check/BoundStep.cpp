@@ -156,6 +156,19 @@ double BoundStep::longestSum() const {
   return length / split * std::min(split, static_cast<double>(chunk));
 }
 
+int BoundStep::truncationsPerTerm() const {
+  if (!hasTerm() || isIntegral(sumType()) || precisionOf(sumType()) != 24)
+    return 0;
+  const plan::ScalarOp &root = step.term.ops[step.term.results[0]];
+  if (root.name != "arith.mulf" && root.name != "complex.mul")
+    return 0;
+  if (step.precision == plan::Step::Precision::TF32)
+    return plan::isComplex(sumType()) ? 2 : 1;
+  return std::ranges::all_of(root.operands, [&](unsigned place) {
+    return step.term.ops[place].name == "arith.extf";
+  });
+}
+
 double BoundStep::flopsPerTerm() const {
   double addition = plan::isComplex(sumType()) ? 2 : 1;
   return countFlops(step.term) + (longestSum() > 1 ? addition : 0);

@@ -60,6 +60,9 @@ struct BoundStep {
   /// The terms of all outputs together, and the most that one output has.
   double termCount() const;
   double longestSum() const;
+  /// The real products of one term that tensor cores may add to an accumulator.
+  /// Zero for `3xtf32`, which keeps its total outside them.
+  int truncationsPerTerm() const;
   /// The arithmetic in one term, its addition included, and in the whole step.
   /// Neither counts the feeder's.
   double flopsPerTerm() const;

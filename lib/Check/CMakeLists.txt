@@ -13,6 +13,7 @@ einsum_add_library(EinsumCheck LLVM
     Profile.cpp
     Ratios.cpp
     Reference.cpp
+    Roundoff.cpp
     Sampler.cpp
     Simulator.cpp
     WholeResults.cpp
@@ -25,5 +26,5 @@ einsum_add_library(EinsumCheck LLVM
 target_compile_options(EinsumCheck PRIVATE $<$<CONFIG:Release>:-O2>)
 set_source_files_properties(
   BoundStep.cpp Files.cpp Indexing.cpp Npy.cpp Operations.cpp Profile.cpp Ratios.cpp
-  Simulator.cpp WholeRun.cpp
+  Roundoff.cpp Simulator.cpp WholeRun.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

@@ -93,7 +93,8 @@ Result<DirectSum> DirectSum::create(const BoundStep &step,
   if (std::ranges::none_of(step.step.loops, &plan::Step::Loop::isReduction))
     return direct;
   Result<Reduction> reduction =
-      Reduction::create(step.step.combiner, step.sumType());
+      Reduction::create(step.step.combiner, step.sumType(),
+                        step.longestSum() * step.truncationsPerTerm());
   EINSUM_TRY(reduction.status());
   direct.reduction = *reduction;
   direct.findFactors();

@@ -1,5 +1,7 @@
 #include "einsum/Check/Evaluator.h"
 
+#include "einsum/Check/Roundoff.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -126,8 +128,8 @@ static std::optional<Number> identityOf(std::string_view combiner, int bits) {
   return std::nullopt;
 }
 
-Result<Reduction> Reduction::create(std::string_view combiner,
-                                    ElementType type) {
+Result<Reduction> Reduction::create(std::string_view combiner, ElementType type,
+                                    double truncatedTerms) {
   std::optional<Number> identity = identityOf(combiner, precisionOf(type));
   if (!identity)
     return refuse("the checker cannot reduce with '" + std::string(combiner) +
@@ -135,6 +137,7 @@ Result<Reduction> Reduction::create(std::string_view combiner,
   Reduction reduction;
   reduction.combine = *Operation::find(combiner, 2, type, type);
   reduction.type = type;
+  reduction.truncatedTerms = precisionOf(type) == 24 ? truncatedTerms : 0;
   reduction.isFloatSum = combiner == "arith.addf" || combiner == "complex.add";
   reduction.identity = *identity;
   reduction.reset();
@@ -172,9 +175,11 @@ Number Reduction::finish() const {
   double roundoff = unitRoundoff(type);
   if (total.error == 0 && reach * roundoff < quantum)
     return total;
-  // Matrix units truncate, which doubles the error of each addition.
+  // A complex term takes two additions to each part.
   Number sum = total;
-  sum.error += 2 * roundoff * reach * std::min(count, 4 * std::sqrt(count));
+  sum.error += 2 * roundoff * reach * std::min(count, 4 * std::sqrt(count)) +
+               truncationError(std::min(2 * count, truncatedTerms),
+                               std::abs(total.value), std::sqrt(sumOfSquares));
   return sum;
 }
 

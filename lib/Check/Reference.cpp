@@ -2,6 +2,9 @@
 
 #include "einsum/Check/Reference.h"
 
+#include "einsum/Check/Evaluator.h"
+#include "einsum/Check/Roundoff.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/Parallel.h"
@@ -272,21 +275,40 @@ private:
   Shape extents;
 };
 
-/// The relative error of a result, against its own size plus the root of the
-/// sum of its squared terms. Rounding errors add up like random steps, and each
-/// factor is several standard deviations.
+/// The error of a result, relative to its scale, apart from truncation.
 double relativeBound(const Contraction &contraction, const Order &order) {
   auto steps = static_cast<double>(contraction.operands.size());
   ElementType type = contraction.resultType;
-  double roundoff = std::min(unitRoundoff(type), 0x1p-24);
-  double bound = roundoff * 8 * std::sqrt(order.additions + steps);
+  double bound =
+      roundingError(order.additions + steps, type) +
+      std::sqrt(steps - 1) * factorError(type, contraction.precision);
   if (order.hasIntermediates)
-    bound += 2 * std::sqrt(steps) * unitRoundoff(contraction.resultType);
-  using Precision = plan::Step::Precision;
-  if (precisionOf(type) == 24 && contraction.precision != Precision::IEEE)
-    bound += std::sqrt(steps - 1) *
-             (contraction.precision == Precision::TF32 ? 0x1p-8 : 0x1p-18);
+    bound += 2 * std::sqrt(steps) * unitRoundoff(type);
   return bound;
+}
+
+/// Tells whether the values of an operand have few bits.
+struct Grid {
+  double quantum = INFINITY, largest = 0;
+
+  void add(const Number &number) {
+    quantum = std::min(quantum, number.error > 0 ? 0 : quantumOf(number.value));
+    largest = std::max({largest, std::abs(number.value.real()),
+                        std::abs(number.value.imag())});
+  }
+};
+
+/// What divides every term, if every kernel computes them exactly, or else 0.
+double quantumOfTerms(std::span<const Grid> grids, const Order &order) {
+  double quantum = !order.hasIntermediates;
+  for (const Grid &grid : grids) {
+    // Any instruction takes a normal f16, or a number with no more bits.
+    if (grid.largest > 0x1p10 * grid.quantum || grid.quantum < 0x1p-14 ||
+        grid.largest == 0)
+      return 0;
+    quantum *= grid.quantum;
+  }
+  return quantum;
 }
 
 /// What each term adds to the square of an operand's own sum, beyond its own
@@ -333,8 +355,10 @@ void addErrors(const Contraction &contraction,
   for (size_t operand = 0; order.hasIntermediates && operand < drifts.size();
        ++operand)
     drifts[operand] = driftOf(contraction, operand);
+  std::vector<Grid> grids(drifts.size());
   std::vector<double> squares =
       contractor.run([&](size_t operand, const Number &number) {
+        grids[operand].add(number);
         if (number.error > 0)
           inexact.insert(operand);
         return std::norm(number.value) + drifts[operand];
@@ -345,9 +369,17 @@ void addErrors(const Contraction &contraction,
       order.hasIntermediates
           ? 16 * halfUlp(0, contraction.resultType) * std::sqrt(order.additions)
           : 0;
-  for (size_t i = 0; i < values.size(); ++i)
+  double quantum = quantumOfTerms(grids, order);
+  double roundoff = std::min(unitRoundoff(contraction.resultType), 0x1p-24);
+  for (size_t i = 0; i < values.size(); ++i) {
+    double size = std::abs(values[i].value), spread = std::sqrt(squares[i]);
+    // Multiples of the quantum that the accumulator holds add exactly.
+    bool isExact = (size + 8 * spread) * roundoff < quantum;
     values[i].error =
-        floor + bound * (std::abs(values[i].value) + std::sqrt(squares[i]));
+        isExact ? roundoff * (size + spread)
+                : floor + bound * (size + spread) +
+                      truncationError(contraction.truncatedTerms, size, spread);
+  }
 
   for (size_t source : inexact) {
     squares = contractor.run([&](size_t operand, const Number &number) {

@@ -2,10 +2,6 @@
 
 #include "einsum/Check/WholeRun.h"
 
-#include "BoundStep.h"
-
-#include "llvm/ADT/STLExtras.h"
-
 #include <cmath>
 #include <cstring>
 
@@ -72,68 +68,6 @@ void compareBits(const Array &actual, const Array &expected,
                       toString(got, type) + ", not " + toString(wanted, type));
     nextIndex(index, actual.view().shape);
   });
-}
-
-/// How far rounding may move a result, relative to a typical one. A link counts
-/// as part of the `workspace`.
-static double findRoundoff(const BoundStep &step, unsigned workspace) {
-  using Precision = plan::Step::Precision;
-  const plan::Step &described = step.step;
-  // The parts of a split sum count together.
-  auto parts = static_cast<double>(
-      described.window ? step.extents[described.window->selector] : 1);
-  double roundoff = 0;
-  if (!isIntegral(step.sumType()))
-    roundoff =
-        unitRoundoff(step.sumType()) * std::sqrt(step.longestSum() * parts);
-  if (described.precision != Precision::IEEE)
-    roundoff += described.precision == Precision::TF32 ? 0x1p-10 : 0x1p-20;
-  for (const BoundOperand &output : step.outputs)
-    if (output.buffer == workspace && !isIntegral(output.type))
-      roundoff += unitRoundoff(output.type);
-  return roundoff;
-}
-
-static Result<double> findRoundoff(const plan::Function &function,
-                                   std::span<const int64_t> symbols) {
-  double roundoff = 0;
-  for (const plan::Launch &launch : function.variants.front().launches) {
-    Result<BoundStep> step =
-        BoundStep::bind(launch, function.signature, {symbols});
-    EINSUM_TRY(step.status());
-    for (const BoundStep *each : step->chain())
-      roundoff += findRoundoff(*each, function.signature.tensors.size());
-  }
-  return roundoff;
-}
-
-Result<Comparison> compareSchedules(const plan::Function &function,
-                                    std::span<const int64_t> symbols,
-                                    std::span<const Array> actual,
-                                    std::span<const Array> expected) {
-  Result<double> roundoff = findRoundoff(function, symbols);
-  EINSUM_TRY(roundoff.status());
-  Comparison comparison;
-  for (auto [got, wanted] : llvm::zip_equal(actual, expected)) {
-    if (std::ranges::equal(got.bytes(), wanted.bytes()))
-      continue;
-    double squares = 0;
-    wanted.view().forEach([&](int64_t offset) {
-      double square = std::norm(wanted.at(offset).value);
-      squares += std::isfinite(square) ? square : 0;
-    });
-    double typical = std::sqrt(squares / elementCount(wanted.view().shape));
-    wanted.view().forEach([&](int64_t offset) {
-      Number number = wanted.at(offset);
-      if (double size = std::abs(number.value);
-          !isIntegral(got.type()) && std::isfinite(size))
-        number.error =
-            16 * *roundoff * (typical + size) + 4 * halfUlp(size, got.type());
-      if (!comparison.add(got.at(offset), number, got.type()))
-        comparison.locate("element " + std::to_string(offset));
-    });
-  }
-  return comparison;
 }
 
 } // namespace einsum::check

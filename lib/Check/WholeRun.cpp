@@ -1,6 +1,7 @@
 #include "einsum/Check/WholeRun.h"
 
 #include "einsum/Check/Profile.h"
+#include "einsum/Check/Roundoff.h"
 #include "einsum/Runtime/Graph.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -69,13 +70,16 @@ Arguments::create(const plan::Signature &signature,
   return arguments;
 }
 
-Status Arguments::makeTensors(const plan::Signature &signature, uint64_t seed,
+Status Arguments::makeTensors(const plan::Function &function, uint64_t seed,
                               double density) {
-  for (auto [tensor, view] : llvm::zip(signature.tensors, views)) {
+  Result<int> bits = chooseInputBits(function, symbols);
+  EINSUM_TRY(bits.status());
+  inputBits = *bits;
+  for (auto [tensor, view] : llvm::zip(function.signature.tensors, views)) {
     Result<Array> array = Array::create(tensor.type, view);
     EINSUM_TRY(array.status());
     if (tensor.role != plan::Role::Output)
-      array->randomize(mixBits(seed, tensors.size()), density);
+      array->randomize(mixBits(seed, tensors.size()), density, inputBits);
     tensors.push_back(std::move(*array));
   }
   return {};

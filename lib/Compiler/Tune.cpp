@@ -2,6 +2,7 @@
 // by the time of the whole functions that it changes, so that the launches of a
 // split sum and the state of the cache count too.
 
+#include "einsum/Check/Roundoff.h"
 #include "einsum/Check/Simulator.h"
 #include "einsum/Check/WholeRun.h"
 #include "einsum/Compiler/Spelling.h"
@@ -126,7 +127,7 @@ private:
     if (isFirst) {
       auto arguments = check::Arguments::create(function.signature, {});
       EINSUM_TRY(arguments.status());
-      EINSUM_TRY(arguments->makeTensors(function.signature, /*seed=*/0));
+      EINSUM_TRY(arguments->makeTensors(function, /*seed=*/0));
       subjects.push_back({std::move(*arguments)});
     }
     Subject &subject = subjects[index];
@@ -139,7 +140,8 @@ private:
     if (isFirst)
       subject.expected = *outputs;
     Result<check::Comparison> comparison = check::compareSchedules(
-        function, subject.arguments.symbols, *outputs, subject.expected);
+        function, subject.arguments.symbols, subject.arguments.inputBits,
+        *outputs, subject.expected);
     EINSUM_TRY(comparison.status());
     if (!comparison->passed())
       return check::refuse("in " + function.name + ", " +

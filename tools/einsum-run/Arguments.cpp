@@ -157,13 +157,14 @@ Result<Arguments> bindArguments(const plan::Signature &signature,
   return arguments;
 }
 
-Status fillTensors(Arguments &arguments, const plan::Signature &signature,
+Status fillTensors(Arguments &arguments, const plan::Function &function,
                    const Case &testCase, const ArgumentFlags &flags) {
+  const plan::Signature &signature = function.signature;
   bool allBoolean = llvm::all_of(signature.tensors, [](const auto &tensor) {
     return tensor.type == ElementType::Bool;
   });
   EINSUM_TRY(arguments.makeTensors(
-      signature, flags.seed,
+      function, flags.seed,
       allBoolean ? findDensity(testCase, arguments.views) : 0.5));
   for (auto [index, array] : llvm::zip(findInputs(signature), flags.operands))
     arguments.tensors[index].assign(array);

@@ -24,7 +24,7 @@ Result<Arguments> bindArguments(const plan::Signature &signature,
                                 const ArgumentFlags &flags);
 
 /// Makes the tensors: the inputs with their values, the outputs poisoned.
-Status fillTensors(Arguments &arguments, const plan::Signature &signature,
+Status fillTensors(Arguments &arguments, const plan::Function &function,
                    const Case &testCase, const ArgumentFlags &flags);
 
 } // namespace einsum::run

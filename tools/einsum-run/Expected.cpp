@@ -1,6 +1,7 @@
 #include "Expected.h"
 
 #include "einsum/Check/Evaluator.h"
+#include "einsum/Check/Roundoff.h"
 
 #include <algorithm>
 
@@ -114,10 +115,13 @@ static Result<Contraction> describe(const EinsumSpec &spec,
 }
 
 Result<ExpectedResult> expectEinsum(const EinsumSpec &spec,
-                                    const plan::Signature &signature,
+                                    const plan::Function &function,
                                     const Arguments &arguments, Effort effort) {
   Result<Contraction> contraction = describe(spec, arguments);
   EINSUM_TRY(contraction.status());
+  Result<double> truncated = countTruncatedTerms(function, arguments.symbols);
+  EINSUM_TRY(truncated.status());
+  contraction->truncatedTerms = *truncated;
   ElementType type = contraction->resultType;
   const Array &old = arguments.tensors.back();
   ElementType stored = spec.resultType.value_or(type);
@@ -136,7 +140,7 @@ Result<ExpectedResult> expectEinsum(const EinsumSpec &spec,
       value = allowRounding(value, type);
     ElementType held = type;
     if (spec.scaling != Scaling::None) {
-      held = signature.scalars.front().type;
+      held = function.signature.scalars.front().type;
       value = scaleAndAdd(
           arguments.scalars.front(), convertInexact(value, type, held),
           spec.scaling == Scaling::AlphaBeta ? arguments.scalars[1] : Number(),

@@ -1,5 +1,5 @@
-// What a whole function must give, found from its source and not from anything
-// that the compiler made of it.
+// What a whole function must give, found from its source. Its plan says only
+// how long the sums on tensor cores are, which widens the bounds.
 
 #ifndef EINSUM_TOOLS_RUN_EXPECTED_H
 #define EINSUM_TOOLS_RUN_EXPECTED_H
@@ -22,7 +22,7 @@ struct Effort {
 
 /// The one result of an einsum. Fails if the signature has the wrong type.
 Result<ExpectedResult> expectEinsum(const EinsumSpec &spec,
-                                    const plan::Signature &signature,
+                                    const plan::Function &function,
                                     const Arguments &arguments, Effort effort);
 
 /// The results of a function, in the order written, by interpreting its ops.

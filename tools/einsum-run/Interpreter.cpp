@@ -2,6 +2,7 @@
 
 #include "Expected.h"
 #include "einsum/Check/Evaluator.h"
+#include "einsum/Check/Roundoff.h"
 #include "einsum/Registration/Dialects.h"
 #include "einsum/Registration/Source.h"
 
@@ -94,7 +95,8 @@ struct Body {
 
 class Interpreter {
 public:
-  explicit Interpreter(Effort effort) : effort(effort) {}
+  Interpreter(Effort effort, double truncatedTerms)
+      : effort(effort), truncatedTerms(truncatedTerms) {}
 
   void define(Value value, Field field) { fields[value] = std::move(field); }
 
@@ -246,7 +248,8 @@ private:
   Status executeContract(mlir::Operation *op) {
     Value result = op->getResult(0);
     Contraction contraction = {.resultType = typeOf(result),
-                               .precision = precisionIn(op, "precision")};
+                               .precision = precisionIn(op, "precision"),
+                               .truncatedTerms = truncatedTerms};
     std::vector<Shape> shapes;
     for (Value input : op->getOperands()) {
       contraction.operands.push_back(converted(input, typeOf(result)));
@@ -498,7 +501,7 @@ private:
         *old.user_begin() != last || isIntegral(typeOf(old)))
       return output;
     Result<Reduction> sum = Reduction::create(
-        nameOf(last), promote({typeOf(old), ElementType::F32}));
+        nameOf(last), promote({typeOf(old), ElementType::F32}), truncatedTerms);
     if (!sum.ok())
       return output;
     output.place = body.places[last->getOperand(last->getOperand(0) == old)];
@@ -512,6 +515,7 @@ private:
   }
 
   Effort effort;
+  double truncatedTerms;
   llvm::DenseMap<Value, Field> fields;
   llvm::DenseMap<Value, Sample> samples;
 };
@@ -536,7 +540,9 @@ expectFunction(const MLIRText &source, const plan::Function &function,
   if (!written)
     return refuse("the reference finds no function '" + function.name + "'");
 
-  Interpreter interpreter(effort);
+  Result<double> truncated = countTruncatedTerms(function, arguments.symbols);
+  EINSUM_TRY(truncated.status());
+  Interpreter interpreter(effort, *truncated);
   const plan::Signature &signature = function.signature;
   for (auto [tensor, array] : llvm::zip(signature.tensors, arguments.tensors))
     if (tensor.argument >= 0)

@@ -134,8 +134,7 @@ private:
       EINSUM_TRY(simulator.status());
       device = simulator->device;
     }
-    EINSUM_TRY(fillTensors(arguments, function.signature, testCase,
-                           request.arguments));
+    EINSUM_TRY(fillTensors(arguments, function, testCase, request.arguments));
     Result<std::vector<Array>> outputs = executeOn(*device);
     EINSUM_TRY(outputs.status());
     if (request.check)
@@ -229,7 +228,7 @@ private:
       return expectFunction(std::get<MLIRText>(testCase.source), function,
                             arguments, effort);
     Result<ExpectedResult> only =
-        expectEinsum(*testCase.spec(), function.signature, arguments, effort);
+        expectEinsum(*testCase.spec(), function, arguments, effort);
     EINSUM_TRY(only.status());
     return std::vector{std::move(*only)};
   }

@@ -63,8 +63,9 @@ public:
   bool hasSameBytes(const Array &other) const;
 
   /// Floating-point parts are uniform in (-1, 1), integers take any value, and
-  /// a boolean is true with probability `density`.
-  void randomize(uint64_t seed, double density = 0.5);
+  /// a boolean is true with probability `density`. Unless `fractionBits` is 0,
+  /// parts are rounded away from zero to that many bits after the point.
+  void randomize(uint64_t seed, double density = 0.5, int fractionBits = 0);
   /// Converts the elements of `other`, which has the same shape.
   void assign(const Array &other);
 

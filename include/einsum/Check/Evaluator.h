@@ -65,8 +65,10 @@ private:
 /// Combines terms whose order in the kernel is unknown.
 class Reduction {
 public:
-  /// `combiner` is as in plan::Step.
-  static Result<Reduction> create(std::string_view combiner, ElementType type);
+  /// `combiner` is as in plan::Step. Tensor cores may add up to
+  /// `truncatedTerms` real products in a row.
+  static Result<Reduction> create(std::string_view combiner, ElementType type,
+                                  double truncatedTerms);
 
   void reset();
   void add(const Number &term);
@@ -76,6 +78,7 @@ private:
   Operation combine;
   ElementType type = ElementType::F32;
   bool isFloatSum = false;
+  double truncatedTerms = 0;
   Number identity, total;
   double count = 0, sumOfMagnitudes = 0, sumOfSquares = 0, quantum = 0;
 };

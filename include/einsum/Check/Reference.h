@@ -52,6 +52,8 @@ struct Contraction {
   /// The compiler may keep partial results in this type too.
   ElementType resultType = ElementType::F32;
   plan::Step::Precision precision = plan::Step::Precision::IEEE;
+  /// The most real products that tensor cores may add in a row.
+  double truncatedTerms = 0;
 };
 
 /// About how many multiply-adds the reference needs for the whole result.

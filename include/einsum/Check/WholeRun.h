@@ -17,7 +17,7 @@ struct Arguments {
 
   /// Makes the tensors: random inputs, and poisoned outputs. A boolean is true
   /// with probability `density`.
-  Status makeTensors(const plan::Signature &signature, uint64_t seed,
+  Status makeTensors(const plan::Function &function, uint64_t seed,
                      double density = 0.5);
 
   std::vector<int64_t> symbols;
@@ -26,6 +26,8 @@ struct Arguments {
   /// The elements by which each address is past a multiple of 256 bytes.
   std::vector<int64_t> misalignments;
   std::vector<Array> tensors;
+  /// What `chooseInputBits` gave for the random inputs.
+  int inputBits = 0;
 };
 
 /// Seconds for one call.
@@ -85,13 +87,6 @@ void checkCoverage(const Array &before, const Array &after,
 /// `expected`. All NaNs count as equal.
 void compareBits(const Array &actual, const Array &expected,
                  const std::string &name, Comparison &comparison);
-
-/// Compares what two schedules of `function` wrote for the same arguments,
-/// allowing for another order of its sums. The function must have its steps.
-Result<Comparison> compareSchedules(const plan::Function &function,
-                                    std::span<const int64_t> symbols,
-                                    std::span<const Array> actual,
-                                    std::span<const Array> expected);
 
 } // namespace einsum::check
 

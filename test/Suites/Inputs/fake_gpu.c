@@ -5,6 +5,8 @@
 // With SLOW_START, the first that is loaded takes a thousand seconds more.
 // From load number TAMPER_AFTER on, counted from 0, each TAMPER_FROM in the PTX
 // is replaced by TAMPER_TO, which must be no longer.
+// From copy number LOSE_AFTER on, the first LOSE_BYTES of each copy to the
+// device arrive as zeros.
 //
 // These variables hold text, and spoil the modules whose PTX has that text:
 //   HANG_ON   waiting for the device never ends
@@ -20,10 +22,11 @@
 #include <unistd.h>
 
 typedef int (*Load)(void **, const void *, unsigned, int *, void **);
+typedef int (*Upload)(unsigned long long, const void *, size_t, void *);
 typedef int (*Copy)(void *, unsigned long long, size_t, void *);
 
 static size_t bytes;
-static int loads, hangs, faults, copiesToSpoil;
+static int loads, uploads, hangs, faults, copiesToSpoil;
 
 static int names(const char *variable, const char *text) {
   return getenv(variable) && strstr(text, getenv(variable));
@@ -55,6 +58,17 @@ int cuCtxSynchronize(void) {
     pause();
   return faults ? illegalAddress
                 : ((int (*)(void))dlsym(RTLD_NEXT, "cuCtxSynchronize"))();
+}
+
+int cuMemcpyHtoDAsync_v2(unsigned long long to, const void *from, size_t size,
+                         void *stream) {
+  static const char zeros[16];
+  const char *lost = getenv("LOSE_BYTES"), *after = getenv("LOSE_AFTER");
+  Upload upload = (Upload)dlsym(RTLD_NEXT, "cuMemcpyHtoDAsync_v2");
+  int result = upload(to, from, size, stream);
+  if (uploads++ >= (after ? atoi(after) : 0) && lost && !result)
+    return upload(to, zeros, atoi(lost), stream);
+  return result;
 }
 
 int cuMemcpyDtoHAsync_v2(void *to, unsigned long long from, size_t size,
