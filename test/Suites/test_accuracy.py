@@ -66,6 +66,16 @@ def test_3xtf32_is_within_twice_the_error_of_f32(multiply, target, depth, dtype,
 
 
 @pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+@pytest.mark.parametrize("low", [-1, 0])
+def test_3xtf32_keeps_up_with_f32_when_both_split_their_sums(multiply, target, low):
+    a, b = operands(16384, np.float32, low, rows=32, columns=32)
+    plain = multiply(a, b, "--target", target)
+    got = multiply(a, b, "--target", target, "--precision=3xtf32")
+    assert not np.array_equal(got, plain)
+    assert error(got, a, b) < 2 * error(plain, a, b)
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64])
 def test_3xtf32_is_infinite_or_nan_only_where_f32_is(multiply, target, dtype):
     """Each result is one product, of values whose low parts have either sign."""
@@ -98,6 +108,24 @@ def test_tf32_operands_are_rounded(multiply, dtype, options):
     """Truncated, they would make every product 0.07% small."""
     a, b = operands(256, dtype, low=0, rows=64)
     assert error(multiply(a, b, "--precision=tf32", *options), a, b) < 1e-4
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+def test_a_factor_that_is_also_added_keeps_its_bits(einsum_run, tmp_path, target):
+    """With a zero matrix, x . 0 + x is x, although x is rounded as a factor."""
+    (tmp_path / "f.mlir").write_text("""
+        !t = tensor<512x512xf32>
+        func.func @f(%x: !t, %y: !t) -> !t {
+          %0 = linalg.matmul {einsum.precision = "tf32"}
+               ins(%x, %y : !t, !t) outs(%x : !t) -> !t
+          return %0 : !t
+        }""")
+    x = np.random.default_rng(0).random((512, 512), np.float32)
+    np.save(tmp_path / "x.npy", x)
+    np.save(tmp_path / "y.npy", np.zeros_like(x))
+    files = "--operands=x.npy,y.npy", "--output=z.npy"
+    einsum_run.passes("f.mlir", *files, "--whole", "--target", target)
+    np.testing.assert_array_equal(np.load(tmp_path / "z.npy"), x)
 
 
 def long_sum(name, depth):

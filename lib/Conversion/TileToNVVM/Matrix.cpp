@@ -330,9 +330,10 @@ Values MmaLowering::addStage(const Target &target,
 /// Tensor cores truncate every sum that they take, so an accumulator that stays
 /// in them drifts towards zero. `3xtf32` gives them short sums only.
 void MmaLowering::addInStages(const Target &target) {
-  // Each accumulator takes two real products of each kind in a stage, and four
-  // instructions at once cover their latency.
-  size_t depth = 2 / sums.size(), width = 4 / sums.size();
+  // A stage may truncate a main product's sum twice. Before Hopper, one
+  // instruction already does. Four instructions at once cover their latency.
+  size_t depth = target.capability >= 90 ? 2 / sums.size() : 1;
+  size_t width = 4 / sums.size();
   SmallVector<unsigned> allSteps = steps.registerNumbers(),
                         allRepeats = repeats.registerNumbers();
   // ptxas would put off the additions, which nothing waits for, until it has to
