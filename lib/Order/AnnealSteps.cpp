@@ -62,7 +62,8 @@ private:
   Fixed getPenalty(Fixed a, Fixed b, Fixed result) const {
     if (!model.limit)
       return 0;
-    Fixed held = tables.add(tables.add(a, b), result);
+    Fixed held = model.limitsWidth ? std::max({a, b, result})
+                                   : tables.add(tables.add(a, b), result);
     return std::max<Fixed>(0, held - limit) / excessPerPrice;
   }
   template <bool Sized>

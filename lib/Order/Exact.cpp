@@ -90,7 +90,10 @@ Tree einsum::order::findBestTree(const Problem &problem, const CostModel &model,
       traffic[set] = portableExp2(table.size(set) + model.element - guess);
     if (std::has_single_bit(set))
       continue;
-    double least = std::numeric_limits<double>::infinity();
+    double least = best[set] = std::numeric_limits<double>::infinity();
+    if (model.limit && model.limitsWidth && set != table.all &&
+        table.size(set) > *model.limit + tolerance)
+      continue;
     forEachSplit(set, [&](Subset left, Subset right) {
       double below = best[left] + best[right];
       if (below >= least)
@@ -169,7 +172,8 @@ Tree einsum::order::findBestChainedTree(const Problem &problem,
 }
 
 Tree einsum::order::findLeanestTree(
-    const Problem &problem, const std::function<double(double)> &bytes) {
+    const Problem &problem, bool byWidth,
+    const std::function<double(double)> &bytes) {
   SubsetTable table(problem);
   std::vector<double> held(table.all + 1), peak(table.all + 1);
   for (Subset set = 1; set <= table.all; ++set) {
@@ -179,7 +183,8 @@ Tree einsum::order::findLeanestTree(
     peak[set] = std::numeric_limits<double>::infinity();
     forEachSplit(set, [&](Subset a, Subset b) {
       double needed =
-          findStepPeak(held[a], peak[a], held[b], peak[b], held[set]);
+          byWidth ? std::max({peak[a], peak[b], held[set]})
+                  : findStepPeak(held[a], peak[a], held[b], peak[b], held[set]);
       if (needed < peak[set] || !table.splits[set]) {
         peak[set] = needed;
         table.splits[set] = a;

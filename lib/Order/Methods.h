@@ -10,7 +10,8 @@ namespace einsum::order {
 //===-- Exact.cpp ---------------------------------------------------------===//
 
 /// The tree of least price among all trees, in time 3^leaves. `guess` is the
-/// price of any tree, which keeps the arithmetic in range.
+/// price of any tree, which keeps the arithmetic in range. It heeds a limit on
+/// the width, which that tree must meet.
 Tree findBestTree(const Problem &problem, const CostModel &model, double guess,
                   Worker &worker);
 
@@ -21,8 +22,8 @@ Tree findBestChainedTree(const Problem &problem, const CostModel &model,
                          double width, const Tree &usual, Worker &worker);
 
 /// The tree of least peak workspace, with `bytes` giving the room that a tensor
-/// of a given size takes.
-Tree findLeanestTree(const Problem &problem,
+/// of a given size takes, or else the tree of least width.
+Tree findLeanestTree(const Problem &problem, bool byWidth,
                      const std::function<double(double)> &bytes);
 
 //===-- Greedy.cpp --------------------------------------------------------===//

@@ -65,6 +65,8 @@ static std::string findFault(const Network &network, const Options &options) {
   auto isTime = [&](double value) { return value == 0 || isPositive(value); };
   if (options.steps && options.seconds)
     return "the budget is either in steps or in seconds, not both";
+  if (options.limitsWidth && options.allowSlicing)
+    return "a limit on the width cannot be met by slicing";
   if (options.seconds && !isTime(*options.seconds))
     return "the budget in seconds must be finite and not negative";
   if (!options.itemSize || !options.alignment)
@@ -93,12 +95,24 @@ static std::nullopt_t failOutOfMemory(Error &error) {
               "the search for an order ran out of memory");
 }
 
-static std::nullopt_t failLimit(Error &error, uint64_t limit,
-                                const BigCount &smallest, const char *means) {
+/// What the memory limit is on.
+static BigCount measure(const Order &order, const Options &options) {
+  if (!options.limitsWidth)
+    return order.workspaceBytes;
+  BigCount width;
+  for (size_t step = 0; step + 1 < order.steps.size(); ++step)
+    width = std::max(width, order.steps[step].size);
+  return width;
+}
+
+static std::nullopt_t failLimit(Error &error, const Options &options,
+                                const Order &leanest, const char *means) {
+  BigCount smallest = measure(leanest, options);
+  std::string unit = options.limitsWidth ? " elements" : " bytes";
   error = {Error::Kind::MemoryLimit,
-           "the memory limit of " + to_string(limit) +
-               " bytes cannot be met; the smallest that " + means + " is " +
-               smallest.toString() + " bytes",
+           "the memory limit of " + to_string(options.memoryLimit.value_or(0)) +
+               unit + " cannot be met; the smallest that " + means + " is " +
+               smallest.toString() + unit,
            smallest};
   return std::nullopt;
 }
@@ -141,12 +155,14 @@ static CostModel makeModel(const Options &options) {
   if (options.memoryLimit)
     model.limit =
         portableLog2(std::max(0.5, static_cast<double>(*options.memoryLimit))) -
-        item;
+        (options.limitsWidth ? 0 : item);
+  model.limitsWidth = options.limitsWidth;
   return model;
 }
 
 static bool fits(const Order &order, const Options &options) {
-  return !options.memoryLimit || order.workspaceBytes <= *options.memoryLimit;
+  return !options.memoryLimit ||
+         measure(order, options) <= *options.memoryLimit;
 }
 
 static Order scoreTree(const Network &network, const Tree &tree,
@@ -204,7 +220,7 @@ static Tree makeChain(const Tree &tree) {
 }
 
 static std::optional<Order> meetLimit(const Network &network, const Tree &tree,
-                                      const Options &options, uint64_t limit,
+                                      const Options &options,
                                       Scheduler &scheduler, Error &error) {
   Problem problem = makeProblem(network, options);
   std::vector<Label> sliceable = findSliceable(problem);
@@ -224,7 +240,7 @@ static std::optional<Order> meetLimit(const Network &network, const Tree &tree,
     if (scheduler.isCancelled())
       return failCancelled(error);
     if (!fits(least, options))
-      return failLimit(error, limit, least.workspaceBytes, "slicing can meet");
+      return failLimit(error, options, least, "slicing can meet");
   }
   Candidate best =
       searchWithinLimit(problem, tree, makeModel(options), options, scheduler);
@@ -250,7 +266,7 @@ static std::optional<Order> meetLimit(const Network &network, const Tree &tree,
                          {}, options);
   if (fits(lean, options))
     return lean;
-  return failLimit(error, limit, lean.workspaceBytes,
+  return failLimit(error, options, lean,
                    "an order was found for without slicing");
 }
 
@@ -291,8 +307,7 @@ std::optional<Order> einsum::order::findOrder(const Network &network,
     return order;
 
   if (!fits(*order, options)) {
-    order = meetLimit(network, best.tree, options, *options.memoryLimit,
-                      scheduler, error);
+    order = meetLimit(network, best.tree, options, scheduler, error);
   } else if (!optimal && (options.steps || options.seconds)) {
     // The limit does not bind, so the rest of the budget is free.
     Candidate other =
@@ -413,13 +428,12 @@ std::optional<Order> einsum::order::followPath(const Network &network,
   if (!options.memoryLimit || fits(order, options))
     return order;
   if (!options.allowSlicing)
-    return failLimit(error, *options.memoryLimit, order.workspaceBytes,
+    return failLimit(error, options, order,
                      "this path can meet without slicing");
   Problem problem = makeProblem(network, options);
   Order least = score(findSliceable(problem));
   if (!fits(least, options))
-    return failLimit(error, *options.memoryLimit, least.workspaceBytes,
-                     "this path can meet");
+    return failLimit(error, options, least, "this path can meet");
   Tree tree = makeTree(*sequence, problem);
   Scheduler scheduler(options);
   std::optional<Order> sliced =

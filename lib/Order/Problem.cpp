@@ -104,12 +104,18 @@ double Contraction::price(const CostModel &model) const {
   return logSum(prices);
 }
 
+double einsum::order::findWidth(const Tree &tree,
+                                const std::vector<double> &sizes) {
+  double width = 0;
+  for (size_t node = tree.size() + 1; node + 1 < sizes.size(); ++node)
+    width = std::max(width, sizes[node]);
+  return width;
+}
+
 double einsum::order::findPeak(const Tree &tree,
                                const std::vector<double> &sizes) {
   size_t leaves = tree.size() + 1, root = sizes.size() - 1;
-  double scale = 0;
-  for (size_t node = leaves; node < root; ++node)
-    scale = std::max(scale, sizes[node]);
+  double scale = findWidth(tree, sizes);
   std::vector<double> held(sizes.size()), peak(sizes.size());
   for (size_t node = leaves; node <= root; ++node) {
     auto [a, b] = tree[node - leaves];

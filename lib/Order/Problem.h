@@ -12,6 +12,9 @@ namespace einsum::order {
 using Node = uint32_t;
 inline constexpr uint32_t none = ~0u;
 
+/// Rounding in the logarithms is smaller than this.
+inline constexpr double tolerance = 1e-9;
+
 /// Distinct labels in ascending order.
 using Labels = std::vector<Label>;
 using Pair = std::array<Node, 2>;
@@ -45,6 +48,8 @@ struct CostModel {
   double element = logOfZero, launch = logOfZero;
   /// The most elements that the workspace may hold.
   std::optional<double> limit;
+  /// Whether the limit is on each intermediate alone.
+  bool limitsWidth = false;
 
   bool countsTraffic() const { return element != logOfZero; }
   /// The price of a step, less its launch, which every tree pays alike.
@@ -106,6 +111,9 @@ inline double findStepPeak(double heldA, double peakA, double heldB,
 /// The peak workspace of `tree` when the better operand of each step is made
 /// first, given the size of each node. Leaves and the root take none.
 double findPeak(const Tree &tree, const std::vector<double> &sizes);
+
+/// The largest of `sizes` that is neither a leaf's nor the root's.
+double findWidth(const Tree &tree, const std::vector<double> &sizes);
 
 /// Renumbers `steps`, which are in any order and may include unused ones, into
 /// the tree below `root`. The left operand of each step is made first.

@@ -242,7 +242,8 @@ static Candidate squeezeTree(const Problem &problem, const CostModel &model,
                              Candidate best, Worker &worker) {
   // Annealing sees the tensors of one step only, and others may be waiting.
   CostModel tighter = model;
-  tighter.limit = model.limit.value_or(0) - worker.random.below(3) * 0.3;
+  if (!model.limitsWidth)
+    tighter.limit = model.limit.value_or(0) - worker.random.below(3) * 0.3;
   Tree tree = anneal(problem, best.tree, tighter,
                      {worker.random.between(hotBeta, 6), coldBeta}, worker);
   keepBetter(best, assess(problem, tree, model, worker));
@@ -255,9 +256,16 @@ Candidate einsum::order::searchWithinLimit(const Problem &problem,
                                            const Options &options,
                                            Scheduler &scheduler) {
   Candidate first;
+  bool isExact = model.limitsWidth && problem.leaves.size() <= alwaysExact;
+  Tree known = isExact ? searchLeanTree(problem, options, scheduler) : tree;
   scheduler.run(1, 0, [&](size_t, Worker &worker) {
-    first = assess(problem, tree, model, worker);
+    first = assess(problem, known, model, worker);
+    if (isExact && first.excess == 0)
+      first = assess(problem, findBestTree(problem, model, first.price, worker),
+                     model, worker);
   });
+  if (isExact)
+    return first;
   double total = getBudget(options).value_or(
       scheduler.spent() +
       std::max(2e5, getDefaultSteps(problem.leaves.size(), first.price + 2)));
@@ -302,14 +310,15 @@ Tree einsum::order::searchLeanTree(const Problem &problem,
                                    const Options &options,
                                    Scheduler &scheduler) {
   if (problem.leaves.size() <= alwaysExact)
-    return findLeanestTree(problem, [&](double size) {
+    return findLeanestTree(problem, options.limitsWidth, [&](double size) {
       double bytes = std::round(portableExp2(size)) * options.itemSize;
       return std::ceil(bytes / options.alignment) * options.alignment;
     });
 
   // Price the tensors of each step far above its arithmetic, and compare trees
   // by their excess over a limit of less than one element.
-  CostModel traffic{.element = 64}, peak{.limit = -1};
+  CostModel traffic{.element = 64},
+      peak{.limit = -1, .limitsWidth = options.limitsWidth};
   Options fixed;
   fixed.threads = options.threads;
   fixed.progress = [&](const Progress &) {

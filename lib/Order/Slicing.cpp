@@ -5,8 +5,6 @@
 
 using namespace einsum::order;
 
-/// Rounding in the logarithms is smaller than this.
-static constexpr double tolerance = 1e-9;
 /// What a bit of workspace counts for, in bits of price.
 static constexpr double excessPrice = 0.5;
 
@@ -170,7 +168,11 @@ void Slicer::prune(double limit) {
 Candidate einsum::order::assess(const Problem &problem, const Tree &tree,
                                 const CostModel &model, Worker &worker) {
   Contraction whole(problem, tree, worker);
-  double excess = model.limit ? findPeak(tree, whole.sizes) - *model.limit : 0;
+  double excess = 0;
+  if (model.limit)
+    excess = (model.limitsWidth ? findWidth(tree, whole.sizes)
+                                : findPeak(tree, whole.sizes)) -
+             *model.limit;
   return {tree,
           {},
           whole.price(model),

@@ -200,7 +200,7 @@ def find_order(
     sizes: list[int],
     seconds: float | None,
     memory_limit: int | None,
-    slicing: bool,
+    limit_width: bool,
     itemsize: int,
     seed: int,
     threads: int,

@@ -12,8 +12,9 @@ from . import _order
 class Optimizer(PathOptimizer):  # type: ignore[misc]
     """`find_order` as the `optimize=` of opt_einsum, quimb and the like.
 
-    opt_einsum cannot slice, so its `memory_limit`, in elements, bounds the live
-    intermediates of an order that has no slices.
+    opt_einsum cannot slice, so its `memory_limit`, in elements, bounds each
+    intermediate of an order that has no slices. A limit that no order is found
+    to meet raises `ValueError`.
     """
 
     __module__ = "einsumc"
@@ -30,7 +31,7 @@ class Optimizer(PathOptimizer):  # type: ignore[misc]
             size_dict,
             seconds=self.seconds,
             memory_limit=memory_limit,
-            slicing=False,
+            limit_width=True,
             itemsize=1,
             seed=self.seed,
             threads=0,

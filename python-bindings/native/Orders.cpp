@@ -21,14 +21,15 @@ static nb::object toInteger(const order::BigCount &count) {
 static FoundOrder findOrder(std::vector<Labels> inputs, Labels output,
                             std::vector<uint64_t> sizes,
                             std::optional<double> seconds,
-                            std::optional<uint64_t> memoryLimit, bool slicing,
-                            uint32_t itemSize, uint64_t seed, unsigned threads,
-                            const nb::callable &progress) {
+                            std::optional<uint64_t> memoryLimit,
+                            bool limitWidth, uint32_t itemSize, uint64_t seed,
+                            unsigned threads, const nb::callable &progress) {
   order::Network network{std::move(inputs), std::move(output),
                          std::move(sizes)};
   order::Options options{.itemSize = itemSize,
                          .memoryLimit = memoryLimit,
-                         .allowSlicing = slicing,
+                         .limitsWidth = limitWidth,
+                         .allowSlicing = !limitWidth,
                          .seconds = seconds,
                          .seed = seed,
                          .threads = threads};
@@ -65,7 +66,7 @@ void bindOrders(nb::module_ &module) {
       .def("svg", draw<order::drawSvg>);
   module.def("find_order", findOrder, nb::arg("inputs"), nb::arg("output"),
              nb::arg("sizes"), nb::arg("seconds").none(),
-             nb::arg("memory_limit").none(), nb::arg("slicing"),
+             nb::arg("memory_limit").none(), nb::arg("limit_width"),
              nb::arg("itemsize"), nb::arg("seed"), nb::arg("threads"),
              nb::arg("progress"));
 }

@@ -58,6 +58,11 @@ struct Reference {
         std::ceil(size(kept) * options.itemSize / options.alignment) *
         options.alignment;
     peak = std::max(peak, live + (tensors.empty() ? 0 : bytes));
+    if (!tensors.empty())
+      innerWidth = std::max(innerWidth, size(kept));
+    if (options.limitsWidth &&
+        innerWidth > static_cast<double>(options.memoryLimit.value_or(0)))
+      cost = std::numeric_limits<double>::infinity();
     live += bytes - freed;
     cost += slices * size(all);
     width = std::max(width, size(kept));
@@ -88,6 +93,8 @@ struct Reference {
   std::vector<uint64_t> sizes;
   Options options;
   double slices = 1, cost = 0, width = 0, live = 0, peak = 0, seconds = 0;
+  /// Of the intermediates alone.
+  double innerWidth = 0;
 };
 
 void expectTrueFigures(const Network &network, const Order &order,
@@ -366,6 +373,27 @@ TEST(Limit, SmallestWithoutSlicingMatchesBruteForce) {
               Reference(network).minimise(&Reference::peak))
         << seed;
   }
+}
+
+TEST(Limit, OnTheWidthMatchesBruteForce) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    Network network = makeRandom(3 + seed % 4, seed);
+    Options options{
+        .memoryLimit = 0, .limitsWidth = true, .allowSlicing = false};
+    double least = Reference(network).minimise(&Reference::innerWidth);
+    EXPECT_EQ(refuse(network, options).smallestLimit.toDouble(), least);
+    options.memoryLimit = static_cast<uint64_t>(least);
+    EXPECT_EQ(find(network, options).cost.toDouble(),
+              Reference(network, options).minimise(&Reference::cost));
+  }
+}
+
+TEST(Limit, OnTheWidthOfALargeNetworkIsMetOrNamesOneThatIs) {
+  Network network = makeLattice({5, 5}, 3);
+  Options options{.memoryLimit = 1, .limitsWidth = true, .allowSlicing = false};
+  options.memoryLimit = refuse(network, options).smallestLimit.toUint64();
+  EXPECT_LE(options.memoryLimit, 729u);
+  EXPECT_LE(find(network, options).width.toUint64(), options.memoryLimit);
 }
 
 TEST(Limit, SmallestWithUnsliceableLabelsMatchesBruteForce) {

@@ -63,6 +63,19 @@ def test_as_an_optimize_argument():
         assert info.opt_cost == 2 * order.cost
 
 
+def test_opt_einsums_memory_limit_is_on_each_intermediate():
+    def find(subscripts, shapes, limit):
+        options = {"optimize": einsumc.Optimizer(), "memory_limit": limit}
+        return opt_einsum.contract_path(subscripts, *shapes, shapes=True, **options)[1]
+
+    for count in (5, 20):
+        labels = "abcdefghijklmnopqrstu"[: count + 1]
+        chain = ",".join(labels[n : n + 2] for n in range(count))
+        assert find(chain, [(8, 8)] * count, "max_input").largest_intermediate == 64
+    with pytest.raises(ValueError, match=r"64 elements cannot be met.* 256 elements"):
+        find("abc,ade,bdf,cef->", [(4, 4, 4)] * 4, "max_input")
+
+
 @pytest.mark.parametrize(
     "arguments, options, message",
     [

@@ -71,6 +71,9 @@ struct Options {
 
   /// The most that `Order::workspaceBytes` may be.
   std::optional<uint64_t> memoryLimit;
+  /// Makes `memoryLimit` the most elements in any one intermediate, as it is in
+  /// opt_einsum. It excludes `allowSlicing`.
+  bool limitsWidth = false;
   /// Whether labels may be sliced to meet the limit.
   bool allowSlicing = true;
   /// Labels that are never sliced, such as those of run-time extents.
