@@ -99,7 +99,7 @@ CallChecker::evaluate(std::span<const int64_t> symbols) const {
     EINSUM_TRY(checkSymbol(signature.symbols[i], symbols[i]));
 
   int64_t *values = threadScratch<int64_t>(valueCount);
-  program.run({symbols}, values, 0, program.size());
+  program.evaluate({symbols}, values, program.size());
   for (size_t i = 0; i < tensors.size(); ++i)
     if (!measure(tensors[i], values))
       return makeError(EINSUM_ERROR_OVERFLOW,

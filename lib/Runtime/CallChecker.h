@@ -3,8 +3,7 @@
 #ifndef EINSUM_LIB_RUNTIME_CALLCHECKER_H
 #define EINSUM_LIB_RUNTIME_CALLCHECKER_H
 
-#include "PerThread.h"
-#include "einsum/Plan/Program.h"
+#include "MemoizedProgram.h"
 #include "einsum/Runtime/Executable.h"
 
 namespace einsum::runtime {
@@ -38,7 +37,7 @@ private:
 
   const plan::Signature &signature;
   int64_t sliceCount;
-  plan::Program program;
+  MemoizedProgram program;
   std::vector<TensorSlots> tensors;
   Slot workspace = 0, valueCount = 0;
 };

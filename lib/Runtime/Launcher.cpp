@@ -52,9 +52,9 @@ std::optional<size_t> Launcher::findFailedGuard(const Call &call,
     ++index;
   }
   int64_t *values = threadScratch<int64_t>(guardSlots);
-  program.run(
+  program.evaluate(
       {call.symbols, multiprocessors, call.firstSlice(), call.firstSlice()},
-      values, 0, guardSlots);
+      values, guardSlots);
   for (Slot guard : guards) {
     if (values[guard] == 0 || values[guard] == poison)
       return index;
@@ -98,9 +98,9 @@ public:
 
   /// Computes and checks the launches [begin, end) for a slice.
   Status stage(size_t begin, size_t end, int64_t slice) {
-    launcher.program.run(
+    launcher.program.evaluate(
         {call.symbols, invocation.multiprocessors, slice, call.firstSlice()},
-        values, 0, launcher.program.size());
+        values, launcher.program.size());
     return forEach(begin, end, [&](size_t index) { return stageOne(index); });
   }
 

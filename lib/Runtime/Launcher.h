@@ -52,7 +52,7 @@ private:
 
   const plan::Function &function;
   const plan::Variant &variant;
-  plan::Program program;
+  MemoizedProgram program;
   /// The guards need only the program's first `guardSlots` instructions.
   std::vector<Slot> guards;
   size_t guardSlots = 0;
