@@ -8,7 +8,7 @@ import threading
 from collections import Counter, OrderedDict
 from typing import NamedTuple
 
-from . import _devices, _eviction, _extents, _loans, _native
+from . import _devices, _eviction, _loans, _native
 from ._execute import CALLS, Program
 from ._files import replace_files
 from ._progress import Progress
@@ -139,7 +139,6 @@ def clear_cache(disk: bool = False) -> None:
     gives the free memory of einsumc's pool back to the system.
     """
     CALLS.clear()
-    _extents.forget()
     with _lock:
         _slots.clear()
     _loans.collect()

@@ -37,9 +37,11 @@ def einsum(
 ) -> Any:
     """Computes `alpha * numpy.einsum(subscripts, *operands) + beta * out` on a GPU.
 
-    The first call with given shapes, strides and types compiles a kernel. A call
-    on device arrays is queued on their library's current stream, and does not
-    wait. NumPy's sublist form, `einsum(a, [0, 1], b, [1, 2], [0, 2])`, works too.
+    The first call with given shapes, strides and types compiles a kernel, which
+    small jobs of similar shapes share. A call on device arrays is queued on their
+    library's current stream, and does not wait.
+
+    NumPy's sublist form, `einsum(a, [0, 1], b, [1, 2], [0, 2])`, works too.
 
     Args:
         subscripts: NumPy's notation, such as `"ij,jk->ik"`.

@@ -1,103 +1,119 @@
-"""Moves `einsum` to a kernel with run-time extents when an extent keeps changing.
+"""Chooses the extents that a call of `einsum` leaves to run time.
 
-Einsums that differ only in their extents and strides are one family. Its first
-members get a kernel each. Once one of its numbers has taken several values of
-about the same size, every number that has ever changed is left to run time. A
-sweep over powers of two therefore stays static, and a growing cache does not.
+A small job takes about as long as its launches, so it shares a kernel with all
+jobs whose extents are in the same bands. Any other job gets a kernel of its own.
+The choice depends on the call alone, and so do the bits of the result.
 """
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict
-from collections.abc import Iterator
+import functools
+import math
 
+from . import _native, _order, _types
+from ._execute import Example, Program
 from ._request import Dynamic, Einsum, Tensor
 
-#: How many values of about the same size a number takes before it is dynamic.
-_PATIENCE = 3
-_MOST_FAMILIES = 1024
-_MOST_MEMBERS = 256
+#: A GPU does this many multiply-adds, or moves these bytes, in a launch's time.
+_SMALL_COST = 2**24
+_SMALL_BYTES = 2**22
+#: Past this, a network of halves has steps that should be on tensor cores.
+_SMALL_COST_OF_HALVES = 2**23
+#: How far a shared kernel may pass those, since a band holds larger extents too.
+_SLACK = 4
+#: Equal steps share their code only at static extents, so that a larger network
+#: would take several times as long to compile.
+_MOST_OPERANDS = 8
+#: Short extents join the first of these bands that leaves the job small.
+_LOWEST_BANDS = (64, 16, 4)
 
 
-def _typical(value: int) -> int:
-    """The power of four that is within a factor of two of `value`."""
-    return int(4 ** max(1, abs(value).bit_length() // 2))
+def _band(extent: int) -> int:
+    """The power of four that is within a factor of two of `extent`."""
+    return int(4 ** (extent.bit_length() // 2))
 
 
-def _numbers(einsum: Einsum) -> list[int]:
-    """The extents and strides that may change.
+class _Network:
+    """The labels of an einsum of static shapes."""
 
-    Extents of 0 and 1 change what is computed, and strides of 0 and 1 change
-    how it is best loaded, so those are part of the family.
-    """
-    return [
-        number
-        for tensor in (*einsum.operands, einsum.result)
-        for number in (*tensor.shape, *tensor.strides)
-        if isinstance(number, int) and abs(number) > 1
-    ]
+    def __init__(self, einsum: Einsum) -> None:
+        self.einsum = einsum
+        shapes = [operand.shape for operand in einsum.operands]
+        self.inputs, self.output, _ = _native.infer(einsum.subscripts, shapes)
+        self.tensors = list(
+            zip((*einsum.operands, einsum.result), (*self.inputs, self.output))
+        )
+        self.extents: dict[str, int] = {}
+        for tensor, term in self.tensors:
+            for label, extent in zip(term, tensor.shape):
+                assert isinstance(extent, int)
+                if self.extents.get(label, 1) == 1:
+                    self.extents[label] = extent
+        # A network's order treats operands of one element apart, and an axis of
+        # extent 1 has no stride of its own.
+        has_scalars = len(shapes) > 2 and any(set(shape) <= {1} for shape in shapes)
+        self.keeps_units = has_scalars or any(t.strides for t, _ in self.tensors)
 
+    def is_free(self, label: str, extent: object) -> bool:
+        """Whether an axis may have a run-time extent, which never broadcasts."""
+        return extent != 1 or not (self.keeps_units or self.extents[label] != 1)
 
-def _relax(einsum: Einsum, typical: Iterator[int | None]) -> Einsum:
-    """Leaves to run time each of the `_numbers` that gets a typical value."""
+    def fits(self, extents: dict[str, int], most_cost: int, most_bytes: int) -> bool:
+        def count(tensor: Tensor, term: str) -> int:
+            axes = zip(term, tensor.shape)
+            return math.prod(extents[x] for x, n in axes if self.is_free(x, n))
 
-    def take(number: object) -> int | None:
-        return next(typical) if isinstance(number, int) and abs(number) > 1 else None
+        size = sum(count(t, term) * _types.size_of(t.type) for t, term in self.tensors)
+        if size > most_bytes:
+            return False
+        order = _order.find_order(self.inputs, self.output, extents, threads=1)
+        width = order.width * _types.size_of(self.einsum.result.type)
+        return order.cost <= most_cost and width <= most_bytes
 
-    def relax(tensor: Tensor) -> Tensor:
-        shape = tuple(Dynamic(t) if (t := take(n)) else n for n in tensor.shape)
-        strides = tuple(None if take(s) else s for s in tensor.strides)
-        return tensor._replace(shape=shape, strides=strides)
+    def bands(self, lowest: int) -> dict[str, int]:
+        return {
+            label: max(_band(extent), lowest) if self.is_free(label, extent) else 1
+            for label, extent in self.extents.items()
+        }
 
-    operands = tuple(map(relax, einsum.operands))
-    return einsum._replace(operands=operands, result=relax(einsum.result))
+    def relax(self, bands: dict[str, int]) -> Einsum:
+        def relax_tensor(tensor: Tensor, term: str) -> Tensor:
+            # Choices made for the bottom of a band scale up, and round no
+            # intermediate for tensor cores that static extents would not.
+            shape = tuple(
+                Dynamic(bands[x] // 2, 1, 2 * bands[x]) if self.is_free(x, n) else n
+                for x, n in zip(term, tensor.shape)
+            )
+            # These strides change how a tensor is best loaded.
+            strides = tuple(s if s in (-1, 0, 1) else None for s in tensor.strides)
+            return tensor._replace(shape=shape, strides=strides)
 
-
-class _Family:
-    def __init__(self, count: int) -> None:
-        self.values: list[set[int]] = [set() for _ in range(count)]
-        self.is_restless = False
-        #: Earlier choices stand, so that equal inputs keep giving equal bits.
-        self.members: OrderedDict[Einsum, Einsum] = OrderedDict()
-
-    def choose(self, einsum: Einsum, numbers: list[int]) -> Einsum:
-        if einsum not in self.members:
-            self.members[einsum] = self._decide(einsum, numbers)
-        self.members.move_to_end(einsum)
-        if len(self.members) > _MOST_MEMBERS:
-            self.members.popitem(last=False)
-        return self.members[einsum]
-
-    def _decide(self, einsum: Einsum, numbers: list[int]) -> Einsum:
-        for seen, number in zip(self.values, numbers):
-            if len(seen) < 2 or not self.is_restless:
-                seen.add(number)
-                alike = sum(_typical(value) == _typical(number) for value in seen)
-                self.is_restless |= alike > _PATIENCE
-        if not self.is_restless:
-            return einsum
-        pairs = zip(self.values, numbers)
-        return _relax(einsum, (_typical(n) if len(s) > 1 else None for s, n in pairs))
-
-
-_lock = threading.Lock()
-_families: OrderedDict[Einsum, _Family] = OrderedDict()
-
-
-def generalize(einsum: Einsum) -> Einsum:
-    """Gives the einsum to compile for a call of static shapes."""
-    numbers = _numbers(einsum)
-    pattern = _relax(einsum, iter([1] * len(numbers)))
-    with _lock:
-        if pattern not in _families:
-            _families[pattern] = _Family(len(numbers))
-        _families.move_to_end(pattern)
-        if len(_families) > _MOST_FAMILIES:
-            _families.popitem(last=False)
-        return _families[pattern].choose(einsum, numbers)
+        *operands, result = (relax_tensor(*each) for each in self.tensors)
+        return self.einsum._replace(operands=tuple(operands), result=result)
 
 
-def forget() -> None:
-    with _lock:
-        _families.clear()
+@functools.lru_cache(2048)
+def generalize(einsum: Einsum) -> Einsum | None:
+    """Gives the einsum with run-time extents that a small job shares."""
+    if len(einsum.operands) > _MOST_OPERANDS:
+        return None
+    network = _Network(einsum)
+    has_halves = len(einsum.operands) > 2 and einsum.result.type in ("f16", "bf16")
+    cost = _SMALL_COST_OF_HALVES if has_halves else _SMALL_COST
+    extents = network.extents
+    if 0 in extents.values() or not network.fits(extents, cost, _SMALL_BYTES):
+        return None
+    for bands in map(network.bands, _LOWEST_BANDS):
+        if network.fits(bands, _SLACK * _SMALL_COST, _SLACK * _SMALL_BYTES):
+            return network.relax(bands)
+    return None
+
+
+def stays_small(program: Program, operands: list[Example]) -> bool:
+    """Whether an order that was chosen for the bands suits these extents."""
+    symbols = program.bind([*operands, None], "C")
+    # The work counts an element that moves as 16 multiply-adds.
+    return (
+        program.native.workspace_bytes(symbols) <= _SLACK * _SMALL_BYTES
+        and program.native.work(symbols) <= 2 * _SLACK * _SMALL_COST
+    )

@@ -16,7 +16,7 @@ from . import (
     _tuning,
     _types,
 )
-from ._execute import execute
+from ._execute import Example, Program, execute
 from ._request import Options, Request
 
 
@@ -61,12 +61,20 @@ class Job:
             source, targets, self.memory_limit, exact_alignment=True, tuning=self.tuning
         )
 
-    def run(self, key: object) -> Any:
+    def _get_program(self) -> Program:
         # A memory limit and a tuned schedule hold only at the extents they are for.
         is_free = self.memory_limit is None and not self.tuning
-        source = _extents.generalize(self.source) if is_free else self.source
+        if is_free and (shared := _extents.generalize(self.source)):
+            program = _cache.get_program(self.request(shared))
+            if len(self.inputs) <= 2 or _extents.stays_small(
+                program, [Example(x.name, x.view.shape, None) for x in self.inputs]
+            ):
+                return program
+        return _cache.get_program(self.request(self.source))
+
+    def run(self, key: object) -> Any:
         return execute(
-            _cache.get_program(self.request(source)),
+            self._get_program(),
             [*self.inputs, self.out],
             self.scalars,
             self.placement,

@@ -1,10 +1,9 @@
-"""The caches, and the move to run-time extents."""
+"""The caches."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
 
 import einsumc
-import numpy as np
 import pytest
 from einsum_oracle import agree, place, random
 
@@ -39,7 +38,7 @@ def test_the_key_has_all_that_changes_the_code(empty_cache, monkeypatch):
     for variant in [
         call(),
         call("ij->ij"),
-        call(x=X[:3]),
+        call(x=random((200, 8))),
         call(x=X.astype("int32")),
         call(layout="fortran"),
         call(layout="offset1"),
@@ -81,7 +80,7 @@ def test_the_least_recently_used_entries_go(empty_cache, monkeypatch):
     einsumc.clear_cache()
     square()
     monkeypatch.setenv("EINSUM_CACHE_SIZE", str(3 * size + size // 2))
-    agree("ij,ij->ij", X[:3], X[:3])
+    agree("ik,ik->ik", X, X)
     paths = [kept, foreign, draft, *old]
     assert [path.exists() for path in paths] == [True, True, False, False, False, True]
 
@@ -113,45 +112,3 @@ def test_processes_share_a_folder(empty_cache, python):
         sizes = ["20kB", "1MB", "1MB", "1MB"]
         list(pool.map(lambda size: python(script, EINSUM_CACHE_SIZE=size), sizes))
     assert {path.suffix for path in empty_cache.iterdir()} == {".cached"}
-
-
-def test_an_extent_that_keeps_changing_is_left_to_run_time(empty_cache):
-    keys, query = einsumc.to_device(random((6, 128))), einsumc.to_device(random(6))
-    agree("dt,d->t", keys[:, :33], query)
-
-    def grow():
-        for length in range(34, 60):
-            agree("dt,d->t", keys[:, :length], query)
-
-    assert counted(grow) == (3, 0)
-    # Extents of 1 broadcast, so they cannot be left to run time.
-    assert counted(lambda: agree("dt,d->t", keys[:, :1], query)) == (1, 0)
-
-
-def test_strides_move_with_their_extents(empty_cache):
-    def sweep():
-        for n in range(8, 18):
-            x, before = np.asfortranarray(random((n, n + 1))), random((n + 1, n))
-            assert agree("ij->ji", x, order="F").flags.f_contiguous
-            out, _ = place(before, "reversed")
-            einsumc.einsum("ij->ji", x, out=out, beta=1)
-            np.testing.assert_array_equal(out, before + x.T)
-
-    assert counted(sweep) == (8, 0)
-
-
-def test_a_sweep_over_sizes_stays_static(empty_cache):
-    from einsumc._extents import generalize
-    from einsumc._request import Options, Tensor, make_einsum
-
-    options = Options(None, None, "C", "safe", "ieee", "auto")
-
-    def shape_for(n):
-        einsum = make_einsum("f", "ij", [Tensor("f32", (n, 8))], None, 0, options)
-        return generalize(einsum).operands[0].shape
-
-    for n in [64, 128, 256, 512, 1024, 2048, 4096, 1025]:
-        assert shape_for(n) == (n, 8)
-    assert shape_for(1026) == (einsumc.Dynamic(1024), 8)
-    assert shape_for(40) == (einsumc.Dynamic(64), 8)
-    assert shape_for(512) == (512, 8)
