@@ -36,6 +36,9 @@ typedef struct einsum_compile_options {
   int no_portable;
   /** The path of a file that einsum-compile --tune wrote, or null. */
   const char *tuning;
+  /** Whether contractions that were written apart may be regrouped: always if
+   * positive, never if negative, and if zero only in f64, c128 and integers. */
+  int reassociate;
 } einsum_compile_options;
 
 /** What one compilation made, or why it failed. */

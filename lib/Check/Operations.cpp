@@ -229,6 +229,13 @@ Number changePrecision(Arg a, Arg, Arg, Type from, Type to) {
                                                          : allowRounding(a, to);
 }
 
+/// tf32 has the digits of f16 and the range of f32.
+Number roundToTF32(Arg a, Arg, Arg, Type, Type) {
+  Number result = a;
+  result.error += 0x1p13 * halfUlp(magnitudeOf(a.value) + a.error, Type::F32);
+  return result;
+}
+
 Number reinterpret(Arg a, Arg, Arg, Type from, Type to) {
   std::array<std::byte, 16> bytes = {};
   storeNumber(a, from, bytes.data());
@@ -288,6 +295,7 @@ constexpr Entry entries[] = {
              [](D a, D b) { return a < b || std::isnan(a) ? a : b; }),
     {"arith.extf", 1, changePrecision},
     {"arith.truncf", 1, changePrecision},
+    {"arith.truncf.tf32", 1, roundToTF32},
     {"arith.bitcast", 1, reinterpret},
     {"arith.select", 3, select},
     integerToFloat<S>("arith.sitofp"),

@@ -364,11 +364,13 @@ void addErrors(const Contraction &contraction,
         return std::norm(number.value) + drifts[operand];
       });
   double bound = relativeBound(contraction, order);
-  // A partial result in f16 loses digits below 2^-14.
-  double floor =
-      order.hasIntermediates
-          ? 16 * halfUlp(0, contraction.resultType) * std::sqrt(order.additions)
-          : 0;
+  // A partial result loses digits below its range, which for f16 is f32's.
+  ElementType partial = contraction.resultType == ElementType::F16
+                            ? ElementType::F32
+                            : contraction.resultType;
+  double floor = order.hasIntermediates
+                     ? 16 * halfUlp(0, partial) * std::sqrt(order.additions)
+                     : 0;
   double quantum = quantumOfTerms(grids, order);
   double roundoff = std::min(unitRoundoff(contraction.resultType), 0x1p-24);
   for (size_t i = 0; i < values.size(); ++i) {

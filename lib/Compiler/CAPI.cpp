@@ -18,7 +18,9 @@ static Outcome<CompileOptions> getOptions(const einsum_compile_options *given) {
   if (!given)
     return options;
   // A program built against an earlier header has the earlier fields alone.
-  bool hasTuning = given->struct_size == sizeof(einsum_compile_options);
+  bool hasAll = given->struct_size == sizeof(einsum_compile_options);
+  bool hasTuning = hasAll || given->struct_size ==
+                                 offsetof(einsum_compile_options, reassociate);
   if (!hasTuning &&
       given->struct_size != offsetof(einsum_compile_options, tuning))
     return CompileError{
@@ -38,6 +40,8 @@ static Outcome<CompileOptions> getOptions(const einsum_compile_options *given) {
       return limit.error();
     options.memoryLimit = *limit;
   }
+  if (hasAll && given->reassociate != 0)
+    options.reassociate = given->reassociate > 0;
   if (hasTuning && given->tuning) {
     Outcome<Tuning> tuning = Tuning::read(given->tuning);
     if (!tuning.ok())

@@ -75,6 +75,10 @@ struct CompileCommandLine::Flags {
   cl::opt<unsigned> minSlices{
       "min-slices", cl::init(1), cl::value_desc("count"), in,
       cl::desc("Cut a contraction into slices for several GPUs to share")};
+  cl::opt<bool> reassociate{
+      "reassociate", in,
+      cl::desc("Regroup contractions that were written apart, or with =false "
+               "never (default: only in f64, c128 and integers)")};
   cl::opt<double> searchSeconds{
       "search-seconds", cl::value_desc("seconds"), in,
       cl::desc("How long to search for each order (default: by its cost)")};
@@ -244,6 +248,8 @@ Outcome<CompileOptions> CompileCommandLine::getOptions(bool readTuning) const {
   }
   options.schedule = flags->schedule;
   options.minSlices = flags->minSlices;
+  if (flags->reassociate.getNumOccurrences() != 0)
+    options.reassociate = flags->reassociate;
   options.searchSeconds = flags->searchSeconds;
   if (llvm::errs().is_displayed())
     options.progress = showProgress;

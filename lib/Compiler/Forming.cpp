@@ -151,8 +151,9 @@ LogicalResult einsum::formHostFunctions(Session &session,
     return former.form(*module, std::nullopt);
 
   // Once calls are inlined, each function stands alone.
-  if (failed(session.runPasses(*module, [](PassManager &manager) {
-        manager.addPass(createEinsumSimplify());
+  if (failed(session.runPasses(*module, [&](PassManager &manager) {
+        manager.addPass(
+            createEinsumSimplify(getSimplifyOptions(session.options)));
       })))
     return failure();
   OwningOpRef<ModuleOp> result = ModuleOp::create(module->getLoc());

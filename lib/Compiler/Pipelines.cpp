@@ -46,6 +46,13 @@ einsum::checkOptions(const CompileOptions &options) {
   return targets;
 }
 
+EinsumSimplifyOptions
+einsum::getSimplifyOptions(const CompileOptions &options) {
+  if (!options.reassociate)
+    return {};
+  return {.reassociate = *options.reassociate ? "true" : "false"};
+}
+
 void einsum::addFormingPasses(OpPassManager &manager,
                               const CompileOptions &options,
                               const Target &target, const std::string &effort,
@@ -61,7 +68,8 @@ void einsum::addFormingPasses(OpPassManager &manager,
   order.bytesPerSecond = target.dramBytesPerSecond;
   bool fuse = isEnabled(options, "fusion");
   bool chain = order.chains = fuse && isEnabled(options, "chains");
-  addEinsumToLinalgPasses(manager, order, std::move(observer));
+  addEinsumToLinalgPasses(manager, order, std::move(observer),
+                          getSimplifyOptions(options));
   manager.addPass(
       createFormKernelsPass({.fuse = fuse,
                              .memoryLimit = order.memoryLimit,
@@ -126,6 +134,10 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
   Option<std::string> schedule{
       *this, "schedule",
       llvm::cl::desc("Override the schedule of every kernel")};
+  Option<bool> reassociate{
+      *this, "reassociate",
+      llvm::cl::desc("Whether contractions written apart may be regrouped "
+                     "(default: only in f64, c128 and integers)")};
   ListOption<std::string> disable{
       *this, "disable", llvm::cl::desc("Optional stages to leave out")};
 };
@@ -141,6 +153,8 @@ addWholePipeline(OpPassManager &manager, StringRef text,
       .targets = {flags.target},
       .disabled = {flags.disable.begin(), flags.disable.end()},
       .schedule = flags.schedule};
+  if (flags.reassociate.hasValue())
+    options.reassociate = flags.reassociate;
   Outcome<std::vector<const Target *>> targets = checkOptions(options);
   if (!targets.ok())
     return emitError(targets.error().message);

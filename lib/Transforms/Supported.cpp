@@ -27,7 +27,14 @@ LogicalResult einsum::checkScalarOp(Operation *op) {
   if (op->getNumResults() != 1)
     return emitUnsupported(op) << ": compute each result with an op of its own";
   Type type = op->getResult(0).getType();
-  if (!type.isIndex() && !isSupportedElementType(type))
+  // A tf32 exists only on its way back to f32, as a rounding.
+  bool isRounding =
+      isa<arith::TruncFOp>(op) && type.isTF32() &&
+      op->getOperand(0).getType().isF32() &&
+      llvm::all_of(op->getUsers(), [](Operation *user) {
+        return isa<arith::ExtFOp>(user) && user->getResult(0).getType().isF32();
+      });
+  if (!type.isIndex() && !isSupportedElementType(type) && !isRounding)
     return emitUnsupported(op) << " on " << type;
   if (auto narrowing = dyn_cast<arith::TruncFOp>(op);
       narrowing && narrowing.getRoundingmode())

@@ -116,12 +116,18 @@ class Jitted:
         function: Callable[..., Any],
         memory_limit: int | str | None = None,
         tuning: _tuning.Path | None = None,
+        reassociate: bool | None = None,
     ) -> None:
+        if not isinstance(reassociate, bool | None):
+            raise TypeError(
+                f"reassociate must be True, False or None, not {reassociate!r}"
+            )
         copied = ["__dict__"] if inspect.isfunction(function) else []
         functools.update_wrapper(self, function, updated=copied)
         self._name = re.sub(r"\W", "_", getattr(function, "__name__", "f"), flags=re.A)
         self._memory_limit = _request.parse_memory_limit(memory_limit)
         self._tuning = tuning
+        self._reassociate = reassociate
         self._is_users = _ir.is_users({"__name__": self.__module__})
         self._takes_device = any(p.name == "device" for p in _parameters(function))
         #: By the key of the arguments, with the latest first. Bound methods share it.
@@ -285,7 +291,13 @@ class Jitted:
     def _request(
         self, text: str, targets: tuple[str, ...], tuning: _tuning.TuningFile | None
     ) -> Request:
-        return Request(text, targets, self._memory_limit, tuning=_tuning.read(tuning))
+        return Request(
+            text,
+            targets,
+            self._memory_limit,
+            tuning=_tuning.read(tuning),
+            reassociate=self._reassociate,
+        )
 
     def _trace_examples(
         self, examples: Sequence[Any], dtype: Any, keywords: dict[str, Any]
@@ -347,6 +359,7 @@ def jit(
     *,
     memory_limit: int | str | None = None,
     tuning: _tuning.Path | None = None,
+    reassociate: bool | None = None,
 ) -> Any:
     """Compiles a function of arrays into fused kernels.
 
@@ -357,10 +370,14 @@ def jit(
     the values that the function reads from outside. If one changes, it is traced again.
 
     `memory_limit` is the most bytes of workspace, and `tuning` a file of schedules
-    that `einsum-compile --tune` wrote.
+    that `einsum-compile --tune` wrote. `reassociate` says whether contractions that
+    were written apart, as in `(a @ b) @ x`, may be regrouped. By default they are
+    only in float64, complex128 and integers.
     """
     if function is None:
-        return functools.partial(jit, memory_limit=memory_limit, tuning=tuning)
+        return functools.partial(
+            jit, memory_limit=memory_limit, tuning=tuning, reassociate=reassociate
+        )
     if not callable(function):
         raise TypeError(f"jit takes a function, not {type(function).__name__}")
-    return Jitted(function, memory_limit, tuning)
+    return Jitted(function, memory_limit, tuning, reassociate)

@@ -89,6 +89,8 @@ class Request(NamedTuple):
     seconds: float = 0
     min_slices: int = 1
     tuning: _tuning.Schedules = ()
+    #: Whether contractions written apart may be regrouped. None goes by their type.
+    reassociate: bool | None = None
 
 
 def to_json(value: Any) -> str:

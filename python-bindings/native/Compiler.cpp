@@ -77,6 +77,8 @@ static Compilation run(nb::handle request, CompileOptions options,
   options.portable = nb::cast<bool>(request.attr("portable"));
   options.minSlices = nb::cast<int64_t>(request.attr("min_slices"));
   options.searchSeconds = nb::cast<double>(request.attr("seconds"));
+  options.reassociate =
+      nb::cast<std::optional<bool>>(request.attr("reassociate"));
   Tuning tuning;
   for (nb::handle pair : nb::tuple(request.attr("tuning")))
     tuning.winners[toString(pair[0])].schedule = toString(pair[1]);

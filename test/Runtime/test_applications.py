@@ -82,6 +82,7 @@ class CompileOptions(ctypes.Structure):
         *[(name, ctypes.c_char_p) for name in ("targets", "disable", "memory_limit")],
         ("no_portable", ctypes.c_int),
         ("tuning", ctypes.c_char_p),
+        ("reassociate", ctypes.c_int),
     ]
 
 
@@ -103,10 +104,29 @@ def test_compiling_at_run_time_with_a_tuning_file(build_dir):
     [winner] = json.loads(path.read_text())["winners"].values()
     assert winner["schedule"] in report(path)
     assert "cannot read 'missing.json'" in report("missing.json")
-    # A program that knows nothing of the last field passes the size without it.
+    # A program that knows nothing of the later fields passes the size without them.
     earlier = report(path, CompileOptions.tuning.offset)
     assert "scalar axes=" in earlier and winner["schedule"] not in earlier
     assert "struct_size must be" in report(path, 0)
+
+
+@pytest.mark.parametrize("reassociate, regroups", [(0, False), (1, True), (-1, False)])
+def test_reassociating_at_run_time(build_dir, reassociate, regroups):
+    library = ctypes.CDLL(str(build_dir / "lib/libeinsum_compiler.so"))
+    library.einsum_compilation_explanation.restype = ctypes.c_char_p
+    text = b"""!m = tensor<99x99xTYPE>
+    !v = tensor<99xTYPE>
+    func.func @f(%a: !m, %x: !v) -> !v {
+      %0 = einsum.contract "ij,jk->ik" (%a, %a) : (!m, !m) -> !m
+      %1 = einsum.contract "ij,j->i" (%0, %x) : (!m, !v) -> !v
+      return %1 : !v
+    }""".replace(b"TYPE", b"f64" if reassociate < 0 else b"f32")
+    size, result = ctypes.sizeof(CompileOptions), c_void_p()
+    options = CompileOptions(size, no_portable=1, reassociate=reassociate)
+    assert library.einsum_compile_mlir(text, byref(options), byref(result)) == 0
+    explanation = library.einsum_compilation_explanation(result)
+    library.einsum_compilation_free(result)
+    assert (b"gives tensor<99x99x" not in explanation) == regroups
 
 
 # The examples.

@@ -145,6 +145,9 @@ struct CompileOptions {
   /// Cuts one contraction of two or more operands into at least this many
   /// slices where its static extents allow, so that several GPUs can share it.
   int64_t minSlices = 1;
+  /// Whether contractions that were written apart may be regrouped. By default
+  /// they are only in f64, c128 and integers.
+  std::optional<bool> reassociate;
   /// How long to search for each order. The order may then vary between runs.
   /// Zero means an effort that grows with the contraction's cost.
   double searchSeconds = 0;

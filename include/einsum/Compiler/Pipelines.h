@@ -27,6 +27,8 @@ struct VariantOptions {
 Outcome<std::vector<const Target *>>
 checkOptions(const CompileOptions &options);
 
+EinsumSimplifyOptions getSimplifyOptions(const CompileOptions &options);
+
 // The three stages of the pipeline. Each runs on a module, and takes options
 // that `checkOptions` accepts.
 

@@ -41,6 +41,17 @@ static Value getSplatScalar(OpBuilder &b, Value value) {
   return scalar ? scalar.getResult() : Value();
 }
 
+/// Whether only tf32 products read the result of `op`. They must have been
+/// converted already.
+static bool feedsOnlyTF32(ContractOp op) {
+  return op.getType().getElementType().isF32() &&
+         llvm::all_of(op->getUses(), [](OpOperand &use) {
+           auto reader = dyn_cast<linalg::GenericOp>(use.getOwner());
+           return reader && reader.isDpsInput(&use) &&
+                  getPrecision(reader) == Precision::TF32;
+         });
+}
+
 namespace {
 /// The loops of a contraction: the output's indices, then the summed ones.
 struct LoopNest {
@@ -229,6 +240,12 @@ private:
                        b.getStringAttr(stringifyPrecision(precision)));
     if (nest.hasSum() && accumulator != result)
       return createCast(generic.getResult(0));
+    // Tensor cores would truncate it, and those errors would all lean one way.
+    if (feedsOnlyTF32(contract) && (!isCopy || hasStorageAttributes(contract)))
+      return createMap(generic.getResult(0),
+                       [&](ValueRange elements) -> SmallVector<Value, 1> {
+                         return {scalars.roundToTF32(elements[0])};
+                       });
     return generic;
   }
 
@@ -385,10 +402,11 @@ struct ConvertEinsumToLinalgPass
 
 void einsum::addEinsumToLinalgPasses(OpPassManager &manager,
                                      const EinsumOrderPairwiseOptions &order,
-                                     OrderObserver observer) {
+                                     OrderObserver observer,
+                                     const EinsumSimplifyOptions &simplify) {
   // Padding and copies would take memory that the order has not counted.
   bool hasRoom = order.memoryLimit < 0;
-  manager.addPass(createEinsumSimplify());
+  manager.addPass(createEinsumSimplify(simplify));
   manager.addNestedPass<func::FuncOp>(
       createEinsumOrderPairwise(order, std::move(observer)));
   manager.addNestedPass<func::FuncOp>(

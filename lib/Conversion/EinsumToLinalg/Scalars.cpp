@@ -65,6 +65,11 @@ Value ScalarBuilder::convert(Value value, Type from, Type to) {
   return complex::CreateOp::create(b, loc, to, real, imaginary);
 }
 
+Value ScalarBuilder::roundToTF32(Value value) {
+  Value rounded = arith::TruncFOp::create(b, loc, b.getTF32Type(), value);
+  return arith::ExtFOp::create(b, loc, value.getType(), rounded);
+}
+
 Value ScalarBuilder::multiply(Value left, Value right) {
   if (isa<ComplexType>(left.getType()))
     return complex::MulOp::create(b, loc, left, right);

@@ -17,6 +17,8 @@ public:
   mlir::Value zero(mlir::Type type);
   /// NumPy's `astype`.
   mlir::Value convert(mlir::Value value, mlir::Type from, mlir::Type to);
+  /// The nearest tf32 to an f32, as an f32.
+  mlir::Value roundToTF32(mlir::Value value);
   mlir::Value multiply(mlir::Value left, mlir::Value right);
   mlir::Value add(mlir::Value left, mlir::Value right);
   /// True for NaN, and false for -0.

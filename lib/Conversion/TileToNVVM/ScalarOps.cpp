@@ -60,6 +60,29 @@ static LogicalResult widenExponent(math::FPowIOp op,
   return success();
 }
 
+/// LLVM has no tf32, and not every chip can convert to it. This rounds to the
+/// nearest, with ties away from zero. Adding half a unit as a float, and not to
+/// the bits, keeps infinities and NaN.
+static void expandRoundingToTF32(arith::TruncFOp op) {
+  constexpr int32_t signAndExponent = -(1 << 23), kept = -(1 << 13);
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto mask = [&](Value value, int32_t bits) -> Value {
+    Value word = arith::BitcastOp::create(b, b.getI32Type(), value);
+    word = arith::AndIOp::create(
+        b, word, arith::ConstantOp::create(b, b.getI32IntegerAttr(bits)));
+    return arith::BitcastOp::create(b, b.getF32Type(), word);
+  };
+  Value power = mask(op.getIn(), signAndExponent);
+  Value halfUnit = arith::ConstantOp::create(b, b.getF32FloatAttr(0x1p-11));
+  Value rounded =
+      mask(math::FmaOp::create(b, power, halfUnit, op.getIn()), kept);
+  for (Operation *widening : llvm::make_early_inc_range(op->getUsers())) {
+    widening->getResult(0).replaceAllUsesWith(rounded);
+    widening->erase();
+  }
+  op.erase();
+}
+
 static LogicalResult checkSupported(Operation *op) {
   if (isa<arith::ScalingExtFOp, arith::ScalingTruncFOp, complex::BitcastOp,
           math::IPowIOp, math::IsNormalOp>(op))
@@ -108,6 +131,13 @@ LogicalResult ScalarConverter::convert(Operation *function) {
       [](Operation *op) { return WalkResult(checkSupported(op)); });
   if (missing.wasInterrupted())
     return failure();
+
+  SmallVector<arith::TruncFOp> roundings;
+  function->walk([&](arith::TruncFOp op) {
+    if (op.getType().isTF32())
+      roundings.push_back(op);
+  });
+  llvm::for_each(roundings, expandRoundingToTF32);
 
   MLIRContext &context = *function->getContext();
   ConversionTarget real(context);

@@ -54,7 +54,7 @@ static std::string getOpName(Operation *op) {
     return name + "." + stringifyEnum(compare.getPredicate()).str();
   if (auto compare = dyn_cast<arith::CmpIOp>(op))
     return name + "." + stringifyEnum(compare.getPredicate()).str();
-  return name;
+  return op->getResult(0).getType().isTF32() ? name + ".tf32" : name;
 }
 
 static void setConstant(ScalarOp &op, Attribute value) {
@@ -97,7 +97,9 @@ private:
   unsigned add(Value value) {
     if (auto it = places.find(value); it != places.end())
       return it->second;
-    ScalarOp op{.type = getPlanType(value.getType())};
+    Type type = value.getType();
+    ScalarOp op{.type =
+                    type.isTF32() ? plan::ElementType::F32 : getPlanType(type)};
     Attribute constant;
     if (matchPattern(value, m_Constant(&constant))) {
       setConstant(op, constant);

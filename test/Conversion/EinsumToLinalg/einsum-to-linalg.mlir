@@ -94,3 +94,16 @@ func.func @named_ops(%a: !m, %c: !m) -> !m {
   %2 = linalg.map { math.tanh } ins(%1 : !m) outs(%c : !m)
   return %2 : !m
 }
+
+// Only the value that tf32 products alone read is rounded for them.
+// CHECK-LABEL: @rounded_for_tf32
+// CHECK: arith.truncf %{{.*}} : f32 to tf32
+// CHECK-NEXT: arith.extf %{{.*}} : tf32 to f32
+// CHECK-NOT: to tf32
+// CHECK: return
+func.func @rounded_for_tf32(%a: !m) -> (!m, !m) {
+  %0 = einsum.contract "ij,jk" (%a, %a) : (!m, !m) -> !m
+  %1 = einsum.contract "ij,jk" (%0, %a) {precision = "tf32"} : (!m, !m) -> !m
+  %2 = einsum.contract "ij,jk" (%1, %a) {precision = "tf32"} : (!m, !m) -> !m
+  return %1, %2 : !m, !m
+}

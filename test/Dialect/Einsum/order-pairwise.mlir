@@ -84,3 +84,29 @@ func.func @halves(%a: !h, %b: !h, %c: !h, %x: tensor<999xbf16>) -> (!h, !m, tens
   %2 = einsum.contract "ij,jk,k" (%a, %b, %x) : (!h, !h, tensor<999xbf16>) -> tensor<999xbf16>
   return %0, %1, %2 : !h, !m, tensor<999xbf16>
 }
+
+// An intermediate could leave the range of f16, so tensor cores take it as tf32.
+// CHECK-LABEL: @f16
+// CHECK-NEXT: einsum.contract "{{.*}}" (%arg{{.}}, %arg{{.}}) : {{.*}} -> tensor<999x999xf32>
+// CHECK-NEXT: einsum.contract {{.*}} {precision = "tf32"} : {{.*}} -> tensor<999x999xf32>
+// CHECK-NEXT: einsum.cast {{.*}} to tensor<999x999xf16>
+!f16 = tensor<999x999xf16>
+func.func @f16(%a: !f16, %b: !f16, %c: !f16) -> !f16 {
+  %0 = einsum.contract "ij,jk,kl" (%a, %b, %c) : (!f16, !f16, !f16) -> !f16
+  return %0 : !f16
+}
+
+// Each scalar multiplies its neighbour. A large step takes one after its sum.
+// CHECK-LABEL: @scalars
+// CHECK-NEXT: %[[A:.*]] = einsum.contract "ij,->ij" (%arg0, %arg1)
+// CHECK-NEXT: %[[B:.*]] = einsum.contract "jk,->jk" (%arg0, %arg2)
+// CHECK-NEXT: einsum.contract "ij,jk->ik" (%[[A]], %[[B]])
+// CHECK-NEXT: %[[P:.*]] = einsum.contract "ij,j->i" (%arg3, %arg4)
+// CHECK-NEXT: einsum.contract "i,->i" (%[[P]], %arg1)
+!s = tensor<f32>
+!small = tensor<8x8xf32>
+func.func @scalars(%a: !small, %s: !s, %t: !s, %m: !m, %x: !v) -> (!small, !v) {
+  %0 = einsum.contract "ij,,jk," (%a, %s, %a, %t) : (!small, !s, !small, !s) -> !small
+  %1 = einsum.contract ",ij,j" (%s, %m, %x) : (!s, !m, !v) -> !v
+  return %0, %1 : !small, !v
+}

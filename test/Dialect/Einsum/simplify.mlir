@@ -1,4 +1,4 @@
-// RUN: einsum-opt %s --einsum-simplify --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: einsum-opt %s --einsum-simplify=reassociate=true --split-input-file --verify-diagnostics | FileCheck %s
 
 !m = tensor<8x8xf32>
 !v = tensor<8xf32>

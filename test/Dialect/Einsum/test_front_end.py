@@ -197,7 +197,14 @@ def check(build_dir, programs, passes):
 
 
 @pytest.mark.parametrize(
-    "passes", [PASSES, PASSES[:1], PASSES[1:3], PASSES[3:], ["--canonicalize"]]
+    "passes",
+    [
+        PASSES,
+        ["--einsum-simplify=reassociate=true"],
+        PASSES[1:3],
+        PASSES[3:],
+        ["--canonicalize"],
+    ],
 )
 @pytest.mark.parametrize("start", [0, pytest.param(1000, marks=pytest.mark.full)])
 def test_random_programs(build_dir, passes, start):

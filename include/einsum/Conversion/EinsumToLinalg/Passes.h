@@ -16,7 +16,8 @@ namespace einsum {
 /// Adds the passes that take a module from the einsum dialect to linalg.
 void addEinsumToLinalgPasses(mlir::OpPassManager &manager,
                              const EinsumOrderPairwiseOptions &order = {},
-                             OrderObserver observer = {});
+                             OrderObserver observer = {},
+                             const EinsumSimplifyOptions &simplify = {});
 
 } // namespace einsum
 

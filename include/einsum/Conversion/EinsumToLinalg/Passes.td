@@ -8,8 +8,9 @@ def ConvertEinsumToLinalg : Pass<"convert-einsum-to-linalg", "::mlir::func::Func
   let description = [{
     Each contraction becomes one `linalg.generic` that converts and conjugates
     its inputs, multiplies them and adds. A sum starts from a `linalg.fill`, and
-    a half result is narrowed by a second generic. Diagonals and broadcasts are
-    indexing maps, so nothing is reshaped.
+    a half result is narrowed by a second generic. One also rounds a result that
+    only `tf32` products read to the nearest `tf32`. Diagonals and broadcasts
+    are indexing maps, so nothing is reshaped.
 
     Element-wise ops, splats and named linalg ops become generics and fills too.
     Integers become signless, and unsigned arguments and results keep their

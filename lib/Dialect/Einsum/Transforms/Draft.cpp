@@ -119,6 +119,12 @@ static bool canReorderTogether(ContractOp producer, ContractOp user) {
          producer.getEffectivePrecision() == user.getEffectivePrecision();
 }
 
+/// Integers regroup exactly, and doubles have range and digits to spare. In
+/// narrower floats, brackets are how users keep values in range.
+static bool reassociatesByDefault(Type element) {
+  return isa<IntegerType, Float64Type>(getRealType(element));
+}
+
 /// Appends the factors of `producer`, whose result was the factor `use`.
 static void substitute(const Draft &producer, const Factor &use,
                        FreshLabels &fresh, SmallVectorImpl<Factor> &factors) {
@@ -137,8 +143,12 @@ static void substitute(const Draft &producer, const Factor &use,
   }
 }
 
-static void absorbProducersOf(ContractOp op, unsigned maxOperands) {
+static void absorbProducersOf(ContractOp op, unsigned maxOperands,
+                              std::optional<bool> reassociate) {
   Draft draft = Draft::read(op);
+  bool mayMerge = maxOperands > 0 &&
+                  (draft.isView() || reassociate.value_or(reassociatesByDefault(
+                                         op.getType().getElementType())));
   FreshLabels fresh(draft.getSubscripts());
   size_t count = draft.factors.size();
   SmallVector<Factor, 2> factors;
@@ -151,7 +161,7 @@ static void absorbProducersOf(ContractOp op, unsigned maxOperands) {
     bool fits = extra == 0 || count + extra <= maxOperands;
     if (producer && fits && !hasStorageAttributes(producer)) {
       Draft inner = Draft::read(producer);
-      if (inner.isView() || (maxOperands > 0 && operand == factor.value &&
+      if (inner.isView() || (mayMerge && operand == factor.value &&
                              canReorderTogether(producer, op))) {
         substitute(inner, factor, fresh, factors);
         absorbed.insert(producer);
@@ -168,9 +178,10 @@ static void absorbProducersOf(ContractOp op, unsigned maxOperands) {
       producer->erase();
 }
 
-void einsum::absorbProducers(Operation *root, unsigned maxOperands) {
+void einsum::absorbProducers(Operation *root, unsigned maxOperands,
+                             std::optional<bool> reassociate) {
   for (ContractOp op : getContractions(root))
-    absorbProducersOf(op, maxOperands);
+    absorbProducersOf(op, maxOperands, reassociate);
 }
 
 //===----------------------------------------------------------------------===//

@@ -46,8 +46,10 @@ llvm::SmallVector<ContractOp> getContractions(mlir::Operation *root);
 
 /// Folds views and widening casts into the contractions that read them, and
 /// merges a contraction into its only user while that has at most
-/// `maxOperands`.
-void absorbProducers(mlir::Operation *root, unsigned maxOperands);
+/// `maxOperands`. A merge that would regroup a sum needs `reassociate`, which
+/// by default holds for f64, complex<f64> and integers.
+void absorbProducers(mlir::Operation *root, unsigned maxOperands,
+                     std::optional<bool> reassociate = std::nullopt);
 
 /// Computes equal values once, and removes those that nothing uses.
 void shareCommonSteps(mlir::Operation *root);

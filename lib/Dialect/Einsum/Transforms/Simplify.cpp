@@ -88,19 +88,38 @@ static void foldEinsumOps(func::FuncOp function) {
   });
 }
 
-static LogicalResult simplify(func::FuncOp function) {
+static LogicalResult simplify(func::FuncOp function,
+                              std::optional<bool> reassociate) {
   if (failed(ExtentAnalysis::runAndRecord(function)))
     return failure();
   // Steps are shared before chains are merged, which would hide them.
   absorbProducers(function, /*maxOperands=*/0);
   foldEinsumOps(function);
   shareCommonSteps(function);
-  absorbProducers(function, kMaxMergedOperands);
+  absorbProducers(function, kMaxMergedOperands, reassociate);
   return success();
 }
 
 namespace {
 struct SimplifyPass : einsum::impl::EinsumSimplifyBase<SimplifyPass> {
+  using Base::Base;
+
+  LogicalResult initialize(MLIRContext *context) override {
+    if (reassociate == "auto" || reassociate == "true" ||
+        reassociate == "false")
+      return success();
+    return emitError(UnknownLoc::get(context))
+           << getArgument()
+           << ": reassociate must be true, false or auto, not '" << reassociate
+           << "'";
+  }
+
+  std::optional<bool> getReassociate() const {
+    if (reassociate == "auto")
+      return std::nullopt;
+    return reassociate == "true";
+  }
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     module->setAttr(kVersionAttrName,
@@ -113,7 +132,7 @@ struct SimplifyPass : einsum::impl::EinsumSimplifyBase<SimplifyPass> {
          llvm::make_early_inc_range(module.getOps<func::FuncOp>())) {
       if (!function.isPublic())
         function.erase();
-      else if (failed(simplify(function)))
+      else if (failed(simplify(function, getReassociate())))
         return signalPassFailure();
     }
   }

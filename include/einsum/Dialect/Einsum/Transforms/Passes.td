@@ -15,11 +15,17 @@ def EinsumSimplify : Pass<"einsum-simplify", "::mlir::ModuleOp"> {
       that read them;
     - computes equal contractions once, whatever their labels and the order of
       their operands and axes;
-    - merges a contraction into its only user, so that both are ordered
-      together, up to the 12 operands for which the search is exact.
+    - where `reassociate` allows, merges a contraction into its only user, so
+      that both are ordered together, up to the 12 operands for which the search
+      is exact.
 
     A contraction with a `path` keeps its operands.
   }];
+  let options = [
+    Option<"reassociate", "reassociate", "std::string", [{"auto"}],
+           "Whether contractions that were written apart may be regrouped: "
+           "true, false, or auto for only in f64, complex<f64> and integers">,
+  ];
   let dependentDialects = ["::einsum::EinsumDialect"];
 }
 
@@ -32,8 +38,14 @@ def EinsumOrderPairwise : Pass<"einsum-order-pairwise", "::mlir::func::FuncOp"> 
     steps are computed once.
 
     Intermediates have the result's element type, but stay real until a complex
-    operand joins them. If the result is `f16` or `bf16`, they are `f32`, except
-    where they feed a step large enough to need tensor cores.
+    operand joins them. If the result is `f16` or `bf16`, they are `f32`. A step
+    that is large enough to need tensor cores takes them as `bf16` for a `bf16`
+    result, and with the precision `tf32` for an `f16` one.
+
+    In floating point, the search leaves scalars out, and each multiplies an
+    operand that it was written beside. If the order found multiplies three or
+    more tensors of one shape that were written apart, the order from left to
+    right takes its place, unless that is modelled at over twice the time.
 
     To meet `memory-limit`, one contraction of a function may be sliced: some of
     its static indices are cut into equal parts, with `einsum.slice` on the
