@@ -40,33 +40,6 @@ def _math(name: str, kinds: str = "f") -> Function:
     return Function({kind: bodies[kind] for kind in kinds}, is_inexact=True)
 
 
-def _trigonometric(name: str) -> Function:
-    """MLIR's complex sine and cosine subtract exponentials, which loses a small part.
-
-    sin(a + bi) = sin(a) cosh(b) + i cos(a) sinh(b), and
-    cos(a + bi) = cos(a) cosh(b) - i sin(a) sinh(b).
-    """
-    is_sine = name == "sin"
-    ops = (
-        "complex.re %x0 : T",
-        "complex.im %x0 : T",
-        "math.sin %t0 : R",
-        "math.cos %t0 : R",
-        "math.sinh %t1 : R",
-        "math.cosh %t1 : R",
-        f"arith.mulf %t2, {'%t5' if is_sine else '%t4'} : R",
-        f"arith.mulf %t3, {'%t4' if is_sine else '%t5'} : R",
-        # The product with sin(0) is 0, even if its other factor has overflowed.
-        "arith.constant 0.0 : R",
-        "arith.cmpf oeq, %t0, %t8 : R",
-        "arith.select %t9, %t0, %t6 : R",
-    )
-    sine = ("complex.create %t10, %t7 : T",)
-    cosine = ("arith.negf %t10 : R", "complex.create %t7, %t11 : T")
-    bodies = {**_math(name).bodies, "c": ops + (sine if is_sine else cosine)}
-    return Function(bodies, is_inexact=True)
-
-
 def _ordering(predicate: str) -> Function:
     prefixes = {"f": "cmpf o", "i": "cmpi s", "bu": "cmpi u"}
     ops = {kinds: f"arith.{prefix}{predicate}," for kinds, prefix in prefixes.items()}
@@ -80,35 +53,6 @@ def _equality(floats: str, integers: str, complexes: str) -> Function:
         c=f"complex.{complexes}",
     )._replace(result="bool")
 
-
-#: MLIR's halves the angle, which gives the root of -3 a negative real part. Here the
-#: larger part of the root of a + bi is t = sqrt((|a| + |a + bi|) / 2), and the smaller
-#: is |b| / 2t. The larger is the real part unless a is negative.
-_COMPLEX_ROOT = (
-    "complex.re %x0 : T",
-    "complex.im %x0 : T",
-    "math.absf %t0 : R",
-    "math.absf %t1 : R",
-    "complex.abs %x0 : T",
-    "arith.constant 0.5 : R",
-    "arith.mulf %t2, %t5 : R",
-    "math.fma %t4, %t5, %t6 : R",
-    "math.sqrt %t7 : R",
-    "arith.addf %t8, %t8 : R",
-    "arith.divf %t3, %t9 : R",
-    # That quotient is NaN where t and |b| are both zero or both infinite.
-    "arith.cmpf oeq, %t3, %t9 : R",
-    "arith.mulf %t3, %t5 : R",
-    "arith.cmpf oeq, %t3, %t12 : R",
-    "arith.andi %t11, %t13 : i1",
-    "arith.select %t14, %t3, %t10 : R",
-    "arith.constant 0.0 : R",
-    "arith.cmpf olt, %t0, %t16 : R",
-    "arith.select %t17, %t15, %t8 : R",
-    "arith.select %t17, %t8, %t15 : R",
-    "math.copysign %t19, %t1 : R",
-    "complex.create %t18, %t20 : T",
-)
 
 FUNCTIONS = {
     "add": _binary(f="arith.addf", iu="arith.addi", b="arith.ori", c="complex.add"),
@@ -175,9 +119,7 @@ FUNCTIONS = {
     ),
     "floor": Function({"f": ("math.floor %x0 : T",), "biu": ()}),
     "ceil": Function({"f": ("math.ceil %x0 : T",), "biu": ()}),
-    **{name: _math(name, "fc") for name in ("exp", "log")},
-    "sqrt": Function({**_math("sqrt").bodies, "c": _COMPLEX_ROOT}, is_inexact=True),
-    **{name: _trigonometric(name) for name in ("sin", "cos")},
+    **{name: _math(name, "fc") for name in ("exp", "log", "sqrt", "sin", "cos")},
     **{name: _math(name) for name in ("exp2", "expm1", "log2", "log10", "log1p")},
     **{name: _math(name) for name in ("rsqrt", "tan", "tanh", "erf")},
 }

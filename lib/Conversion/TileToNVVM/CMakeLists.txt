@@ -1,6 +1,6 @@
 einsum_add_library(EinsumTileToNVVM IR
-  SOURCES Emitter.cpp GlobalMemory.cpp KernelLowering.cpp Matrix.cpp Ring.cpp
-          ScalarOps.cpp SharedMemory.cpp TF32.cpp TileToNVVM.cpp Warpgroup.cpp
-          Words.cpp
+  SOURCES ComplexOps.cpp Emitter.cpp GlobalMemory.cpp KernelLowering.cpp Matrix.cpp
+          Ring.cpp ScalarOps.cpp SharedMemory.cpp TF32.cpp TileToNVVM.cpp
+          Warpgroup.cpp Words.cpp
   LINK EinsumTileTransforms MLIRArithToLLVM MLIRArithTransforms MLIRComplexToLLVM
        MLIRComplexToStandard MLIRGPUToNVVMTransforms MLIRNVVMDialect)

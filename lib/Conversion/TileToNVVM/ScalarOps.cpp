@@ -1,5 +1,7 @@
 #include "ScalarOps.h"
 
+#include "ComplexOps.h"
+
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
@@ -99,6 +101,7 @@ static LogicalResult checkSupported(Operation *op) {
 ScalarConverter::ScalarConverter(MLIRContext *context) : types(context) {
   RewritePatternSet first(context), second(context);
   populateComplexToStandardConversionPatterns(first);
+  populateAccurateComplexPatterns(first);
   arith::populateCeilFloorDivExpandOpsPatterns(first);
   first.add(expandClamp);
   first.add(widenExponent);

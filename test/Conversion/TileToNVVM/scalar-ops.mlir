@@ -23,3 +23,15 @@ func.func @wide_exponent(%a: tensor<4xf32>, %n: tensor<4xi64>) -> tensor<4xf32> 
   %r = math.fpowi %a, %n : tensor<4xf32>, tensor<4xi64>
   return %r : tensor<4xf32>
 }
+
+// -----
+
+// A difference of exponentials would lose a small imaginary part.
+// CHECK-LABEL: llvm.func @sine_0
+// CHECK-NOT: __nv_exp
+// CHECK: llvm.call @__nv_sinh(
+func.func @sine(%z: tensor<4xcomplex<f64>>) -> tensor<4xcomplex<f64>> {
+  %empty = tensor.empty() : tensor<4xcomplex<f64>>
+  %r = linalg.map { complex.sin } ins(%z : tensor<4xcomplex<f64>>) outs(%empty : tensor<4xcomplex<f64>>)
+  return %r : tensor<4xcomplex<f64>>
+}
