@@ -159,8 +159,14 @@ private:
         spec.resultType ? getIRType(*spec.resultType, context) : computeType;
     sumType =
         canConvertSafely(computeType, resultType) ? resultType : computeType;
-    if (spec.scaling != Scaling::None)
-      sumType = getAccumulatorType(sumType);
+    precision = getPrecision(spec.precision);
+    if (spec.scaling == Scaling::None)
+      return;
+    // The wider sum must not take a network of halves off the tensor cores.
+    if (sumType != getAccumulatorType(sumType) && spec.operands.size() > 2 &&
+        precision == Precision::IEEE)
+      precision = Precision::TF32;
+    sumType = getAccumulatorType(sumType);
   }
 
   NamedAttrList describe(const Twine &name, const LayoutSpec &layout = {}) {
@@ -243,9 +249,9 @@ private:
       operands.push_back(isExact ? argument : convert(argument, computeType));
       conjugated.push_back(operand.conjugate && isa<ComplexType>(type));
     }
-    auto sum = ContractOp::create(
-        b, loc, RankedTensorType::get(resultShape, sumType), subscripts,
-        operands, conjugated, getPrecision(spec.precision));
+    auto sum =
+        ContractOp::create(b, loc, RankedTensorType::get(resultShape, sumType),
+                           subscripts, operands, conjugated, precision);
     if (spec.path)
       sum.setPathAttr(b.getArrayAttr(llvm::map_to_vector(
           *spec.path, [&](ArrayRef<int64_t> step) -> Attribute {
@@ -267,6 +273,7 @@ private:
   Location loc;
   SmallVector<int64_t, 6> resultShape;
   Type computeType, sumType, resultType;
+  Precision precision = Precision::IEEE;
 };
 } // namespace
 

@@ -437,11 +437,13 @@ def einsum(
     is_wider = _native.converts_safely(compute_type, result_type)
     sum_type = result_type if is_wider else compute_type
     is_scaled = isinstance(as_scalar("alpha", alpha), Value) or alpha != 1
-    if is_scaled:
+    precision = checked.precision
+    if is_scaled and sum_type != _types.accumulator_of(sum_type):
         sum_type = _types.accumulator_of(sum_type)
-    attributes = (
-        [] if checked.precision == "ieee" else [f'precision = "{checked.precision}"']
-    )
+        # The wider sum must not take a network of halves off the tensor cores.
+        if len(operands) > 2 and precision == "ieee":
+            precision = "tf32"
+    attributes = [] if precision == "ieee" else [f'precision = "{precision}"']
     if not isinstance(checked.optimize, str):
         attributes.append(f"path = {[list(step) for step in checked.optimize]}")
     listed = "{" + ", ".join(attributes) + "} " if attributes else ""

@@ -77,6 +77,19 @@ def test_steps_of_f16_keep_tensor_cores(target):
     kernel.profile(blocks=2)
 
 
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+def test_a_scaled_network_of_halves_keeps_tensor_cores(dtype):
+    shapes, keywords = [(1024, 1024)] * 3, {"dtype": dtype, "target": "sm_90a"}
+    traced = einsumc.jit(lambda *x: einsumc.einsum("ij,jk,kl", *x, alpha=0.5))
+    for kernel in (
+        einsumc.compile("ij,jk,kl", *shapes, alpha=0.5, beta=1, **keywords),
+        traced.compile(*shapes, **keywords),
+    ):
+        tiles = [line for line in kernel.explain().splitlines() if " tiles " in line]
+        assert tiles and all("mma" in line for line in tiles)
+        assert f"wgmma.m64k16.{dtype}" in tiles[0]
+
+
 def test_intermediates_of_f16_are_rounded_and_not_truncated():
     """The intermediate is just below 1, so truncation would give the f16 below."""
     eye = np.eye(168, dtype="float16")
