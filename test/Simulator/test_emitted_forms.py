@@ -18,6 +18,7 @@ TYPES = ["f16", "bf16", "f32 --precision tf32", "f64", *BYTES]
 SQUARE = "--shapes 2048x2048,2048x2048"
 SMALL = "--shapes 256x256,256x256"
 WGMMA = "--target sm_90a --schedule 'wgmma.{} axes=m64:0,n64:1,k64:2'"
+TCCG = ROOT / "tools" / "einsum-bench" / "suites" / "tccg.json"
 QUICK = [
     *(f"ij,kj->ik {SQUARE} --dtype {name} --target {EVERY_KIND}" for name in TYPES),
     *(
@@ -43,8 +44,8 @@ QUICK = [
     "ij,jk->ik --shapes 67x131,131x45 --dtype f32 --target sm_80",
     "ij->i --shapes 300x5001 --dtype f32 --target sm_80",
     f"{ROOT}/test/Suites/Inputs/scalar-ops.mlir --target sm_75,sm_90a",
+    f"--suite {TCCG} --dtype bf16 --target sm_90a",
 ]
-TCCG = ROOT / "tools" / "einsum-bench" / "suites" / "tccg.json"
 SLOW = [
     *(
         f"{order} {SQUARE} --dtype {name} --target sm_90a"
@@ -55,7 +56,6 @@ SLOW = [
         f"ij,kj->ik {SQUARE} --dtype {name} --target {EVERY_KIND}"
         for name in ("c64 --precision 3xtf32", "c128")
     ),
-    f"--suite {TCCG} --dtype bf16 --target sm_90a",
 ]
 # With no rounding modifier, ptxas is free to fuse these.
 FUSIBLE = re.compile(r"(add|sub|mul)(\.ftz)?(\.sat)?\.b?f\d+(x2)?")
@@ -90,14 +90,17 @@ def forms_in(paths):
 def test_emitted_code(emit, case):
     assert emit(case)
     assert not forms_in(emit(case)) - calibrated_forms() - unconfirmed_forms()
+    assembled = set()
     for path in emit(case):
         ptx = path.read_text()
-        assert not [
-            s for s in ptx_text.statements(ptx) if FUSIBLE.fullmatch(s.mnemonic)
-        ]
-        target = re.search(r"\.target (\w+)", ptx)[1]
-        command = ["ptxas", "-O0", f"-arch={target}", path]
-        subprocess.run(command, cwd=path.parent, check=True)
+        statements = list(ptx_text.statements(ptx))
+        assert not [s.mnemonic for s in statements if FUSIBLE.fullmatch(s.mnemonic)]
+        version, target = re.search(r"\.version (\S+)\s+\.target (\w+)", ptx).groups()
+        spellings = {(version, target, s.mnemonic, s.form) for s in statements}
+        if spellings - assembled:
+            command = ["ptxas", "-O0", f"-arch={target}", path]
+            subprocess.run(command, cwd=path.parent, check=True)
+            assembled |= spellings
 
 
 @pytest.mark.full

@@ -147,14 +147,34 @@ def test_the_check_allows_for_truncation(multiply, name, dtype, low):
     assert error(got, a, b) > 4e-5
 
 
+def test_the_check_of_linalg_allows_for_truncation(einsum_run, tmp_path):
+    (tmp_path / "f.mlir").write_text("""
+        !a = tensor<16x16384xf16>
+        !b = tensor<16384x8xf16>
+        !c = tensor<16x8xf32>
+        func.func @f(%a: !a, %b: !b) -> !c {
+          %zero = arith.constant dense<0.0> : !c
+          %0 = linalg.matmul ins(%a, %b : !a, !b) outs(%zero : !c) -> !c
+          return %0 : !c
+        }""")
+    a, b = operands(16384, np.float16, low=0.9)
+    np.save(tmp_path / "a.npy", a)
+    np.save(tmp_path / "b.npy", b.T)
+    target, schedule = UNSPLIT["f16"]
+    options = "--operands=a.npy,b.npy", "--target", target, "--schedule", schedule
+    [result] = einsum_run.passes("f.mlir", *options, "--check", "--whole")
+    assert result["check"]["max_error"] > 5e-5
+
+
 @pytest.mark.parametrize("name", UNSPLIT)
 @pytest.mark.parametrize(
     "depth", [16384, 1 << 17, pytest.param(1 << 21, marks=pytest.mark.full)]
 )
 def test_the_check_shows_one_missing_term(einsum_run, fake_gpu, name, depth):
-    case = "ik,jk->ij", *long_sum(name, depth), "--check"
+    """Eight elements of each operand are lost, and so each sum's first term."""
+    case = "ik,jk->ij", *long_sum(name, depth), "--layouts=fortran,fortran,c", "--check"
     einsum_run.passes(*case, EINSUM_CUDA_DRIVER=fake_gpu)
-    size = {"f32": "4", "c64": "8"}.get(name, "2")
+    size = {"f32": "32", "c64": "64"}.get(name, "16")
     ended = einsum_run(*case, EINSUM_CUDA_DRIVER=fake_gpu, LOSE_BYTES=size)
     assert ended.returncode == 1 and "error: wrong result: " in ended.stderr
 

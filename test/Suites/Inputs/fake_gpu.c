@@ -62,7 +62,7 @@ int cuCtxSynchronize(void) {
 
 int cuMemcpyHtoDAsync_v2(unsigned long long to, const void *from, size_t size,
                          void *stream) {
-  static const char zeros[16];
+  static const char zeros[64];
   const char *lost = getenv("LOSE_BYTES"), *after = getenv("LOSE_AFTER");
   Upload upload = (Upload)dlsym(RTLD_NEXT, "cuMemcpyHtoDAsync_v2");
   int result = upload(to, from, size, stream);
