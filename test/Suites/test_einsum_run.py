@@ -54,6 +54,13 @@ def test_a_gpu_gives_a_time(einsum_run, fake_gpu, tmp_path):
     assert result["check"]["method"] == "whole"
 
 
+def test_a_sum_that_is_checked_on_exact_inputs_gets_a_time(einsum_run, fake_gpu):
+    case = "ik,jk->ij", "--shapes=16x20000,8x20000", "--precision=tf32"
+    flags = "--disable=split-k", "--time", "--check", "--repeat=2"
+    [result] = einsum_run.passes(*case, *flags, EINSUM_CUDA_DRIVER=fake_gpu)
+    assert result["check"]["max_error"] == 0 and result["time"]["seconds"] > 0
+
+
 def test_waits_for_the_lock(einsum_run, tmp_path):
     """The wait does not count towards the time limit."""
     with (tmp_path / "lock").open("w") as lock:

@@ -211,6 +211,7 @@ def test_the_packed_kit_is_small_and_needs_only_python(build_dir, tmp_path):
     subprocess.run(["tar", "xf", archive], cwd=tmp_path, check=True)
     kit = tmp_path / "einsumc-kit"
     [wheel] = kit.glob("wheels/einsumc-*-abi3-*.whl")
+    assert (kit / "test/Python/test_streams.py").is_file()
     assert "einsumc/libeinsum_sim.so" in zipfile.ZipFile(wheel).namelist()
 
     def run(folder):

@@ -163,7 +163,9 @@ private:
     Result<std::vector<Array>> outputs = call.execute();
     EINSUM_TRY(outputs.status());
     if (request.time) {
-      Result<Timing> timing = call.time();
+      bool hasFewBits =
+          arguments.inputBits > 0 && request.arguments.operands.empty();
+      Result<Timing> timing = hasFewBits ? timeOnFullBits(device) : call.time();
       EINSUM_TRY(timing.status());
       if (machine.isReal())
         record.timing = *timing;
@@ -177,6 +179,20 @@ private:
     else if (request.repeat > 1)
       record.repeats = request.repeat;
     return outputs;
+  }
+
+  /// Inputs with few bits draw less power, which would flatter the time.
+  Result<Timing> timeOnFullBits(const runtime::Device &device) const {
+    Arguments timed = arguments;
+    for (auto [index, array] : llvm::enumerate(timed.tensors)) {
+      Result<Array> own = Array::create(array.type(), array.view());
+      EINSUM_TRY(own.status());
+      own->randomize(mixBits(request.arguments.seed, index));
+      array = std::move(*own);
+    }
+    WholeRun call(executable, device, timed);
+    EINSUM_TRY(call.upload(/*forTiming=*/true));
+    return call.time();
   }
 
   /// The simulated chip is the GPU's, since its tensor cores did the sums

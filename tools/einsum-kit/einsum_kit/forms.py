@@ -145,9 +145,12 @@ def scalar() -> Iterator[Json]:
 
 
 def long_sums() -> Iterator[Json]:
-    """Tensor cores truncate at each instruction, which only a long sum shows."""
-    for dtype in ("bf16", "tf32", "3xtf32"):
-        sizes = {"i": 64, "j": 16, "k": 65536}
+    """Tensor cores truncate at each instruction, which only a long sum shows.
+
+    Longer ones would be given inputs that keep them exact.
+    """
+    for dtype, length in ("bf16", 32768), ("tf32", 8192), ("3xtf32", 65536):
+        sizes = {"i": 64, "j": 16, "k": length}
         keys = {"out_dtype": "f32", "disable": ["split-k"]}
         yield case(f"long-sum-{dtype}", MAJORS["kk"], sizes, dtype=dtype, **keys)
 
