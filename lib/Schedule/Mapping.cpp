@@ -284,7 +284,7 @@ static std::string checkAxes(const Problem &problem, const Schedule &schedule) {
     if (static_cast<size_t>(operand) >= problem.operands.size())
       return formatv("it stages operand {0}, but the kernel has {1}", operand,
                      problem.operands.size());
-  constexpr int maxStages = 16, maxSplit = 1 << 16;
+  constexpr int maxSplit = 1 << 16;
   if (schedule.stages > maxStages || schedule.split > maxSplit)
     return formatv("stages is at most {0}, and split at most {1}", maxStages,
                    maxSplit);

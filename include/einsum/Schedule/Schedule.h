@@ -25,6 +25,9 @@ struct Axis {
   bool operator==(const Axis &) const = default;
 };
 
+/// The most steps of a sum that are in shared memory at once.
+constexpr int maxStages = 16;
+
 struct Schedule {
   /// Null for scalar arithmetic.
   const Instruction *instruction = nullptr;

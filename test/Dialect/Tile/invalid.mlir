@@ -96,3 +96,107 @@ func.func @link_of_another_shape(%a: !tile.buffer<f32>, %r: !tile.buffer<f32>) {
 
 // expected-error @+1 {{no shared memory holds so many elements}}
 #layout = #tile.shared_layout<"65535x65535x65535x65535x65535 order= vector=0 swizzle=">
+
+// -----
+
+func.func @no_resident_block(%n: index) {
+  // expected-error @+1 {{expects tile.resident to be an i32 from 1 to 16}}
+  gpu.launch blocks(%x, %y, %z) in (%gx = %n, %gy = %n, %gz = %n)
+      threads(%i, %j, %k) in (%bx = %n, %by = %n, %bz = %n) {
+    gpu.terminator
+  } {tile.resident = 0 : i32}
+  return
+}
+
+// -----
+
+func.func @too_many_stages(%n: index) {
+  // expected-error @+1 {{expects tile.stages to be an i32 from 1 to 16}}
+  scf.for %i = %n to %n step %n {
+  } {tile.stages = 2147483647 : i32}
+  return
+}
+
+// -----
+
+func.func @unsigned_stages(%n: index) {
+  // expected-error @+1 {{expects tile.stages to be an i32}}
+  scf.for %i = %n to %n step %n {
+  } {tile.stages = 2 : ui32}
+  return
+}
+
+// -----
+
+#layout = #tile.layout<"32 registers= lanes=a0,a1,a2,a3,a4 warps=">
+func.func @paired_axis(%a: !tile.buffer<f32>, %n: i32) {
+  %0 = tile.view %a[] ranks [1] extents affine_map<() -> (64)>
+      strides affine_map<() -> (1)> : !tile.buffer<f32> -> !tile.view<f32>
+  %1 = tile.alloc [32] of !tile.shared<f32>
+  // expected-error @+1 {{expects tile.paired_axis to be an i32 from 0 to 0}}
+  scf.for %i = %n to %n step %n : i32 {
+    tile.copy %0[%i : i32] to %1 by(#layout) : !tile.view<f32> -> !tile.shared<f32>
+  } {tile.paired_axis = 1 : i32}
+  return
+}
+
+// -----
+
+// expected-error @+1 {{expects tile.slices to be an i64 of at least 1}}
+func.func private @no_slice() attributes {tile.slices = 0}
+
+// -----
+
+// expected-error @+1 {{expects tile.additive_if_zero to list scalar arguments}}
+func.func private @no_scalar(!tile.buffer<f32>) attributes {tile.additive_if_zero = array<i64: 0>}
+
+// -----
+
+// expected-error @+1 {{expects tile.align to be an i64 of at least 1}}
+func.func private @unaligned(!tile.buffer<f32> {tile.align = 0})
+
+// -----
+
+// expected-error @+1 {{expects tile.typical to be an i64 of at least 0}}
+func.func private @negative(index {tile.typical = -1})
+
+// -----
+
+func.func @empty_ring() {
+  // expected-error @+1 {{expects stages from 1 to 16}}
+  %0 = tile.ring 0 fills 1 uses 4
+  return
+}
+
+// -----
+
+func.func @too_many_bytes(%n: i32) {
+  %0 = tile.ring 2 fills 1 uses 4
+  // expected-error @+1 {{expects bytes from 1 to 1048575}}
+  tile.publish %0[%n] bytes -1
+  return
+}
+
+// -----
+
+func.func @odd_registers() {
+  // expected-error @+1 {{expects registers in multiples of 8, from 24 to 256}}
+  tile.specialize registers [168, 41, 232] producer {
+    tile.yield
+  } consumers 256 {
+    tile.yield
+  }
+  return
+}
+
+// -----
+
+func.func @part_of_a_warpgroup() {
+  // expected-error @+1 {{expects whole warpgroups}}
+  tile.specialize registers [168, 40, 232] producer {
+    tile.yield
+  } consumers 160 {
+    tile.yield
+  }
+  return
+}

@@ -1,3 +1,3 @@
 einsum_add_library(EinsumTile IR
-  SOURCES Chains.cpp TileDialect.cpp TileOps.cpp
+  SOURCES Attributes.cpp Chains.cpp TileDialect.cpp TileOps.cpp
   LINK EinsumSchedule MLIRFunctionInterfaces MLIRIR MLIRSideEffectInterfaces)

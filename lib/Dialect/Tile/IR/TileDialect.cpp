@@ -148,7 +148,7 @@ static bool isNarrowExtent(Value symbol) {
   if (!argument || !function || !function->hasAttr(narrowAttrName))
     return false;
   auto parameter = function.getArgAttrOfType<DictionaryAttr>(
-      argument.getArgNumber(), "tile.parameter");
+      argument.getArgNumber(), parameterAttrName);
   return parameter && !parameter.contains("stride");
 }
 

@@ -23,6 +23,14 @@ static LogicalResult verifySizes(Operation *op, StringRef what, AffineMap map,
   return success();
 }
 
+static LogicalResult verifyRange(Operation *op, StringRef what, int64_t value,
+                                 int64_t least, int64_t most) {
+  if (value < least || value > most)
+    return op->emitOpError()
+           << "expects " << what << " from " << least << " to " << most;
+  return success();
+}
+
 static Type elementTypeOf(Value value) {
   return llvm::TypeSwitch<Type, Type>(value.getType())
       .Case<BufferType, ViewType, SharedType, RegistersType>(
@@ -215,10 +223,11 @@ View ViewOp::describe() {
 }
 
 LogicalResult AllocOp::verify() {
-  if (getStages() < 1 || llvm::any_of(getShape(), [](int tile) {
-        return tile < 1 || tile > maxTile;
-      }))
-    return emitOpError("expects positive stages and lengths");
+  if (failed(verifyRange(*this, "stages", getStages(), 1, maxStages)))
+    return failure();
+  for (int tile : getShape())
+    if (failed(verifyRange(*this, "lengths", tile, 1, maxTile)))
+      return failure();
   if (getLayout() && ArrayRef(getLayout()->getValue().shape) != getShape())
     return emitOpError("expects a layout of its own shape");
   return success();
@@ -373,8 +382,59 @@ LogicalResult MmaOp::verify() {
 // Warpgroups
 //===----------------------------------------------------------------------===//
 
+/// The limits of TMA's boxes, of the counts of an `mbarrier`, and of the
+/// budgets that `setmaxnreg` gives.
+constexpr int maxBoxRank = 5, maxBoxLength = 256;
+constexpr int maxBarrierCount = (1 << 20) - 1;
+constexpr int minRegisterBudget = 24, maxRegisterBudget = 256, registerUnit = 8;
+
+LogicalResult SpecializeOp::verify() {
+  if (failed(verifyRange(*this, "threads", getThreads(), warpgroupSize,
+                         maxThreadsPerBlock - warpgroupSize)))
+    return failure();
+  if (getThreads() % warpgroupSize != 0)
+    return emitOpError("expects whole warpgroups");
+  for (int count : getRegisters())
+    if (count < minRegisterBudget || count > maxRegisterBudget ||
+        count % registerUnit != 0)
+      return emitOpError() << "expects registers in multiples of "
+                           << registerUnit << ", from " << minRegisterBudget
+                           << " to " << maxRegisterBudget;
+  return success();
+}
+
+LogicalResult RingOp::verify() {
+  return success(
+      succeeded(verifyRange(*this, "stages", getStages(), 1, maxStages)) &&
+      succeeded(verifyRange(*this, "fills", getFills(), 1, maxBarrierCount)) &&
+      succeeded(verifyRange(*this, "uses", getUses(), 1, maxBarrierCount)));
+}
+
+LogicalResult PublishOp::verify() {
+  return verifyRange(*this, "bytes", getBytes().value_or(1), 1,
+                     maxBarrierCount);
+}
+
+LogicalResult FetchOp::verify() {
+  auto source = getView().getDefiningOp<ViewOp>();
+  auto alloc = getShared().getDefiningOp<AllocOp>();
+  if (!source || !alloc)
+    return emitOpError("expects a view straight from tile.view, and shared "
+                       "memory straight from tile.alloc");
+  if (getTiles().size() != source.getRanks().size() ||
+      getTiles().size() != alloc.getShape().size())
+    return emitOpError("expects its view, tile numbers and shared memory to "
+                       "have the same number of axes");
+  return verifySameElements(*this, getView(), getShared());
+}
+
 LogicalResult TensorMapOp::verify() {
   size_t rank = getBox().size();
+  if (failed(verifyRange(*this, "a rank", std::ssize(getBox()), 1, maxBoxRank)))
+    return failure();
+  for (int length : getBox())
+    if (failed(verifyRange(*this, "box lengths", length, 1, maxBoxLength)))
+      return failure();
   if (!llvm::is_contained({32U, 64U, 128U}, getLineBytes()))
     return emitOpError("expects lines of 32, 64 or 128 bytes");
   return success(succeeded(verifySizes(*this, "extents", getExtents(),

@@ -33,9 +33,29 @@ constexpr llvm::StringLiteral multipleOfAttrName = "tile.multiple_of";
 constexpr llvm::StringLiteral typicalAttrName = "tile.typical";
 constexpr llvm::StringLiteral narrowAttrName = "tile.narrow";
 
+/// On an argument of a host function: what it is to callers.
+constexpr llvm::StringLiteral parameterAttrName = "tile.parameter";
+/// On a host function: how many slices its loop runs over.
+constexpr llvm::StringLiteral slicesAttrName = "tile.slices";
+/// On a host function whose results for ranges of the slices add up: the
+/// numbers of the scalar arguments that must be zero for them to.
+constexpr llvm::StringLiteral additiveAttrName = "tile.additive_if_zero";
+
+/// On the first kernel of a split sum: the schedule that it was split by.
+constexpr llvm::StringLiteral unsplitAttrName = "tile.unsplit";
+/// The second kernel has the name of the first, and then this.
+constexpr llvm::StringLiteral sumKernelSuffix = "_sum";
+
 /// On a launch: its kernel's name, and the text of its schedule.
 constexpr llvm::StringLiteral kernelNameAttrName = "tile.kernel_name";
 constexpr llvm::StringLiteral scheduleAttrName = "tile.schedule";
+/// On a launch: its schedule's `resident`.
+constexpr llvm::StringLiteral residentAttrName = "tile.resident";
+
+/// On a main loop: how many of its steps should be in shared memory at once.
+constexpr llvm::StringLiteral stagesAttrName = "tile.stages";
+/// On the main loop of a cluster: the axis along which its two blocks differ.
+constexpr llvm::StringLiteral pairedAxisAttrName = "tile.paired_axis";
 
 constexpr int scratchAlignment = 256;
 

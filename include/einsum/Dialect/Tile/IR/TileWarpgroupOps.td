@@ -55,6 +55,7 @@ def Tile_SpecializeOp : Tile_Op<"specialize",
     `registers` $registers attr-dict-with-keyword
     `producer` (`alone` $alone^)? $producer `consumers` $threads $consumers
   }];
+  let hasVerifier = 1;
 }
 
 def Tile_RingOp : Tile_Op<"ring"> {
@@ -70,6 +71,7 @@ def Tile_RingOp : Tile_Op<"ring"> {
   let assemblyFormat = [{
     $stages `fills` $fills `uses` $uses (`cluster` $cluster^)? attr-dict
   }];
+  let hasVerifier = 1;
 }
 
 def Tile_AcquireOp : Tile_Op<"acquire"> {
@@ -90,6 +92,7 @@ def Tile_PublishOp : Tile_Op<"publish"> {
   let assemblyFormat = [{
     $ring `[` $stage `]` (`bytes` $bytes^)? (`if` $condition^)? attr-dict
   }];
+  let hasVerifier = 1;
 }
 
 def Tile_ReleaseOp : Tile_Op<"release"> {
@@ -113,6 +116,7 @@ def Tile_FetchOp : Tile_Op<"fetch"> {
     $stage `]` `fills` $ring attr-dict `:` qualified(type($view)) `->`
     qualified(type($shared))
   }];
+  let hasVerifier = 1;
 }
 
 def Tile_FenceOp : Tile_Op<"fence"> {

@@ -8,14 +8,6 @@
 
 namespace einsum::tile {
 
-/// On a main loop: how many of its steps should be in shared memory at once.
-constexpr llvm::StringLiteral stagesAttrName = "tile.stages";
-
-/// On a launch: its schedule's `resident`.
-constexpr llvm::StringLiteral residentAttrName = "tile.resident";
-/// On the main loop of a cluster: the axis along which its two blocks differ.
-constexpr llvm::StringLiteral pairedAxisAttrName = "tile.paired_axis";
-
 /// The machine that a pass's options name. Reports an error at `op` if there is
 /// none.
 mlir::FailureOr<Machine> findMachine(mlir::Operation *op,
