@@ -118,8 +118,10 @@ private:
       if (name.empty())
         continue;
       WalkResult search = module->walk([&](tile::KernelOp kernel) {
-        return kernel.getKernelName() == name ? WalkResult::interrupt()
-                                              : WalkResult::skip();
+        StringRef rest = name;
+        bool isNamed = rest.consume_front(kernel.getKernelName()) &&
+                       (rest.empty() || rest == tile::sumKernelSuffix);
+        return isNamed ? WalkResult::interrupt() : WalkResult::skip();
       });
       if (!search.wasInterrupted())
         return session.fail(

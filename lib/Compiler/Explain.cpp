@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Format.h"
 
 using namespace einsum;
@@ -173,14 +174,20 @@ static void explainStep(raw_ostream &os, const plan::Signature &signature,
      << (extents[0].empty() ? "1" : symbols.str(extents[0], " x "));
   if (!extents[1].empty())
     os << ", reducing " << symbols.str(extents[1], " x ");
-  os << "\n    tiles  " << step.schedule;
+}
+
+static std::string getChainSchedule(const Step &step) {
+  if (step.feeder.empty())
+    return step.schedule;
+  return getChainSchedule(step.feeder.front()) + " | " + step.schedule;
 }
 
 static void explainLaunch(raw_ostream &os, const plan::Signature &signature,
                           const plan::Launch &launch, const Step &step,
-                          const Symbols &symbols) {
+                          StringRef schedule, const Symbols &symbols) {
   os << "  kernel " << launch.kernel << ": ";
   explainStep(os, signature, step, /*feeds=*/false, symbols);
+  os << "\n    tiles  " << schedule;
   double blocks = 1;
   for (const Expr &size : launch.grid)
     blocks *= symbols.evaluate(size);
@@ -199,11 +206,16 @@ void einsum::explainVariant(raw_ostream &os, const plan::Function &function,
   explainConditions(os, signature, variant, symbols);
   Work total;
   double launches = 0;
+  // Steps that share a kernel may number their loops differently. Its name, and
+  // so an override, stands for the first of them.
+  llvm::StringMap<std::string> schedules;
   for (auto [number, launch, step] : llvm::enumerate(variant.launches, steps)) {
     bool isInLoop = variant.loopBegin <= number && number < variant.loopEnd;
     if (isInLoop && number == variant.loopBegin)
       os << "  for each of " << function.sliceCount << " slices\n";
-    explainLaunch(os, signature, launch, step, symbols);
+    auto schedule =
+        schedules.try_emplace(launch.kernel, getChainSchedule(step)).first;
+    explainLaunch(os, signature, launch, step, schedule->second, symbols);
     Work work = countWork(step, symbols);
     work.print(os << "    work   ");
     if (number + 1 == variant.loopEnd)

@@ -168,7 +168,11 @@ static FailureOr<Step> translateStep(tile::KernelOp kernel,
                                {loops.begin(), loops.end()},
                                apply(kernel.getSplitChunkAttr().getValue())[0]};
   }
-  if (tile::ScheduleAttr schedule = kernel.getScheduleAttr())
+  // Steps show the schedule that a user could give to get them.
+  auto unsplit =
+      kernel->getAttrOfType<tile::ScheduleAttr>(tile::unsplitAttrName);
+  if (tile::ScheduleAttr schedule =
+          unsplit ? unsplit : kernel.getScheduleAttr())
     step.schedule = schedule.getValue().str();
   if (tile::KernelOp feeder = kernel.getFeeder()) {
     FailureOr<Step> before = translateStep(feeder, values);

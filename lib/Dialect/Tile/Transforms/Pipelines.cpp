@@ -1,8 +1,11 @@
 #include "einsum/Conversion/TileToNVVM/Passes.h"
+#include "einsum/Dialect/Tile/IR/Tile.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
+#include "einsum/Schedule/Chain.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace einsum;
@@ -15,6 +18,16 @@ void tile::addSchedulingPasses(OpPassManager &manager,
        options.hopper},
       options.advisor));
   functions.addPass(createSplitKPass({options.target, options.maxSharedBytes}));
+
+  // The kernels that add up the parts of split sums exist only now.
+  SmallVector<StringRef> ofSums;
+  for (StringRef entry : llvm::split(options.schedule, ';'))
+    if (splitOverride(entry).first.ends_with(sumKernelSuffix))
+      ofSums.push_back(entry);
+  if (!ofSums.empty())
+    functions.addPass(createSelectSchedulePass(
+        {options.target, options.maxSharedBytes, llvm::join(ofSums, ";"),
+         /*splitK=*/false, options.hopper}));
 }
 
 void tile::addLoweringPasses(OpPassManager &manager,

@@ -66,6 +66,7 @@ struct SelectSchedule : tile::impl::SelectSchedulePassBase<SelectSchedule> {
   FailureOr<ChainSchedule> findGiven(const KernelChain &kernels);
   FailureOr<ChainSchedule> search(const KernelChain &kernels,
                                   const Chain &chain, const Machine &machine);
+  LogicalResult checkSumOverride(KernelOp op, const Schedule &chosen);
   LogicalResult select(const KernelChain &kernels, const Machine &machine);
 
   ScheduleAdvisor advisor;
@@ -171,6 +172,27 @@ FailureOr<ChainSchedule> SelectSchedule::search(const KernelChain &kernels,
                                 << ": " << fault << "; tune it again";
 }
 
+/// Checks the entries of the option for the kernel that splitting `op` adds.
+LogicalResult SelectSchedule::checkSumOverride(KernelOp op,
+                                               const Schedule &chosen) {
+  std::string sumName = (op.getKernelName() + sumKernelSuffix).str();
+  for (StringRef entry : llvm::split(schedule.getValue(), ';')) {
+    auto [name, text] = splitOverride(entry);
+    if (name != sumName || op.getSplitLoop())
+      continue;
+    if (chosen.split == 1)
+      return emitError(op.getLoc())
+             << "the schedule is for '" << name << "', but kernel "
+             << op.getKernelName() << " does not split its sum";
+    if (std::optional<Schedule> given = Schedule::parse(text);
+        given && given->split > 1)
+      return emitError(op.getLoc())
+             << "kernel " << name << " adds up the parts of a split sum, and "
+             << "cannot split it again";
+  }
+  return success();
+}
+
 LogicalResult SelectSchedule::select(const KernelChain &kernels,
                                      const Machine &machine) {
   FailureOr<ChainSchedule> chosen = findGiven(kernels);
@@ -180,7 +202,8 @@ LogicalResult SelectSchedule::select(const KernelChain &kernels,
   Chain chain = describe(kernels);
   chosen = chosen->empty() ? search(kernels, chain, machine)
                            : complete(kernels.back(), chain, *chosen, machine);
-  if (failed(chosen))
+  if (failed(chosen) ||
+      failed(checkSumOverride(kernels.back(), chosen->back())))
     return failure();
   for (auto [op, own] : llvm::zip_equal(kernels, *chosen))
     KernelOp(op).setScheduleAttr(ScheduleAttr::get(&getContext(), own));

@@ -79,6 +79,7 @@ static LogicalResult split(KernelOp op, const Machine &machine) {
       KernelOp::create(builder, loc, op.getKernelName(), op.getSymbols(),
                        mapOf(extents), op.getReductions(), firstStrides,
                        op.getTermInputs(), ValueRange(), ValueRange(scratch));
+  first->setAttr(unsplitAttrName, op.getScheduleAttr());
   first.setCombiner(op.getCombiner());
   first.setPrecision(op.getPrecision());
   first.getTerm().takeBody(op.getTerm());
@@ -113,9 +114,10 @@ static LogicalResult split(KernelOp op, const Machine &machine) {
   SmallVector<AffineMap> secondStrides{mapOf(partStrides)};
   llvm::append_range(secondStrides, ArrayRef(strides).drop_front(termInputs));
   auto second = KernelOp::create(
-      builder, loc, (op.getKernelName() + "_sum").str(), op.getSymbols(),
-      mapOf(extents), ArrayRef<int64_t>{partLoop}, secondStrides,
-      ValueRange(scratch), op.getEpilogueInputs(), op.getOutputs());
+      builder, loc, (op.getKernelName() + sumKernelSuffix).str(),
+      op.getSymbols(), mapOf(extents), ArrayRef<int64_t>{partLoop},
+      secondStrides, ValueRange(scratch), op.getEpilogueInputs(),
+      op.getOutputs());
   second.setCombiner(op.getCombiner());
   buildIdentityRegion(second.getTerm(), total, loc);
   second.getEpilogue().takeBody(op.getEpilogue());
