@@ -55,11 +55,38 @@ static Storage applyMap(const Storage &storage, AffineMap map) {
   return result;
 }
 
+/// The loops of `root`, with each reduced one turned round that `reads` only
+/// run backwards along. A reduction may take its terms in any order, and values
+/// that are read forwards can move in vectors and be chained.
+static AffineMap orientLoops(const TensorNode &root,
+                             ArrayRef<AffineMap> reads) {
+  MLIRContext *context = root.loc.getContext();
+  SmallVector<AffineExpr> loops;
+  for (auto [loop, extent] : llvm::enumerate(root.loops)) {
+    SmallVector<int64_t> point(root.loops.size());
+    point[loop] = 1;
+    bool rises = false, falls = false;
+    for (AffineMap read : reads)
+      for (auto [next, first] :
+           llvm::zip_equal(read.compose(point), getOrigin(read))) {
+        rises |= next > first;
+        falls |= next < first;
+      }
+    AffineExpr index = getAffineDimExpr(loop, context);
+    bool turns =
+        loop >= root.rank && falls && !rises && isa<AffineConstantExpr>(extent);
+    loops.push_back(turns ? extent - 1 - index : index);
+  }
+  return AffineMap::get(loops.size(), 0, loops, context);
+}
+
 namespace {
 /// A region in the making, and the operand behind each of its arguments.
 struct ScalarRegion {
   std::unique_ptr<Block> block = std::make_unique<Block>();
   SmallVector<Storage> inputs;
+  /// The indices of each value that is read from memory.
+  SmallVector<AffineMap> reads;
   DenseMap<std::pair<TensorNode *, AffineMap>, Value> values;
 
   Value load(Storage input, Type type, Location loc) {
@@ -88,7 +115,12 @@ public:
     if (root.kind == Kind::Reduction) {
       AffineMap loops =
           AffineMap::getMultiDimIdentityMap(root.loops.size(), context);
-      yield(term, compute(term, root, loops), root.loc);
+      Value value = compute(term, root, loops);
+      if (AffineMap turned = orientLoops(root, term.reads); turned != loops) {
+        term = ScalarRegion();
+        value = compute(term, root, turned);
+      }
+      yield(term, value, root.loc);
       epilogue.block->addArgument(root.elementType, root.loc);
     }
     SmallVector<std::pair<TensorNode *, Value>> stored;
@@ -176,19 +208,14 @@ private:
   }
 
   Storage getSliceStorage(const TensorNode &slice) {
-    TensorNode &whole = *slice.inputs.front().source;
-    Storage storage = getStorage(whole);
+    Storage storage = getStorage(*slice.inputs.front().source);
     SmallVector<int64_t> periods;
     SmallVector<int64_t> parts;
     SmallVector<AffineExpr> steps;
-    for (auto [axis, period] : llvm::enumerate(slice.periods)) {
-      if (period == 0)
-        continue;
-      int64_t extent = cast<AffineConstantExpr>(slice.loops[axis]).getValue();
-      periods.push_back(period);
-      parts.push_back(cast<AffineConstantExpr>(whole.loops[axis]).getValue() /
-                      extent);
-      steps.push_back(storage.strides[axis] * extent);
+    for (const SliceMove &move : slice.moves) {
+      periods.push_back(move.period);
+      parts.push_back(move.parts);
+      steps.push_back(storage.strides[move.axis] * move.step);
     }
     OpBuilder b(context);
     b.setInsertionPointAfterValue(storage.buffer);
@@ -253,6 +280,8 @@ private:
     bool isInMemory =
         node.kind != Kind::Map ||
         (node.kernel != TensorNode::kNoKernel && node.kernel < kernel);
+    if (isInMemory)
+      region.reads.push_back(map);
     Value value = isInMemory ? region.load(getOperand(node, map),
                                            node.elementType, node.loc)
                              : compute(region, node, map);

@@ -25,6 +25,7 @@ constexpr double kSlack = 1.25;
 constexpr double kSmallShare = 0.125;
 /// These bound the search.
 constexpr unsigned kMaxExits = 8;
+constexpr size_t kMaxParts = 4;
 constexpr int64_t kMaxTrialDivisor = 1 << 20;
 
 /// The divisors of `extent` but itself, in rising order.
@@ -78,7 +79,55 @@ findLastUses(ArrayRef<KernelGroup> kernels) {
   return lastUses;
 }
 
+/// How far each index that `map` gives moves with one step of `loop`.
+static SmallVector<int64_t, 4> getSteps(AffineMap map, unsigned loop) {
+  SmallVector<int64_t> point(map.getNumDims());
+  SmallVector<int64_t, 4> origin = map.compose(point);
+  point[loop] = 1;
+  SmallVector<int64_t, 4> steps = map.compose(point);
+  for (auto [step, start] : llvm::zip_equal(steps, origin))
+    step -= start;
+  return steps;
+}
+
 namespace {
+/// What the slices need of a node: at position i of the loop that is cut, the
+/// elements at `start + step * i` of the node's own `loop`.
+struct Part {
+  unsigned loop = 0;
+  int64_t start = 0, step = 1;
+  /// The node that computes one chunk of it, once there is one.
+  TensorNode *node = nullptr;
+
+  bool operator==(const Part &other) const {
+    return loop == other.loop && start == other.start && step == other.step;
+  }
+
+  /// One of the node's reads, with i in place of `loop`.
+  AffineMap restrict(AffineMap map) const {
+    AffineExpr position = getAffineDimExpr(loop, map.getContext());
+    return map.replace(position, position * step + start, map.getNumDims(), 0);
+  }
+
+  /// The part of its source that one of the node's reads needs. There is none
+  /// unless just one axis moves with `loop`, and with no other loop.
+  std::optional<Part> follow(AffineMap map) const {
+    map = restrict(map);
+    SmallVector<int64_t> zeros(map.getNumDims());
+    std::optional<Part> found;
+    for (auto [axis, move] : llvm::enumerate(getSteps(map, loop))) {
+      if (move == 0)
+        continue;
+      for (unsigned other = 0; other < map.getNumDims(); ++other)
+        if (found ||
+            (other != loop && map.getResult(axis).isFunctionOfDim(other)))
+          return std::nullopt;
+      found = Part{static_cast<unsigned>(axis), map.compose(zeros)[axis], move};
+    }
+    return found;
+  }
+};
+
 struct Cut {
   const TensorNode *exit = nullptr;
   unsigned loop = 0;
@@ -200,11 +249,11 @@ private:
     return cuts;
   }
 
-  /// The cut that comes nearest the budget, in the fewest slices, among those
-  /// that take less than `bound`.
+  /// The cut that comes nearest the budget, among those that take less than
+  /// `bound`. Ties go to the least repeated work, and then the fewest slices.
   std::optional<Cut> findBestCut(size_t largest, double bound) const {
     std::optional<Cut> best;
-    std::pair<double, int64_t> bestScore;
+    std::tuple<double, size_t, int64_t> bestScore;
     for (Cut cut : getCandidates(largest)) {
       std::optional<TensorGraph> finest = copy(cut);
       double least = finest ? measure(std::move(*finest)).bytes : bound;
@@ -216,7 +265,7 @@ private:
           chunks.begin() + 1, chunks.end(), [&](int64_t chunk) {
             return measure(*copy({cut.exit, cut.loop, chunk})).bytes <= target;
           }));
-      std::pair score(target, cut.getExtent() / cut.chunk);
+      std::tuple score(target, countRepeats(cut), cut.getExtent() / cut.chunk);
       if (!best || score < bestScore)
         std::tie(best, bestScore) = std::pair(cut, score);
     }
@@ -246,49 +295,36 @@ private:
     return heavy.contains(&node) || (floats(node) && node.results.empty());
   }
 
-  /// The axis of its source along which `input` follows `loop`, if it does.
-  /// Fails unless a part of the loop reads just the same part of one axis.
-  static FailureOr<std::optional<unsigned>>
-  findAxis(const TensorNode &reader, const Access &input, unsigned loop) {
-    std::optional<unsigned> found;
-    for (auto [axis, index] : llvm::enumerate(input.map.getResults())) {
-      if (!index.isFunctionOfDim(loop))
-        continue;
-      if (found || !isa<AffineDimExpr>(index) ||
-          input.source->loops[axis] != reader.loops[loop])
-        return failure();
-      found = axis;
-    }
-    return found;
-  }
+  using Parts = DenseMap<const TensorNode *, SmallVector<Part, 1>>;
 
-  static bool canCut(const TensorNode &node, unsigned loop) {
-    return llvm::all_of(node.inputs, [&](const Access &input) {
-      return succeeded(findAxis(node, input, loop));
-    });
-  }
-
-  using CutLoops = DenseMap<const TensorNode *, unsigned>;
-
-  /// The loop that is cut of each node that is computed in slices.
-  std::optional<CutLoops> propagate(const Cut &cut) const {
-    CutLoops loops;
+  /// The parts of each node that is computed in slices. A value that is read
+  /// along two axes, or under two views, has a part for each. Reads past
+  /// the first `kMaxParts` such parts need it whole.
+  Parts propagate(const Cut &cut) const {
+    Parts parts;
     if (cut.exit)
-      loops[cut.exit] = cut.loop;
+      parts[cut.exit] = {Part{cut.loop}};
     for (const TensorNode &node : llvm::reverse(graph.nodes)) {
-      if (!loops.contains(&node))
-        continue;
-      for (const Access &input : node.inputs) {
-        auto axis = findAxis(node, input, loops.at(&node));
-        if (failed(axis))
-          return std::nullopt;
-        if (*axis && isComputedInSlices(*input.source) &&
-            canCut(*input.source, **axis) &&
-            loops.try_emplace(input.source, **axis).first->second != **axis)
-          return std::nullopt;
+      for (const Part &part : parts.lookup(&node)) {
+        for (const Access &input : node.inputs) {
+          std::optional<Part> read = part.follow(input.map);
+          if (!read || !isComputedInSlices(*input.source))
+            continue;
+          SmallVector<Part, 1> &known = parts[input.source];
+          if (known.size() < kMaxParts && !llvm::is_contained(known, *read))
+            known.push_back(*read);
+        }
       }
     }
-    return loops;
+    return parts;
+  }
+
+  /// How many parts of reductions `cut` computes beyond one of each.
+  size_t countRepeats(const Cut &cut) const {
+    size_t repeats = 0;
+    for (const auto &[node, parts] : propagate(cut))
+      repeats += node->kind == Kind::Reduction ? parts.size() - 1 : 0;
+    return repeats;
   }
 
   static SmallVector<int64_t> getPeriods(const TensorNode &node,
@@ -301,27 +337,50 @@ private:
 
   using Copies = DenseMap<const TensorNode *, TensorNode *>;
 
-  /// Adds the node that computes one chunk of `loop` of `node`.
+  /// What `part` of a reader reads in place of `input`: a part of the source if
+  /// that is computed, and else the whole, from where the slice starts.
+  static Access redirect(TensorGraph &result, const Access &input,
+                         const Part &part, const Cut &cut, const Copies &wholes,
+                         const Parts &parts) {
+    MLIRContext *context = input.map.getContext();
+    AffineExpr position = getAffineDimExpr(part.loop, context);
+    AffineMap map = part.restrict(input.map);
+    std::optional<Part> read = part.follow(input.map);
+    for (const Part &computed : parts.lookup(input.source)) {
+      if (read != computed)
+        continue;
+      SmallVector<AffineExpr> indices(map.getResults());
+      indices[computed.loop] = position;
+      return {computed.node,
+              AffineMap::get(map.getNumDims(), 0, indices, context)};
+    }
+    TensorNode *whole = wholes.at(input.source);
+    SmallVector<AffineExpr> shape(whole->getShape());
+    SmallVector<SliceMove> moves;
+    for (auto [axis, step] : llvm::enumerate(getSteps(map, part.loop))) {
+      if (step != 0)
+        moves.push_back({static_cast<unsigned>(axis), 1,
+                         cut.getExtent() / cut.chunk, step * cut.chunk});
+      if (map.getResult(axis) == position)
+        shape[axis] = getAffineConstantExpr(cut.chunk, context);
+    }
+    return {moves.empty() ? whole : &addSlice(result, *whole, shape, moves),
+            map};
+  }
+
+  /// Adds the node that computes one chunk of `part` of `node`.
   static TensorNode &addPart(TensorGraph &result, TensorNode node,
-                             unsigned loop, int64_t chunk, const Copies &wholes,
-                             const Copies &parts) {
+                             const Part &part, const Cut &cut,
+                             const Copies &wholes, const Parts &parts) {
     MLIRContext *context = node.loc.getContext();
-    AffineExpr extent = getAffineConstantExpr(chunk, context);
+    AffineExpr extent = getAffineConstantExpr(cut.chunk, context);
     for (Access &input : node.inputs) {
-      std::optional<unsigned> axis = *findAxis(node, input, loop);
-      TensorNode *whole = wholes.at(input.source);
-      input.source = axis ? parts.lookup(input.source) : whole;
-      if (!input.source) {
-        SmallVector<AffineExpr> shape(whole->getShape());
-        shape[*axis] = extent;
-        input.source =
-            &addSlice(result, *whole, shape, getPeriods(*whole, *axis));
-      }
-      if (chunk == 1)
-        input.map = input.map.replace(getAffineDimExpr(loop, context),
+      input = redirect(result, input, part, cut, wholes, parts);
+      if (cut.chunk == 1)
+        input.map = input.map.replace(getAffineDimExpr(part.loop, context),
                                       extent - 1, input.map.getNumDims(), 0);
     }
-    node.loops[loop] = extent;
+    node.loops[part.loop] = extent;
     node.isMaterialized |= node.layout.has_value();
     node.layout.reset();
     node.results.clear();
@@ -331,16 +390,13 @@ private:
   /// A copy of the graph with `cut` applied, if it has an exit. The nodes that
   /// are computed in slices also stay whole, in case others read them.
   std::optional<TensorGraph> copy(const Cut &cut) const {
-    std::optional<CutLoops> loops = propagate(cut);
-    if (!loops)
-      return std::nullopt;
+    Parts parts = propagate(cut);
     TensorGraph result{.bodies = graph.bodies};
     Copies wholes;
-    Copies parts;
     for (const TensorNode &node : graph.nodes) {
-      if (auto loop = loops->find(&node); loop != loops->end())
-        parts[&node] =
-            &addPart(result, node, loop->second, cut.chunk, wholes, parts);
+      if (auto found = parts.find(&node); found != parts.end())
+        for (Part &part : found->second)
+          part.node = &addPart(result, node, part, cut, wholes, parts);
       if (&node != cut.exit) {
         TensorNode &whole = result.nodes.emplace_back(node);
         for (Access &input : whole.inputs)
@@ -348,7 +404,7 @@ private:
         wholes[&node] = &whole;
         continue;
       }
-      TensorNode &part = *parts.at(&node);
+      TensorNode &part = *parts.at(&node).front().node;
       part.isMaterialized = false;
       TensorNode &total =
           addTotal(result, part, node.getShape(), getPeriods(node, cut.loop),

@@ -8,13 +8,27 @@ using Kind = TensorNode::Kind;
 
 TensorNode &einsum::addSlice(TensorGraph &graph, TensorNode &whole,
                              ArrayRef<AffineExpr> shape,
-                             ArrayRef<int64_t> periods) {
+                             ArrayRef<SliceMove> moves) {
   TensorNode &slice =
       graph.add(Kind::Slice, whole.loc, whole.elementType, shape);
   whole.isMaterialized = true;
   slice.inputs.push_back({&whole, AffineMap()});
-  slice.periods.assign(periods);
+  slice.moves.assign(moves);
   return slice;
+}
+
+TensorNode &einsum::addSlice(TensorGraph &graph, TensorNode &whole,
+                             ArrayRef<AffineExpr> shape,
+                             ArrayRef<int64_t> periods) {
+  SmallVector<SliceMove> moves;
+  for (auto [axis, period] : llvm::enumerate(periods)) {
+    if (period == 0)
+      continue;
+    int64_t part = cast<AffineConstantExpr>(shape[axis]).getValue();
+    int64_t extent = cast<AffineConstantExpr>(whole.loops[axis]).getValue();
+    moves.push_back({static_cast<unsigned>(axis), period, extent / part, part});
+  }
+  return addSlice(graph, whole, shape, moves);
 }
 
 /// Makes `source` an input of `node`, which has its shape.

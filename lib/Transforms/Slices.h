@@ -7,6 +7,12 @@
 
 namespace einsum {
 
+/// Adds a view of `whole` that `moves` with the slice. Reads of it take the
+/// indices that they have in the first slice.
+TensorNode &addSlice(TensorGraph &graph, TensorNode &whole,
+                     llvm::ArrayRef<mlir::AffineExpr> shape,
+                     llvm::ArrayRef<SliceMove> moves);
+
 /// Adds the part of `whole` that has `shape`, as `einsum.slice` takes it.
 TensorNode &addSlice(TensorGraph &graph, TensorNode &whole,
                      llvm::ArrayRef<mlir::AffineExpr> shape,

@@ -31,6 +31,12 @@ struct Access {
   bool operator==(const Access &) const = default;
 };
 
+/// Slice s starts at the index `((s / period) % parts) * step` of `axis`.
+struct SliceMove {
+  unsigned axis;
+  int64_t period, parts, step;
+};
+
 /// One tensor. Its loops are its axes, followed by those that it reduces.
 struct TensorNode {
   enum class Kind : uint8_t {
@@ -72,8 +78,8 @@ struct TensorNode {
   bool isMaterialized = false;
   /// A slice whose memory it is written over.
   TensorNode *overwrites = nullptr;
-  /// Of a slice: for each axis, as on `einsum.slice`.
-  llvm::SmallVector<int64_t, 0> periods;
+  /// Of a slice: where in its input it starts.
+  llvm::SmallVector<SliceMove, 0> moves;
   Phase phase = Phase::Before;
   /// The function's results that it is.
   llvm::SmallVector<unsigned, 1> results;
