@@ -94,8 +94,8 @@ einsum_status einsum_package_workspace_size(const einsum_package *package,
 einsum_status einsum_package_prepare(const einsum_package *package,
                                      size_t function, void *stream);
 
-/** The slices whose sum is a function's result: 1, unless it was compiled under
- * a memory limit that needs more. */
+/** The slices that a function runs: 1, unless it was compiled under a memory
+ * limit that needs more. */
 einsum_status einsum_package_slice_count(const einsum_package *package,
                                          size_t function, int64_t *count);
 
@@ -119,7 +119,8 @@ typedef struct einsum_call {
   size_t workspace_size;
   /** A cudaStream_t or CUstream. Null is the legacy default stream. */
   void *stream;
-  /** The slices to sum. Null means all. */
+  /** The slices to run. Null means all. The results of ranges add up to those
+   * of all. Where they would not, any range but the whole is refused. */
   const einsum_slice_range *slices;
 } einsum_call;
 

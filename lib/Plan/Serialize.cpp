@@ -125,6 +125,8 @@ struct Transfer {
   void item(Ref<Scalar> s) {
     io.choice(s.type, ElementType::C128);
     fields(s.name, s.argument);
+    if (version >= 2)
+      fields(s.isZeroForRanges);
   }
   void item(Ref<Symbol> s) {
     io.choice(s.kind, Symbol::Kind::Stride);
@@ -162,6 +164,8 @@ struct Transfer {
   }
   void item(Ref<Function> f) {
     fields(f.name, f.sliceCount);
+    if (version >= 2)
+      fields(f.signature.rangesAddUp);
     items(f.signature.tensors);
     items(f.signature.scalars);
     items(f.signature.symbols);
@@ -177,6 +181,7 @@ struct Transfer {
   }
 
   IO &io;
+  uint32_t version;
   bool keepDescriptions = true;
 };
 } // namespace
@@ -234,7 +239,7 @@ static uint64_t readLittleEndian(std::string_view bytes) {
 std::string einsum::plan::serialize(const Package &package,
                                     bool keepDescriptions) {
   Writer writer;
-  Transfer<Writer>{writer, keepDescriptions}.item(package);
+  Transfer<Writer>{writer, formatVersion, keepDescriptions}.item(package);
   std::string contents = writer.take(), body = deflateAll(contents);
 
   std::string bytes(magic);
@@ -284,7 +289,7 @@ Result<Package> einsum::plan::deserialize(std::string_view bytes) {
 
   Package package;
   Reader reader(*contents);
-  Transfer<Reader>{reader}.item(package);
+  Transfer<Reader>{reader, version}.item(package);
   if (!reader.finished())
     return makeError(invalid, "the package is damaged: its plan is malformed");
   EINSUM_TRY(verify(package));

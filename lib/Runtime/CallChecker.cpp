@@ -243,6 +243,45 @@ Status CallChecker::checkOverlaps(const Call &call,
   return {};
 }
 
+/// Negative zero counts too.
+static bool isZero(const plan::Scalar &scalar, const void *address) {
+  std::span bytes(static_cast<const uint8_t *>(address),
+                  plan::elementSize(scalar.type));
+  size_t partBytes = bytes.size() / (plan::isComplex(scalar.type) ? 2 : 1);
+  bool hasSignBit = scalar.type >= plan::ElementType::F16;
+  for (size_t i = 0; i < bytes.size(); ++i)
+    if (bytes[i] & (hasSignBit && (i + 1) % partBytes == 0 ? 0x7f : 0xff))
+      return false;
+  return true;
+}
+
+static Status checkRange(const plan::Signature &signature, int64_t count,
+                         const Call &call) {
+  auto [begin, end] = call.slices.value_or(einsum_slice_range{0, count});
+  if (begin < 0 || begin >= end || end > count)
+    return makeError(invalid,
+                     "[%" PRId64 ", %" PRId64
+                     ") is not a range of one or more of its %" PRId64
+                     " slices",
+                     begin, end, count);
+  if (end - begin == count)
+    return {};
+  if (!signature.rangesAddUp)
+    return makeError(invalid,
+                     "a call must run all of its %" PRId64
+                     " slices: the results of ranges would not add up, since "
+                     "not every result is linear in the sum of the slices",
+                     count);
+  for (size_t i = 0; i < call.scalars.size(); ++i)
+    if (const plan::Scalar &scalar = signature.scalars[i];
+        scalar.isZeroForRanges && !isZero(scalar, call.scalars[i]))
+      return makeError(invalid,
+                       "the results of ranges of the slices add up only if "
+                       "'%s' is 0",
+                       scalar.name.c_str());
+  return {};
+}
+
 Status CallChecker::check(const Call &call) const {
   EINSUM_TRY(checkCount("tensors", call.tensors.size(), tensors.size()));
   EINSUM_TRY(
@@ -251,14 +290,7 @@ Status CallChecker::check(const Call &call) const {
     if (!call.scalars[i])
       return makeError(invalid, "scalar '%s' is a null pointer",
                        signature.scalars[i].name.c_str());
-  if (call.slices &&
-      (call.slices->begin < 0 || call.slices->begin >= call.slices->end ||
-       call.slices->end > sliceCount))
-    return makeError(invalid,
-                     "[%" PRId64 ", %" PRId64
-                     ") is not a range of one or more of its %" PRId64
-                     " slices",
-                     call.slices->begin, call.slices->end, sliceCount);
+  EINSUM_TRY(checkRange(signature, sliceCount, call));
 
   Result<const int64_t *> values = evaluate(call.symbols);
   EINSUM_TRY(values.status());

@@ -1,6 +1,6 @@
 einsum_add_library(EinsumHostTransforms IR
-  SOURCES BuildKernels.cpp ChainKernels.cpp Combiners.cpp FinishKernels.cpp FormKernels.cpp Fusion.cpp
-          HostFunction.cpp LogSumExp.cpp PlanWorkspace.cpp SliceToFit.cpp Slices.cpp
+  SOURCES Additivity.cpp BuildKernels.cpp ChainKernels.cpp Combiners.cpp FinishKernels.cpp FormKernels.cpp
+          Fusion.cpp HostFunction.cpp LogSumExp.cpp PlanWorkspace.cpp SliceToFit.cpp Slices.cpp
           Speculate.cpp Supported.cpp TensorGraph.cpp
   LINK EinsumDialect EinsumTileTransforms MLIRAffineDialect MLIRArithDialect
        MLIRComplexDialect MLIRFuncDialect MLIRGPUDialect MLIRLinalgDialect

@@ -1,3 +1,4 @@
+#include "Additivity.h"
 #include "BuildKernels.h"
 #include "ChainKernels.h"
 #include "LogSumExp.h"
@@ -65,6 +66,17 @@ static void decomposeSoftmax(func::FuncOp function) {
       op.erase();
     }
   }
+}
+
+static void describeSlices(func::FuncOp function, const TensorGraph &graph,
+                           const HostArguments &host) {
+  Builder b(function);
+  function->setAttr(tile::slicesAttrName, b.getI64IntegerAttr(graph.slices));
+  if (auto zeros = findAdditiveCondition(graph, host))
+    function->setAttr(tile::additiveAttrName, b.getDenseI64ArrayAttr(*zeros));
+  else
+    emitRemark(function.getLoc(), "calls cannot share the slices: not every "
+                                  "result is linear in their sum");
 }
 
 namespace {
@@ -263,8 +275,7 @@ struct FormKernels : einsum::impl::FormKernelsPassBase<FormKernels> {
     buildKernels(*function, host,
                  assignKernels(graph, getTypicalValues(host.symbols), {fuse}));
     if (graph.slices != 1)
-      function.get()->setAttr(kSlicesAttrName,
-                              Builder(source).getI64IntegerAttr(graph.slices));
+      describeSlices(*function, graph, host);
     OpBuilder(source).insert(function.release());
     return success();
   }

@@ -5,8 +5,6 @@
 using namespace mlir;
 using namespace einsum;
 
-constexpr StringLiteral kParameterAttrName = "tile.parameter";
-
 static Attribute getArgumentAttribute(Value value, StringRef name) {
   auto argument = dyn_cast<BlockArgument>(value);
   auto function =
@@ -18,7 +16,7 @@ static Attribute getArgumentAttribute(Value value, StringRef name) {
 
 std::optional<Parameter> Parameter::read(BlockArgument argument) {
   auto fields = dyn_cast_if_present<DictionaryAttr>(
-      getArgumentAttribute(argument, kParameterAttrName));
+      getArgumentAttribute(argument, tile::parameterAttrName));
   if (!fields)
     return std::nullopt;
   auto getInteger = [&](StringRef key) -> std::optional<int64_t> {
@@ -65,7 +63,7 @@ NamedAttribute Parameter::toAttribute(Builder &builder) const {
     fields.set("shape", AffineMapAttr::get(shape));
     fields.set("strides", AffineMapAttr::get(strides));
   }
-  return {kParameterAttrName, fields.getDictionary(builder.getContext())};
+  return {tile::parameterAttrName, fields.getDictionary(builder.getContext())};
 }
 
 SmallVector<Value> einsum::getSymbols(func::FuncOp function) {
@@ -160,7 +158,7 @@ static bool dependsOnSlice(Value buffer) {
 }
 
 int64_t einsum::getSliceCount(func::FuncOp function) {
-  auto count = function->getAttrOfType<IntegerAttr>(kSlicesAttrName);
+  auto count = function->getAttrOfType<IntegerAttr>(tile::slicesAttrName);
   return count ? count.getInt() : 1;
 }
 

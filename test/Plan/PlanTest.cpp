@@ -104,7 +104,8 @@ TEST(Expr, DeepSharedChainsStayLinear) {
   EXPECT_LT(copy.str().size(), 500U);
 }
 
-/// Uses every field and every op. Inputs/package-v1.bin is this package.
+/// Uses every field and every op. Inputs/package-v2.bin is this package, and
+/// package-v1.bin is as much of it as that version holds.
 Package samplePackage() {
   Launch launch = {
       .kernel = "k",
@@ -145,14 +146,16 @@ Package samplePackage() {
       .tensors =
           {{"a", ElementType::BF16, Role::Input, {x, 8}, {y, -1}, 16, 0},
            {"c", ElementType::C64, Role::InOut, {x, 3}, {3, 1}, 0, 2, 0}},
-      .scalars = {{"alpha", ElementType::C64, 1}},
+      .scalars = {{"alpha", ElementType::C64, 1, true}},
       .symbols = {{"m", Symbol::Kind::Extent, 64, 2, 4096, 2},
-                  {"lda", Symbol::Kind::Stride}}};
+                  {"lda", Symbol::Kind::Stride}},
+      .rangesAddUp = false};
   return {{{"sample", signature, {variant}, 5}}, {{"key", "a note"}}};
 }
 
-std::string frozenBytes() {
-  std::ifstream file(INPUTS "/package-v1.bin", std::ios::binary);
+std::string frozenBytes(uint32_t version = formatVersion) {
+  std::ifstream file(INPUTS "/package-v" + std::to_string(version) + ".bin",
+                     std::ios::binary);
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
@@ -173,14 +176,23 @@ std::string pack(const std::string &contents) {
   compress2(body.data(), &size,
             reinterpret_cast<const Bytef *>(contents.data()), contents.size(),
             Z_NO_COMPRESSION);
-  uint64_t header[] = {1 | crc32(0, body.data(), size) << 32, size,
+  uint64_t header[] = {formatVersion | crc32(0, body.data(), size) << 32, size,
                        contents.size()};
   std::string bytes = "\211EINSUM\n";
   bytes.append(reinterpret_cast<const char *>(header), sizeof header);
   return bytes.append(reinterpret_cast<const char *>(body.data()), size);
 }
 
-TEST(Package, ReadsAndWritesVersionOne) {
+TEST(Package, ReadsVersionOne) {
+  Package expected = samplePackage();
+  expected.functions[0].signature.rangesAddUp = true;
+  expected.functions[0].signature.scalars[0].isZeroForRanges = false;
+  Result<Package> read = deserialize(frozenBytes(1));
+  ASSERT_TRUE(read.ok()) << read.status().message();
+  EXPECT_EQ(serialize(*read), serialize(expected));
+}
+
+TEST(Package, ReadsAndWritesVersionTwo) {
   EXPECT_EQ(unpack(serialize(samplePackage())), unpack(frozenBytes()));
   Result<Package> read = deserialize(frozenBytes());
   ASSERT_TRUE(read.ok()) << read.status().message();
@@ -216,7 +228,7 @@ TEST(Package, RefusesDamageWithTheReason) {
   EXPECT_TRUE(has(reason(std::string(good).replace(40, 1, "~")), "checksum"));
   EXPECT_TRUE(has(reason(std::string(good).replace(30, 1, "~")), "decompress"));
   EXPECT_TRUE(
-      has(reason(good.replace(8, 1, "\2")), "version 2, which is newer"));
+      has(reason(good.replace(8, 1, "\3")), "version 3, which is newer"));
 }
 
 TEST(Package, SurvivesAWrongPlanWithARightChecksum) {

@@ -35,3 +35,27 @@ func.func @escapes(%a: tensor<8xf32>) -> tensor<4xf32> {
   %part = einsum.slice %a periods [1] : tensor<8xf32> to tensor<4xf32>
   return %part : tensor<4xf32>
 }
+
+// -----
+
+// Ranges of the slices add up only where beta, the third argument, is zero.
+// CHECK-LABEL: func.func @scaled(
+// CHECK-SAME: tile.additive_if_zero = array<i64: 2>
+func.func @scaled(%a: tensor<8xf32>, %alpha: f32, %beta: f32, %c: tensor<4xf32>) -> tensor<4xf32> {
+  %part = einsum.slice %a periods [1] : tensor<8xf32> to tensor<4xf32>
+  %total = einsum.sum_slices %part count 2 periods [0] : tensor<4xf32> to tensor<4xf32>
+  %r = einsum.scale %alpha * %total + %beta * %c : (f32, tensor<4xf32>, f32, tensor<4xf32>) -> tensor<4xf32>
+  return %r : tensor<4xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func.func @squared(
+// CHECK-SAME: attributes {tile.slices = 2 : i64}
+// expected-remark @+1 {{calls cannot share the slices: not every result is linear in their sum}}
+func.func @squared(%a: tensor<8xf32>) -> tensor<4xf32> {
+  %part = einsum.slice %a periods [1] : tensor<8xf32> to tensor<4xf32>
+  %total = einsum.sum_slices %part count 2 periods [0] : tensor<4xf32> to tensor<4xf32>
+  %r = arith.mulf %total, %total : tensor<4xf32>
+  return %r : tensor<4xf32>
+}

@@ -71,6 +71,8 @@ struct Scalar {
   ElementType type = ElementType::F32;
   /// Its place among the arguments of the function as written.
   int argument = -1;
+  /// Ranges of the slices add up only if it is zero, as they do for beta.
+  bool isZeroForRanges = false;
 };
 
 /// A run-time extent or stride. Calls that break `min`, `max` or `multipleOf`
@@ -88,6 +90,9 @@ struct Signature {
   std::vector<Tensor> tensors;
   std::vector<Scalar> scalars;
   std::vector<Symbol> symbols;
+  /// Whether the results of calls on ranges of the slices add up to those of a
+  /// call on all. If they do not, only that call is allowed.
+  bool rangesAddUp = true;
 };
 
 //===----------------------------------------------------------------------===//
@@ -237,7 +242,7 @@ std::string serialize(const Package &package, bool keepDescriptions = true);
 Result<Package> deserialize(std::string_view bytes);
 
 /// The newest format that deserialize reads, and the one serialize writes.
-inline constexpr uint32_t formatVersion = 1;
+inline constexpr uint32_t formatVersion = 2;
 
 } // namespace einsum::plan
 

@@ -16,9 +16,6 @@ namespace einsum {
 /// With `tile.narrow`, spans and products of extents are below this.
 constexpr int64_t kNarrowLimit = int64_t{1} << 31;
 
-/// On a host function: how many slices its loop runs over.
-constexpr llvm::StringLiteral kSlicesAttrName = "tile.slices";
-
 /// What an argument of a host function is to its callers, and what they
 /// promise. It is the dictionary `tile.parameter`, less the fields that have
 /// their default. A variant's facts may be stronger than these promises.

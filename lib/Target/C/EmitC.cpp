@@ -63,6 +63,7 @@ private:
   std::string describe(const Tensor &tensor) const;
   static std::string describe(const Symbol &symbol);
   std::string describeTargets() const;
+  std::string describeRanges() const;
 
   const Function &function;
   const std::string &name;
@@ -193,6 +194,20 @@ std::string Binding::describeTargets() const {
   return join(targets, ", ");
 }
 
+std::string Binding::describeRanges() const {
+  if (!function.signature.rangesAddUp)
+    return "Any range but the whole is refused: the results would not add up.";
+  Words zeros;
+  for (size_t i = 0; i < scalars.size(); ++i)
+    if (function.signature.scalars[i].isZeroForRanges)
+      zeros.push_back("`" + scalars[i] + "`");
+  std::string text = "The results of ranges add up to the result of the whole.";
+  if (!zeros.empty())
+    text += "\n * Any range but the whole needs 0 for " + join(zeros, " and ") +
+            ".";
+  return text;
+}
+
 std::string Binding::declare() const {
   return "\n/** Queues " + name + " on `stream`. It has code for " +
          describeTargets() + ".\n *\n" + parameterDocs +
@@ -210,12 +225,12 @@ std::string Binding::declare() const {
          " */\n" + sizeHead + ";\n\n/** Optional: loads the code of " + name +
          " into the context of `stream`,\n"
          " * which its first call there would otherwise do. */\n" +
-         prepareHead + ";\n\n/** How many slices the result is the sum of: " +
+         prepareHead + ";\n\n/** How many slices it runs: " +
          std::to_string(function.sliceCount) + ". */\n" + countHead +
          ";\n\n/** Like " + name +
-         ", but sums only the slices from `slice_begin` up to\n"
-         " * `slice_end`, which is excluded. There must be at least one. */\n" +
-         slicesHead + ";\n";
+         ", but runs only the slices from `slice_begin` up to\n"
+         " * `slice_end`, which is excluded. There must be at least one.\n * " +
+         describeRanges() + " */\n" + slicesHead + ";\n";
 }
 
 std::string Binding::define(size_t index) const {

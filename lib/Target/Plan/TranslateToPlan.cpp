@@ -14,7 +14,10 @@ using plan::Expr;
 FailureOr<plan::Signature> einsum::translateSignature(func::FuncOp function) {
   HostValues values(function);
   SmallVector<Value> symbols = getSymbols(function);
-  plan::Signature signature;
+  auto zeros =
+      function->getAttrOfType<DenseI64ArrayAttr>(tile::additiveAttrName);
+  plan::Signature signature{.rangesAddUp =
+                                zeros || getSliceCount(function) == 1};
   for (BlockArgument argument : function.getArguments()) {
     std::optional<Parameter> parameter = Parameter::read(argument);
     auto buffer = dyn_cast<tile::BufferType>(argument.getType());
@@ -38,7 +41,10 @@ FailureOr<plan::Signature> einsum::translateSignature(func::FuncOp function) {
       signature.scalars.push_back(
           {.name = parameter->name,
            .type = getPlanType(argument.getType(), parameter->isUnsigned),
-           .argument = static_cast<int>(parameter->argument)});
+           .argument = static_cast<int>(parameter->argument),
+           .isZeroForRanges =
+               zeros && llvm::is_contained(zeros.asArrayRef(),
+                                           argument.getArgNumber())});
       continue;
     }
     plan::Role role = plan::Role::Input;
