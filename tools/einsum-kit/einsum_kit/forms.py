@@ -173,7 +173,9 @@ def programs() -> Iterator[Json]:
     yield function("exponentials", "exponentials")
     yield function("min-plus", "min-plus")
     sizes = {"i": 64, "j": 48, "k": 96, "l": 40}
-    yield case("half-intermediate", "ij,jk,kl->il", {**sizes, "i": 2048}, dtype="f16")
+    yield case(
+        "half-intermediate", "ij,jk,kl->il", {**sizes, "i": 2048, "j": 64}, dtype="f16"
+    )
     yield case(
         "sliced",
         "ij,jk,kl->il",
