@@ -28,7 +28,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._reads import ANY, Reads, Uses, reads_of
+from ._reads import ANY, REFLECTIVE, Reads, Uses, reads_of
 
 #: Past these, checking would cost about as much as tracing again.
 _MOST_CHECKS = 4000
@@ -106,6 +106,12 @@ def _is_pure_function(function: Any) -> bool:
     return scope is not None and _is_pure(scope.get("__name__"))
 
 
+def _uses_of_self(method: types.CodeType) -> Uses:
+    if not method.co_argcount:
+        return ANY
+    return reads_of(method).variables.get(method.co_varnames[0], frozenset())
+
+
 def _is_opaque(kind: type) -> bool:
     """Whether a base that is written in C may hold state."""
     return any(
@@ -125,6 +131,7 @@ class _Walk:
         #: What the methods do with their `self`.
         self.receiver: Uses = earlier.receiver if earlier else frozenset()
         self.is_reflective: bool = earlier.is_reflective if earlier else False
+        self.makes_text: bool = earlier.makes_text if earlier else False
         self.lines: list[str] = []
         self.constants: dict[str, Any] = {"same": _same, "missing": _MISSING}
         self._variables: dict[int, tuple[str, Any]] = {}
@@ -132,7 +139,7 @@ class _Walk:
         self._instances: dict[type, set[str]] = collections.defaultdict(set)
 
     def findings(self) -> object:
-        return dict(self.attributes), self.receiver, self.is_reflective
+        return dict(self.attributes), self.receiver, self.is_reflective, self.makes_text
 
     def run(self, roots: Sequence[Any]) -> None:
         for number, root in enumerate(roots):
@@ -244,10 +251,9 @@ class _Walk:
         reads = reads_of(code)
         self.learn(reads)
         self.is_reflective |= reads.is_reflective
-        if is_method and code.co_argcount:
-            self.receiver |= reads.variables.get(code.co_varnames[0], frozenset())
-        elif is_method:
-            self.receiver |= ANY
+        self.makes_text |= reads.makes_text
+        if is_method:
+            self.receiver |= _uses_of_self(code)
         self.check_is(f"{v}.__code__", code)
         self.check_is(f"{v}.__globals__", scope)
         self.visit(f"{v}.__defaults__", function.__defaults__, ANY)
@@ -279,6 +285,7 @@ class _Walk:
             self.field(v, function, "__self__")
         elif _is_pure(function.__module__) and not _IMPURE.fullmatch(function.__name__):
             self.check_is(v, function)
+            self.is_reflective |= function.__name__ in REFLECTIVE
         else:
             raise _Unwatchable
 
@@ -309,9 +316,19 @@ class _Walk:
         self.members(kind, uses, _UNREAD - _CONSTRUCTORS)
         self.members(type(kind), uses, _UNREAD)
 
+    def inherits_operand_use(self, kind: type) -> bool:
+        """Whether a library's method may call special ones, as `Mapping.get` does."""
+        for base in filter(lambda base: _is_pure(base.__module__), kind.__mro__):
+            for name in self.attributes.keys() & vars(base).keys():
+                method = getattr(vars(base)[name], "fget", vars(base)[name])
+                if isinstance(method, types.FunctionType):
+                    if "" in _uses_of_self(method.__code__):
+                        return True
+        return False
+
     def members(self, kind: type, uses: Uses, unread: set[str]) -> set[str]:
         """Visits what may be read from a class and its bases, and gives the names."""
-        is_operand = "" in uses | self.receiver
+        is_operand = "" in uses | self.receiver or self.inherits_operand_use(kind)
         found: set[str] = set()
         # From the last base, so that each class is also watched for an override.
         for base in reversed(kind.__mro__):
@@ -336,6 +353,10 @@ class _Walk:
             for name in sorted(found | names.keys()):
                 if name not in unread:
                     self.entry(c, scope, name, names.get(name, ANY), True)
+            # A dataclass's is a wrapper, and reads the fields that its __eq__ does.
+            is_wrapper = hasattr(scope.get("__repr__"), "__wrapped__")
+            if self.makes_text and is_operand and not is_wrapper:
+                self.entry(c, scope, "__repr__", ANY, True)
             found |= {name for name in names if not name.startswith("__")}
         return found
 

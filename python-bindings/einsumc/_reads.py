@@ -17,10 +17,11 @@ ANY: Uses = frozenset([""])
 _ATTRIBUTE_LOADS = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
 _GLOBAL_LOADS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
 #: Code that has one of these names may read attributes that it does not name.
-_REFLECTIVE = {
+REFLECTIVE = {
     "getattr", "hasattr", "vars", "dir", "attrgetter", "methodcaller", "__dict__",
-    "__getattribute__", "AttributeError",
+    "__getattribute__", "AttributeError", "format", "format_map",
 }  # fmt: skip
+_MAKE_TEXT = {"str", "repr", "format"}
 
 
 class Reads(NamedTuple):
@@ -34,6 +35,8 @@ class Reads(NamedTuple):
     #: With a leading dot for each level of a relative import.
     imports: frozenset[str]
     is_reflective: bool
+    #: Whether it may turn an object into text.
+    makes_text: bool
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:
@@ -73,10 +76,12 @@ def reads_of(function: CodeType) -> Reads:
     """A counter that is only ever updated, as by `n += 1`, is not read."""
     tables: list[dict[str, list[str]]] = [defaultdict(list) for _ in range(3)]
     globals, variables, attributes = tables
-    imports, is_reflective = set(), False
+    imports, is_reflective, makes_text = set(), False, False
     for code in _codes(function):
         ops = [op for op in dis.get_instructions(code) if op.opname != "EXTENDED_ARG"]
-        is_reflective |= not _REFLECTIVE.isdisjoint(code.co_names)
+        is_reflective |= not REFLECTIVE.isdisjoint(code.co_names)
+        makes_text |= not _MAKE_TEXT.isdisjoint(code.co_names)
+        makes_text |= any(op.opname.startswith("FORMAT_") for op in ops)
         for i, op in enumerate(ops):
             kind, name = op.opname, op.argval
             uses = _uses(ops[i + 1 : i + 4])
@@ -102,4 +107,4 @@ def reads_of(function: CodeType) -> Reads:
         {name: frozenset(uses) for name, uses in table.items() if uses}
         for table in tables
     )
-    return Reads(first, second, third, frozenset(imports), is_reflective)
+    return Reads(first, second, third, frozenset(imports), is_reflective, makes_text)

@@ -99,6 +99,26 @@ class Forwarding:
         return self._table[name]
 
 
+class Shown:
+    scale = 2
+
+    def __repr__(self):
+        return f"{self.scale}"
+
+
+class Table(collections.abc.Mapping):
+    scale = 2
+
+    def __getitem__(self, key):
+        return self.scale
+
+    def __iter__(self):
+        return iter([0])
+
+    def __len__(self):
+        return 1
+
+
 class Builds:
     def __init__(self):
         self.value = SCALE
@@ -167,6 +187,12 @@ def ways_to_read():
         ("property", lambda h: h.computed, Record),
         ("getattr", lambda h: getattr(h, "sc" + "ale", 2), types.SimpleNamespace),
         ("asdict", lambda h: dataclasses.asdict(h)["scale"], Record),
+        ("getattr by another name", lambda h, get=getattr: get(h, "scale"), Layer),
+        ("field of a format", lambda h, text="{0.scale}": int(text.format(h)), Layer),
+        ("str", lambda h: int(str(h)), Shown),
+        ("f-string", lambda h: int(f"{h}"), Shown),
+        ("inherited get", lambda h: h.get(0), Table),
+        ("inherited values", lambda h: sum(h.values()), Table),
         ("shadowed class attribute", lambda h: h.scale, Layer),
         ("overridden class attribute", lambda h: h.scale, subclass),
     ]:
@@ -208,6 +234,11 @@ def ways_to_read():
         lambda: os.environ,
         lambda h, v: h.update(JIT_TEST_SCALE=str(v)),
     )
+    for name, function in {
+        "os.environ": lambda x: x * int(os.environ.get("JIT_TEST_SCALE")),
+        "os.getenv": lambda x: x * int(os.getenv("JIT_TEST_SCALE")),
+    }.items():
+        yield name, function, lambda v: os.environ.update(JIT_TEST_SCALE=str(v))
     record, table = Record(), {0: 2}
     reference, get = weakref.ref(record), table.get
     change = functools.partial(assign, record)
