@@ -6,7 +6,7 @@ import functools
 import math
 import sys
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -191,6 +191,11 @@ class Tracer:
             raise TypeError("an array of rank 0 has no length")
         return static(self.value.shape[:1], "len")[0]
 
+    def __iter__(self) -> Iterator[NoReturn]:
+        """Only the first step is refused, since `numpy.iterable` hides an error here."""
+        refuse = untraceable("a loop over an array", "use broadcasting and sums")
+        return iter(refuse, None) if self.ndim else refuse()
+
     __add__, __radd__ = _forward("add"), _reflected("add")
     __sub__, __rsub__ = _forward("subtract"), _reflected("subtract")
     __mul__, __rmul__ = _forward("multiply"), _reflected("multiply")
@@ -218,7 +223,6 @@ class Tracer:
         "a conversion to a Python number", _NO_VALUE
     )
     __array__ = untraceable("a conversion to a NumPy array", _NO_VALUE)
-    __iter__ = untraceable("a loop over an array", "use broadcasting and sums")
     __setitem__ = untraceable("an assignment to elements", "use einsumc.where")
     __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __divmod__ = untraceable(
         "// or %", "use / and einsumc.floor"

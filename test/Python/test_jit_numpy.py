@@ -317,3 +317,11 @@ def test_no_run_time_elements_have_no_maximum():
         kernel(X[:, :0], X[:, :0])
     total = einsumc.jit(lambda a: einsumc.logsumexp(a, 1)).compile((5, None))
     assert total(X[:, :0]).tolist() == [-np.inf] * 5
+
+
+def test_only_arrays_with_axes_are_iterable():
+    def function(x, s):
+        return x * s * [np.iterable(y) for y in (x, x[0], x.sum(), s)].count(True)
+
+    x = np.ones((2, 3))
+    np.testing.assert_array_equal(einsumc.jit(function)(x, 0.5), function(x, 0.5))
