@@ -399,7 +399,10 @@ class _Walk:
 
     def array(self, v: str, array: Any, uses: Uses) -> None:
         if uses <= _LAYOUT:
-            for name in sorted(uses):
+            # PyTorch's shape is a tuple of a type of its own, written in C.
+            if "shape" in uses and hasattr(array, "shape"):
+                self.items(f"{v}.shape", array.shape)
+            for name in sorted(uses - {"shape"}):
                 self.field(v, array, name)
             return
         is_plain = type(array) is np.ndarray and not array.dtype.hasobject

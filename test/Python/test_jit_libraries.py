@@ -158,3 +158,16 @@ def test_jaxs_arrays_keep_their_meaning(jnp):
         arguments = jnp.arange(3), jnp.full(3, 0.5, "float16"), weak
         for result, expected in zip(jitted(*arguments), function(*arguments)):
             np.testing.assert_allclose(result, expected, 1e-6, strict=True)
+
+
+def test_a_weights_shape_is_watched_with_no_new_trace(torch):
+    layer, traces = torch.nn.Linear(3, 2), []
+
+    @einsumc.jit
+    def function(x):
+        traces.append(x.shape)
+        return x * layer.weight.shape[0]
+
+    assert [function(torch.ones(1)).item() for _ in range(3)] == [2] * 3
+    layer.weight = torch.nn.Parameter(torch.ones(5, 3))
+    assert function(torch.ones(1)).item() == 5 and len(traces) == 2
