@@ -61,6 +61,18 @@ def test_a_sum_that_is_checked_on_exact_inputs_gets_a_time(einsum_run, fake_gpu)
     assert result["check"]["max_error"] == 0 and result["time"]["seconds"] > 0
 
 
+def test_a_case_of_a_suite_has_its_own_memory_limit(einsum_run):
+    case = {"subscripts": "ij,jk,kl", "shapes": [[64, 48], [48, 96], [96, 40]]}
+    case["disable"] = ["chains"]
+    limits = [{}, {"memory_limit": 4096}, {"memory_limit": "4 KiB"}]
+    free, *held = einsum_run.suite([case | limit for limit in limits], "--check")
+    assert free["workspace_bytes"] > 4096
+    assert [x["status"] == "ok" and x["workspace_bytes"] <= 4096 for x in held] == [
+        1,
+        1,
+    ]
+
+
 def test_waits_for_the_lock(einsum_run, tmp_path):
     """The wait does not count towards the time limit."""
     with (tmp_path / "lock").open("w") as lock:

@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "tools/einsum-kit"))
 
 from einsum_kit.forms import all_forms  # noqa: E402
+from einsum_kit.verdict import Verdict  # noqa: E402
 
 SMALL = {"name": "small", "subscripts": "ij->ji", "shapes": [[64, 96]]}
 SANITIZER = """#!/bin/sh
@@ -71,9 +72,11 @@ def kit(build_dir, tmp_path, fake_gpu):
 
 def test_every_form_is_right_and_every_instruction_has_one(einsum_run):
     forms = all_forms()
-    results = einsum_run.suite(forms, "--check", "--keep=ptx")
+    results = einsum_run.suite(forms, "--check", "--ptxas")
     assert [(x["name"], x["message"]) for x in results if x["status"] != "ok"] == []
     assert {result["check"]["method"] for result in results} == {"whole"}
+    # ptxas would note a `setmaxnreg` that it ignores, which makes a kernel hang.
+    assert [x["name"] for x in results if x["ptxas"]["notes"]] == []
     assert len({form["name"] for form in forms}) == len(results)
     table = (ROOT / "lib/Schedule/Instruction.cpp").read_text()
     instructions = set(re.findall(r'{"(w?g?mma\.[\w.]+)"', table))
@@ -151,6 +154,16 @@ def test_a_second_run_goes_on_and_forgets_no_failure(kit):
     assert kit("forms/blocked-i64", FAULT_ON="mad.lo.s64").startswith("FAIL")
     assert kit("forms/blocked-i64").startswith("FAIL")
     assert "name another folder" in kit(only, "--device=sim")
+
+
+def test_a_verdict_of_version_1_opens_whole(tmp_path):
+    stored = (ROOT / "test/Suites/Inputs/kit-v1/verdict.json").read_text()
+    (tmp_path / "verdict.json").write_text(stored)
+    report = json.loads(stored)
+    verdict = Verdict(tmp_path, report["compiler"], report["device"])
+    verdict.conclude(report["checks"], "")
+    assert verdict.checks == report["checks"]
+    assert verdict.line == "FAIL on the simulator: 2 ok, 1 error"
 
 
 def test_a_driver_that_hangs_at_once_fails(kit):

@@ -5,6 +5,7 @@
 #include "einsum/Compiler/Spelling.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 
 #include <filesystem>
@@ -21,7 +22,8 @@ struct Entry {
   std::string name, group, subscripts, file, target, expect = "ok";
   std::string schedule;
   std::vector<std::string> disable;
-  std::optional<int64_t> memoryLimit;
+  /// A number, or text such as "2 GiB".
+  std::optional<json::Value> memoryLimit;
   std::vector<Shape> shapes;
   std::string dtype = "f32", precision = "ieee";
   std::vector<std::string> dtypes;
@@ -38,13 +40,14 @@ bool fromJSON(const json::Value &value, Entry &entry, json::Path path) {
   if (!keys)
     return false;
   const json::Object &object = *value.getAsObject();
+  if (const json::Value *limit = object.get("memory_limit"))
+    entry.memoryLimit = *limit;
   bool isFunction = object.get("file") && !object.get("subscripts");
   return (isFunction ? keys.map("file", entry.file)
                      : keys.map("subscripts", entry.subscripts) &&
                            keys.map("shapes", entry.shapes)) &&
          keys.mapOptional("schedule", entry.schedule) &&
          keys.mapOptional("disable", entry.disable) &&
-         keys.map("memory_limit", entry.memoryLimit) &&
          keys.mapOptional("name", entry.name) &&
          keys.mapOptional("group", entry.group) &&
          keys.mapOptional("target", entry.target) &&
@@ -125,10 +128,16 @@ Result<Case> makeCase(const Entry &entry, llvm::StringRef folder) {
                  .adjustments = entry.adjustments,
                  .schedule = entry.schedule,
                  .disabled = entry.disable,
-                 .memoryLimit = entry.memoryLimit,
                  .expectsRefusal = entry.expect == "error",
                  .expectedShape = entry.outputShape};
   EINSUM_TRY(readType(entry.outputDtype, result.expectedType));
+  if (entry.memoryLimit) {
+    std::string number = llvm::formatv("{0}", *entry.memoryLimit);
+    Result<int64_t> bytes = toResult(
+        parseByteCount(entry.memoryLimit->getAsString().value_or(number)));
+    EINSUM_TRY(bytes.status());
+    result.memoryLimit = *bytes;
+  }
   if (entry.target.empty())
     return result;
   auto targets = toResult(parseTargets(entry.target));
