@@ -247,7 +247,9 @@ class Contraction:
         part = Contraction(terms, kept, options).apply([upstream, *others])
         part = part if operand.dtype.is_complex else part.real
         part = part.to(operand.device, operand.dtype)
-        part = part.reshape([n if c in kept else 1 for c, n in extents.items()])
+        # A kept label has extent 1 where all the other operands broadcast.
+        sizes = dict(zip(kept, part.shape))
+        part = part.reshape([sizes.get(label, 1) for label in extents])
         part = part.expand(tuple(extents.values()))
         for label in extents:
             part = _spread_to_diagonal(part, term, label, list(extents))

@@ -97,7 +97,7 @@ REAL, COMPLEX, MIXED = (
         pytest.param("...ij,...jk", [(2, 1, 2, 3), (3, 3, 2)], MIXED, 1, marks=full),
         pytest.param("jiij,k->i", [(2, 3, 3, 2), (2,)], COMPLEX, 1, marks=full),
         pytest.param("iii", [(3, 3, 3)], REAL, 2, marks=full),
-        pytest.param("ij,j,,k->i", [(2, 3), (1,), (), (2,)], MIXED, 1, marks=full),
+        ("ij,j,,k->i", [(2, 3), (1,), (), (2,)], MIXED, 1),
         pytest.param("ab,bc,ca", [(2, 3), (3, 4), (4, 2)], COMPLEX, 1, marks=full),
         pytest.param("...i->i", [(2, 3, 2)], REAL, 1, marks=full),
     ],
