@@ -88,13 +88,12 @@ class TorchTracer(Tracer):
         super().__init__(value, is_argument)
         self.is_number = False
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
+    def _stands_for(self) -> type:
+        return sys.modules["torch"].Tensor  # type: ignore[no-any-return]
+
+    def _class_seen_from(self, frame: types.FrameType) -> type:
         # PyTorch's C++ asks too, and would then read this object as a tensor.
-        frame = sys._getframe(1)
-        is_own = frame.f_globals.get("__package__") == __package__
-        is_asked = not is_own and _is_in_isinstance(frame)
-        return sys.modules["torch"].Tensor if is_asked else TorchTracer
+        return self._stands_for() if _is_in_isinstance(frame) else TorchTracer
 
     @classmethod
     def _operate(cls, name: str, operands: Sequence[Any]) -> Tracer:

@@ -433,6 +433,10 @@ class _Walk:
         if kind.__dictoffset__:
             scope, d = vars(value), self.let(f"{v}.__dict__")
             own = self.names_in(d, scope)
+            if kind is types.SimpleNamespace and "" in uses:
+                # Its `==` and `str` read every attribute, and no bytecode says so.
+                self.check(f"{d}.keys() == {self.constant(set(scope))}")
+                own = {n: ANY for n in scope if type(scope[n]) in _VALUES} | own
             for name in sorted(inherited | own.keys()):
                 self.entry(d, scope, name, own.get(name, ANY), False)
         for name in sorted(inherited):

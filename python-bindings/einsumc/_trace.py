@@ -7,6 +7,7 @@ import math
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import FrameType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -154,14 +155,29 @@ class Tracer:
             return _PYTHON_TYPES[_ops.kind_of(self.value)]
         return self.dtype.type if self.is_number else np.ndarray
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """`isinstance` asks for it, and must take the branch that it takes without jit."""
-        is_own = sys._getframe(1).f_globals.get("__package__") == __package__
-        return type(self) if is_own else self._stands_for()
+    def _class_seen_from(self, frame: FrameType) -> type:
+        return self._stands_for()
 
-    def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"jit cannot trace an array's attribute {name!r}")
+    def __getattribute__(self, name: str) -> Any:
+        """`isinstance` and `hasattr` give the answer that they give without jit."""
+        get, frame = object.__getattribute__.__get__(self), sys._getframe(1)
+        if frame.f_globals.get("__package__") == __package__:
+            return get(name)
+        if name == "__class__":
+            return get("_class_seen_from")(frame)
+        if not _ir.is_users(frame.f_globals):
+            return get(name)
+        kind = get("_stands_for")()
+        if get("value").is_weak and not hasattr(kind, name):
+            raise AttributeError(f"{kind.__name__!r} object has no attribute {name!r}")
+        try:
+            return get(name)
+        except AttributeError:
+            # `hasattr` would take an AttributeError for its answer.
+            is_real = hasattr(kind, name) and not name.startswith("_")
+            raise (TypeError if is_real else AttributeError)(
+                f"jit cannot trace an array's attribute {name!r}"
+            ) from None
 
     def __repr__(self) -> str:
         if self.extent:

@@ -146,6 +146,18 @@ def test_a_run_time_extent_does_not_wrap_in_a_narrow_integer():
     assert function.compile((None,), dtype="int64")(np.zeros(300, "int64"))[0] == 300
 
 
+def test_hasattr_gives_pythons_answer_or_is_refused():
+    names = ["shape", "ndim", "dtype", "__len__", "real", "numpy", "requires_grad"]
+
+    def function(x, s):
+        answers = [hasattr(value, name) for value in (x, s, 2 * s) for name in names]
+        return x * sum(answer << i for i, answer in enumerate(answers))
+
+    same_as_numpy(function, V.astype("float64"), 2.0, tolerance=1e-12)
+    with pytest.raises(TypeError, match="attribute 'flags'"):
+        einsumc.jit(lambda x: x * hasattr(x, "flags"))(V)
+
+
 def test_a_root_is_not_a_power_at_infinity():
     same_as_numpy(lambda x: (x**0.5, x**-1), np.array([-np.inf, 4, -0.0], "float32"))
 

@@ -295,6 +295,14 @@ def test_a_changed_function_is_seen(x):
     assert seen == [2, 3, 1, 3, 1]
 
 
+def test_a_namespace_that_is_compared_whole_is_watched(x):
+    options, usual = (types.SimpleNamespace(mode=1) for _ in range(2))
+    function = einsumc.jit(lambda x: x * (2 if options == usual else 3))
+    assert factor(function(x)) == 2
+    options.mode = 0
+    assert factor(function(x)) == 3
+
+
 def test_what_no_guard_sees_is_read_by_every_call(x):
     numbers, generator = itertools.cycle([2, 3]), np.random.default_rng(0)
     function = einsumc.jit(lambda x: x * next(numbers))
