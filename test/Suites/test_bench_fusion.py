@@ -208,9 +208,9 @@ def test_each_peer_gets_only_the_cases_that_it_can_take(
     arguments = "mixed.json", "--peers=floor,torch,torch-compile,keops"
     report, _ = bench(*arguments, EINSUM_CUDA_DRIVER=fake_gpu, PYTHONPATH=tmp_path)
     assert [" ".join(row["times"]) for row in report["timed"]] == [
-        "einsumc floor torch",
+        "einsumc torch floor",
         "einsumc keops",
-        "einsumc unfused torch keops torch-compile",
+        "einsumc torch unfused keops torch-compile",
         "einsumc unfused",
     ]
     assert "not reached" not in (tmp_path / "results.md").read_text()
