@@ -22,19 +22,47 @@ function(einsum_use_ir_flags target)
                          "SHELL:-Xclang -fno-pch-timestamp")
 endfunction()
 
+# einsum_add_precompiled_header(Name <header>...)
+#
+# Nothing that ccache hashes names the checkout, so that checkouts share its
+# entries: the headers are not the project's, the compiler is given only their
+# precompiled form, and a checksum stands for that.
+set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
 file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/Precompiled.cpp" CONTENT "")
-add_library(EinsumPrecompiled OBJECT "${PROJECT_BINARY_DIR}/Precompiled.cpp")
-einsum_use_ir_flags(EinsumPrecompiled)
-target_precompile_headers(EinsumPrecompiled PRIVATE
-  "${PROJECT_SOURCE_DIR}/cmake/Precompiled.h")
+function(einsum_add_precompiled_header name)
+  add_library(${name} OBJECT "${PROJECT_BINARY_DIR}/Precompiled.cpp")
+  target_precompile_headers(${name} PRIVATE ${ARGN})
+  file(TIMESTAMP "${MLIR_DIR}/MLIRConfig.cmake" mlir_time UTC)
+  file(CONFIGURE
+    OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir/cmake_pch.hxx.pch.sum"
+    CONTENT "${ARGN} ${LLVM_PACKAGE_VERSION} ${MLIR_DIR} ${mlir_time}\n")
+endfunction()
 
-# ccache hashes this checksum in place of the large precompiled header.
-file(SHA256 "${PROJECT_SOURCE_DIR}/cmake/Precompiled.h" precompiled_hash)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/Precompiled.h)
-file(TIMESTAMP "${MLIR_DIR}/MLIRConfig.cmake" mlir_time UTC)
-file(CONFIGURE
-  OUTPUT "${PROJECT_BINARY_DIR}/CMakeFiles/EinsumPrecompiled.dir/cmake_pch.hxx.pch.sum"
-  CONTENT "${precompiled_hash} ${LLVM_PACKAGE_VERSION} ${MLIR_DIR} ${mlir_time}\n")
+# The upstream headers that most passes need.
+einsum_add_precompiled_header(EinsumPrecompiled
+  <mlir/Dialect/Affine/IR/AffineOps.h>
+  <mlir/Dialect/Arith/IR/Arith.h>
+  <mlir/Dialect/Complex/IR/Complex.h>
+  <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/GPU/IR/GPUDialect.h>
+  <mlir/Dialect/LLVMIR/LLVMDialect.h>
+  <mlir/Dialect/LLVMIR/NVVMDialect.h>
+  <mlir/Dialect/Linalg/IR/Linalg.h>
+  <mlir/Dialect/Math/IR/Math.h>
+  <mlir/Dialect/SCF/IR/SCF.h>
+  <mlir/Dialect/Tensor/IR/Tensor.h>
+  <mlir/IR/Builders.h>
+  <mlir/IR/BuiltinOps.h>
+  <mlir/IR/DialectImplementation.h>
+  <mlir/IR/IRMapping.h>
+  <mlir/IR/Matchers.h>
+  <mlir/IR/PatternMatch.h>
+  <mlir/Pass/Pass.h>
+  <mlir/Pass/PassManager.h>
+  <mlir/Transforms/DialectConversion.h>
+  <llvm/ADT/TypeSwitch.h>
+  <llvm/Support/FormatVariadic.h>)
+einsum_use_ir_flags(EinsumPrecompiled)
 
 # einsum_add_library(Name [IR | LLVM] SOURCES ... [LINK ...])
 #

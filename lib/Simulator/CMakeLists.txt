@@ -12,9 +12,8 @@ add_custom_target(einsum-sim-headers)
 # Parsing the standard headers would take over half of the time to compile.
 function(einsum_add_simulator_part name)
   cmake_parse_arguments(ARG "" "" "SOURCES;OPTIONS" ${ARGN})
-  add_library(${name}Headers OBJECT "${PROJECT_BINARY_DIR}/Precompiled.cpp")
   add_library(${name} OBJECT ${ARG_SOURCES})
-  target_precompile_headers(${name}Headers PRIVATE
+  einsum_add_precompiled_header(${name}Headers
     <algorithm> <atomic> <cmath> <deque> <functional> <map> <memory> <mutex>
     <optional> <set> <span> <string> <unordered_map> <vector>)
   target_precompile_headers(${name} REUSE_FROM ${name}Headers)
