@@ -1,3 +1,10 @@
 einsum_add_library(EinsumTile IR
-  SOURCES Attributes.cpp Chains.cpp TileDialect.cpp TileOps.cpp
+  SOURCES
+    Attributes.cpp
+    BodyOps.cpp
+    Chains.cpp
+    HostOps.cpp
+    KernelOps.cpp
+    TileDialect.cpp
+    TileOps.cpp
   LINK EinsumSchedule MLIRFunctionInterfaces MLIRIR MLIRSideEffectInterfaces)

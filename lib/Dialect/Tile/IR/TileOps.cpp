@@ -1,4 +1,4 @@
-#include "einsum/Dialect/Tile/IR/Tile.h"
+#include "Verifiers.h"
 
 using namespace mlir;
 using namespace einsum;
@@ -7,9 +7,8 @@ using namespace einsum::tile;
 #define GET_OP_CLASSES
 #include "einsum/Dialect/Tile/IR/TileOps.cpp.inc"
 
-/// Checks that `map` gives `count` polynomials in `symbols`.
-static LogicalResult verifySizes(Operation *op, StringRef what, AffineMap map,
-                                 ValueRange symbols, size_t count) {
+LogicalResult tile::verifySizes(Operation *op, StringRef what, AffineMap map,
+                                ValueRange symbols, size_t count) {
   if (map.getNumDims() != 0 || map.getNumSymbols() != symbols.size())
     return op->emitOpError() << "expects " << what << " over no dimensions and "
                              << symbols.size() << " symbols";
@@ -23,33 +22,33 @@ static LogicalResult verifySizes(Operation *op, StringRef what, AffineMap map,
   return success();
 }
 
-static LogicalResult verifyRange(Operation *op, StringRef what, int64_t value,
-                                 int64_t least, int64_t most) {
+LogicalResult tile::verifyRange(Operation *op, StringRef what, int64_t value,
+                                int64_t least, int64_t most) {
   if (value < least || value > most)
     return op->emitOpError()
            << "expects " << what << " from " << least << " to " << most;
   return success();
 }
 
-static Type elementTypeOf(Value value) {
+Type tile::elementTypeOf(Value value) {
   return llvm::TypeSwitch<Type, Type>(value.getType())
       .Case<BufferType, ViewType, SharedType, RegistersType>(
           [](auto type) { return type.getElementType(); });
 }
 
-static SmallVector<Type> elementTypesOf(ValueRange values) {
+SmallVector<Type> tile::elementTypesOf(ValueRange values) {
   return llvm::map_to_vector(values, elementTypeOf);
 }
 
-static YieldOp yieldOf(Region &region) {
+YieldOp tile::yieldOf(Region &region) {
   return region.empty() || region.front().empty()
              ? nullptr
              : dyn_cast<YieldOp>(region.front().back());
 }
 
-static LogicalResult verifyScalarRegion(Operation *op, StringRef name,
-                                        Region &region, TypeRange arguments,
-                                        TypeRange results) {
+LogicalResult tile::verifyScalarRegion(Operation *op, StringRef name,
+                                       Region &region, TypeRange arguments,
+                                       TypeRange results) {
   if (!llvm::equal(region.getArgumentTypes(), arguments))
     return op->emitOpError()
            << "expects its " << name << " to take (" << arguments << ")";
@@ -57,419 +56,5 @@ static LogicalResult verifyScalarRegion(Operation *op, StringRef name,
   if (!yield || !llvm::equal(yield.getOperandTypes(), results))
     return op->emitOpError()
            << "expects its " << name << " to yield (" << results << ")";
-  return success();
-}
-
-//===----------------------------------------------------------------------===//
-// Host functions
-//===----------------------------------------------------------------------===//
-
-LogicalResult ScratchOp::verify() {
-  AffineMap map = getElements();
-  if (map.getNumDims() != 0 || map.getNumSymbols() != getSymbols().size() ||
-      map.getNumResults() != 1)
-    return emitOpError("expects one length, over its symbols");
-  return success();
-}
-
-LogicalResult SliceOp::verify() {
-  auto isPositive = [](int64_t value) { return value > 0; };
-  if (getPeriods().size() != getParts().size() ||
-      !llvm::all_of(getPeriods(), isPositive) ||
-      !llvm::all_of(getParts(), isPositive))
-    return emitOpError("expects as many periods as parts, all positive");
-  return verifySizes(*this, "steps", getSteps(), getSymbols(),
-                     getParts().size());
-}
-
-LogicalResult OffsetOp::verify() {
-  if (isLink(getWhole()))
-    return emitOpError("expects a buffer in memory, not a link");
-  return verifySizes(*this, "offsets", getElements(), getSymbols(), 1);
-}
-
-void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef name,
-                     ValueRange symbols, AffineMap extents,
-                     ArrayRef<int64_t> reductions, ArrayRef<AffineMap> strides,
-                     ValueRange termInputs, ValueRange epilogueInputs,
-                     ValueRange outputs) {
-  build(builder, state, symbols, termInputs, epilogueInputs, outputs, name,
-        extents, reductions, builder.getAffineMapArrayAttr(strides),
-        Combiner::Add, Precision::IEEE, nullptr, nullptr, nullptr, nullptr);
-}
-
-Type KernelOp::getAccumulatorType() {
-  YieldOp yield = yieldOf(getTerm());
-  return yield && yield.getNumOperands() == 1 ? yield.getOperand(0).getType()
-                                              : nullptr;
-}
-
-static bool canCombine(Combiner combiner, Type type) {
-  switch (combiner) {
-  case Combiner::Add:
-  case Combiner::Mul:
-    return true;
-  case Combiner::Max:
-  case Combiner::Min:
-    return !isa<ComplexType>(type);
-  case Combiner::MaxNumber:
-  case Combiner::MinNumber:
-    return isa<FloatType>(type);
-  default:
-    return isa<IntegerType>(type);
-  }
-}
-
-static LogicalResult verifyLoops(KernelOp op) {
-  unsigned loops = op.getNumLoops();
-  if (failed(
-          verifySizes(op, "extents", op.getExtents(), op.getSymbols(), loops)))
-    return failure();
-  auto isLoop = [&](int64_t loop) { return loop >= 0 && loop < loops; };
-  if (!llvm::all_of(op.getReductions(), isLoop))
-    return op.emitOpError()
-           << "expects reductions among its " << loops << " loops";
-  if (op.getStrides().size() != op.getBuffers().size())
-    return op.emitOpError("expects one map of strides for each buffer");
-  for (unsigned buffer = 0; buffer < op.getBuffers().size(); ++buffer) {
-    AffineMap map = op.getStrideMap(buffer);
-    if (failed(verifySizes(op, "strides", map, op.getSymbols(), loops)))
-      return failure();
-    for (int64_t loop : op.getReductions())
-      if (buffer >= op.getTermInputs().size() && map.getResult(loop) != 0)
-        return op.emitOpError() << "expects buffer " << buffer
-                                << " to have stride 0 in reduction " << loop;
-  }
-
-  if (!op.getSplitLoop() && !op.getSplitOver() && !op.getSplitChunk())
-    return success();
-  if (!op.getSplitLoop() || !op.getSplitOver() || !op.getSplitChunk() ||
-      !isLoop(op.getSplitLoopAttr().getInt()) ||
-      !llvm::all_of(*op.getSplitOver(), isLoop) ||
-      op.getSplitChunk()->getNumResults() != 1 ||
-      op.getSplitChunk()->getNumInputs() != op.getSymbols().size())
-    return op.emitOpError(
-        "expects split_loop, split_over and split_chunk together and in range");
-  return success();
-}
-
-LogicalResult KernelOp::verifyRegions() {
-  if (failed(verifyLoops(*this)))
-    return failure();
-  if (getOutputs().empty())
-    return emitOpError("expects an output");
-
-  SmallVector<Type> epilogueTypes = elementTypesOf(getEpilogueInputs());
-  if (getTerm().empty()) {
-    if (!getReductions().empty() || !getTermInputs().empty())
-      return emitOpError("expects a term, for its reductions and term inputs");
-  } else {
-    Type total = getAccumulatorType();
-    if (!total || !isElementType(total))
-      return emitOpError("expects its term to yield one number");
-    if (!canCombine(getCombiner(), total))
-      return emitOpError() << "cannot combine " << total << " by "
-                           << stringifyCombiner(getCombiner());
-    if (failed(verifyScalarRegion(*this, "term", getTerm(),
-                                  elementTypesOf(getTermInputs()), total)))
-      return failure();
-    epilogueTypes.insert(epilogueTypes.begin(), total);
-  }
-  return verifyScalarRegion(*this, "epilogue", getEpilogue(), epilogueTypes,
-                            elementTypesOf(getOutputs()));
-}
-
-//===----------------------------------------------------------------------===//
-// Kernel bodies
-//===----------------------------------------------------------------------===//
-
-static const Layout &layoutOf(Value value) {
-  return cast<RegistersType>(value.getType()).getLayout();
-}
-
-static LogicalResult verifySameElements(Operation *op, Value lhs, Value rhs) {
-  if (elementTypeOf(lhs) != elementTypeOf(rhs))
-    return op->emitOpError("expects one element type on both sides");
-  return success();
-}
-
-LogicalResult ViewOp::verify() {
-  size_t modes = 0;
-  for (int32_t rank : getRanks()) {
-    if (rank < 0)
-      return emitOpError("expects ranks that are not negative");
-    modes += rank;
-  }
-  return success(succeeded(verifySameElements(*this, getBuffer(), getView())) &&
-                 succeeded(verifySizes(*this, "extents", getExtents(),
-                                       getSymbols(), modes)) &&
-                 succeeded(verifySizes(*this, "strides", getStrides(),
-                                       getSymbols(), modes)));
-}
-
-View ViewOp::describe() {
-  View view;
-  view.elementBytes = byteWidth(elementTypeOf(getBuffer()));
-  view.alignBytes = alignmentOf(getBuffer());
-  SmallVector<Size> extents = toSizes(getExtents()),
-                    strides = toSizes(getStrides());
-  unsigned next = 0;
-  for (int32_t rank : getRanks()) {
-    Modes &modes = view.axes.emplace_back();
-    for (; rank > 0; --rank, ++next)
-      modes.push_back({extents[next], strides[next]});
-  }
-  return view;
-}
-
-LogicalResult AllocOp::verify() {
-  if (failed(verifyRange(*this, "stages", getStages(), 1, maxStages)))
-    return failure();
-  for (int tile : getShape())
-    if (failed(verifyRange(*this, "lengths", tile, 1, maxTile)))
-      return failure();
-  if (getLayout() && ArrayRef(getLayout()->getValue().shape) != getShape())
-    return emitOpError("expects a layout of its own shape");
-  return success();
-}
-
-static LogicalResult verifyGlobalSide(Operation *op, Value view,
-                                      ValueRange tiles, const Layout &layout) {
-  auto source = view.getDefiningOp<ViewOp>();
-  if (!source)
-    return op->emitOpError("expects a view straight from tile.view");
-  if (tiles.size() != source.getRanks().size() ||
-      tiles.size() != layout.shape.size())
-    return op->emitOpError("expects its view, tile numbers and layout to have "
-                           "the same number of axes");
-  return success();
-}
-
-static LogicalResult verifySharedSide(Operation *op, Value shared,
-                                      const Layout &layout) {
-  auto alloc = shared.getDefiningOp<AllocOp>();
-  if (!alloc)
-    return op->emitOpError("expects shared memory straight from tile.alloc");
-  if (SharedLayoutAttr stated = alloc.getLayoutAttr();
-      stated && !stated.getValue().strides.empty() &&
-      layout.shape.size() == stated.getValue().shape.size()) {
-    SharedLayout flat = stated.getValue().seenAs(layout.shape, 1);
-    if (flat.check().empty() && flat.elements() == stated.getValue().elements())
-      return success();
-  }
-  if (alloc.getShape() != ArrayRef(layout.shape))
-    return op->emitOpError()
-           << "expects a layout of shape " << printShape(alloc.getShape());
-  return success();
-}
-
-LogicalResult LoadOp::verify() {
-  if (failed(verifySameElements(*this, getView(), getResult())))
-    return failure();
-  return verifyGlobalSide(*this, getView(), getTiles(), layoutOf(getResult()));
-}
-
-LogicalResult StoreOp::verify() {
-  if (failed(verifySameElements(*this, getView(), getValue())))
-    return failure();
-  return verifyGlobalSide(*this, getView(), getTiles(), layoutOf(getValue()));
-}
-
-LogicalResult CopyOp::verify() {
-  const Layout &layout = getLayout().getValue();
-  if (failed(verifySameElements(*this, getView(), getShared())) ||
-      failed(verifyGlobalSide(*this, getView(), getTiles(), layout)))
-    return failure();
-  return verifySharedSide(*this, getShared(), layout);
-}
-
-LogicalResult WriteOp::verify() {
-  if (failed(verifySameElements(*this, getShared(), getValue())))
-    return failure();
-  return verifySharedSide(*this, getShared(), layoutOf(getValue()));
-}
-
-LogicalResult ReadOp::verify() {
-  if (failed(verifySameElements(*this, getShared(), getResult())))
-    return failure();
-  return verifySharedSide(*this, getShared(), layoutOf(getResult()));
-}
-
-LogicalResult MaskOp::verify() {
-  size_t axes = layoutOf(getResult()).shape.size();
-  if (!elementTypeOf(getResult()).isInteger(1) || getTiles().size() != axes)
-    return emitOpError("expects an i1 result and a tile number for each axis");
-  return verifySizes(*this, "extents", getExtents(), getSymbols(), axes);
-}
-
-/// Checks that each thread of `whole` already holds its elements of `parts`.
-static LogicalResult verifyBroadcasts(Operation *op, ValueRange parts,
-                                      const Layout &whole) {
-  for (Value value : parts) {
-    const Layout &part = layoutOf(value);
-    if (part.shape.size() != whole.shape.size() ||
-        part.warps.size() != whole.warps.size() ||
-        llvm::any_of(llvm::zip_equal(part.shape, whole.shape),
-                     [](auto tiles) {
-                       auto [own, full] = tiles;
-                       return own != 1 && own != full;
-                     }) ||
-        llvm::any_of(part.registers,
-                     [&](Bit bit) {
-                       return !llvm::is_contained(whole.registers, bit);
-                     }) ||
-        llvm::any_of(llvm::zip_equal(part.threads(), whole.threads()),
-                     [](auto bits) {
-                       auto [own, full] = bits;
-                       return own && own != full;
-                     }))
-      return op->emitOpError() << "cannot broadcast '" << part.str() << "' to '"
-                               << whole.str() << "' within a thread";
-  }
-  return success();
-}
-
-LogicalResult MapOp::verifyRegions() {
-  if (getResults().empty() ||
-      !llvm::all_equal(llvm::map_range(getResults(), [](Value result) {
-        return cast<RegistersType>(result.getType()).getLayoutAttr();
-      })))
-    return emitOpError("expects results of one layout");
-  if (failed(verifyBroadcasts(*this, getInputs(), layoutOf(getResult(0)))))
-    return failure();
-  return verifyScalarRegion(*this, "body", getBody(),
-                            elementTypesOf(getInputs()),
-                            elementTypesOf(getResults()));
-}
-
-LogicalResult ReduceOp::verifyRegions() {
-  if (failed(verifyBroadcasts(*this, getOperands(), getLayout().getValue())))
-    return failure();
-  return verifyScalarRegion(*this, "body", getBody(),
-                            elementTypesOf(getOperands()),
-                            elementTypeOf(getTotal()));
-}
-
-LogicalResult RelabelOp::verify() {
-  if (layoutOf(getInput()).registerNumbers() !=
-      layoutOf(getResult()).registerNumbers())
-    return emitOpError("expects the same registers on both sides");
-  return verifySameElements(*this, getInput(), getResult());
-}
-
-static LogicalResult verifyFragments(Operation *op,
-                                     const Instruction &instruction,
-                                     const Layout &lhs, const Layout &rhs,
-                                     const Layout &total) {
-  for (auto [layout, elements] :
-       {std::pair{&lhs, instruction.m * instruction.k},
-        {&rhs, instruction.n * instruction.k},
-        {&total, instruction.m * instruction.n}})
-    if (layout->registerCount() * warpSize < elements)
-      return op->emitOpError("expects each tile to hold a whole fragment");
-  return success();
-}
-
-LogicalResult MmaOp::verify() {
-  const Instruction *instruction = findInstruction(getInstruction());
-  if (!instruction || instruction->warpgroup)
-    return emitOpError() << "knows no instruction '" << getInstruction() << "'";
-  return verifyFragments(*this, *instruction, layoutOf(getLhs()),
-                         layoutOf(getRhs()), layoutOf(getTotal()));
-}
-
-//===----------------------------------------------------------------------===//
-// Warpgroups
-//===----------------------------------------------------------------------===//
-
-/// The limits of TMA's boxes, of the counts of an `mbarrier`, and of the
-/// budgets that `setmaxnreg` gives.
-constexpr int maxBoxRank = 5, maxBoxLength = 256;
-constexpr int maxBarrierCount = (1 << 20) - 1;
-constexpr int minRegisterBudget = 24, maxRegisterBudget = 256, registerUnit = 8;
-
-LogicalResult SpecializeOp::verify() {
-  if (failed(verifyRange(*this, "threads", getThreads(), warpgroupSize,
-                         maxThreadsPerBlock - warpgroupSize)))
-    return failure();
-  if (getThreads() % warpgroupSize != 0)
-    return emitOpError("expects whole warpgroups");
-  for (int count : getRegisters())
-    if (count < minRegisterBudget || count > maxRegisterBudget ||
-        count % registerUnit != 0)
-      return emitOpError() << "expects registers in multiples of "
-                           << registerUnit << ", from " << minRegisterBudget
-                           << " to " << maxRegisterBudget;
-  return success();
-}
-
-LogicalResult RingOp::verify() {
-  return success(
-      succeeded(verifyRange(*this, "stages", getStages(), 1, maxStages)) &&
-      succeeded(verifyRange(*this, "fills", getFills(), 1, maxBarrierCount)) &&
-      succeeded(verifyRange(*this, "uses", getUses(), 1, maxBarrierCount)));
-}
-
-LogicalResult PublishOp::verify() {
-  return verifyRange(*this, "bytes", getBytes().value_or(1), 1,
-                     maxBarrierCount);
-}
-
-LogicalResult FetchOp::verify() {
-  auto source = getView().getDefiningOp<ViewOp>();
-  auto alloc = getShared().getDefiningOp<AllocOp>();
-  if (!source || !alloc)
-    return emitOpError("expects a view straight from tile.view, and shared "
-                       "memory straight from tile.alloc");
-  if (getTiles().size() != source.getRanks().size() ||
-      getTiles().size() != alloc.getShape().size())
-    return emitOpError("expects its view, tile numbers and shared memory to "
-                       "have the same number of axes");
-  return verifySameElements(*this, getView(), getShared());
-}
-
-LogicalResult TensorMapOp::verify() {
-  size_t rank = getBox().size();
-  if (failed(verifyRange(*this, "a rank", std::ssize(getBox()), 1, maxBoxRank)))
-    return failure();
-  for (int length : getBox())
-    if (failed(verifyRange(*this, "box lengths", length, 1, maxBoxLength)))
-      return failure();
-  if (!llvm::is_contained({32U, 64U, 128U}, getLineBytes()))
-    return emitOpError("expects lines of 32, 64 or 128 bytes");
-  return success(succeeded(verifySizes(*this, "extents", getExtents(),
-                                       getSymbols(), rank)) &&
-                 succeeded(verifySizes(*this, "strides", getStrides(),
-                                       getSymbols(), rank)));
-}
-
-FactorBits WgmmaOp::describe(bool isLhs) {
-  const Layout &lhs = getLhsLayout().getValue(),
-               &rhs = getRhsLayout().getValue();
-  return describeFactor(isLhs ? lhs : rhs, isLhs ? rhs : lhs,
-                        getType().getLayout(), isLhs,
-                        byteWidth(elementTypeOf(getRhs())));
-}
-
-LogicalResult WgmmaOp::verify() {
-  const Instruction *instruction = findInstruction(getInstruction());
-  if (!instruction || !instruction->warpgroup ||
-      byteWidth(instruction->type) != byteWidth(elementTypeOf(getRhs())))
-    return emitOpError() << "knows no instruction '" << getInstruction()
-                         << "' for " << elementTypeOf(getRhs());
-  const Layout &lhs = getLhsLayout().getValue(),
-               &rhs = getRhsLayout().getValue();
-  if (failed(verifyFragments(*this, *instruction, lhs, rhs,
-                             layoutOf(getTotal()))) ||
-      failed(verifySameElements(*this, getLhs(), getRhs())) ||
-      failed(verifySharedSide(*this, getRhs(), rhs)))
-    return failure();
-  if (lhs.warps.size() < warpgroupBits)
-    return emitOpError("expects whole warpgroups");
-  if (isa<SharedType>(getLhs().getType()))
-    return verifySharedSide(*this, getLhs(), lhs);
-  if (layoutOf(getLhs()) != lhs || getOverlap())
-    return emitOpError(
-        "expects registers in their stated layout, and no overlap");
   return success();
 }

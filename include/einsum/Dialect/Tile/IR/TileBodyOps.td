@@ -4,7 +4,7 @@
 #ifndef EINSUM_TILE_BODY_OPS_TD
 #define EINSUM_TILE_BODY_OPS_TD
 
-include "einsum/Dialect/Tile/IR/TileOps.td"
+include "einsum/Dialect/Tile/IR/TileKernelOps.td"
 
 def Tile_LayoutAttr : AttrDef<Tile_Dialect, "Layout"> {
   let mnemonic = "layout";
