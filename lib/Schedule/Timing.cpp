@@ -2,6 +2,7 @@
 // it.
 
 #include "Work.h"
+#include "einsum/Schedule/Roofline.h"
 
 using namespace einsum;
 
@@ -10,7 +11,6 @@ constexpr double memoryLatencyClocks = 700;
 constexpr double blockStartClocks = 150;
 /// Setting up barriers, and fetching the tensor maps.
 constexpr double producerStartClocks = 900;
-constexpr double launchSeconds = 2.5e-6;
 /// It also waits for the first to drain, and then for memory.
 constexpr double secondLaunchSeconds = 4.5e-6;
 constexpr double schedulers = 4;
@@ -31,14 +31,6 @@ constexpr double spareRegisters = 24;
 /// cache and a short compile time allow. A chain may have more, since one step
 /// of it must sum over a whole tile of the link.
 constexpr double maxStepInstructions = 1500;
-
-/// The time of work on several units that overlap well, but not perfectly.
-static double overlap(std::initializer_list<double> times) {
-  double sum = 0;
-  for (double time : times)
-    sum += time * time * time * time;
-  return std::sqrt(std::sqrt(sum));
-}
 
 static double clocksOf(const Demand &demand) {
   return overlap({demand.mathClocks, demand.memoryPasses,
@@ -124,9 +116,9 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
                   (last > 0 ? wave(last) : 0);
 
   double l2Bytes = blocks * (steps * work.step.l2Bytes + work.once.l2Bytes);
-  double seconds = overlap(
-      {clocks / target.clockHz, work.dramBytes / target.dramBytesPerSecond,
-       l2Bytes / (l2SpeedOverDram * target.dramBytesPerSecond)});
+  double seconds =
+      overlap({clocks / target.clockHz, work.dramBytes / dramRate(target),
+               l2Bytes / (l2SpeedOverDram * dramRate(target))});
   double phases =
       rampShare * std::min(1.0, std::sqrt(choice.residentBlocks) / queue);
   if (!work.warpgroups)
@@ -136,10 +128,10 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   if (choice.split > 1)
     seconds += secondLaunchSeconds + 2 * blocks * work.sums *
                                          problem.accumulatorBytes /
-                                         target.dramBytesPerSecond;
+                                         dramRate(target);
   bool mathBound = blocks * work.once.plus(work.step, steps).mathClocks /
                        (target.multiprocessors * target.clockHz) >
-                   work.operandBytes / target.dramBytesPerSecond;
+                   work.operandBytes / dramRate(target);
   // Every block of a chain reads the same small operands, which lie in a few
   // slices of L2.
   if (work.isChain && !mathBound)

@@ -1,6 +1,7 @@
 // The schedule's text, and what the search promises for any problem.
 
 #include "einsum/Schedule/Chain.h"
+#include "einsum/Schedule/Roofline.h"
 #include "einsum/Schedule/Select.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -156,4 +157,26 @@ TEST(Search, SplitsALongSumAndHonoursLimits) {
   best = bestOf(square, machine).schedule;
   EXPECT_FALSE(best.usesWarpgroups());
   EXPECT_EQ(checkSchedule(square, best, machine), "");
+}
+
+TEST(Roofline, TakesTheBestUnitThatTheTargetHas) {
+  const Target &old = *findTarget("sm_75"), &recent = *findTarget("sm_80");
+  LaunchWork scalar{.multiplyAdds = 1e12}, tf32 = scalar;
+  tf32.matrix = Multiplicand::TF32;
+  EXPECT_EQ(estimateSeconds(tf32, old), estimateSeconds(scalar, old));
+  EXPECT_NEAR(estimateSeconds(scalar, recent) / estimateSeconds(tf32, recent),
+              8, 0.01);
+  EXPECT_EQ(estimateSeconds({}, old), launchSeconds);
+  EXPECT_TRUE(std::isfinite(estimateSeconds({.bytes = 1e200}, old)));
+}
+
+TEST(Roofline, IsALowerBoundForEverySchedule) {
+  for (const Target &target : allTargets())
+    for (int k : {16, 4096}) {
+      Problem problem =
+          productOf({"ac", "bc", "ab"}, {8192, 8192, k}, 2, Multiplicand::F16);
+      double ratio = bestOf(problem, machineOf(target.name)).estimate.seconds /
+                     estimateSeconds(workOf(problem), target);
+      EXPECT_GE(ratio, 1) << target.name.str() << " " << k;
+    }
 }

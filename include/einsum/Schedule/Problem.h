@@ -25,6 +25,10 @@ struct Operand {
   /// It never lies in memory: the kernel before or after this one in a chain
   /// makes or takes each tile. Its strides only tell which loops it spans.
   bool linked = false;
+  /// Scalar instructions for each element before it meets the other side, such
+  /// as the `exp` of `exp(a) @ b`. A side's largest input has those of the
+  /// side.
+  double prologueOperations = 0;
 
   bool isTermInput() const { return use == Use::Lhs || use == Use::Rhs; }
   bool spans(int loop) const { return strides[loop] != 0; }
