@@ -75,3 +75,41 @@ func.func @hints(%a: tensor<?xf32> {einsum.hints = [#einsum.hint<min = 1, max = 
 func.func @huge(%a: tensor<4000000000x4000000000xf32>) {
   return
 }
+
+// -----
+
+// The size of a slice is no parameter of the function.
+// CHECK-LABEL: func.func @ragged(
+// CHECK-SAME: einsum.extents = affine_map<()[s0] -> (10, s0)>
+func.func @ragged(%a: tensor<10x?xf32>) -> tensor<10x?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  %c10 = arith.constant 10 : index
+  %n = tensor.dim %a, %c1 : tensor<10x?xf32>
+  %r = scf.for %i = %c0 to %c10 step %c4 iter_args(%total = %a) -> tensor<10x?xf32> {
+    %left = arith.subi %c10, %i : index
+    %size = arith.minsi %c4, %left : index
+    %rows = tensor.extract_slice %a[%i, 0] [%size, %n] [1, 1] : tensor<10x?xf32> to tensor<?x?xf32>
+    %part = math.exp %rows : tensor<?x?xf32>
+    %next = tensor.insert_slice %part into %total[%i, 0] [%size, %n] [1, 1] : tensor<?x?xf32> into tensor<10x?xf32>
+    scf.yield %next : tensor<10x?xf32>
+  } {einsum.slices}
+  return %r : tensor<10x?xf32>
+}
+
+// -----
+
+func.func @ragged_against_an_argument(%a: tensor<10xf32>, %b: tensor<?xf32>) -> tensor<10xf32> {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  %c10 = arith.constant 10 : index
+  %r = scf.for %i = %c0 to %c10 step %c4 iter_args(%total = %a) -> tensor<10xf32> {
+    %left = arith.subi %c10, %i : index
+    // expected-error @+1 {{the size of this slice changes from trip to trip, so it cannot equal another extent}}
+    %size = arith.minsi %left, %c4 : index
+    %next = tensor.insert_slice %b into %total[%i] [%size] [1] : tensor<?xf32> into tensor<10xf32>
+    scf.yield %next : tensor<10xf32>
+  } {einsum.slices}
+  return %r : tensor<10xf32>
+}

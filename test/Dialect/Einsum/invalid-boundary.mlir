@@ -117,3 +117,15 @@ module attributes {einsum.version = "1"} {}
 
 // expected-error @+1 {{'einsum.extents' of result 0 belongs on an argument}}
 func.func private @f() -> (tensor<?xf32> {einsum.extents = affine_map<()[s0] -> (s0)>})
+
+// -----
+
+func.func @run_time_bound(%a: tensor<8xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  // expected-error @+1 {{'einsum.slices' takes no value, and belongs on an scf.for that counts from 0 to a positive constant}}
+  %r = scf.for %i = %c0 to %n step %c4 iter_args(%total = %a) -> tensor<8xf32> {
+    scf.yield %total : tensor<8xf32>
+  } {einsum.slices}
+  return
+}

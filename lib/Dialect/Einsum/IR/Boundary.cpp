@@ -2,6 +2,8 @@
 
 #include "einsum/Dialect/Einsum/IR/Boundary.h"
 
+#include "einsum/Dialect/Einsum/IR/SliceLoops.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
@@ -335,6 +337,16 @@ EinsumDialect::verifyOperationAttribute(Operation *op,
   if (name == kMaterializeAttrName) {
     if (!isa<UnitAttr>(attribute.getValue()))
       return op->emitOpError("'einsum.materialize' takes no value");
+    return success();
+  }
+  if (name == kSlicesAttrName) {
+    if (!isa<UnitAttr>(attribute.getValue()) || !getCut(op) ||
+        op->getNumResults() != 1 ||
+        !isa<RankedTensorType>(op->getResult(0).getType()))
+      return op->emitOpError(
+          "'einsum.slices' takes no value, and belongs on an scf.for that "
+          "counts from 0 to a positive constant in constant steps, and carries "
+          "one tensor");
     return success();
   }
   if (name == kStridesAttrName) {

@@ -2,7 +2,10 @@
 
 #include "einsum/Dialect/Einsum/IR/ExtentAnalysis.h"
 
+#include "einsum/Dialect/Einsum/IR/SliceLoops.h"
+
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -71,7 +74,12 @@ private:
   Node getIndex(OpFoldResult index) {
     if (std::optional<int64_t> constant = getConstantIntValue(index))
       return makeNode(*constant);
-    auto dim = cast<Value>(index).getDefiningOp<tensor::DimOp>();
+    auto value = cast<Value>(index);
+    if (matchRaggedSize(value)) {
+      auto [entry, isNew] = raggedSizes.try_emplace(value, parents.size());
+      return isNew ? makeNode() : entry->second;
+    }
+    auto dim = value.getDefiningOp<tensor::DimOp>();
     if (!dim || !isa<RankedTensorType>(dim.getSource().getType()))
       return makeNode();
     std::optional<int64_t> axis = dim.getConstantIndex();
@@ -158,13 +166,19 @@ private:
     if (isa<SliceOp, SumSlicesOp>(op))
       return visitCut(op->getOperand(0), op->getResult(0));
     if (auto empty = dyn_cast<tensor::EmptyOp>(op))
-      return visitSizes(op, empty.getDynamicSizes());
+      return visitSizes(op, empty, empty.getDynamicSizes());
     if (auto splat = dyn_cast<tensor::SplatOp>(op))
-      return visitSizes(op, splat.getDynamicSizes());
+      return visitSizes(op, splat, splat.getDynamicSizes());
     if (auto window = dyn_cast<tensor::ExtractSliceOp>(op))
-      return visitSizes(op, window.getSizes());
+      return visitSizes(op, window, window.getSizes());
+    if (auto insert = dyn_cast<tensor::InsertSliceOp>(op)) {
+      visitSizes(op, insert.getSource(), insert.getSizes());
+      return unifyShapes(op, insert.getDest(), insert);
+    }
+    if (getCut(op))
+      return visitLoop(cast<scf::ForOp>(op));
     if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
-      visitSizes(op, expand.getOutputShape());
+      visitSizes(op, expand, expand.getOutputShape());
       return visitReshape(op, expand.getSrc(), expand,
                           expand.getReassociationIndices());
     }
@@ -217,8 +231,16 @@ private:
         unify(cut.getOwner(), getAxis(operand, axis), getAxis(cut, axis));
   }
 
-  void visitSizes(Operation *op, ValueRange sizes) {
-    Value tensor = op->getResult(0);
+  void visitLoop(scf::ForOp loop) {
+    for (ValueRange values :
+         {ValueRange(loop.getRegionIterArgs()),
+          ValueRange(loop.getYieldedValues()), ValueRange(loop.getResults())})
+      for (auto [initial, value] : llvm::zip_equal(loop.getInitArgs(), values))
+        unifyShapes(loop, initial, value);
+  }
+
+  /// `sizes` has a value for each `?` of `tensor`.
+  void visitSizes(Operation *op, Value tensor, ValueRange sizes) {
     auto type = cast<RankedTensorType>(tensor.getType());
     for (unsigned axis = 0; axis < type.getRank(); ++axis)
       if (type.isDynamicDim(axis))
@@ -246,10 +268,31 @@ private:
         unifyShapes(op, value, function.getArgument(*into));
   }
 
+  static LogicalResult refuseRaggedSize(Value size) {
+    return emitError(size.getLoc(),
+                     "the size of this slice changes from trip "
+                     "to trip, so it cannot equal another extent");
+  }
+
+  static ExtentSymbol describeRaggedSize(Value size) {
+    Cut cut = matchRaggedSize(size).value_or(Cut());
+    int64_t full = std::min(cut.step, cut.extent);
+    return {.typical = full,
+            .min = cut.extent - ((cut.getTrips() - 1) * cut.step),
+            .max = full,
+            .multipleOf = std::gcd(cut.extent, cut.step),
+            .value = size};
+  }
+
   /// The arguments come first in `tensors`, in order, so they name the symbols.
   LogicalResult numberSymbols() {
     DenseMap<Node, unsigned> numbers;
     result.extents.resize(parents.size());
+    DenseMap<Node, Value> sizes;
+    for (auto [size, node] : raggedSizes)
+      if (Node root = find(node); constants[root] != kDynamicExtent ||
+                                  !sizes.try_emplace(root, size).second)
+        return refuseRaggedSize(size);
     for (Value tensor : tensors) {
       auto argument = dyn_cast<BlockArgument>(tensor);
       bool isParameter = argument && argument.getOwner() == &function.front();
@@ -261,13 +304,18 @@ private:
           continue;
         }
         auto [entry, isNew] = numbers.try_emplace(root, result.symbols.size());
-        if (isNew && !isParameter)
+        Value size = sizes.lookup(root);
+        if (size && isParameter)
+          return refuseRaggedSize(size);
+        if (isNew && !isParameter && !size)
           return emitError(tensor.getLoc())
                  << "axis " << axis << " of " << tensor.getType()
                  << " has a run-time extent that is not an extent of an "
                     "argument";
         if (isNew)
-          result.symbols.push_back({argument.getArgNumber(), axis});
+          result.symbols.push_back(
+              size ? describeRaggedSize(size)
+                   : ExtentSymbol{argument.getArgNumber(), axis});
         result.extents[node] = {kDynamicExtent, entry->second};
       }
     }
@@ -324,6 +372,7 @@ private:
   std::vector<int64_t> constants;
   /// The keys of `result.firstAxis`, in order of appearance.
   std::vector<Value> tensors;
+  llvm::MapVector<Value, Node> raggedSizes;
   SmallVector<Value> returned;
   bool hasFailed = false;
 };
@@ -376,8 +425,8 @@ void ExtentAnalysis::record(FunctionOpInterface function) const {
     }
     NamedAttrList attributes(dictionary);
     attributes.set(kExtentsAttrName,
-                   AffineMapAttr::get(AffineMap::get(0, symbols.size(), axes,
-                                                     b.getContext())));
+                   AffineMapAttr::get(AffineMap::get(
+                       0, getArgumentSymbols().size(), axes, b.getContext())));
     dictionary = attributes.getDictionary(b.getContext());
   }
   function.setAllArgAttrs(dictionaries);

@@ -18,9 +18,10 @@ struct Extent {
   bool operator==(const Extent &) const = default;
 };
 
-/// An independent run-time extent, with the hints of all its axes merged.
+/// An independent run-time extent: an argument's, with the hints of all its
+/// axes merged, or the size of a slice in a loop whose last trip is shorter.
 struct ExtentSymbol {
-  /// Where it first appears.
+  /// Where an argument's extent first appears.
   unsigned argument = 0;
   unsigned axis = 0;
   /// The value to plan for. It keeps the promises below.
@@ -28,15 +29,19 @@ struct ExtentSymbol {
   int64_t min = 0;
   int64_t max = kMaxElements;
   int64_t multipleOf = 1;
+  /// The `arith.minsi` that gives a slice's size; null for an argument's
+  /// extent.
+  mlir::Value value = nullptr;
 };
 
 /// Unifies the `?` extents of a function through einsum ops, linalg ops,
-/// element-wise ops, tensor.{empty,dim,cast,splat,extract_slice}, and reshapes
-/// that only add or remove axes of extent 1.
+/// element-wise ops, tensor.{empty,dim,cast,splat,extract_slice,insert_slice},
+/// loops over slices, and reshapes that only add or remove axes of extent 1.
 ///
-/// Symbols are numbered in order of first appearance among the arguments. A
-/// `?` that must equal a static extent is that constant, not a symbol. The
-/// analysis knows the values that existed when it ran.
+/// Symbols are numbered in order of first appearance among the arguments, and
+/// the sizes of slices come after those. A `?` that must equal a static extent
+/// is that constant, not a symbol. The analysis knows the values that existed
+/// when it ran.
 class ExtentAnalysis {
 public:
   /// Reports an error and fails if extents or hints contradict each other, if a
@@ -52,6 +57,12 @@ public:
   runAndRecord(mlir::FunctionOpInterface function);
 
   llvm::ArrayRef<ExtentSymbol> getSymbols() const { return symbols; }
+
+  /// The leading symbols, which a call gives.
+  llvm::ArrayRef<ExtentSymbol> getArgumentSymbols() const {
+    return getSymbols().take_while(
+        [](const ExtentSymbol &symbol) { return !symbol.value; });
+  }
 
   /// The extent of an axis of a ranked tensor.
   Extent getExtent(mlir::Value tensor, unsigned axis) const;
