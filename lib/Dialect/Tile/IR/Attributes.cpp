@@ -2,6 +2,7 @@
 
 #include "einsum/Dialect/Tile/IR/Tile.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
@@ -55,6 +56,89 @@ static LogicalResult verifyAdditive(Operation *op, Attribute value) {
                            << " to list scalar arguments";
 }
 
+static LogicalResult verifySharedLoop(Operation *op, NamedAttribute attribute) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  if (!loop || !isa<UnitAttr>(attribute.getValue()))
+    return op->emitOpError() << "expects " << slicesAttrName
+                             << " to be a unit attribute of an scf.for";
+  auto isShared = [](Operation &other) {
+    return isa<scf::ForOp>(other) && other.hasAttr(slicesAttrName);
+  };
+  Operation *parent = op->getParentOp();
+  if (!isa<FunctionOpInterface>(parent) &&
+      (!isShared(*parent) || llvm::count_if(*op->getBlock(), isShared) != 1))
+    return op->emitOpError()
+           << "has " << slicesAttrName
+           << ", so it must be directly in the function, or the only such "
+              "loop directly in another";
+  if (llvm::any_of(op->getOperands(), dependsOnCounter))
+    return op->emitOpError() << "has " << slicesAttrName
+                             << ", so its bounds and step may depend on no "
+                                "loop's counter";
+  return success();
+}
+
+/// Checks the fields of `tile.parameter`, which TileBase.td lists.
+static LogicalResult verifyParameter(FunctionOpInterface function,
+                                     unsigned number, DictionaryAttr fields) {
+  auto refuse = [&] {
+    return function.emitOpError() << "expects the " << parameterAttrName
+                                  << " of argument " << number << " to ";
+  };
+  Type type = function.getArgumentTypes()[number];
+  bool isBuffer = isa<BufferType>(type), isSymbol = type.isIndex();
+  if (!isBuffer && !isSymbol && !isElementType(type))
+    return refuse() << "be on a buffer, a scalar or an index";
+  Type element = isBuffer ? cast<BufferType>(type).getElementType() : type;
+  auto isSizes = [&](Attribute value) {
+    auto map = dyn_cast<AffineMapAttr>(value);
+    return map && map.getValue().getNumDims() == 0 &&
+           map.getValue().getNumSymbols() ==
+               llvm::count_if(function.getArgumentTypes(),
+                              llvm::IsaPred<IndexType>);
+  };
+  for (NamedAttribute field : fields) {
+    Attribute value = field.getValue();
+    auto integer = dyn_cast<IntegerAttr>(value);
+    auto isFrom = [&](int64_t least, int64_t most = INT64_MAX) {
+      return integer && integer.getType().isSignlessInteger(64) &&
+             least <= integer.getInt() && integer.getInt() <= most;
+    };
+    StringRef name = field.getName();
+    bool applies = false, isValid = false;
+    StringRef expected;
+    auto describe = [&](StringRef known, bool on, StringRef kind, bool valid) {
+      if (name == known)
+        std::tie(applies, expected, isValid) = std::tie(on, kind, valid);
+    };
+    describe("name", true, "a string", isa<StringAttr>(value));
+    describe("argument", !isSymbol, "an i64 place", isFrom(0, INT32_MAX));
+    describe("result", isBuffer, "an i64 place", isFrom(0, INT32_MAX));
+    describe("unsigned", element.isInteger() && !element.isInteger(1),
+             "a unit attribute", isa<UnitAttr>(value));
+    describe("align", isBuffer, "an i64 power of two",
+             isFrom(1) && llvm::isPowerOf2_64(integer.getInt()));
+    for (StringRef sizes : {"shape", "strides"})
+      describe(sizes, isBuffer, "a map over the index arguments",
+               isSizes(value));
+    describe("stride", isSymbol, "a unit attribute", isa<UnitAttr>(value));
+    for (StringRef bound : {"min", "max"})
+      describe(bound, isSymbol, "an i64", isFrom(INT64_MIN));
+    describe("multiple_of", isSymbol, "a positive i64", isFrom(1));
+    if (!applies)
+      return refuse() << "have no field '" << name << "'";
+    if (!isValid)
+      return refuse() << "have " << expected << " as its '" << name << "'";
+  }
+  auto rankOf = [&](StringRef name) {
+    auto map = fields.getAs<AffineMapAttr>(name);
+    return map ? int64_t{map.getValue().getNumResults()} : -1;
+  };
+  if (rankOf("shape") != rankOf("strides"))
+    return refuse() << "have a stride for each axis of its shape";
+  return success();
+}
+
 LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attribute) {
   StringRef name = attribute.getName();
@@ -64,8 +148,15 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
     return verifyInteger(op, attribute, 32, 1, maxStages);
   if (name == pairedAxisAttrName)
     return verifyPairedAxis(op, attribute);
-  if (name == slicesAttrName)
+  if (name == slicesAttrName && !isa<FunctionOpInterface>(op))
+    return verifySharedLoop(op, attribute);
+  if (name == sliceCountAttrName || name == slicesAttrName)
     return verifyInteger(op, attribute, 64, 1, INT64_MAX);
+  if (name == memoryLimitAttrName)
+    return verifyInteger(op, attribute, 64, 0, INT64_MAX);
+  if (name == partialOnlyAttrName || name == slicedForTargetAttrName ||
+      name == narrowAttrName)
+    return verifyKind<UnitAttr>(op, attribute, "a unit attribute");
   if (name == additiveAttrName)
     return verifyAdditive(op, attribute.getValue());
   if (name == kernelNameAttrName || name == scheduleAttrName)
@@ -76,11 +167,15 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
 }
 
 LogicalResult TileDialect::verifyRegionArgAttribute(Operation *op, unsigned,
-                                                    unsigned,
+                                                    unsigned number,
                                                     NamedAttribute attribute) {
   StringRef name = attribute.getName();
-  if (name == parameterAttrName)
-    return verifyKind<DictionaryAttr>(op, attribute, "a dictionary");
+  if (name == parameterAttrName) {
+    if (failed(verifyKind<DictionaryAttr>(op, attribute, "a dictionary")))
+      return failure();
+    return verifyParameter(cast<FunctionOpInterface>(op), number,
+                           cast<DictionaryAttr>(attribute.getValue()));
+  }
   if (name == alignAttrName || name == multipleOfAttrName)
     return verifyInteger(op, attribute, 64, 1, INT64_MAX);
   if (name == typicalAttrName)

@@ -3,8 +3,10 @@ einsum_add_library(EinsumTile IR
     Attributes.cpp
     BodyOps.cpp
     Chains.cpp
+    Facts.cpp
     HostOps.cpp
     KernelOps.cpp
     TileDialect.cpp
     TileOps.cpp
-  LINK EinsumSchedule MLIRFunctionInterfaces MLIRIR MLIRSideEffectInterfaces)
+  LINK EinsumSchedule MLIRArithDialect MLIRFunctionInterfaces MLIRIR
+       MLIRSCFDialect MLIRSideEffectInterfaces)

@@ -1,9 +1,8 @@
-// The dialect, its types and attributes, and the facts on host functions.
+// The dialect, its types and attributes, and its sizes as affine maps.
 
 #include "einsum/Dialect/Tile/IR/Tile.h"
 
 #include "mlir/IR/DialectImplementation.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -100,67 +99,6 @@ int tile::byteWidth(Type type) {
   if (auto complex = dyn_cast<ComplexType>(type))
     return 2 * byteWidth(complex.getElementType());
   return static_cast<int>(llvm::divideCeil(type.getIntOrFloatBitWidth(), 8));
-}
-
-/// The fact `name` on `value`, if that is an argument of a function.
-static std::optional<int64_t> factOn(Value value, StringRef name) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  if (!argument)
-    return std::nullopt;
-  auto function =
-      dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
-  if (!function)
-    return std::nullopt;
-  auto fact =
-      function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), name);
-  if (!fact)
-    return std::nullopt;
-  return fact.getValue().trySExtValue();
-}
-
-int tile::alignmentOf(Value buffer) {
-  if (buffer.getDefiningOp<ScratchOp>() || isLink(buffer))
-    return scratchAlignment;
-  Type type = cast<BufferType>(buffer.getType()).getElementType();
-  auto after = [&](auto part, AffineMap steps) {
-    int bytes = alignmentOf(part.getWhole());
-    SmallVector<SymbolFacts> facts = factsOf(part.getSymbols());
-    for (const Size &step : toSizes(steps))
-      while (!(step * byteWidth(type)).isMultipleOf(bytes, facts))
-        bytes /= 2;
-    return bytes;
-  };
-  if (auto slice = buffer.getDefiningOp<SliceOp>())
-    return after(slice, slice.getSteps());
-  if (auto offset = buffer.getDefiningOp<OffsetOp>())
-    return after(offset, offset.getElements());
-  if (auto complex = dyn_cast<ComplexType>(type))
-    type = complex.getElementType();
-  int64_t promised = factOn(buffer, alignAttrName).value_or(1);
-  return std::max(byteWidth(type),
-                  static_cast<int>(llvm::MinAlign(promised, scratchAlignment)));
-}
-
-static bool isNarrowExtent(Value symbol) {
-  auto argument = dyn_cast<BlockArgument>(symbol);
-  auto function =
-      dyn_cast<FunctionOpInterface>(symbol.getParentBlock()->getParentOp());
-  if (!argument || !function || !function->hasAttr(narrowAttrName))
-    return false;
-  auto parameter = function.getArgAttrOfType<DictionaryAttr>(
-      argument.getArgNumber(), parameterAttrName);
-  return parameter && !parameter.contains("stride");
-}
-
-SmallVector<SymbolFacts> tile::factsOf(ValueRange symbols) {
-  SmallVector<SymbolFacts> facts(symbols.size());
-  for (auto [symbol, fact] : llvm::zip_equal(symbols, facts)) {
-    fact.typical = factOn(symbol, typicalAttrName).value_or(fact.typical);
-    fact.multipleOf =
-        std::max<int64_t>(1, factOn(symbol, multipleOfAttrName).value_or(1));
-    fact.narrowExtent = isNarrowExtent(symbol);
-  }
-  return facts;
 }
 
 std::optional<Size> tile::toSize(AffineExpr expr) {

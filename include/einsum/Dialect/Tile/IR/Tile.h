@@ -35,8 +35,17 @@ constexpr llvm::StringLiteral narrowAttrName = "tile.narrow";
 
 /// On an argument of a host function: what it is to callers.
 constexpr llvm::StringLiteral parameterAttrName = "tile.parameter";
-/// On a host function: how many slices its loop runs over.
+/// On a host function: the most bytes that a call's workspace may have.
+constexpr llvm::StringLiteral memoryLimitAttrName = "tile.memory_limit";
+/// On a loop of a host function: calls on ranges of the slices share its trips.
 constexpr llvm::StringLiteral slicesAttrName = "tile.slices";
+/// On a host function: how many slices callers see. The default is 1.
+constexpr llvm::StringLiteral sliceCountAttrName = "tile.slice_count";
+/// On a host function: which loops are shared depends on the target.
+constexpr llvm::StringLiteral slicedForTargetAttrName =
+    "tile.sliced_for_target";
+/// On a launch: a call that runs all the slices skips it.
+constexpr llvm::StringLiteral partialOnlyAttrName = "tile.partial_only";
 /// On a host function whose results for ranges of the slices add up: the
 /// numbers of the scalar arguments that must be zero for them to.
 constexpr llvm::StringLiteral additiveAttrName = "tile.additive_if_zero";
@@ -87,8 +96,17 @@ int byteWidth(mlir::Type type);
 /// What divides the address of `buffer`.
 int alignmentOf(mlir::Value buffer);
 
-/// The facts on each of `symbols`.
+/// The facts on each of `symbols`, which are any `index` values of a host
+/// function. A loop's counter is typically that of the first trip.
 llvm::SmallVector<SymbolFacts> factsOf(mlir::ValueRange symbols);
+
+/// Whether `value` is computed from the counter of a loop.
+bool dependsOnCounter(mlir::Value value);
+
+/// A value that is the same in all trips of all loops, and never less than
+/// `symbol`: the step for a ragged size, and `symbol` itself if it depends on
+/// no counter. Null if the function has no such value.
+mlir::Value largestOf(mlir::Value symbol);
 
 /// Nothing if `expr` is not made of sums, products, constants and symbols.
 std::optional<Size> toSize(mlir::AffineExpr expr);

@@ -11,7 +11,13 @@ def Tile_ScratchOp : Tile_Op<"scratch", [AttrSizedOperandSegments]> {
   let description = [{
     `elements` maps the symbols to the buffer's length. Its contents start
     undefined, and its address is a multiple of 256 bytes. Workspace planning
-    gives it an `offset` in bytes.
+    gives it an `offset` in bytes. Inside a loop, it lives for one trip.
+
+    Constraints:
+
+    - (C1) `elements` gives one length, over the symbols and no dimensions.
+    - (C2) Once there is an offset, neither it nor the length depends on a
+      loop's counter.
   }];
   let arguments = (ins Variadic<Index>:$symbols, AffineMapAttr:$elements,
                        Optional<Index>:$offset);
@@ -23,14 +29,51 @@ def Tile_ScratchOp : Tile_Op<"scratch", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
+def Tile_ChunkOp : Tile_Op<"chunk"> {
+  let summary = "A loop's step, which each call fits to the memory limit";
+  let description = [{
+    ```mlir
+    %rows = tile.chunk up to %n typical 1280 multiple_of 4
+    scf.for %i = %c0 to %n step %rows { ... }
+    ```
+
+    The result is a positive multiple of `multiple_of`, and no more than the
+    first such multiple that covers `extent`. Each call chooses it so that the
+    loop takes the fewest trips with which the workspace stays within the
+    function's `tile.memory_limit`. A larger chunk must never need less
+    workspace. Kernels are tuned for the value `typical`.
+
+    Constraints:
+
+    - (C1) It is directly in a function that has a `tile.memory_limit`.
+    - (C2) `typical` and `multiple_of` are positive.
+    - (C3) `extent` depends on no other chunk.
+  }];
+  let arguments = (ins Index:$extent, I64Attr:$typical,
+                       DefaultValuedAttr<I64Attr, "1">:$multiple_of);
+  let results = (outs Index:$size);
+  let assemblyFormat = [{
+    `up` `to` $extent `typical` $typical (`multiple_of` $multiple_of^)?
+    attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_SliceOp : Tile_Op<"slice", [Pure, AllTypesMatch<["whole", "part"]>]> {
-  let summary = "The part of a buffer that the current slice uses";
+  let summary = "A slice as releases 0.1 and 0.2 stored it";
   let description = [{
     In slice s, the address is that of `whole` plus the sum over i of
-    `((s / periods[i]) % parts[i]) * steps[i]` elements.
+    `((s / periods[i]) % parts[i]) * steps[i]` elements. The launches from the
+    first to the last that use such a buffer run for each slice, and the
+    function's `tile.slices` is the number of slices.
 
-    The kernels from the first to the last that use such a buffer are a loop,
-    which runs for each of the host function's `tile.slices` slices.
+    Reading a file turns these into an `scf.for` and `tile.offset` ops. No pass
+    accepts them.
+
+    Constraints:
+
+    - (C1) There are as many periods as parts, and all are positive.
+    - (C2) `steps` gives a sum of products of the symbols for each part.
   }];
   let arguments = (ins Tile_BufferType:$whole, Variadic<Index>:$symbols,
                        DenseI64ArrayAttr:$periods, DenseI64ArrayAttr:$parts,
@@ -48,6 +91,11 @@ def Tile_OffsetOp : Tile_Op<"offset", [Pure, AllTypesMatch<["whole", "part"]>]> 
   let description = [{
     The address is that of `whole` plus `elements`, which is a size and may be
     negative. A kernel's strides then pick any regular part of `whole`.
+
+    Constraints:
+
+    - (C1) `whole` is in memory: it is not a link.
+    - (C2) `elements` gives one sum of products of the symbols.
   }];
   let arguments = (ins Tile_BufferType:$whole, Variadic<Index>:$symbols,
                        AffineMapAttr:$elements);
