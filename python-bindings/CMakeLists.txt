@@ -49,14 +49,18 @@ add_dependencies(_native einsum_sim)
 
 set(package "${PROJECT_BINARY_DIR}/python/einsumc")
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
-file(GLOB sources CONFIGURE_DEPENDS einsumc/*.py einsumc/*.pyi einsumc/py.typed)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/einsumc"
+     einsumc/*.py einsumc/*.pyi einsumc/py.typed)
 file(MAKE_DIRECTORY "${package}")
 # Python would prefer a module of this name to the one that is built here.
 file(REMOVE "${package}/_native.${Python_SOABI}.so")
-foreach(source IN LISTS sources ITEMS "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libeinsum_sim.so")
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  file(MAKE_DIRECTORY "${package}/${folder}")
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/einsumc/${source}" "${package}/${source}" SYMBOLIC)
 endforeach()
+file(CREATE_LINK "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libeinsum_sim.so"
+     "${package}/libeinsum_sim.so" SYMBOLIC)
 
 install(TARGETS _native einsum_sim
         LIBRARY DESTINATION einsumc COMPONENT python EXCLUDE_FROM_ALL)

@@ -10,20 +10,22 @@
 
 from typing import TYPE_CHECKING, Any
 
-from . import _functions, _native
-from ._cache import cache_info, clear_cache
-from ._devices import SimulatorWarning
-from ._einsum import einsum, tensordot, transpose
-from ._execute import to_device
-from ._functions import *  # noqa: F403
-from ._jit import Jitted, jit
-from ._kernel import Kernel, compile, load
-from ._memory import DeviceArray
-from ._order import Order, find_order
-from ._request import Dynamic, TensorSpec
+from . import _native, _pickles
+from ._adapters import _registry
+from ._arrays._memory import DeviceArray
+from ._arrays._specs import Dynamic, TensorSpec
+from ._programs._cache import cache_info, clear_cache
+from ._programs._einsum import einsum, tensordot, transpose
+from ._programs._execute import to_device
+from ._programs._kernel import Kernel, compile, load
+from ._programs._order import Order, find_order
+from ._programs._placement import SimulatorWarning
+from ._tracing import _functions, _numpy_functions
+from ._tracing._functions import *  # noqa: F403
+from ._tracing._jit import Jitted, jit
 
 if TYPE_CHECKING:
-    from ._optimizer import Optimizer as Optimizer
+    from ._adapters._optimizer import Optimizer as Optimizer
 
 __version__ = _native.compiler_version.partition("+")[0]
 __all__ = [
@@ -47,12 +49,16 @@ __all__ = [
 ]
 __all__ += _functions.__all__
 
+_numpy_functions.install()
+_registry.install()
+_pickles.install(__name__, __all__)
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         # It is a subclass of opt_einsum's, which is optional and slow to import.
         if name != "Optimizer":
             raise AttributeError(f"module 'einsumc' has no attribute '{name}'")
-        from ._optimizer import Optimizer
+        from ._adapters._optimizer import Optimizer
 
         return Optimizer

@@ -7,7 +7,10 @@ import importlib.metadata
 import platform
 from collections.abc import Iterator
 
-from . import _devices, _native, cache_info
+from . import _native
+from ._arrays import _devices
+from ._programs import _placement
+from ._programs._cache import cache_info
 
 
 def _describe_gpus() -> Iterator[tuple[str, str]]:
@@ -40,7 +43,7 @@ def _describe() -> Iterator[tuple[str, str]]:
     )
     yield from _describe_gpus()
     try:
-        yield "simulator", _devices.simulator().name
+        yield "simulator", _placement.simulator().name
     except RuntimeError as error:
         yield "simulator", f"unusable: {error}"
     try:

@@ -4,12 +4,12 @@ import builtins
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ._request import Dynamic, Request
-
 compiler_version: str
 
 #: Takes the share of a search that is done, and the log2 of its best cost.
 _Progress = Callable[[float, float], None]
+#: A `Request` of _programs/_request.py, whose fields are read by name.
+_Request = tuple[Any, ...]
 
 # Files
 
@@ -24,15 +24,18 @@ def write_files(
 # The compiler
 
 def compile(
-    request: Request, notes: dict[str, str], progress: _Progress, /
+    request: _Request, notes: dict[str, str], progress: _Progress, /
 ) -> bytes: ...
-def print_ir(request: Request, after: str, progress: _Progress, /) -> str: ...
-def draw_order(request: Request, svg: bool, progress: _Progress, /) -> str: ...
+def print_ir(request: _Request, after: str, progress: _Progress, /) -> str: ...
+def draw_order(request: _Request, svg: bool, progress: _Progress, /) -> str: ...
 def find_libdevice() -> str | None: ...
 def infer(
-    subscripts: str, shapes: list[tuple[int | Dynamic, ...]], /
+    subscripts: str, shapes: list[tuple[Any, ...]], /
 ) -> tuple[list[str], str, tuple[int | None, ...]]:
-    """Gives each operand's labels, the result's labels and the result's shape."""
+    """Gives each operand's labels, the result's labels and the result's shape.
+
+    An extent is an integer, or has the fields of `Dynamic`.
+    """
 
 def sublist_label(n: int, /) -> str: ...
 def promote(types: list[str], /) -> str: ...

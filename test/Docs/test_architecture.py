@@ -1,19 +1,28 @@
-"""The code depends on itself only as the table in docs/architecture.md allows."""
+"""The code depends on itself only as the tables in docs/architecture.md allow."""
 
+import ast
 import graphlib
 import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SECTION = (ROOT / "docs/architecture.md").read_text().split("\n## ")[1]
-#: For each folder, the number of its row and its job.
-ROWS = {
-    folder: (number, job)
-    for number, (folders, job) in enumerate(
-        re.findall(r"^\| (`.*?) \| (.*) \|$", SECTION, re.MULTILINE)
-    )
-    for folder in re.findall(r"`(.*?)`", folders)
-}
+PACKAGE = ROOT / "python-bindings/einsumc"
+
+
+def read_table(heading):
+    """For each name in the first column, the number of its row and its job."""
+    page = (ROOT / "docs/architecture.md").read_text()
+    section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| (`.*?) \| (.*) \|$", section, re.MULTILINE)
+    return {
+        name: (number, job)
+        for number, (names, job) in enumerate(rows)
+        for name in re.findall(r"`(.*?)`", names)
+    }
+
+
+ROWS = read_table("Libraries")
+LAYERS = read_table("The Python package")
 
 
 def folder_of(path):
@@ -62,3 +71,63 @@ def test_libraries_link_in_one_direction():
     }
     order = list(graphlib.TopologicalSorter(links).static_order())
     assert order.index("EinsumLayout") < order.index("EinsumCompiler")
+
+
+def read_imports():
+    """For each file of the package, those that it imports, anywhere in its text."""
+    files = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
+        for path in PACKAGE.rglob("*.py*")
+        if path.suffix in (".py", ".pyi")
+    }
+
+    def named_by(node, importer):
+        if isinstance(node, ast.Import):
+            return [alias.name for alias in node.names]
+        if not isinstance(node, ast.ImportFrom):
+            return []
+        base = importer.split(".")[: -node.level] if node.level else []
+        module = ".".join(base + ([node.module] if node.module else []))
+        members = [f"{module}.{alias.name}" for alias in node.names]
+        return [member if member in files else module for member in members]
+
+    imports = {
+        importer: {
+            name if name in files else f"{name}.__init__"
+            for node in ast.walk(ast.parse(path.read_text("utf-8")))
+            for name in named_by(node, importer)
+            if name.partition(".")[0] == "einsumc"
+        }
+        for importer, path in files.items()
+    }
+    for path in (PACKAGE.parent / "native").iterdir():
+        names = re.findall(
+            r'[iI]mport\w*\(\s*"(einsumc[\w.]*)"', path.read_text("utf-8")
+        )
+        imports["einsumc._native"] |= {
+            name if name in files else f"{name}.__init__" for name in names
+        }
+    return imports
+
+
+def test_python_imports_follow_the_layers():
+    imports = read_imports()
+    assert {module.split(".")[1] for module in imports} == set(LAYERS)
+    row = {module: LAYERS[module.split(".")[1]][0] for module in imports}
+    assert [
+        (importer, module)
+        for importer, modules in imports.items()
+        for module in modules
+        if row[module] > row[importer]
+    ] == []
+
+
+def test_python_imports_have_no_circle():
+    imports = read_imports()
+    order = list(graphlib.TopologicalSorter(imports).static_order())
+    assert order.index("einsumc._native") < order.index("einsumc.__init__")
+    # An import inside a function counts too.
+    assert "einsumc._adapters._mpi" in imports["einsumc._adapters._registry"]
+    # Importing a module first runs the `__init__` of each folder above it.
+    inner = [name for name in imports if re.fullmatch(r"einsumc\..+\.__init__", name)]
+    assert inner and not any(imports[name] for name in inner)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from array_kinds import Interfaced, Packed, used_bytes, wait_for
 from einsum_oracle import BFLOAT16, agree, check, random
-from einsumc._memory import HostExport
+from einsumc._arrays._memory import HostExport
 
 A, B = random((5, 7)), random((7, 3))
 

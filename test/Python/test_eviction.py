@@ -3,7 +3,7 @@
 import os
 
 import einsumc
-from einsumc._eviction import make_room
+from einsumc._programs._eviction import make_room
 
 
 def store(folder, number, size=1000):

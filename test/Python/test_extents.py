@@ -15,7 +15,9 @@ def compilations(action):
 @pytest.fixture
 def program_for(monkeypatch):
     """Gives the program that a call would run, since the simulator may take hours."""
-    monkeypatch.setattr(einsumc._job, "execute", lambda program, *_, **__: program)
+    monkeypatch.setattr(
+        einsumc._programs._job, "execute", lambda program, *_, **__: program
+    )
 
     def choose(subscripts, *shapes, **options):
         operands = [np.empty(shape, "float32") for shape in shapes]

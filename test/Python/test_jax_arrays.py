@@ -95,9 +95,8 @@ def test_a_dropped_operand_is_not_reused_too_early(driver, jax, stalls):
 def test_a_free_follows_the_stream_that_xla_does_not_name(driver, monkeypatch):
     jax = make_jax(driver)
     monkeypatch.setitem(sys.modules, "jax", jax)
-    monkeypatch.setattr(
-        einsumc._loans, "_jax_scalar", einsumc._loans._jax_scalar.__wrapped__
-    )
+    loans = einsumc._arrays._loans
+    monkeypatch.setattr(loans, "_jax_scalar", loans._jax_scalar.__wrapped__)
     kept = einsumc.to_device(0 * A, stream=jax.compute_stream)
     before = used_bytes(driver)
     x = einsumc.to_device(A)

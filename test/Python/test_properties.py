@@ -4,7 +4,8 @@ import einsumc
 import numpy as np
 import pytest
 from einsum_oracle import BFLOAT16, LAYOUTS, check, place, random
-from einsumc import _native, _types
+from einsumc import _native
+from einsumc._arrays import _types
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 

@@ -1,7 +1,8 @@
-"""What `save` and `export_c` may replace, and the pickles of release 0.1."""
+"""What `save` and `export_c` may replace, and the pickles of releases 0.1 and 0.2."""
 
 import os
 import pickle
+import pickletools
 import shutil
 import subprocess
 from pathlib import Path
@@ -105,3 +106,42 @@ def test_the_first_pickles_still_open(tmp_path):
     assert "at most 100, tuned for 9" in (tmp_path / "einsum.h").read_text()
     order = stored["order"]
     assert (list(order), order.cost, order.slices) == ([(0, 1), (0, 1)], 900, 1)
+
+
+def test_the_pickles_of_release_2_still_open(python):
+    """Release 0.2 pickled a dict of these, with each kernel for sm_80.
+
+    sliced: compile("ij,jk,kl->il", (64, 8), (8, 48), (48, 4), memory_limit=4096,
+                    optimize=[(0, 1), (0, 1)])
+    traced: `(x * x).max(axis=1)` under jit, compiled for (None, 3)
+    jitted: jit(operator.matmul, memory_limit="1 MiB", reassociate=True)
+    method: jit(einsumc.maximum).__get__(2.0)
+    members: a dict of every public name but `Optimizer`
+    values: (TensorSpec((Dynamic(9), 3), "f64"), CacheInfo(1, 2, "folder"))
+    """
+    path = TESTS / "Python/Inputs/pickles-v2.pickle"
+    stored = pickle.loads(path.read_bytes())
+    a, b, c = random((64, 8)), random((8, 48)), random((48, 4))
+    check(stored["sliced"](a, b, c), "ij,jk,kl->il", a, b, c)
+    assert stored["sliced"].slices > 1 and stored["sliced"].workspace_bytes <= 4096
+    x = random((5, 3))
+    np.testing.assert_array_equal(stored["traced"](x), (x * x).max(axis=1))
+    assert "linalg.generic" in stored["traced"].mlir()
+    check(stored["jitted"](a, b), "ij,jk->ik", a, b)
+    np.testing.assert_array_equal(stored["method"](4 * x), np.maximum(2, 4 * x))
+    assert len(stored["members"]) == 56
+    for name, member in stored["members"].items():
+        assert member is getattr(einsumc, name)
+    spec, info = stored["values"]
+    assert spec == einsumc.TensorSpec((einsumc.Dynamic(9), 3), "f64")
+    assert (info.compilations, info.folder) == (1, "folder")
+    # Here the pickle itself imports the package.
+    python(f"import pickle; pickle.load(open({str(path)!r}, 'rb'))")
+
+
+def test_pickles_name_no_private_module():
+    stored = pickle.loads((TESTS / "Python/Inputs/pickles-v2.pickle").read_bytes())
+    members = [getattr(einsumc, name) for name in einsumc.__all__]
+    ops = pickletools.genops(pickle.dumps([stored, members], protocol=3))
+    modules = {text.split()[0] for op, text, _ in ops if op.name == "GLOBAL"}
+    assert {name for name in modules if name.startswith("einsumc")} == {"einsumc"}

@@ -130,7 +130,7 @@ def test_the_simulator_refuses_a_free_that_no_stream_orders(driver, capfd):
 def test_the_pool_keeps_freed_memory_until_the_cache_is_cleared(driver):
     size, shared = 128 << 20, ctypes.c_void_p()
     x = einsumc.to_device(A)
-    einsumc._memory.allocate("u8", (size,), (1,), x.place, 0)
+    einsumc._arrays._memory.allocate("u8", (size,), (1,), x.place, 0)
     assert pool_figure(driver, RESERVED_BYTES) >= size
     einsumc.clear_cache()
     assert pool_figure(driver, RESERVED_BYTES) < size

@@ -42,10 +42,11 @@ def test_lazy_views_are_honoured():
 
 
 def test_both_ways_of_reading_a_tensor_agree():
-    from einsumc import _native, _torch
+    from einsumc import _native
+    from einsumc._adapters._torch import _tensors
 
     x = torch.zeros(4, 6, dtype=torch.bfloat16)[1:, ::2]
-    views = _native.read_array(x), _torch.describe(x)
+    views = _native.read_array(x), _tensors.describe(x)
     first, second = ((v.address, v.type, v.shape, v.steps, v.on_host) for v in views)
     assert first == second == (x.data_ptr(), "bf16", (3, 3), (6, 2), True)
 

@@ -1,0 +1,1 @@
+"""Connects other packages. Each adapter is loaded when it is first needed."""

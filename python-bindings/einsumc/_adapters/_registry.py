@@ -1,0 +1,43 @@
+"""Plugs the adapters into the lower layers, which never import them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .._arrays import _libraries
+from .._programs import _einsum
+from .._programs._job import Job
+
+
+def _find_library(kind: type) -> _libraries.Library | None:
+    packages = {str(base.__module__).partition(".")[0] for base in kind.__mro__}
+    if "torch" in packages and issubclass(kind, sys.modules["torch"].Tensor):
+        from ._torch._library import Torch
+
+        return Torch()
+    if "cupy" in packages:
+        from ._cupy import CuPy
+
+        return CuPy()
+    if "numba" in packages and "numba.cuda" in sys.modules:
+        from ._numba import Numba
+
+        return Numba()
+    if packages & {"jax", "jaxlib"}:
+        from ._jax import JAX
+
+        return JAX()
+    return None
+
+
+def _run_on_ranks(comm: Any, make_job: Callable[[], Job]) -> Any:
+    from ._mpi import einsum_on_ranks
+
+    return einsum_on_ranks(comm, make_job)
+
+
+def install() -> None:
+    _libraries.FINDERS.append(_find_library)
+    _einsum.run_on_ranks = _run_on_ranks

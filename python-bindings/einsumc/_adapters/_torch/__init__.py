@@ -1,0 +1,1 @@
+"""PyTorch's tensors, allocator, autograd and tracers."""

@@ -1,0 +1,97 @@
+"""Reads PyTorch's tensors, and tells which of its features are watching them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from ... import _native
+from ..._arrays import _libraries, _memory, _types
+from ..._arrays._specs import Dynamic
+from ..._native import View
+
+_KEYS = torch._C.DispatchKey
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+_has_key = torch._C._dispatch_tls_is_dispatch_key_included
+_is_jit_tracing = torch._C._is_tracing
+is_batch = torch._C._functorch.is_legacy_batchedtensor
+
+
+def dtype_of(type: str) -> Any:
+    return getattr(torch, _types.LONG_NAMES[type])
+
+
+def _is_watched() -> bool:
+    """Whether a tracer or a dispatch mode is at work.
+
+    It would see the allocation of a result, and miss the kernel that fills it.
+    """
+    return bool(_dispatch_modes() or _is_jit_tracing() or _has_key(_KEYS.PreDispatch))
+
+
+def is_intercepted(tensor: Any) -> bool:
+    """Whether PyTorch must see what is done to `tensor`, which may have no memory."""
+    keys = torch._C._dispatch_keys(tensor)
+    is_wrapper = keys.has(_KEYS.Python) or keys.has(_KEYS.Functionalize)
+    return is_wrapper or tensor.is_meta or _is_watched()
+
+
+def is_transformed(tensor: Any) -> bool:
+    """Whether forward mode, or a transform such as torch.func.grad, is at work."""
+    if torch._C._are_functorch_transforms_active():
+        transforms = torch._C._functorch.get_interpreter_stack()
+        return any(t.key().name != "Functionalize" for t in transforms)
+    return (
+        forward_ad._current_level >= 0
+        and forward_ad.unpack_dual(tensor).tangent is not None
+    )
+
+
+def needs_gradient(tensor: Any) -> bool:
+    return (tensor.requires_grad and torch.is_grad_enabled()) or is_transformed(tensor)
+
+
+def flags(tensor: Any) -> int:
+    """A wrapper needs no flag: it has a type of its own, or no memory to read."""
+    is_tracked = needs_gradient(tensor) or _is_watched()
+    return int(tensor.is_conj() + 2 * tensor.is_neg() + 4 * is_tracked)
+
+
+def shape_of(tensor: Any) -> tuple[int | Dynamic, ...]:
+    """A tracer's extents are not plain integers, and may change at each run."""
+    return tuple(n if type(n) is int else Dynamic() for n in tensor.shape)
+
+
+def describe(tensor: Any) -> View:
+    """Reads a tensor where PyTorch has no C exchange API, as before 2.10."""
+    device, stream = None, 0
+    if tensor.is_cuda:
+        device = _native.open_gpu(tensor.device.index)
+        stream = torch.cuda.current_stream(tensor.device).cuda_stream
+    address, type = tensor.data_ptr(), _types.parse_type(tensor.dtype)
+    return View(address, type, tensor.shape, tensor.stride(), device, stream, tensor)
+
+
+def _to_tensor(name: str, array: Any) -> Any:
+    """Copies another library's array, since autograd could not see it change."""
+    if isinstance(array, torch.Tensor):
+        return array
+    view = _libraries.read(name, array).view
+    if not view.on_host:
+        return torch.as_tensor(array).clone()
+    elements = _memory.as_numpy(view).copy()
+    if view.type != "bf16":
+        return torch.from_numpy(elements)
+    return torch.from_numpy(elements.view("int16")).view(torch.bfloat16)
+
+
+def to_tensors(what: str, arrays: Sequence[Any]) -> list[Any]:
+    tensors = [_to_tensor(f"{what} {i}", x) for i, x in enumerate(arrays)]
+    # A first operand that was a number must not pull the result to the host.
+    given = next(x for x in arrays if isinstance(x, torch.Tensor))
+    if tensors[0] is not arrays[0]:
+        tensors[0] = tensors[0].to(given.device)
+    return tensors

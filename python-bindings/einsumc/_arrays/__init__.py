@@ -1,0 +1,1 @@
+"""Describes arrays and types, and reads any library's arrays."""

@@ -1,0 +1,1 @@
+"""Compiles programs, caches them and runs them."""

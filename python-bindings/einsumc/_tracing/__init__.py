@@ -1,0 +1,1 @@
+"""Traces functions of arrays into MLIR, for `jit`."""

@@ -1,0 +1,290 @@
+"""NumPy's functions, for use under `jit`. Elsewhere each call is one program."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._arrays import _types
+from .._arrays._layout import Axis
+from . import _ops, _shapes, _trace
+from ._jit import Jitted
+from ._trace import Tracer, as_array, as_numpy, lift
+
+__all__ = [
+    "abs", "broadcast_to", "ceil", "clip", "conj", "cos", "erf", "exp", "exp2",
+    "expm1", "floor", "imag", "log", "log10", "log1p", "log2", "logsumexp", "matmul",
+    "max", "maximum", "mean", "min", "minimum", "prod", "real", "reshape", "rsqrt",
+    "sigmoid", "sin", "sliding_window_view", "softmax", "sqrt", "square", "std", "sum",
+    "tan", "tanh", "var", "where",
+]  # fmt: skip
+
+
+def _traceable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` sees its arrays as NumPy's, and its result is always a new array."""
+
+    def plain(x: Any) -> Any:
+        is_foreign = isinstance(x, Tracer) and type(x) is not Tracer
+        return as_numpy(x) if is_foreign else x
+
+    @functools.wraps(function)
+    def traced(*args: Any, **keywords: Any) -> Any:
+        result = function(
+            *map(plain, args), **{k: plain(keywords[k]) for k in keywords}
+        )
+        return _trace.new_like([*args, *keywords.values()], as_array(result))
+
+    jitted = Jitted(traced)
+
+    @functools.wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        return jitted(*args, **keywords)
+
+    return call
+
+
+def _apply(name: str, *operands: Any) -> Tracer:
+    return Tracer(_ops.apply(name, *map(lift, operands)))
+
+
+def _unary(name: str, meaning: str, function: str = "") -> Callable[..., Any]:
+    def unary(x: Any) -> Any:
+        return _apply(function or name, x)
+
+    unary.__name__ = unary.__qualname__ = name
+    unary.__doc__ = f"{meaning} of each element."
+    return _traceable(unary)
+
+
+abs = _unary("abs", "The magnitude", "absolute")
+ceil = _unary("ceil", "The least integer that is not below the value")
+conj = _unary("conj", "The complex conjugate", "conjugate")
+cos = _unary("cos", "The cosine")
+erf = _unary("erf", "The error function")
+exp = _unary("exp", "The exponential")
+exp2 = _unary("exp2", "Two to the power")
+expm1 = _unary("expm1", "The exponential, less one,")
+floor = _unary("floor", "The greatest integer that is not above the value")
+imag = _unary("imag", "The imaginary part")
+log = _unary("log", "The natural logarithm")
+log10 = _unary("log10", "The logarithm to base ten")
+log1p = _unary("log1p", "The natural logarithm of one plus the value")
+log2 = _unary("log2", "The logarithm to base two")
+real = _unary("real", "The real part")
+rsqrt = _unary("rsqrt", "The reciprocal of the square root")
+sin = _unary("sin", "The sine")
+sqrt = _unary("sqrt", "The square root")
+tan = _unary("tan", "The tangent")
+tanh = _unary("tanh", "The hyperbolic tangent")
+
+
+@_traceable
+def square(x: Any) -> Any:
+    """The square of each element."""
+    return _apply("square", x)
+
+
+@_traceable
+def sigmoid(x: Any) -> Any:
+    """`1 / (1 + exp(-x))` for each element."""
+    return 1 / (1 + 1 / exp(x)) if _is_integer(x) else 1 / (1 + exp(-as_numpy(x)))
+
+
+def _is_integer(x: Any) -> bool:
+    return _types.kind_of(as_array(x).type) not in "fc"
+
+
+@_traceable
+def maximum(a: Any, b: Any) -> Any:
+    """The greater of each pair of elements, or NaN if either is."""
+    return _apply("maximum", a, b)
+
+
+@_traceable
+def minimum(a: Any, b: Any) -> Any:
+    """The lesser of each pair of elements, or NaN if either is."""
+    return _apply("minimum", a, b)
+
+
+@_traceable
+def clip(x: Any, min: Any = None, max: Any = None) -> Any:
+    """Limits each element to the bounds that are not None."""
+    x = as_numpy(x)
+    # A Python integer beyond the range of the type may still be a harmless bound.
+    if isinstance(min, int) and min < 0 and not _ops.fits(min, x.value.type):
+        min = None
+    if isinstance(max, int) and max > 0 and not _ops.fits(max, x.value.type):
+        max = None
+    bounds = [lift(bound) for bound in (min, max) if bound is not None]
+    type = _ops.common_type([x.value, *bounds])
+    for name, bound in [("maximum", min), ("minimum", max)]:
+        if bound is not None:
+            x = Tracer(_ops.apply_in(type, name, x.value, lift(bound)))
+    return x
+
+
+@_traceable
+def where(condition: Any, x: Any, y: Any) -> Any:
+    """The element of `x` where `condition` holds, and else that of `y`."""
+    return Tracer(_ops.where(lift(condition), lift(x), lift(y)))
+
+
+@_traceable
+def matmul(a: Any, b: Any) -> Any:
+    """`a @ b`."""
+    return as_numpy(a) @ as_numpy(b)
+
+
+@_traceable
+def sum(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: None = None,
+    keepdims: bool = False,
+) -> Any:
+    """The sum over one axis, several, or all."""
+    return as_numpy(x).sum(axis, dtype, out, keepdims)
+
+
+@_traceable
+def prod(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: None = None,
+    keepdims: bool = False,
+) -> Any:
+    """The product over one axis, several, or all."""
+    return as_numpy(x).prod(axis, dtype, out, keepdims)
+
+
+@_traceable
+def max(
+    x: Any,
+    axis: Axis = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+) -> Any:
+    """The maximum over one axis, several, or all."""
+    return as_numpy(x).max(axis, out, keepdims, initial)
+
+
+@_traceable
+def min(
+    x: Any,
+    axis: Axis = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+) -> Any:
+    """The minimum over one axis, several, or all."""
+    return as_numpy(x).min(axis, out, keepdims, initial)
+
+
+@_traceable
+def mean(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: None = None,
+    keepdims: bool = False,
+) -> Any:
+    """The mean over one axis, several, or all."""
+    return as_numpy(x).mean(axis, dtype, out, keepdims)
+
+
+@_traceable
+def var(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Any:
+    """The variance, from the squares about the mean."""
+    return as_numpy(x).var(axis, dtype, out, ddof, keepdims)
+
+
+@_traceable
+def std(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Any:
+    """The square root of `var`."""
+    return as_numpy(x).std(axis, dtype, out, ddof, keepdims)
+
+
+def _widen(x: Any) -> tuple[Any, str]:
+    """Gives `x` in the type to compute in, and the type of the result."""
+    type = "f64" if _is_integer(x) else as_array(x).type
+    return as_numpy(x).astype(_types.accumulator_of(type)), type
+
+
+@_traceable
+def logsumexp(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    """`log(sum(exp(x)))` with no overflow. Infinite terms give no NaN."""
+    x, type = _widen(x)
+    peak = max(x, axis, keepdims=True, initial=-math.inf)
+    peak = where(abs(peak) == math.inf, 0, peak)
+    total = sum(exp(x - peak), axis, keepdims=keepdims)
+    return (log(total) + peak.reshape(total.shape)).astype(type)
+
+
+@_traceable
+def softmax(x: Any, axis: Axis = -1) -> Any:
+    """`exp(x) / sum(exp(x), axis)` with no overflow."""
+    x, type = _widen(x)
+    weights = exp(x - max(x, axis, keepdims=True, initial=-math.inf))
+    return (weights / sum(weights, axis, keepdims=True)).astype(type)
+
+
+@_traceable
+def reshape(x: Any, shape: Any) -> Any:
+    """The same elements, in row-major order, in another shape."""
+    return as_numpy(x).reshape(shape)
+
+
+@_traceable
+def broadcast_to(x: Any, shape: Any) -> Any:
+    """Repeats `x` along its missing axes and those of extent 1."""
+    x, shape = as_array(x), _shapes.to_shape(shape)
+    is_negative = any(isinstance(extent, int) and extent < 0 for extent in shape)
+    if is_negative or _shapes.broadcast_shapes([shape, x.shape]) != shape:
+        raise ValueError(f"the shape {x.shape} does not broadcast to {shape}")
+    return Tracer(_ops.reindex(x, _shapes.broadcast_indices(x.shape, shape), shape))
+
+
+@_traceable
+def sliding_window_view(x: Any, window_shape: Any, axis: Axis = None) -> Any:
+    """Every window of `x`, as in `numpy.lib.stride_tricks`. Under `jit`, no copy."""
+    x, windows = as_array(x), _shapes.to_shape(window_shape)
+    axes = range(len(x.shape)) if axis is None else axis
+    axes = np.lib.array_utils.normalize_axis_tuple(
+        axes, len(x.shape), allow_duplicate=True
+    )
+    if len(axes) != len(windows):
+        raise ValueError(
+            f"window_shape has {len(windows)} extents for {len(axes)} axes"
+        )
+    shape, indices = list(x.shape), [f"d{i}" for i in range(len(x.shape))]
+    for i, window in zip(axes, windows):
+        extent = shape[i]
+        if not isinstance(extent, int) or not isinstance(window, int):
+            raise TypeError("jit cannot slide a window along a run-time extent")
+        if not 1 <= window <= extent:
+            raise ValueError(f"a window of {window} does not fit an axis of {extent}")
+        indices[i] += f" + d{len(shape)}"
+        shape[i] = extent - window + 1
+        shape.append(window)
+    return Tracer(_ops.reindex(x, indices, tuple(shape)))

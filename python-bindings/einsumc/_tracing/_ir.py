@@ -1,0 +1,325 @@
+"""Writes the MLIR text of a traced function: what a user of .mlir files writes."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import _types
+from .._arrays._specs import Dynamic, Tensor
+from .._programs import _callers
+
+
+@dataclasses.dataclass(frozen=True)
+class RunTimeExtent(Dynamic):
+    """An extent of a traced array that only a call knows."""
+
+    #: The SSA value that holds it.
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        pass
+
+    def __repr__(self) -> str:
+        return "?"
+
+
+Extent = int | RunTimeExtent
+Shape = tuple[Extent, ...]
+
+
+class Value(NamedTuple):
+    """A tensor of the IR."""
+
+    name: str
+    type: str
+    shape: Shape
+    #: Whether it stands for a Python number, and so takes its partner's type.
+    is_weak: bool = False
+
+    @property
+    def spelled(self) -> str:
+        return tensor_type(self.type, self.shape)
+
+
+def element_type(type: str) -> str:
+    special = {"bool": "i1", "c64": "complex<f32>", "c128": "complex<f64>"}
+    return special.get(type, type.replace("u", "ui"))
+
+
+def tensor_type(type: str, shape: Sequence[int | Dynamic]) -> str:
+    extents = "".join(f"{n}x" if isinstance(n, int) else "?x" for n in shape)
+    return f"tensor<{extents}{element_type(type)}>"
+
+
+def real_type(type: str) -> str:
+    return {"c64": "f32", "c128": "f64"}.get(type, type)
+
+
+def signless_type(type: str) -> str:
+    return type.replace("u", "i")
+
+
+def _quote(text: str) -> str:
+    """A string of the IR. Bytes that are not plain ASCII are escaped."""
+    data = text.encode(errors="replace")
+    plain = (
+        chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in data
+    )
+    return '"' + "".join(plain) + '"'
+
+
+def _float_bits(value: float, type: str) -> str:
+    """A literal that is exact, and that can be infinite."""
+    with np.errstate(over="ignore"):
+        rounded = np.array(value, _types.to_numpy("f32" if type == "bf16" else type))
+    bits = int(rounded.view(f"u{rounded.itemsize}"))
+    if type == "bf16":
+        bits = 0x7FC0 if math.isnan(value) else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return f"0x{bits:X} : {type}"
+
+
+def constant_op(value: _types.Number, type: str) -> str:
+    """The scalar op that gives `value` in a signless type."""
+    kind = _types.kind_of(type)
+    if kind == "b":
+        return f"arith.constant {'true' if value else 'false'}"
+    if kind == "i":
+        return (
+            f"arith.constant {int(value.real) % 256 ** _types.size_of(type)} : {type}"
+        )
+    if kind == "f":
+        return f"arith.constant {_float_bits(value.real, type)}"
+    parts = (_float_bits(part, real_type(type)) for part in (value.real, value.imag))
+    return f"complex.constant [{', '.join(parts)}] : {element_type(type)}"
+
+
+def _location() -> str:
+    frame = sys._getframe()
+    while frame.f_back and not _callers.is_users(frame.f_globals):
+        frame = frame.f_back
+    file = os.path.basename(frame.f_code.co_filename)
+    return f"loc({_quote(file)}:{frame.f_lineno or 0}:1)"
+
+
+def _name_attribute(name: str) -> list[str]:
+    return [f'einsum.name = "{name}"'] if name.isascii() and name.isidentifier() else []
+
+
+def _attributes(name: str, tensor: Tensor) -> str:
+    fields = _name_attribute(name)
+    if tensor.strides:
+        strides = ", ".join("?" if s is None else str(s) for s in tensor.strides)
+        fields.append(f"einsum.strides = strided<[{strides}]>")
+    if tensor.alignment:
+        fields.append(f"einsum.align = {tensor.alignment}")
+    hints = [
+        ", ".join(f"{k} = {v}" for k, v in vars(extent).items() if v is not None)
+        for extent in tensor.shape
+        if isinstance(extent, Dynamic)
+    ]
+    if hints:
+        listed = ", ".join(f"#einsum.hint<{hint}>" for hint in hints)
+        fields.append(f"einsum.hints = [{listed}]")
+    return "{" + ", ".join(fields) + "}"
+
+
+def _declaration(name: str, argument: Tensor | str) -> str:
+    if isinstance(argument, str):
+        return f"{element_type(argument)} {{{''.join(_name_attribute(name))}}}"
+    return f"{tensor_type(argument.type, argument.shape)} {_attributes(name, argument)}"
+
+
+#: Each takes a call's scalars, and raises if the trace is wrong for them. The same
+#: check in another trace of the function has the same key.
+Checks = dict[tuple[str, int], Callable[[Sequence[Any]], None]]
+
+
+class Builder:
+    """One function. Each op has the location of the user's line that made it."""
+
+    def __init__(self) -> None:
+        #: Each one's name, and its tensor or the type of a scalar.
+        self._arguments: list[tuple[str, Tensor | str]] = []
+        self._lines: list[str] = []
+        #: The argument and the axis of each run-time extent.
+        self._origins: dict[Extent, tuple[int, int]] = {}
+        #: What stands for each run-time extent in the shapes that the function sees.
+        self.traced_extents: dict[RunTimeExtent, Any] = {}
+        #: The settings of other libraries that the trace depends on, by their getters.
+        self.settings: dict[Callable[[], object], object] = {}
+        self.checks: Checks = {}
+
+    def add_check(self, check: Callable[[Sequence[Any]], None]) -> None:
+        self.checks[_location(), len(self.checks)] = check
+
+    def emit(self, op: str) -> str:
+        name = f"%{len(self._lines)}"
+        self._lines.append(f"  {name} = {op} {_location()}")
+        return name
+
+    def _argument(self, name: str, argument: Tensor | str) -> str:
+        self._arguments.append((name, argument))
+        return f"%arg{len(self._arguments) - 1}"
+
+    def tensor_argument(self, name: str, tensor: Tensor) -> Value:
+        spelled = tensor_type(tensor.type, tensor.shape)
+        argument = self._argument(name, tensor)
+
+        def extent(axis: int, size: int | Dynamic) -> Extent:
+            if isinstance(size, int):
+                return size
+            index = self.emit(f"arith.constant {axis} : index")
+            return RunTimeExtent(
+                name=self.emit(f"tensor.dim {argument}, {index} : {spelled}")
+            )
+
+        shape = tuple(extent(*pair) for pair in enumerate(tensor.shape))
+        for axis, size in enumerate(shape):
+            self._origins[size] = len(self._arguments) - 1, axis
+        return Value(argument, tensor.type, shape)
+
+    def require_elements(self, extent: RunTimeExtent) -> None:
+        """Makes the kernel refuse a call in which `extent` is 0."""
+        number, axis = self._origins[extent]
+        name, tensor = self._arguments[number]
+        assert isinstance(tensor, Tensor)
+        shape = list(tensor.shape)
+        assert isinstance(hint := shape[axis], Dynamic)
+        shape[axis] = dataclasses.replace(hint, min=hint.min or 1)
+        self._arguments[number] = name, tensor._replace(shape=tuple(shape))
+
+    def scalar_argument(self, name: str, type: str) -> Value:
+        return self._wrap(self._argument(name, type), type)._replace(is_weak=True)
+
+    def finish(self, name: str, results: Sequence[Value], alignment: int) -> str:
+        attribute = f" {{einsum.align = {alignment}}}" if alignment else ""
+        types = ", ".join(result.spelled for result in results)
+        arguments = ", ".join(
+            f"%arg{number}: {_declaration(*argument)}"
+            for number, argument in enumerate(self._arguments)
+        )
+        return "\n".join(
+            [
+                f"func.func @{_quote(name)}({arguments})",
+                f"    -> ({', '.join(r.spelled + attribute for r in results)}) {{",
+                *self._lines,
+                f"  return {', '.join(result.name for result in results)} : {types}",
+                "}\n",
+            ]
+        )
+
+    def _wrap(self, scalar: str, type: str) -> Value:
+        op = f"tensor.from_elements {scalar} : {tensor_type(type, ())}"
+        return Value(self.emit(op), type, ())
+
+    def constant(self, value: _types.Number, type: str) -> Value:
+        signless = signless_type(type)
+        scalar = self.emit(constant_op(value, signless))
+        return self.cast(self._wrap(scalar, signless), type)
+
+    def extent(self, extent: RunTimeExtent) -> Value:
+        op = f"arith.index_cast {extent.name} : index to i64"
+        return self._wrap(self.emit(op), "i64")._replace(is_weak=True)
+
+    def cast(self, value: Value, type: str) -> Value:
+        if value.type == type:
+            return value
+        to = tensor_type(type, value.shape)
+        name = self.emit(f"einsum.cast {value.name} : {value.spelled} to {to}")
+        return Value(name, type, value.shape)
+
+    def contract(
+        self,
+        subscripts: str,
+        operands: Sequence[Value],
+        type: str,
+        shape: Shape,
+        attributes: str = "",
+    ) -> Value:
+        names = ", ".join(operand.name for operand in operands)
+        types = ", ".join(operand.spelled for operand in operands)
+        op = (
+            f"einsum.contract {_quote(subscripts)} ({names}) {attributes}"
+            f": ({types}) -> {tensor_type(type, shape)}"
+        )
+        return Value(self.emit(op), type, shape)
+
+    def generic(
+        self,
+        inputs: Sequence[tuple[Value, Sequence[str]]],
+        type: str,
+        shape: Shape,
+        body: Sequence[str],
+        reductions: int = 0,
+        identity: _types.Number = 0,
+    ) -> Value:
+        """A linalg.generic whose loops are d0, d1...: the result's, then the reduced.
+
+        Each input comes with its indices. In `body` the inputs are %x0, %x1...,
+        the running value is %sum, op i gives %t<i>, and the last op is the result.
+        With no op, it is the first input. Unsigned types are signless there.
+        """
+        signless = signless_type(type)
+        result, element = tensor_type(signless, shape), element_type(signless)
+        sizes = ", ".join(n.name for n in shape if isinstance(n, RunTimeExtent))
+        start = self.emit(f"tensor.empty({sizes}) : {result}")
+        if reductions:
+            value = self.emit(constant_op(identity, signless))
+            start = self.emit(
+                f"linalg.fill ins({value} : {element}) outs({start} : {result}) "
+                f"-> {result}"
+            )
+
+        values = [self.cast(value, signless_type(value.type)) for value, _ in inputs]
+        loops = [f"d{loop}" for loop in range(len(shape) + reductions)]
+        maps = ", ".join(
+            f"affine_map<({', '.join(loops)}) -> ({', '.join(indices)})>"
+            for indices in [*(indices for _, indices in inputs), loops[: len(shape)]]
+        )
+        kinds = ", ".join(['"parallel"'] * len(shape) + ['"reduction"'] * reductions)
+        names = ", ".join(value.name for value in values)
+        types = ", ".join(value.spelled for value in values)
+        scalars = [f"%x{i}: {element_type(v.type)}" for i, v in enumerate(values)]
+        lines = [
+            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}",
+            f"      ins({names} : {types}) outs({start} : {result}) {{",
+            f"  ^bb0({', '.join(scalars)}, %sum: {element}):",
+            *(f"    %t{i} = {op} {_location()}" for i, op in enumerate(body)),
+            f"    linalg.yield {f'%t{len(body) - 1}' if body else '%x0'} : {element}",
+            f"  }} -> {result}",
+        ]
+        return self.cast(Value(self.emit("\n".join(lines)), signless, shape), type)
+
+    def extract_slice(self, value: Value, ranges: Sequence[range | None]) -> Value:
+        """Takes a range of each axis, or for None all of it."""
+        shape = tuple(n if r is None else len(r) for n, r in zip(value.shape, ranges))
+        sizes = ", ".join(str(n) if isinstance(n, int) else n.name for n in shape)
+        starts = [r.start if r else 0 for r in ranges]
+        steps = [r.step if r and len(r) > 1 else 1 for r in ranges]
+        op = (
+            f"tensor.extract_slice {value.name}{starts}[{sizes}]{steps} "
+            f": {value.spelled} to {tensor_type(value.type, shape)}"
+        )
+        return Value(self.emit(op), value.type, shape)
+
+    def collapse(self, value: Value, groups: list[list[int]], shape: Shape) -> Value:
+        op = (
+            f"tensor.collapse_shape {value.name} {groups} : {value.spelled} "
+            f"into {tensor_type(value.type, shape)}"
+        )
+        return Value(self.emit(op), value.type, shape)
+
+    def expand(self, value: Value, groups: list[list[int]], shape: Shape) -> Value:
+        sizes = ", ".join(str(n) if isinstance(n, int) else n.name for n in shape)
+        op = (
+            f"tensor.expand_shape {value.name} {groups} output_shape [{sizes}] "
+            f": {value.spelled} into {tensor_type(value.type, shape)}"
+        )
+        return Value(self.emit(op), value.type, shape)
