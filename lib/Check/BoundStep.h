@@ -3,8 +3,8 @@
 #ifndef EINSUM_LIB_CHECK_BOUNDSTEP_H
 #define EINSUM_LIB_CHECK_BOUNDSTEP_H
 
-#include "einsum/Check/Array.h"
 #include "einsum/Plan/Step.h"
+#include "einsum/Reference/Array.h"
 
 namespace einsum::check {
 

@@ -10,18 +10,6 @@
 namespace einsum::check {
 
 using Kind = plan::ScalarOp::Kind;
-using Precision = plan::Step::Precision;
-
-double roundingError(double terms, ElementType type) {
-  // Halves are summed in f32.
-  return 8 * std::min(unitRoundoff(type), 0x1p-24) * std::sqrt(terms);
-}
-
-double factorError(ElementType type, Precision precision) {
-  if (precisionOf(type) != 24 || precision == Precision::IEEE)
-    return 0;
-  return precision == Precision::TF32 ? 0x1p-8 : 0x1p-19;
-}
 
 /// Visits each step, those inside chains too.
 static Status forEachStep(const plan::Function &function,

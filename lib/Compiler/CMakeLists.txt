@@ -1,4 +1,5 @@
 einsum_add_library(EinsumSpelling LLVM SOURCES Spelling.cpp LINK EinsumSchedule)
+einsum_add_library(EinsumInputFiles LLVM SOURCES InputFiles.cpp LINK EinsumPlan)
 einsum_add_library(EinsumOutputFiles LLVM SOURCES Generated.cpp OutputFiles.cpp)
 
 einsum_add_library(EinsumPipelines IR
@@ -9,8 +10,8 @@ einsum_add_library(EinsumCompiler IR
   SOURCES CommandLine.cpp Compiler.cpp Explain.cpp Inference.cpp Forming.cpp Kernels.cpp
           ReadSource.cpp Session.cpp Tools.cpp Variants.cpp
           Version.cpp Tune.cpp TuningFile.cpp
-  LINK EinsumCheck EinsumDialects EinsumOutputFiles EinsumPipelines EinsumSource
-       EinsumTargetC EinsumTargetPlan EinsumTargetPTX MLIRParser)
+  LINK EinsumCheck EinsumDialects EinsumInputFiles EinsumOutputFiles EinsumPipelines
+       EinsumSource EinsumTargetC EinsumTargetPlan EinsumTargetPTX MLIRParser)
 
 # The version ends in the linker's hash of the binary, so that a cache never
 # serves one build the code of another.

@@ -1,4 +1,4 @@
-#include "einsum/Check/Files.h"
+#include "einsum/Compiler/InputFiles.h"
 #include "einsum/Compiler/Tuning.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -31,7 +31,7 @@ static bool fromJSON(const json::Value &value, Tuning::Winner &winner,
 } // namespace einsum
 
 Outcome<Tuning> Tuning::read(const std::string &path) {
-  plan::Result<json::Value> contents = check::readJSONFile(path, tuningVersion);
+  plan::Result<json::Value> contents = readJSONFile(path, tuningVersion);
   if (!contents.ok())
     return CompileError{CompileError::Kind::Environment,
                         contents.status().message()};

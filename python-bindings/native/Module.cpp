@@ -1,9 +1,9 @@
 // The module's entry point, its errors, and the command-line programs.
 
 #include "Bindings.h"
-#include "RunMain.h"
 #include "einsum/Compiler/CommandLine.h"
 #include "einsum/Compiler/Spelling.h"
+#include "einsum/Drivers/Drivers.h"
 #include "einsum/Registration/Passes.h"
 
 namespace einsum::python {

@@ -1,8 +1,8 @@
 // The checker itself: its arithmetic, and kernels with known counts and faults.
 
 #include "einsum/Check/Profile.h"
-#include "einsum/Check/Reference.h"
 #include "einsum/Check/WholeRun.h"
+#include "einsum/Reference/Contraction.h"
 
 #include <gtest/gtest.h>
 

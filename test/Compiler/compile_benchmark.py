@@ -35,7 +35,7 @@ def report(name, figures):
 
 
 def measure_tccg(build_dir):
-    suite = json.loads((ROOT / "tools/einsum-bench/suites/tccg.json").read_text())
+    suite = json.loads((ROOT / "benchmarks/suites/tccg.json").read_text())
     figures = []
     for case in suite["cases"]:
         shapes = ",".join("x".join(map(str, shape)) for shape in case["shapes"])

@@ -27,10 +27,10 @@ einsum_add_fuzzer(Spelling
   SOURCES Compiler/Spelling.cpp Layout/Layout.cpp Schedule/Schedule.cpp
   LINK EinsumPlan EinsumSchedule)
 einsum_add_fuzzer(Source SOURCES Registration/Source.cpp LINK EinsumSource)
-einsum_add_fuzzer(Npy SOURCES Check/Array.cpp Check/Npy.cpp LINK EinsumCheck)
+einsum_add_fuzzer(Npy SOURCES Reference/Array.cpp Reference/Npy.cpp LINK EinsumReference)
 einsum_add_fuzzer(Tuning
-  SOURCES Check/Files.cpp Compiler/TuningFile.cpp Layout/*.cpp Schedule/Instruction.cpp
-          Schedule/Mapping.cpp Schedule/Problem.cpp Schedule/Schedule.cpp
+  SOURCES Compiler/InputFiles.cpp Compiler/TuningFile.cpp Layout/*.cpp
+          Schedule/Instruction.cpp Schedule/Mapping.cpp Schedule/Problem.cpp Schedule/Schedule.cpp
   LINK EinsumPlan EinsumSchedule)
 foreach(name IN ITEMS subscripts spelling source npy tuning)
   einsum_use_llvm(einsum-fuzz-${name})

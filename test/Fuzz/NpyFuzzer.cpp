@@ -2,7 +2,7 @@
 
 #include "Harness.h"
 
-#include "einsum/Check/Array.h"
+#include "einsum/Reference/Array.h"
 
 using namespace einsum::check;
 

@@ -31,7 +31,7 @@ def bytes_of(name, itemsize):
 
 
 def test_the_benchmark_suite_is_what_the_examples_trace_to():
-    tool = runpy.run_path(str(ROOT / "tools/einsum-bench/trace_examples.py"))
+    tool = runpy.run_path(str(ROOT / "benchmarks/trace_examples.py"))
     folder = tool["SUITES"]
     paths = [folder / "fusion.json", *folder.glob("fusion/*")]
     stored = {str(path.relative_to(folder)): path.read_text() for path in paths}

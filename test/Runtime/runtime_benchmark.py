@@ -14,7 +14,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 INCLUDE = HERE.parent.parent / "include"
-BENCH = HERE.parent.parent / "tools/einsum-bench"
+BENCH = HERE.parent.parent / "benchmarks"
 EXTENT = 64
 LOOP_LIMIT = 1.15
 

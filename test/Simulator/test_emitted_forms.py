@@ -18,7 +18,7 @@ TYPES = ["f16", "bf16", "f32 --precision tf32", "f64", *BYTES]
 SQUARE = "--shapes 2048x2048,2048x2048"
 SMALL = "--shapes 256x256,256x256"
 WGMMA = "--target sm_90a --schedule 'wgmma.{} axes=m64:0,n64:1,k64:2'"
-TCCG = ROOT / "tools" / "einsum-bench" / "suites" / "tccg.json"
+TCCG = ROOT / "benchmarks" / "suites" / "tccg.json"
 QUICK = [
     *(f"ij,kj->ik {SQUARE} --dtype {name} --target {EVERY_KIND}" for name in TYPES),
     *(

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parents[1] / "tools/einsum-bench"))
+sys.path.append(str(HERE.parents[1] / "benchmarks"))
 
 
 class EinsumRun:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.append(str(ROOT / "tools/einsum-kit"))
+sys.path.append(str(ROOT / "kit"))
 
 from einsum_kit.forms import all_forms  # noqa: E402
 from einsum_kit.verdict import Verdict  # noqa: E402
@@ -33,7 +33,7 @@ class Kit:
     def __init__(self, folder, build_dir, driver):
         self.folder, self.driver = folder / "a kit", driver
         self.results = folder / "results"
-        runpy.run_path(ROOT / "tools/einsum-kit/pack.py")["lay_out"](self.folder)
+        runpy.run_path(ROOT / "kit/pack.py")["lay_out"](self.folder)
         (self.folder / "bin/einsum-run").unlink()
         for name in ("bin/einsum-run", "python"):
             (self.folder / name).symlink_to(build_dir / name)

@@ -141,7 +141,7 @@ def test_odd_tiles_move_as_flat_runs(einsum_run, tmp_path):
     assert "cp.async.cg" not in run(einsum_run, tmp_path, *case, schedule)
 
 
-CHAIN = Path(__file__).parents[2] / "tools/einsum-kit/functions/chain.mlir"
+CHAIN = Path(__file__).parents[2] / "kit/functions/chain.mlir"
 MMA = "mma.m16n8k16.f16 axes="
 FIRST = MMA + "m64:0,n32:1,k32:2 m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2,c3 warps=a4,a5"
 SECOND = MMA + "n32:1,m64:0,k32:2 m=b0,b1,b2,b3 n=a0,a1,a2 k=c0,c1,c2,c3"

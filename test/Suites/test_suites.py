@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).resolve().parent
-SUITES = HERE.parent.parent / "tools/einsum-bench/suites"
+SUITES = HERE.parent.parent / "benchmarks/suites"
 TARGETS = ("sm_80", "sm_90a")
 TYPES = {"tccg": ("f64", "f32", "bf16"), "transposes": ("f32",), "workloads": (None,)}
 #: The figures that every TCCG contraction and every transposition must meet.

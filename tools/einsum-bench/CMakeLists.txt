@@ -1,13 +1,3 @@
-# The build folder, an installed prefix and the GPU kit share one layout: the
-# launcher in bin, and the package and the suites in share/einsumc.
-file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
-     einsum_bench/*.py suites/*.json suites/fusion/*.mlir)
-foreach(file IN LISTS files)
-  configure_file(${file} "${PROJECT_BINARY_DIR}/share/einsumc/${file}" COPYONLY)
-endforeach()
+# The launcher's package and suites are in the folder `benchmarks`.
 configure_file(einsum-bench "${PROJECT_BINARY_DIR}/bin/einsum-bench" COPYONLY)
-
 install(PROGRAMS einsum-bench TYPE BIN)
-install(DIRECTORY einsum_bench suites
-        DESTINATION "${CMAKE_INSTALL_BINDIR}/../share/einsumc"
-        PATTERN __pycache__ EXCLUDE)

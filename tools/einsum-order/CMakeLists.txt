@@ -1,3 +1,1 @@
-einsum_add_tool(einsum-order
-  SOURCES einsum-order.cpp
-  LINK EinsumCheck EinsumOrder EinsumOutputFiles EinsumSpelling)
+einsum_add_tool(einsum-order SOURCES einsum-order.cpp LINK EinsumOrderMain)

@@ -1,29 +1,2 @@
-einsum_add_library(EinsumInterpreter IR
-  SOURCES Expected.cpp Interpreter.cpp
-  LINK EinsumCheck EinsumDialects EinsumSource MLIRParser)
-
-einsum_add_library(EinsumRun LLVM
-  SOURCES
-    Adjust.cpp
-    Arguments.cpp
-    Assemble.cpp
-    Machine.cpp
-    Outputs.cpp
-    Report.cpp
-    RunMain.cpp
-    Runner.cpp
-    Suite.cpp
-    Targets.cpp
-    Watchdog.cpp
-  LINK
-    EinsumCompiler
-    EinsumInterpreter
-)
-target_include_directories(EinsumRun INTERFACE
-  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>")
-target_compile_definitions(EinsumRun PRIVATE
-  "EINSUM_LIBDIR=\"${CMAKE_INSTALL_LIBDIR}\"")
-target_compile_options(EinsumRun PRIVATE $<$<CONFIG:Release>:-O1>)
-
 einsum_add_tool(einsum-run SOURCES einsum-run.cpp LINK EinsumRun)
 add_dependencies(einsum-run einsum_sim)

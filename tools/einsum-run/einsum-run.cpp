@@ -1,5 +1,3 @@
-// Compiles contractions, runs them, and checks, times or counts them.
-
-#include "RunMain.h"
+#include "einsum/Drivers/Drivers.h"
 
 int main(int argc, char **argv) { return einsum::einsumRunMain(argc, argv); }

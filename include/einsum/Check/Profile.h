@@ -6,8 +6,8 @@
 #ifndef EINSUM_CHECK_PROFILE_H
 #define EINSUM_CHECK_PROFILE_H
 
-#include "einsum/Check/Number.h"
 #include "einsum/Check/Simulator.h"
+#include "einsum/Reference/Number.h"
 #include "einsum/Runtime/Executable.h"
 
 namespace einsum::check {

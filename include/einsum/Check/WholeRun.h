@@ -3,7 +3,7 @@
 #ifndef EINSUM_CHECK_WHOLERUN_H
 #define EINSUM_CHECK_WHOLERUN_H
 
-#include "einsum/Check/Array.h"
+#include "einsum/Reference/Array.h"
 #include "einsum/Runtime/Executable.h"
 
 namespace einsum::check {

@@ -1,0 +1,60 @@
+// How far a kernel's sum may lie from the exact one.
+
+#ifndef EINSUM_REFERENCE_SUMS_H
+#define EINSUM_REFERENCE_SUMS_H
+
+#include "einsum/Plan/Step.h"
+#include "einsum/Reference/Operations.h"
+
+namespace einsum::check {
+
+// The scale of a sum is its own size plus its spread, which is the root of the
+// sum of its squared terms. Partial sums stay within a few times that.
+
+/// Of `terms` additions that round to the nearest, relative to the scale. Such
+/// errors add up like random steps, and this is many standard deviations.
+double roundingError(double terms, ElementType type);
+
+/// Of the factors of one product, as tensor cores take them, relative to the
+/// scale.
+double factorError(ElementType type, plan::Step::Precision precision);
+
+/// What tensor cores lose of a sum of `terms` real products.
+///
+/// Against the power of two at or below the partial sum, each term loses less
+/// than 2^-24, and each group of four or more another 2^-23. All losses may
+/// have one sign, so they add up to 1.25 * 2^-24 of the mean partial sum for
+/// each term. That mean is half the sum if terms are alike, and all of it if
+/// one term stands out, which is then the spread too. If signs are random, the
+/// losses stay below a quarter of this bound.
+inline double truncationError(double terms, double size, double spread) {
+  return terms * 0x1p-24 * (0.75 * size + 0.5 * spread);
+}
+
+/// Combines terms whose order in the kernel is unknown.
+class Reduction {
+public:
+  /// `combiner` is as in plan::Step. Tensor cores may add up to
+  /// `truncatedTerms` real products in a row.
+  static Result<Reduction> create(std::string_view combiner, ElementType type,
+                                  double truncatedTerms);
+
+  void reset();
+  void add(const Number &term);
+  Number finish() const;
+
+private:
+  Operation combine;
+  ElementType type = ElementType::F32;
+  bool isFloatSum = false;
+  double truncatedTerms = 0;
+  Number identity, total;
+  double count = 0, sumOfMagnitudes = 0, sumOfSquares = 0, quantum = 0;
+};
+
+/// The largest power of two that divides both parts. Infinite for zero.
+double quantumOf(std::complex<double> value);
+
+} // namespace einsum::check
+
+#endif // EINSUM_REFERENCE_SUMS_H
