@@ -64,6 +64,12 @@ class Program:
     targets: tuple[str, ...]
     def __init__(self, data: bytes, name: str | None = None) -> None: ...
     def note(self, key: str, /) -> str | None: ...
+    def relocated(self, locate: Callable[[str], str], request: str, /) -> Program:
+        """A copy with this note "python request".
+
+        `locate` rewrites each text that may name a source line.
+        """
+
     def signature(self) -> tuple[list[Any], list[Any], list[int]]:
         """Gives the tensors, the scalars and the symbols' typical values."""
 

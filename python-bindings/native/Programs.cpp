@@ -40,6 +40,24 @@ static plan::Package toPackage(const Program &program) {
   return {{program.executable->function()}, program.notes};
 }
 
+/// einsumc/_native.pyi describes this.
+static Program *relocate(const Program &program, const nb::callable &locate,
+                         const std::string &request) {
+  auto rewrite = [&](std::string &text) {
+    text = nb::cast<std::string>(locate(text));
+  };
+  plan::Package package = toPackage(program);
+  for (auto &[name, text] : package.notes) {
+    if (name == "explanation")
+      rewrite(text);
+    else if (name == "python request")
+      text = request;
+  }
+  plan::Function &function = package.functions.front();
+  return new Program{take(runtime::Executable::create(std::move(function))),
+                     std::move(package.notes)};
+}
+
 /// For each expression, the index of the symbol that it is, or None.
 static nb::tuple listSymbols(const std::vector<plan::Expr> &expressions) {
   nb::list symbols;
@@ -135,6 +153,7 @@ void bindPrograms(nb::module_ &module) {
                  return text;
              return std::nullopt;
            })
+      .def("relocated", relocate, nb::rv_policy::take_ownership)
       .def("signature", describeSignature)
       .def("layouts", evaluateLayouts)
       .def("workspace_bytes",

@@ -195,7 +195,7 @@ def assign(x):
         (lambda x: [row for row in x], TypeError, "loop over an array"),
         (lambda x: x + V, TypeError, "pass every array as an argument"),
         (lambda x: np.sort(x), TypeError, "NumPy's sort"),
-        (lambda x: x.argmin(), TypeError, "attribute 'argmin'"),
+        (lambda x: x.cumsum(), TypeError, "attribute 'cumsum'"),
         (lambda x: x // 2, TypeError, "// or %"),
         (lambda x: 1 << x, TypeError, "a shift"),
         (lambda x: operator.iadd(x, 1), TypeError, "in place of an argument"),

@@ -60,9 +60,7 @@ def test_code_that_is_not_pytorchs_keeps_numpys_meaning(torch):
 @pytest.mark.parametrize(
     "function, message",
     [
-        (lambda t: t.max(1), "values, indices"),
-        (lambda t: t - t.max(axis=1, keepdims=True), "values, indices"),
-        (lambda t: t.min(0).indices + 1, "indices|Indices"),
+        (lambda t: t - t.max(axis=1, keepdims=True), "ValuesAndIndices"),
         (lambda t: t.sum(0, np.float64), "dim, keepdim"),
         (lambda t: (y := -t, operator.iadd(y[0, 0], 1)), "shares its memory"),
     ],

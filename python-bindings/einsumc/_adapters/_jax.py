@@ -89,6 +89,9 @@ class JaxTracer(Tracer):
     def _total_type(self) -> str:
         return _jax_type(super()._total_type())
 
+    def _position_type(self) -> str:
+        return _jax_type("i64")
+
     def _mean_type(self) -> str:
         return _jax_inexact(self.value.type)
 

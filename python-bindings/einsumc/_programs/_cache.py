@@ -6,6 +6,7 @@ import contextlib
 import os
 import threading
 from collections import Counter, OrderedDict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from .. import _native
@@ -17,6 +18,8 @@ from ._progress import Progress
 from ._request import Request, to_json
 
 _MOST_PROGRAMS = 512
+#: How many copies of one traced program are kept, each naming its own source lines.
+_MOST_COPIES = 16
 _DEFAULT_DISK_BYTES = 256 << 20
 
 
@@ -33,7 +36,9 @@ class _Slot:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.program: Program | None = None
+        self.compiled: _native.Program | None = None
+        #: By the `user_lines` of the request.
+        self.programs: dict[tuple[str, ...], Program] = {}
 
 
 _lock = threading.Lock()
@@ -115,18 +120,42 @@ def _load_or_compile(request: Request, convention: str) -> _native.Program:
     return _native.Program(data)
 
 
+@contextlib.contextmanager
+def _located_errors(request: Request) -> Iterator[None]:
+    """Makes the compiler's errors name the user's line."""
+    try:
+        yield
+    except (ValueError, RuntimeError) as error:
+        if len(error.args) != 1:
+            raise
+        if isinstance(request.source, str):
+            error.args = (request.locate(str(error)),)
+        elif line := _callers.users_line():
+            error.args = (f"{line}: {error}",)
+        raise
+
+
 def get_program(request: Request, convention: str = "") -> Program:
     """Compiles at most once. `convention` is kept with the program as a note."""
-    key = (request, convention)
+    lines, unlocated = request.user_lines, request._replace(user_lines=())
+    key = (unlocated, convention)
     with _lock:
         slot = _slots.pop(key, None) or _Slot()
         _slots[key] = slot
         if len(_slots) > _MOST_PROGRAMS:
             _slots.popitem(last=False)
     with slot.lock:
-        if slot.program is None:
-            slot.program = Program(_load_or_compile(request, convention))
-        return slot.program
+        if slot.compiled is None:
+            with _located_errors(request):
+                slot.compiled = _load_or_compile(unlocated, convention)
+        if lines not in slot.programs:
+            if len(slot.programs) == _MOST_COPIES:
+                slot.programs.clear()
+            native = slot.compiled
+            if lines:
+                native = native.relocated(request.locate, to_json(request))
+            slot.programs[lines] = Program(native)
+        return slot.programs[lines]
 
 
 def cache_info() -> CacheInfo:

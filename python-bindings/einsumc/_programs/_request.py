@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -40,6 +41,20 @@ class Request(NamedTuple):
     tuning: _tuning.Schedules = ()
     #: Whether contractions written apart may be regrouped. None goes by their type.
     reassociate: bool | None = None
+    #: For each line of MLIR text, the user's line that made it, or "". The compiler
+    #: never sees these, so that a function that has moved is still in the cache.
+    user_lines: tuple[str, ...] = ()
+
+    def locate(self, message: str) -> str:
+        """Puts the user's lines in place of those of the MLIR text."""
+
+        def replace(match: re.Match[str]) -> str:
+            number, colon = int(match[1]), match[2] or ""
+            if line := "".join(self.user_lines[number - 1 : number]):
+                return line + colon
+            return "" if colon else "an unknown line"
+
+        return re.sub(r"<traced>:(\d+)(?::\d+)?(: )?", replace, message)
 
 
 def to_json(value: Any) -> str:

@@ -16,11 +16,11 @@ from ._jit import Jitted
 from ._trace import Tracer, as_array, as_numpy, lift
 
 __all__ = [
-    "abs", "broadcast_to", "ceil", "clip", "conj", "cos", "erf", "exp", "exp2",
-    "expm1", "floor", "imag", "log", "log10", "log1p", "log2", "logsumexp", "matmul",
-    "max", "maximum", "mean", "min", "minimum", "prod", "real", "reshape", "rsqrt",
-    "sigmoid", "sin", "sliding_window_view", "softmax", "sqrt", "square", "std", "sum",
-    "tan", "tanh", "var", "where",
+    "abs", "argmax", "argmin", "broadcast_to", "ceil", "clip", "conj", "cos", "erf",
+    "exp", "exp2", "expm1", "floor", "imag", "log", "log10", "log1p", "log2",
+    "logsumexp", "matmul", "max", "maximum", "mean", "min", "minimum", "prod", "real",
+    "reshape", "rsqrt", "sigmoid", "sin", "sliding_window_view", "softmax", "sqrt",
+    "square", "std", "sum", "tan", "tanh", "var", "where",
 ]  # fmt: skip
 
 
@@ -38,7 +38,12 @@ def _traceable(function: Callable[..., Any]) -> Callable[..., Any]:
         )
         return _trace.new_like([*args, *keywords.values()], as_array(result))
 
-    jitted = Jitted(traced)
+    return _as_function(traced)
+
+
+def _as_function(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` under `jit`, as a plain function."""
+    jitted = Jitted(function)
 
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
@@ -185,6 +190,28 @@ def min(
 ) -> Any:
     """The minimum over one axis, several, or all."""
     return as_numpy(x).min(axis, out, keepdims, initial)
+
+
+def _position_of(name: str, x: Any, axis: Any, out: Any, keepdims: bool) -> Tracer:
+    """The arguments are NumPy's, but the type is the library's: JAX has int32."""
+    array = x if isinstance(x, Tracer) else as_numpy(x)
+    return Tracer._position_of(array, name, axis, out, keepdims)
+
+
+@_as_function
+def argmax(
+    x: Any, axis: int | None = None, out: None = None, *, keepdims: bool = False
+) -> Any:
+    """The index of the first maximum or NaN, along an axis or in the flattened array."""
+    return _position_of("maximum", x, axis, out, keepdims)
+
+
+@_as_function
+def argmin(
+    x: Any, axis: int | None = None, out: None = None, *, keepdims: bool = False
+) -> Any:
+    """The index of the first minimum or NaN, along an axis or in the flattened array."""
+    return _position_of("minimum", x, axis, out, keepdims)
 
 
 @_traceable

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import itertools
 import math
-import os
-import sys
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,12 +101,25 @@ def constant_op(value: _types.Number, type: str) -> str:
     return f"complex.constant [{', '.join(parts)}] : {element_type(type)}"
 
 
-def _location() -> str:
-    frame = sys._getframe()
-    while frame.f_back and not _callers.is_users(frame.f_globals):
-        frame = frame.f_back
-    file = os.path.basename(frame.f_code.co_filename)
-    return f"loc({_quote(file)}:{frame.f_lineno or 0}:1)"
+class Listing(NamedTuple):
+    """The text of a function, in pieces that each end where an op's location goes."""
+
+    #: Each piece, with the user's line that made it, or "".
+    pieces: list[tuple[str, str]]
+
+    def text(self) -> str:
+        return "".join(f"{piece}\n" for piece, _ in self.pieces)
+
+    def user_lines(self) -> tuple[str, ...]:
+        """One for each line of `text`."""
+        return tuple(line for piece, line in self.pieces for _ in piece.split("\n"))
+
+    def text_with_locations(self) -> str:
+        def location(line: str) -> str:
+            file, _, number = line.rpartition(":")
+            return f" loc({_quote(file)}:{number}:1)" if line else ""
+
+        return "".join(f"{piece}{location(line)}\n" for piece, line in self.pieces)
 
 
 def _name_attribute(name: str) -> list[str]:
@@ -130,6 +144,11 @@ def _attributes(name: str, tensor: Tensor) -> str:
     return "{" + ", ".join(fields) + "}"
 
 
+def _typed_list(values: Sequence[Value]) -> str:
+    names = ", ".join(value.name for value in values)
+    return f"{names} : {', '.join(value.spelled for value in values)}"
+
+
 def _declaration(name: str, argument: Tensor | str) -> str:
     if isinstance(argument, str):
         return f"{element_type(argument)} {{{''.join(_name_attribute(name))}}}"
@@ -144,10 +163,13 @@ Checks = dict[tuple[str, int], Callable[[Sequence[Any]], None]]
 class Builder:
     """One function. Each op has the location of the user's line that made it."""
 
-    def __init__(self) -> None:
+    def __init__(self, caller: CodeType) -> None:
+        """`caller` is the code that calls the traced function."""
+        self._users_line = functools.partial(_callers.users_line, caller)
         #: Each one's name, and its tensor or the type of a scalar.
         self._arguments: list[tuple[str, Tensor | str]] = []
-        self._lines: list[str] = []
+        self._pieces: list[tuple[str, str]] = []
+        self._numbers = itertools.count()
         #: The argument and the axis of each run-time extent.
         self._origins: dict[Extent, tuple[int, int]] = {}
         #: What stands for each run-time extent in the shapes that the function sees.
@@ -157,11 +179,11 @@ class Builder:
         self.checks: Checks = {}
 
     def add_check(self, check: Callable[[Sequence[Any]], None]) -> None:
-        self.checks[_location(), len(self.checks)] = check
+        self.checks[self._users_line(), len(self.checks)] = check
 
     def emit(self, op: str) -> str:
-        name = f"%{len(self._lines)}"
-        self._lines.append(f"  {name} = {op} {_location()}")
+        name = f"%{next(self._numbers)}"
+        self._pieces.append((f"  {name} = {op}", self._users_line()))
         return name
 
     def _argument(self, name: str, argument: Tensor | str) -> str:
@@ -198,22 +220,18 @@ class Builder:
     def scalar_argument(self, name: str, type: str) -> Value:
         return self._wrap(self._argument(name, type), type)._replace(is_weak=True)
 
-    def finish(self, name: str, results: Sequence[Value], alignment: int) -> str:
+    def finish(self, name: str, results: Sequence[Value], alignment: int) -> Listing:
         attribute = f" {{einsum.align = {alignment}}}" if alignment else ""
-        types = ", ".join(result.spelled for result in results)
         arguments = ", ".join(
             f"%arg{number}: {_declaration(*argument)}"
             for number, argument in enumerate(self._arguments)
         )
-        return "\n".join(
-            [
-                f"func.func @{_quote(name)}({arguments})",
-                f"    -> ({', '.join(r.spelled + attribute for r in results)}) {{",
-                *self._lines,
-                f"  return {', '.join(result.name for result in results)} : {types}",
-                "}\n",
-            ]
+        head = (
+            f"func.func @{_quote(name)}({arguments})\n"
+            f"    -> ({', '.join(r.spelled + attribute for r in results)}) {{"
         )
+        tail = f"  return {_typed_list(results)}\n}}"
+        return Listing([(head, ""), *self._pieces, (tail, "")])
 
     def _wrap(self, scalar: str, type: str) -> Value:
         op = f"tensor.from_elements {scalar} : {tensor_type(type, ())}"
@@ -266,36 +284,76 @@ class Builder:
         the running value is %sum, op i gives %t<i>, and the last op is the result.
         With no op, it is the first input. Unsigned types are signless there.
         """
-        signless = signless_type(type)
-        result, element = tensor_type(signless, shape), element_type(signless)
-        sizes = ", ".join(n.name for n in shape if isinstance(n, RunTimeExtent))
-        start = self.emit(f"tensor.empty({sizes}) : {result}")
-        if reductions:
-            value = self.emit(constant_op(identity, signless))
-            start = self.emit(
-                f"linalg.fill ins({value} : {element}) outs({start} : {result}) "
-                f"-> {result}"
-            )
+        outputs = [(type, identity if reductions else None)]
+        yielded = f"%t{len(body) - 1}" if body else "%x0"
+        return self.generic_of_several(
+            inputs, outputs, shape, body, [yielded], reductions
+        )[0]
 
+    def _initial_tensor(
+        self, type: str, shape: Shape, identity: _types.Number | None
+    ) -> Value:
+        spelled = tensor_type(type, shape)
+        sizes = ", ".join(n.name for n in shape if isinstance(n, RunTimeExtent))
+        name = self.emit(f"tensor.empty({sizes}) : {spelled}")
+        if identity is not None:
+            value = self.emit(constant_op(identity, type))
+            name = self.emit(
+                f"linalg.fill ins({value} : {element_type(type)}) "
+                f"outs({name} : {spelled}) -> {spelled}"
+            )
+        return Value(name, type, shape)
+
+    def generic_of_several(
+        self,
+        inputs: Sequence[tuple[Value, Sequence[str]]],
+        outputs: Sequence[tuple[str, _types.Number | None]],
+        shape: Shape,
+        body: Sequence[str],
+        yielded: Sequence[str],
+        reductions: int,
+    ) -> list[Value]:
+        """As `generic`, with a type, an initial value and a yielded value for each result.
+
+        The running values are %sum, %sum1, %sum2...
+        """
+        starts = [self._initial_tensor(signless_type(t), shape, x) for t, x in outputs]
         values = [self.cast(value, signless_type(value.type)) for value, _ in inputs]
         loops = [f"d{loop}" for loop in range(len(shape) + reductions)]
+        subscripts = [s for _, s in inputs] + [loops[: len(shape)]] * len(starts)
         maps = ", ".join(
             f"affine_map<({', '.join(loops)}) -> ({', '.join(indices)})>"
-            for indices in [*(indices for _, indices in inputs), loops[: len(shape)]]
+            for indices in subscripts
         )
         kinds = ", ".join(['"parallel"'] * len(shape) + ['"reduction"'] * reductions)
-        names = ", ".join(value.name for value in values)
-        types = ", ".join(value.spelled for value in values)
         scalars = [f"%x{i}: {element_type(v.type)}" for i, v in enumerate(values)]
-        lines = [
-            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}",
-            f"      ins({names} : {types}) outs({start} : {result}) {{",
-            f"  ^bb0({', '.join(scalars)}, %sum: {element}):",
-            *(f"    %t{i} = {op} {_location()}" for i, op in enumerate(body)),
-            f"    linalg.yield {f'%t{len(body) - 1}' if body else '%x0'} : {element}",
-            f"  }} -> {result}",
+        scalars += [
+            f"%sum{i or ''}: {element_type(v.type)}" for i, v in enumerate(starts)
         ]
-        return self.cast(Value(self.emit("\n".join(lines)), signless, shape), type)
+        name, line = f"%{next(self._numbers)}", self._users_line()
+        names = (
+            [name]
+            if len(starts) == 1
+            else [f"%r{name[1:]}_{i}" for i in range(len(starts))]
+        )
+        text = (
+            f"  {', '.join(names)} = linalg.generic "
+            f"{{indexing_maps = [{maps}], iterator_types = [{kinds}]}}\n"
+            f"      ins({_typed_list(values)}) outs({_typed_list(starts)}) {{\n"
+            f"  ^bb0({', '.join(scalars)}):\n"
+        )
+        for i, op in enumerate(body):
+            self._pieces.append((f"{text}    %t{i} = {op}", line))
+            text = ""
+        elements = ", ".join(element_type(start.type) for start in starts)
+        types = ", ".join(start.spelled for start in starts)
+        text += f"    linalg.yield {', '.join(yielded)} : {elements}\n"
+        text += f"  }} -> {types if len(starts) == 1 else f'({types})'}"
+        self._pieces.append((text, line))
+        return [
+            self.cast(start._replace(name=name), type)
+            for name, start, (type, _) in zip(names, starts, outputs)
+        ]
 
     def extract_slice(self, value: Value, ranges: Sequence[range | None]) -> Value:
         """Takes a range of each axis, or for None all of it."""

@@ -33,7 +33,10 @@ _Pack = Callable[[tuple[Any, ...]], Any] | None
 
 
 class _Traced(NamedTuple):
+    listing: _ir.Listing
+    #: Those of the listing, which each call with host arrays needs.
     text: str
+    user_lines: tuple[str, ...]
     results: list[_ir.Value]
     pack: _Pack
     #: As in `Builder`.
@@ -161,7 +164,8 @@ class Jitted:
     def _run_traced(
         self, call: _arguments.Call, arguments: Sequence[_Argument], alignment: int
     ) -> _Traced:
-        builder, scalar_numbers = _ir.Builder(), itertools.count()
+        builder = _ir.Builder(Jitted._run_traced.__code__)
+        scalar_numbers = itertools.count()
 
         def stand_in(name: str, argument: _Argument, given: Any) -> Any:
             if isinstance(argument, Tensor):
@@ -188,8 +192,11 @@ class Jitted:
             raise
         finally:
             _ops.ACTIVE.reset(token)
+        listing = builder.finish(self._name, results, alignment)
         return _Traced(
-            builder.finish(self._name, results, alignment),
+            listing,
+            listing.text(),
+            listing.user_lines(),
             results,
             pack,
             builder.settings,
@@ -253,7 +260,7 @@ class Jitted:
         placement = _placement.Placement(device, _libraries.places(operands))
         traced, lasts = self._trace(state, call, arguments, _layout.USEFUL_ALIGNMENT)
         targets = (_devices.target_of(placement.device),)
-        request = self._request(traced.text, targets, tuning)
+        request = self._request(traced, targets, tuning)
         program = _cache.get_program(request._replace(exact_alignment=True))
         tensors = [*operands, *[None] * len(program.results)]
         for check in traced.checks.values():
@@ -274,24 +281,28 @@ class Jitted:
         layouts = map(library.describe, tensors)
         arguments = [next(layouts) if kind is None else kind for kind in call.kinds]
         traced, _ = self._trace(state, call, arguments, 0)
-        request = self._request(traced.text, (), tuning)
+        request = self._request(traced, (), tuning)
         results = library.record(request, traced.results, tensors, call.scalars, device)
         return results if traced.pack else results[0], traced.pack
 
     def _request(
-        self, text: str, targets: tuple[str, ...], tuning: _tuning.TuningFile | None
+        self,
+        traced: _Traced,
+        targets: tuple[str, ...],
+        tuning: _tuning.TuningFile | None,
     ) -> Request:
         return Request(
-            text,
+            traced.text,
             targets,
             self._memory_limit,
             tuning=_tuning.read(tuning),
             reassociate=self._reassociate,
+            user_lines=traced.user_lines,
         )
 
     def _trace_examples(
         self, examples: Sequence[Any], dtype: Any, keywords: dict[str, Any]
-    ) -> tuple[str, list[tuple[str, Any]]]:
+    ) -> tuple[_Traced, list[tuple[str, Any]]]:
         default_type = "f32" if dtype is None else _types.parse_type(dtype)
         call = _arguments.sort(self.__wrapped__, tuple(examples), keywords, True)
         arguments: list[_Argument] = []
@@ -302,7 +313,7 @@ class Jitted:
                 tensor, place = _specs.describe_example(name, example, default_type)
             arguments.append(tensor if kind is None else kind)
             places.append((name, place))
-        return self._trace(self._find_state(call), call, arguments, 0)[0].text, places
+        return self._trace(self._find_state(call), call, arguments, 0)[0], places
 
     def compile(
         self,
@@ -320,15 +331,16 @@ class Jitted:
         so pass a fixed one by keyword. The kernel takes the arrays and the floats.
         `tuning` takes the place of the one that `jit` was given.
         """
-        text, places = self._trace_examples(arrays_or_shapes, dtype, keywords)
+        traced, places = self._trace_examples(arrays_or_shapes, dtype, keywords)
         targets = _placement.choose_targets(target, device, places)
         file = _tuning.find(self._tuning if tuning is None else tuning)
-        program = _cache.get_program(self._request(text, targets, file))
+        program = _cache.get_program(self._request(traced, targets, file))
         return Kernel(program, file.path if file else None)
 
     def trace(self, *arrays_or_shapes: Any, dtype: Any = None, **keywords: Any) -> str:
         """The function as the text of a .mlir file, for `einsum-compile`."""
-        return self._trace_examples(arrays_or_shapes, dtype, keywords)[0]
+        traced, _ = self._trace_examples(arrays_or_shapes, dtype, keywords)
+        return traced.listing.text_with_locations()
 
 
 def _restore() -> Jitted:

@@ -15,7 +15,7 @@ from ._trace import Tracer
 
 #: NumPy's functions that call their argument's method or attribute of this name.
 _METHODS = {
-    **{name: name for name in "sum prod mean var std max min".split()},
+    **{name: name for name in "sum prod mean var std max min argmax argmin".split()},
     **{name: name for name in "reshape transpose swapaxes real imag".split()},
     "amax": "max",
     "amin": "min",

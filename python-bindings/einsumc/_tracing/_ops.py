@@ -319,17 +319,31 @@ def count(x: Value, axes: Axes) -> Operand:
     return total._replace(is_weak=True)
 
 
+def _reduction_loops(x: Value, axes: Axes) -> tuple[list[str], Shape]:
+    """The indices of `x` when `axes` are the last loops, and the result's shape."""
+    rank = len(x.shape)
+    kept = [i for i in range(rank) if i not in axes]
+    loops = [*kept, *sorted(axes)]
+    return [f"d{loops.index(i)}" for i in range(rank)], tuple(x.shape[i] for i in kept)
+
+
+def _require_elements(x: Value, axes: Axes, name: str) -> None:
+    for extent in (x.shape[axis] for axis in axes):
+        if isinstance(extent, RunTimeExtent):
+            builder().require_elements(extent)
+        elif extent == 0:
+            raise ValueError(f"an axis of extent 0 has no {name}")
+
+
 def _reduce(combiner: str, x: Value, axes: Axes) -> Value:
     ops = _scalar_ops.FUNCTIONS[combiner].body(combiner, x.type)
     if not axes:
         return as_array(x)
-    rank = len(x.shape)
-    kept = [i for i in range(rank) if i not in axes]
-    loops = [*kept, *sorted(axes)]
+    indices, shape = _reduction_loops(x, axes)
     return builder().generic(
-        [(x, [f"d{loops.index(i)}" for i in range(rank)])],
+        [(x, indices)],
         x.type,
-        tuple(x.shape[i] for i in kept),
+        shape,
         [op.replace("%x1", "%sum") for op in ops],
         len(axes),
         _scalar_ops.identity(combiner, x.type),
@@ -341,15 +355,44 @@ def extreme(
 ) -> Value:
     """The "maximum" or the "minimum". With no `initial`, no axis may be empty."""
     if initial is None:
-        for extent in (x.shape[axis] for axis in axes):
-            if isinstance(extent, RunTimeExtent):
-                builder().require_elements(extent)
-            elif extent == 0:
-                raise ValueError(f"an axis of extent 0 has no {name}")
+        _require_elements(x, axes, name)
     result = _keep_axes(_reduce(name, x, axes), axes, keep)
     if initial is None or initial == _scalar_ops.identity(name, x.type):
         return result
     return apply_in(x.type, name, result, as_scalar("initial", initial))
+
+
+def position_of(name: str, x: Value, axes: Axes, keep: bool) -> Value:
+    """Where the first "maximum" or "minimum" is, counting over `axes` in C order."""
+    body = _scalar_ops.replaces_best(name, x.type)
+    _require_elements(x, axes, name)
+    if not axes:
+        return full(x.shape, 0, "i64")
+    indices, shape = _reduction_loops(x, axes)
+
+    def add(op: str) -> str:
+        body.append(op)
+        return f"%t{len(body) - 1}"
+
+    replaces = f"%t{len(body) - 1}"
+    position = add(f"linalg.index {len(shape)} : index")
+    for loop, axis in enumerate(sorted(axes)[1:], len(shape) + 1):
+        n = x.shape[axis]
+        extent = add(f"arith.constant {n} : index") if isinstance(n, int) else n.name
+        rows = add(f"arith.muli {position}, {extent} : index")
+        column = add(f"linalg.index {loop} : index")
+        position = add(f"arith.addi {rows}, {column} : index")
+    position = add(f"arith.index_cast {position} : index to i64")
+    element = _ir.element_type(_ir.signless_type(x.type))
+    yielded = [
+        add(f"arith.select {replaces}, %x0, %sum : {element}"),
+        add(f"arith.select {replaces}, {position}, %sum1 : i64"),
+    ]
+    outputs = [(x.type, _scalar_ops.identity(name, x.type)), ("i64", 0)]
+    _, result = builder().generic_of_several(
+        [(x, indices)], outputs, shape, body, yielded, len(axes)
+    )
+    return _keep_axes(result, axes, keep)
 
 
 def as_scalar(what: str, operand: Operand) -> Operand:

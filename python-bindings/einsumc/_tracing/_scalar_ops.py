@@ -126,6 +126,25 @@ FUNCTIONS = {
 }
 
 
+def replaces_best(combiner: str, type: str) -> list[str]:
+    """The ops that tell if %x0 takes the place of %sum as the "maximum" or "minimum".
+
+    As in NumPy, the first of equal elements stays, and so does the first NaN.
+    """
+    relation, kind = "gt" if combiner == "maximum" else "lt", _types.kind_of(type)
+    operands = f"%x0, %sum : {_ir.element_type(_ir.signless_type(type))}"
+    if kind == "c":
+        name = f"arg{combiner[:3]}"
+        raise TypeError(f"{name} is not supported for {_types.LONG_NAMES[type]}")
+    if kind != "f":
+        return [f"arith.cmpi {'s' if kind == 'i' else 'u'}{relation}, {operands}"]
+    return [
+        f"arith.cmpf u{relation}, {operands}",
+        f"arith.cmpf ord, %sum, %sum : {type}",
+        "arith.andi %t0, %t1 : i1",
+    ]
+
+
 def identity(combiner: str, type: str) -> _types.Number:
     """The value from which a reduction by one of `FUNCTIONS` starts."""
     if combiner == "multiply":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -43,7 +44,7 @@ def lift(operand: Any) -> Operand:
         return builder.constant(operand.item(), _types.from_numpy(operand.dtype))
     if isinstance(operand, _types.Number):
         return operand
-    if not hasattr(operand, "__array__") and not isinstance(operand, list | tuple):
+    if not hasattr(operand, "__array__") and type(operand) not in (list, tuple):
         raise TypeError(f"jit cannot trace {operand!r} as an array or a number")
     raise TypeError(
         f"jit cannot trace a {type(operand).__name__} that is not an argument of the "
@@ -418,6 +419,34 @@ class Tracer(Symbolic):
 
     def min(self, *args: Any, **keywords: Any) -> Any:
         return self._extreme("minimum", *args, **keywords)
+
+    def _position_type(self) -> str:
+        return "i64"
+
+    def _position_of(
+        self,
+        name: str,
+        axis: int | None = None,
+        out: None = None,
+        keepdims: bool = False,
+    ) -> Tracer:
+        if axis is not None:
+            axis = operator.index(axis)
+        # Here NumPy gives an array of rank 0 one axis.
+        if not self.ndim and axis in (0, -1):
+            axis = None
+
+        def reduce(x: Value, axes: Axes, keep: bool) -> Value:
+            position = _ops.position_of(name, x, axes, keep)
+            return _ops.convert(position, self._position_type())
+
+        return self._reduce(reduce, axis, out, keepdims)
+
+    def argmax(self, *args: Any, **keywords: Any) -> Tracer:
+        return self._position_of("maximum", *args, **keywords)
+
+    def argmin(self, *args: Any, **keywords: Any) -> Tracer:
+        return self._position_of("minimum", *args, **keywords)
 
     def _spread(
         self,

@@ -10,7 +10,7 @@ import dis
 import functools
 import types
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -44,27 +44,11 @@ class _Size(int):
         return self.shape if dim is None else self.shape[dim]
 
 
-class _NoIndices:
-    def _refuse(self, *args: Any) -> NoReturn:
-        raise TypeError("jit cannot trace the indices of a tensor's max or min")
-
-    __bool__ = __eq__ = __ne__ = __getitem__ = __getattr__ = _refuse
-
-    def __repr__(self) -> str:
-        return "<indices, which jit cannot trace>"
-
-
-class ValuesAndIndices:
+class ValuesAndIndices(NamedTuple):
     """What a tensor's `max(dim)` and `min(dim)` give."""
 
-    def __init__(self, values: Tracer) -> None:
-        self.values, self.indices = values, _NoIndices()
-
-    def __getitem__(self, number: int) -> Any:
-        return (self.values, self.indices)[number]
-
-    def __repr__(self) -> str:
-        return "the (values, indices) of a tensor's max(dim) or min(dim)"
+    values: Tracer
+    indices: Tracer
 
 
 class TorchTracer(Tracer):
@@ -180,8 +164,13 @@ class TorchTracer(Tracer):
             return self._operate(name, [self, *args])
         values = self._values(name, *args, **keywords)
         dim = args[0] if args else keywords.get("dim", keywords.get("axis"))
-        is_pair = isinstance(dim, int | np.integer)
-        return ValuesAndIndices(values) if is_pair else values
+        if not isinstance(dim, int | np.integer):
+            return values
+        return ValuesAndIndices(values, self._position_of(name, *args, **keywords))
+
+    def _position_of(self, name: str, *args: Any, **keywords: Any) -> Tracer:
+        renamed = self._numpy_keywords(("dim", "keepdim"), args, keywords)
+        return super()._position_of(name, **renamed)
 
     def _spread(self, is_root: bool, *args: Any, **keywords: Any) -> Tracer:
         is_flag = len(args) == 1 and isinstance(args[0], bool)
