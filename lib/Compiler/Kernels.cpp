@@ -40,8 +40,8 @@ static DictionaryAttr getFacts(Value value) {
 namespace {
 /// A launch in a host function.
 struct Site {
-  tile::KernelChain chain;
-  /// The last of them, which names the launch.
+  tile::LaunchOp launch;
+  /// Its last kernel.
   tile::KernelOp kernel;
   /// Its place among the distinct kernels.
   size_t distinct = 0;
@@ -68,8 +68,8 @@ public:
   KernelSet(ArrayRef<KernelRequest> requests, bool byName) : byName(byName) {
     for (KernelRequest request : requests) {
       std::vector<Site> &own = uses.emplace_back();
-      for (tile::KernelChain &chain : tile::chainsOf(request.function.front()))
-        own.push_back(add(chain, request));
+      for (tile::LaunchOp launch : tile::launchesOf(request.function))
+        own.push_back(add(launch, request));
     }
   }
 
@@ -94,13 +94,10 @@ public:
 private:
   static OwningOpRef<ModuleOp> isolate(Site &use, func::FuncOp host) {
     SetVector<Value> outside;
-    for (tile::KernelOp kernel : use.chain) {
-      outside.insert_range(kernel.getBuffers());
-      getUsedValuesDefinedAbove(kernel->getRegions(), outside);
-    }
+    getUsedValuesDefinedAbove(use.launch.getBodyRegion(), outside);
     SmallVector<Operation *> copied;
     for (Value value : outside) {
-      if (matchPattern(value, m_Constant()) || tile::isLink(value))
+      if (matchPattern(value, m_Constant()))
         copied.push_back(value.getDefiningOp());
       else if (!value.getType().isIndex())
         use.arguments.push_back(value);
@@ -114,23 +111,23 @@ private:
         b, loc, "host", b.getFunctionType(ValueRange(use.arguments), {}), {},
         llvm::map_to_vector(use.arguments, getFacts));
     if (host->hasAttr(tile::narrowAttrName) &&
-        llvm::any_of(use.chain, hasRunTimeSizes))
+        llvm::any_of(use.launch.getKernels(), hasRunTimeSizes))
       function->setAttr(tile::narrowAttrName, b.getUnitAttr());
     b.setInsertionPointToEnd(function.addEntryBlock());
     IRMapping copies;
     copies.map(use.arguments, function.getArguments());
     for (Operation *op : copied)
       b.clone(*op, copies);
-    for (tile::KernelOp kernel : use.chain)
-      cast<tile::KernelOp>(b.clone(*kernel, copies))
-          .setKernelName(kPlaceholder);
+    for (tile::KernelOp kernel :
+         cast<tile::LaunchOp>(b.clone(*use.launch, copies)).getKernels())
+      kernel.setKernelName(kPlaceholder);
     func::ReturnOp::create(b, loc);
     return module;
   }
 
-  Site add(const tile::KernelChain &chain, const KernelRequest &request) {
-    tile::KernelOp kernel = chain.back();
-    Site use{chain, kernel};
+  Site add(tile::LaunchOp launch, const KernelRequest &request) {
+    tile::KernelOp kernel = launch.getLast();
+    Site use{launch, kernel};
     OwningOpRef<ModuleOp> module = isolate(use, request.function);
     const VariantOptions &options = request.options;
     std::string key;
@@ -157,17 +154,19 @@ static void inlineKernel(Site &use, IsolatedKernel &isolated) {
   func::FuncOp function = isolated.getFunction();
   IRMapping copies;
   copies.map(function.getArguments(), use.arguments);
-  OpBuilder b(use.kernel);
+  OpBuilder b(use.launch);
   for (Operation &op : function.front().without_terminator()) {
     Operation *copy = b.clone(op, copies);
     copy->setLoc(use.kernel.getLoc());
-    if (auto kernel = dyn_cast<tile::KernelOp>(copy))
+    copy->walk([&](tile::KernelOp kernel) {
+      kernel->setLoc(use.kernel.getLoc());
       kernel.setKernelName(
           (use.kernel.getKernelName() +
            kernel.getKernelName().drop_front(isolated.name.size()))
               .str());
+    });
   }
-  tile::eraseChain(use.chain);
+  use.launch.erase();
 }
 
 LogicalResult einsum::scheduleKernels(Session &session,
@@ -176,8 +175,8 @@ LogicalResult einsum::scheduleKernels(Session &session,
   KernelSet kernels(requests, /*byName=*/!session.options.schedule.empty());
   if (failed(kernels.forEach(session, [&](size_t number) {
         IsolatedKernel &kernel = kernels.distinct[number];
-        for (tile::KernelOp op : kernel.getFunction().getOps<tile::KernelOp>())
-          op.setKernelName(kernel.name);
+        kernel.module->walk(
+            [&](tile::KernelOp op) { op.setKernelName(kernel.name); });
         return session.runPasses(*kernel.module, [&](PassManager &manager) {
           addSchedulingPasses(manager, session.options, kernel.options);
         });

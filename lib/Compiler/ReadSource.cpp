@@ -1,6 +1,7 @@
 #include "ReadSource.h"
 
 #include "einsum/Dialect/Einsum/IR/Boundary.h"
+#include "einsum/Registration/Dialects.h"
 #include "einsum/Registration/Source.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
 
@@ -67,8 +68,9 @@ static std::optional<CompileError> parse(const MLIRText &source,
     return makeError(llvm::toString(buffer.takeError()));
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(*buffer), llvm::SMLoc());
-  module = parseSourceFile<ModuleOp>(sources, &context);
-  if (!module)
+  module = parseSourceFile<ModuleOp>(sources,
+                                     {&context, /*verifyAfterParse=*/false});
+  if (!module || failed(upgradeAndVerify(*module)))
     return CompileError();
   bool hasEntry = false;
   for (func::FuncOp function : module->getOps<func::FuncOp>()) {

@@ -319,8 +319,9 @@ translateFile(std::unique_ptr<llvm::MemoryBuffer> text) {
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(text), llvm::SMLoc());
   mlir::SourceMgrDiagnosticHandler printer(sources, &context);
-  auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
-  if (!module)
+  auto module = mlir::parseSourceFile<mlir::ModuleOp>(
+      sources, {&context, /*verifyAfterParse=*/false});
+  if (!module || failed(upgradeAndVerify(*module)))
     return mlir::failure();
   return translateToPTX(*module);
 }

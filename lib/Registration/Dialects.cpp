@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Verifier.h"
 
 using namespace mlir;
 
@@ -23,4 +24,8 @@ void einsum::registerDialects(DialectRegistry &registry) {
                   complex::ComplexDialect, func::FuncDialect, gpu::GPUDialect,
                   linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
                   NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect>();
+}
+
+LogicalResult einsum::upgradeAndVerify(Operation *root) {
+  return success(succeeded(tile::upgrade(root)) && succeeded(verify(root)));
 }

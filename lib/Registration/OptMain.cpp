@@ -3,7 +3,10 @@
 #include "einsum/Registration/Passes.h"
 #include "einsum/Registration/Source.h"
 
-#include "mlir/IR/DialectRegistry.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/WithColor.h"
@@ -34,9 +37,51 @@ listOutputs(const std::string &output, const MlirOptMainConfig &config) {
   return files;
 }
 
+namespace {
+struct Upgrade : PassWrapper<Upgrade, OperationPass<>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Upgrade)
+
+  StringRef getArgument() const override { return "einsum-upgrade"; }
+  StringRef getDescription() const override {
+    return "Rewrite the ops of earlier releases, as einsum-opt does on reading";
+  }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<arith::ArithDialect, complex::ComplexDialect>();
+  }
+  void runOnOperation() override {
+    if (failed(einsum::upgradeAndVerify(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+/// Whether `text` names an op whose form has changed since a release.
+static bool mayBeOld(StringRef text) { return text.contains("tile.kernel"); }
+
+/// MLIR's driver has no step between parsing and verifying, so a first pass
+/// upgrades and verifies instead.
+static void upgradeOnReading(MlirOptMainConfig &config) {
+  config.setPassPipelineSetupFn([asked = config](PassManager &manager) {
+    manager.addPass(std::make_unique<Upgrade>());
+    if (failed(asked.setupPassPipeline(manager)))
+      return failure();
+    if (!manager.empty() && isa<Upgrade>(*manager.begin()))
+      return success();
+    // --pass-pipeline has replaced all that the manager held.
+    std::string pipeline = "einsum-upgrade";
+    llvm::raw_string_ostream os(pipeline);
+    for (Pass &pass : manager.getPasses())
+      pass.printAsTextualPipeline(os << ',');
+    manager.clear();
+    return parsePassPipeline(pipeline, manager);
+  });
+  config.verifyOnParsing(false);
+}
+
 int einsum::optMain(int argc, char **argv) {
   turnSignalsIntoErrors();
   registerPasses();
+  PassRegistration<Upgrade>();
   DialectRegistry registry;
   registerDialects(registry);
   auto [input, output] = registerAndParseCLIOptions(
@@ -52,6 +97,8 @@ int einsum::optMain(int argc, char **argv) {
   auto source = openSource(input);
   if (!source)
     return report(source.takeError());
+  if (mayBeOld((*source)->getBuffer()))
+    upgradeOnReading(config);
   std::string text;
   llvm::raw_string_ostream os(text);
   if (failed(MlirOptMain(os, std::move(*source), registry, config)))

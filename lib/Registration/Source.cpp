@@ -134,6 +134,9 @@ private:
     position += length - 1;
     if (open.empty() && rest.drop_front(length).ltrim().starts_with("=")) {
       defining = &aliases[name];
+    } else if (defining == &aliases[name]) {
+      // No alias uses itself, so this is the signature of a function after it.
+      defining = nullptr;
     } else if (defining) {
       Alias used = aliases.lookup(name);
       defining->bytes += used.bytes;

@@ -199,9 +199,11 @@ Mapping einsum::mapSchedule(const Problem &problem, const Schedule &schedule,
   mapping.result =
       mapping.total.project([&](int axis) { return !schedule.isSummed(axis); });
   mapping.parts = partsOf(mapping, schedule);
+  // Each value of the state has a tile of its own, which may need padding.
   if (mapping.parts)
     mapping.epilogueBytes =
-        paddedBytes(mapping.parts->shape, problem.accumulatorBytes, schedule);
+        paddedBytes(mapping.parts->shape, problem.accumulatorBytes, schedule) +
+        (problem.accumulatorValues - 1) * paddedBytes({}, 1, schedule);
   for (size_t number = 0; number < problem.operands.size(); ++number)
     mapOperand(problem, schedule, target, static_cast<int>(number), mapping);
   return mapping;

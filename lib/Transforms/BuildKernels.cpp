@@ -151,7 +151,8 @@ public:
     tile::KernelOp op =
         create(b, root.loc, root.loops, root.rank, term, epilogue, outputs);
     if (root.combiner != tile::Combiner::Add)
-      op.setCombiner(root.combiner);
+      op.setIdentityAttr(b.getStrArrayAttr(
+          StringRef(tile::combinerNames[static_cast<int>(root.combiner)])));
     if (root.precision != tile::Precision::IEEE)
       op.setPrecision(root.precision);
   }
@@ -373,4 +374,5 @@ void einsum::buildKernels(func::FuncOp function, const HostArguments &host,
   for (const KernelGroup &group : llvm::reverse(groups))
     builder.build(group);
   builder.finish(function.getName());
+  (void)tile::upgrade(function);
 }

@@ -21,8 +21,12 @@ namespace einsum {
 
 using namespace mlir;
 using namespace einsum;
-using tile::KernelChain;
 using tile::KernelOp;
+using KernelChain = SmallVector<KernelOp, 1>;
+
+static KernelChain chainOf(KernelOp last) {
+  return last.getLaunch().getKernels();
+}
 
 /// The model is rough, so a chain must take at most this share of the time
 /// apart. One that keeps the workspace within its budget may take longer.
@@ -54,14 +58,15 @@ static bool writes(KernelOp op, Value buffer) {
 
 /// Whether a kernel after `chain`, up to `reader`, writes what the chain uses.
 static bool isOverwritten(const KernelChain &chain, KernelOp reader) {
-  for (Operation *op = chain.back(); op != reader;) {
+  for (Operation *op = chain.back()->getParentOp();
+       op != reader->getParentOp();) {
     op = op->getNextNode();
-    for (KernelOp earlier : chain)
-      if (auto later = dyn_cast<KernelOp>(op);
-          later && llvm::any_of(earlier.getBuffers(), [&](Value used) {
-            return writes(later, used);
-          }))
-        return true;
+    if (auto launch = dyn_cast<tile::LaunchOp>(op))
+      for (KernelOp earlier : chain)
+        if (llvm::any_of(earlier.getBuffers(), [&](Value used) {
+              return writes(launch.getLast(), used);
+            }))
+          return true;
   }
   return false;
 }
@@ -76,13 +81,12 @@ namespace {
 class Chainer {
 public:
   Chainer(func::FuncOp function, const ChainOptions &options)
-      : function(function), options(options),
-        kernels(function.getOps<KernelOp>()) {
+      : function(function), options(options) {
+    function.walk([&](KernelOp op) { kernels.push_back(op); });
     auto [begin, end] = findSliceLoop(function);
-    for (auto [number, chain] :
-         llvm::enumerate(tile::chainsOf(function.front())))
+    for (auto [number, launch] : llvm::enumerate(tile::launchesOf(function)))
       if (begin <= number && number < end)
-        sliced.insert_range(chain);
+        sliced.insert_range(launch.getKernels());
   }
 
   void run();
@@ -121,7 +125,10 @@ KernelOp Chainer::findWriter(tile::ScratchOp scratch, KernelOp reader) const {
     if (!kernel || (writes(kernel, scratch) && std::exchange(writer, kernel)))
       return nullptr;
   }
-  return writer && writer != reader && writer->isBeforeInBlock(reader) &&
+  return writer &&
+                 writer.getLaunch()->getBlock() ==
+                     reader.getLaunch()->getBlock() &&
+                 writer.getLaunch()->isBeforeInBlock(reader.getLaunch()) &&
                  !writer.getReductions().empty() &&
                  !scratch->hasAttr(kMaterializedAttrName)
              ? writer
@@ -146,7 +153,7 @@ StringRef Chainer::findObstacle(KernelOp writer, KernelOp reader) const {
   if (writer.getSplitLoop() || writer.getScheduleAttr() ||
       reader.getScheduleAttr())
     return "the kernels already have schedules";
-  KernelChain chain = tile::chainOf(writer);
+  KernelChain chain = chainOf(writer);
   if (chain.size() >= plan::maxChainLength)
     return "the chain would grow too long";
   if (isOverwritten(chain, reader))
@@ -170,7 +177,7 @@ double Chainer::price(Chain chain) {
 static Chain describeJoined(ArrayRef<KernelOp> ends) {
   KernelChain joined;
   for (KernelOp end : ends)
-    joined.append(tile::chainOf(end));
+    joined.append(chainOf(end));
   Chain chain = tile::describe(joined);
   for (size_t place = 1; place < joined.size(); ++place) {
     OperandRange buffers = joined[place].getBuffers();
@@ -189,14 +196,13 @@ Chainer::Times Chainer::compare(ArrayRef<KernelOp> ends) {
 }
 
 static void link(KernelOp writer, KernelOp reader) {
-  KernelChain chain = tile::chainOf(writer);
   Operation *scratch = writer.getOutputs().front().getDefiningOp();
-  for (KernelOp op : chain) {
-    if (Operation *before = op.getOutputs().front().getDefiningOp())
-      before->moveBefore(reader);
-    op->moveBefore(reader);
-  }
-  OpBuilder builder(scratch);
+  tile::LaunchOp emptied = writer.getLaunch();
+  Block *body = reader->getBlock();
+  body->getOperations().splice(body->begin(),
+                               emptied.getBody()->getOperations());
+  emptied.erase();
+  OpBuilder builder(writer);
   scratch->replaceAllUsesWith(tile::LinkOp::create(
       builder, scratch->getLoc(), scratch->getResult(0).getType()));
   scratch->erase();
@@ -209,8 +215,8 @@ void Chainer::weigh(KernelOp writer, KernelOp reader, double bytes) {
   // was laid out for memory.
   KernelOp earlier = runnersUp.lookup(writer);
   if (times.together >= share * times.apart && earlier && !writer.getFeeder() &&
-      !isOverwritten(tile::chainOf(earlier), reader) &&
-      tile::chainOf(earlier).size() + 1 < plan::maxChainLength)
+      !isOverwritten(chainOf(earlier), reader) &&
+      chainOf(earlier).size() + 1 < plan::maxChainLength)
     if (Times all = compare({earlier, writer, reader});
         all.together < share * all.apart) {
       link(earlier, writer);
@@ -274,10 +280,10 @@ void Chainer::run() {
       emitRemark(writer.getLoc())
           << "not chained with the kernel that reads it: " << reason;
   // Launches keep their numbers in a row.
-  std::vector<KernelChain> chains = tile::chainsOf(function.front());
-  if (chains.size() < kernels.size())
-    for (auto [chain, name] : llvm::zip_first(chains, names))
-      for (KernelOp op : chain)
+  SmallVector<tile::LaunchOp> launches = tile::launchesOf(function);
+  if (launches.size() < kernels.size())
+    for (auto [launch, name] : llvm::zip_first(launches, names))
+      for (KernelOp op : launch.getKernels())
         op.setKernelNameAttr(name);
 }
 

@@ -7,6 +7,24 @@
 
 namespace einsum {
 
+namespace tile {
+enum class Combiner : uint8_t {
+  Add,
+  Mul,
+  And,
+  Or,
+  Max,
+  Min,
+  MaxUnsigned,
+  MinUnsigned,
+  MaxNumber,
+  MinNumber
+};
+constexpr llvm::StringLiteral combinerNames[] = {
+    "add", "mul",  "and",  "or",     "max",
+    "min", "maxu", "minu", "maxnum", "minnum"};
+} // namespace tile
+
 /// `yielded = combine(accumulator, term)`, where the term is the product of
 /// `factors`, negated if `subtracts`.
 struct Accumulation {

@@ -164,8 +164,8 @@ int64_t einsum::getSliceCount(func::FuncOp function) {
 
 std::pair<unsigned, unsigned> einsum::findSliceLoop(func::FuncOp function) {
   std::pair<unsigned, unsigned> loop;
-  for (auto [number, chain] : llvm::enumerate(tile::chainsOf(function.front())))
-    for (tile::KernelOp kernel : chain)
+  for (auto [number, launch] : llvm::enumerate(tile::launchesOf(function)))
+    for (tile::KernelOp kernel : launch.getKernels())
       if (llvm::any_of(kernel.getBuffers(), dependsOnSlice))
         loop = {loop.second == 0 ? number : loop.first, number + 1};
   return loop;

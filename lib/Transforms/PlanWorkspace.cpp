@@ -47,7 +47,7 @@ static std::vector<Buffer> findBuffers(func::FuncOp function) {
   }
   auto [loopBegin, loopEnd] = findSliceLoop(function);
   unsigned position = 0;
-  for (tile::KernelOp kernel : function.front().getOps<tile::KernelOp>()) {
+  function.walk([&, loopBegin, loopEnd](tile::KernelOp kernel) {
     for (Value used : kernel.getBuffers()) {
       auto number = numbers.find(getWholeBuffer(used));
       if (number == numbers.end())
@@ -59,7 +59,7 @@ static std::vector<Buffer> findBuffers(func::FuncOp function) {
       buffer.last = isCarried ? std::max(position, loopEnd - 1) : position;
     }
     position += !kernel.getFed();
-  }
+  });
   return buffers;
 }
 
@@ -67,7 +67,7 @@ static LogicalResult checkUsers(func::FuncOp function) {
   for (tile::ScratchOp op : function.front().getOps<tile::ScratchOp>())
     for (Operation *user : op->getUsers())
       if (!isa<tile::KernelOp, tile::SliceOp, tile::OffsetOp>(user) ||
-          user->getBlock() != op->getBlock())
+          user->getParentOfType<func::FuncOp>() != function)
         return user->emitOpError("uses a scratch buffer: the workspace must be "
                                  "planned before kernels are tiled");
   return success();

@@ -126,12 +126,12 @@ struct Speculate : einsum::impl::SpeculatePassBase<Speculate> {
       return;
     Divisibility divisibility(function);
     SmallVector<tile::KernelOp> dynamicKernels;
-    for (tile::KernelOp kernel : function.front().getOps<tile::KernelOp>()) {
+    function.walk([&](tile::KernelOp kernel) {
       if (!hasRunTimeSizes(kernel))
-        continue;
+        return;
       dynamicKernels.push_back(kernel);
       divisibility.visit(kernel);
-    }
+    });
     Builder b(&getContext());
     if (!dynamicKernels.empty() &&
         llvm::all_of(dynamicKernels, isTypicallyNarrow))

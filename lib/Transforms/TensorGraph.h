@@ -4,6 +4,8 @@
 #ifndef EINSUM_LIB_TRANSFORMS_TENSORGRAPH_H
 #define EINSUM_LIB_TRANSFORMS_TENSORGRAPH_H
 
+#include "Combiners.h"
+
 #include "einsum/Dialect/Einsum/IR/ExtentAnalysis.h"
 #include "einsum/Dialect/Tile/IR/Tile.h"
 

@@ -7,6 +7,7 @@
 !r = tensor<65536xf32>
 
 // CHECK-LABEL: func.func @on_the_chip(
+// CHECK-NEXT: tile.launch
 // CHECK-NEXT: %[[LINK:.*]] = tile.link
 // CHECK-NEXT: tile.kernel "on_the_chip_0"{{.*}} outputs(%[[LINK]] :
 // CHECK: tile.kernel "on_the_chip_0"{{.*}} term_inputs(%[[LINK]],

@@ -3,7 +3,7 @@
 // A slice is an offset and strides in its reader, through any element-wise ops.
 // CHECK-LABEL: func.func @view(
 // CHECK-NEXT: %[[PART:.*]] = tile.offset %arg0[] affine_map<() -> (127)>
-// CHECK-NEXT: tile.kernel {{.*}} extents affine_map<() -> (3, 2)> {{.*}} strides [affine_map<() -> (48, -4)>, {{.*}} epilogue_inputs(%[[PART]] :
+// CHECK: tile.kernel {{.*}} extents affine_map<() -> (3, 2)> {{.*}} strides [affine_map<() -> (48, -4)>, {{.*}} epilogue_inputs(%[[PART]] :
 // CHECK-NOT: tile.kernel
 func.func @view(%x: tensor<2x5x24xf32>) -> tensor<3x2xf32> {
   %e = math.exp %x : tensor<2x5x24xf32>

@@ -4,7 +4,7 @@
 // CHECK-LABEL: func.func @matmul(
 // CHECK-SAME: %[[A:arg0]]: !tile.buffer<f32> {tile.align = 4
 // CHECK-SAME: %[[C:arg2]]: !tile.buffer<f32>
-// CHECK-NEXT: tile.kernel "matmul_0"{{.*}} extents affine_map<() -> (8, 4, 6)> reductions [2]
+// CHECK: tile.kernel "matmul_0"{{.*}} extents affine_map<() -> (8, 4, 6)> reductions [2]
 // CHECK-SAME: strides [affine_map<() -> (6, 0, 1)>, affine_map<() -> (0, 1, 4)>, affine_map<() -> (4, 1, 0)>]
 // CHECK-SAME: outputs(%[[C]] :
 // CHECK: } epilogue {
@@ -38,7 +38,7 @@ func.func @halves(%a: tensor<8x6xf16>, %b: tensor<6x4xf16>, %c: tensor<8x4xf16>)
 // CHECK-SAME: %[[M:arg2]]: index {tile.multiple_of = 4 : i64, tile.parameter = {max = 512 : i64, multiple_of = 4 : i64, name = "a_extent0"}, tile.typical = 64
 // CHECK-SAME: %[[N:arg3]]: index
 // CHECK-SAME: %[[LD:arg4]]: index {tile.parameter = {name = "a_stride0", stride}, tile.typical = 256
-// CHECK-NEXT: tile.kernel "run_time_0"{{ ?}}[%[[M]], %[[N]], %[[LD]]] extents affine_map<()[s0, s1, s2] -> (s1, s0)>
+// CHECK: tile.kernel "run_time_0"{{ ?}}[%[[M]], %[[N]], %[[LD]]] extents affine_map<()[s0, s1, s2] -> (s1, s0)>
 // CHECK-SAME: strides [affine_map<()[s0, s1, s2] -> (1, s2)>, affine_map<()[s0, s1, s2] -> (s0, 1)>]
 func.func @run_time(%a: tensor<?x?xf32> {einsum.name = "a", einsum.strides = strided<[?, 1]>,
     einsum.hints = [#einsum.hint<typical = 64, max = 512, multiple_of = 4>, #einsum.hint<>]}) -> tensor<?x?xf32> {
@@ -55,7 +55,7 @@ func.func @run_time(%a: tensor<?x?xf32> {einsum.name = "a", einsum.strides = str
 
 // A sliding window is only strides.
 // CHECK-LABEL: func.func @convolution(
-// CHECK-NEXT: tile.kernel {{.*}} extents affine_map<() -> (8, 3)> reductions [1]
+// CHECK: tile.kernel {{.*}} extents affine_map<() -> (8, 3)> reductions [1]
 // CHECK-SAME: strides [affine_map<() -> (1, 1)>, affine_map<() -> (0, 1)>, affine_map<() -> (1, 0)>]
 func.func @convolution(%x: tensor<10xf32>, %w: tensor<3xf32>) -> tensor<8xf32> {
   %zero = arith.constant dense<0.0> : tensor<8xf32>
@@ -67,7 +67,7 @@ func.func @convolution(%x: tensor<10xf32>, %w: tensor<3xf32>) -> tensor<8xf32> {
 
 // Reshapes of dense memory move nothing.
 // CHECK-LABEL: func.func @reshapes(
-// CHECK-NEXT: tile.kernel {{.*}} extents affine_map<() -> (3, 8)>
+// CHECK: tile.kernel {{.*}} extents affine_map<() -> (3, 8)>
 // CHECK-SAME: strides [affine_map<() -> (8, 1)>, affine_map<() -> (8, 1)>] epilogue_inputs(%arg0 :
 // CHECK-NOT: tile.kernel
 func.func @reshapes(%x: tensor<4x6xf32>) -> tensor<3x8xf32> {
@@ -79,7 +79,7 @@ func.func @reshapes(%x: tensor<4x6xf32>) -> tensor<3x8xf32> {
 // -----
 
 // CHECK-LABEL: func.func @returned_twice(
-// CHECK-NEXT: tile.kernel {{.*}} outputs(%arg1, %arg2 :
+// CHECK: tile.kernel {{.*}} outputs(%arg1, %arg2 :
 // CHECK: math.exp
 // CHECK: tile.kernel {{.*}} epilogue_inputs(%arg0 : {{.*}} outputs(%arg3 :
 func.func @returned_twice(%x: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) {
@@ -90,7 +90,7 @@ func.func @returned_twice(%x: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>, t
 // -----
 
 // CHECK-LABEL: func.func @accumulate(
-// CHECK-NEXT: tile.kernel {{.*}} epilogue_inputs(%arg2 : {{.*}} outputs(%arg2 :
+// CHECK: tile.kernel {{.*}} epilogue_inputs(%arg2 : {{.*}} outputs(%arg2 :
 // CHECK-NOT: tile.kernel
 func.func @accumulate(%a: tensor<8x6xf32>, %b: tensor<6x4xf32>, %c: tensor<8x4xf32>) -> (tensor<8x4xf32> {einsum.into = 2}) {
   %d = linalg.matmul ins(%a, %b : tensor<8x6xf32>, tensor<6x4xf32>) outs(%c : tensor<8x4xf32>) -> tensor<8x4xf32>
@@ -102,7 +102,7 @@ func.func @accumulate(%a: tensor<8x6xf32>, %b: tensor<6x4xf32>, %c: tensor<8x4xf
 // Other blocks still read the argument, so the result takes a detour.
 // CHECK-LABEL: func.func @square_in_place(
 // CHECK-NEXT: %[[T:.*]] = tile.scratch{{.*}} affine_map<() -> (64)>
-// CHECK-NEXT: tile.kernel {{.*}} outputs(%[[T]] :
+// CHECK: tile.kernel {{.*}} outputs(%[[T]] :
 // CHECK: tile.kernel {{.*}} epilogue_inputs(%[[T]] : {{.*}} outputs(%arg0 :
 func.func @square_in_place(%a: tensor<8x8xf32>) -> (tensor<8x8xf32> {einsum.into = 0}) {
   %zero = arith.constant dense<0.0> : tensor<8x8xf32>
@@ -114,7 +114,7 @@ func.func @square_in_place(%a: tensor<8x8xf32>) -> (tensor<8x8xf32> {einsum.into
 
 // An empty result needs no kernel, and an empty sum reads nothing.
 // CHECK-LABEL: func.func @empty(
-// CHECK-NEXT: tile.kernel "empty_0"{{.*}} reductions [] strides [affine_map<() -> (1)>] outputs(%arg2 :
+// CHECK: tile.kernel "empty_0"{{.*}} reductions [] strides [affine_map<() -> (1)>] outputs(%arg2 :
 // CHECK-NOT: tile.kernel
 func.func @empty(%x: tensor<4x0xf32>) -> (tensor<4x0xf32>, tensor<4xf32>) {
   %zero = arith.constant dense<0.0> : tensor<4xf32>

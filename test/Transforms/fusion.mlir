@@ -2,7 +2,7 @@
 // RUN: einsum-opt %s --split-input-file --einsum-form-kernels=fuse=false 2>/dev/null | FileCheck %s --check-prefix=APART
 
 // CHECK-LABEL: func.func @dense_layer(
-// CHECK-NEXT: tile.kernel {{.*}} epilogue_inputs(%arg2 : {{.*}} outputs(%arg3 : !tile.buffer<f16>)
+// CHECK: tile.kernel {{.*}} epilogue_inputs(%arg2 : {{.*}} outputs(%arg3 : !tile.buffer<f16>)
 // CHECK: } epilogue {
 // CHECK: arith.addf
 // CHECK-NEXT: math.tanh
@@ -24,7 +24,7 @@ func.func @dense_layer(%x: tensor<8x6xf32>, %w: tensor<6x4xf32>, %bias: tensor<4
 
 // The exponentials are computed twice and never stored.
 // CHECK-LABEL: func.func @softmax(
-// CHECK: tile.kernel {{.*}} combiner max
+// CHECK: tile.kernel {{.*}} identity [0xFF800000 : f32]
 // CHECK: tile.kernel {{.*}} term {
 // CHECK: math.exp
 // CHECK: tile.kernel {{.*}} outputs(%arg1 :

@@ -44,8 +44,10 @@ struct Problem {
   llvm::SmallVector<Operand, 4> operands;
   llvm::SmallVector<SymbolFacts> facts;
 
-  /// Zero if nothing is summed.
+  /// The size of the reduction's state. Zero if nothing is summed.
   int accumulatorBytes = 0;
+  /// The values in that state: 2 for an argmax.
+  int accumulatorValues = 1;
   /// Set if the term is a product that a matrix instruction could add up.
   std::optional<Multiplicand> multiplicand;
   /// The matrix products that one product of elements takes: 4 for complex.

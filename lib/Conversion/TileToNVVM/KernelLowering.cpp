@@ -61,6 +61,7 @@ private:
   void lower(DivideOp op);
   void lower(LoadOp op);
   void lower(MaskOp op);
+  void lower(PositionsOp op);
   void lower(MapOp op);
   void lower(ReduceOp op);
   void lower(ShuffleOp op);
@@ -117,8 +118,12 @@ void KernelLowering::cloneScalarOp(Operation &op) {
 
 Values KernelLowering::evaluate(Block &body, ArrayRef<Value> arguments) {
   scalars.map(body.getArguments(), arguments);
-  for (Operation &op : body.without_terminator())
-    cloneScalarOp(op);
+  for (Operation &op : body.without_terminator()) {
+    if (auto division = dyn_cast<DivideOp>(op))
+      lower(division);
+    else
+      cloneScalarOp(op);
+  }
   return scalarsOf(body.getTerminator()->getOperands());
 }
 
@@ -168,6 +173,20 @@ void KernelLowering::lower(MaskOp op) {
       }));
 }
 
+void KernelLowering::lower(PositionsOp op) {
+  const Layout &layout = op.getType().getLayout();
+  Type type = op.getTile().getType();
+  int axis = static_cast<int>(op.getAxis());
+  Value first = emitter.add(
+      emitter.mul(scalar(op.getTile()), layout.shape[axis]),
+      emitter.extend(emitter.position(layout.threads(), axis), type));
+  define(op,
+         Registers(op.getType(), [=, this](Registers &all, unsigned number) {
+           int step = positionOf(all.layout().registers, number, axis);
+           all.set(number, emitter.add(first, emitter.constant(type, step)));
+         }));
+}
+
 void KernelLowering::lower(MapOp op) {
   auto fill = [op, this](Registers &any, unsigned number) mutable {
     Values results = evaluate(op.getBody().front(),
@@ -180,21 +199,25 @@ void KernelLowering::lower(MapOp op) {
 }
 
 void KernelLowering::lower(ReduceOp op) {
-  Registers result(op.getType());
-  result.set(result.layout().registerNumbers(), tile(op.getTotal()).all());
+  for (auto [result, total] :
+       llvm::zip_equal(op.getResults(), op.getTotals())) {
+    Registers copy(cast<RegistersType>(result.getType()));
+    copy.set(copy.layout().registerNumbers(), tile(total).all());
+    define(result, std::move(copy));
+  }
   // With the summed bits slowest, neighbouring instructions are independent.
+  const Layout &kept = tile(op.getResult(0)).layout();
   Layout order = op.getLayout().getValue();
   std::stable_partition(
-      order.registers.begin(), order.registers.end(), [&](Bit bit) {
-        return llvm::is_contained(result.layout().registers, bit);
-      });
+      order.registers.begin(), order.registers.end(),
+      [&](Bit bit) { return llvm::is_contained(kept.registers, bit); });
   for (unsigned number : order.registerNumbers()) {
-    unsigned sum = result.layout().matchRegister(order, number);
-    Values arguments = elementsAt(op.getInputs(), order, number);
-    arguments.insert(arguments.begin(), result.get(sum));
-    result.set(sum, evaluate(op.getBody().front(), arguments));
+    Values arguments = elementsAt(op.getResults(), order, number);
+    arguments.append(elementsAt(op.getInputs(), order, number));
+    Values next = evaluate(op.getBody().front(), arguments);
+    for (auto [result, value] : llvm::zip_equal(op.getResults(), next))
+      tile(result).set(kept.matchRegister(order, number), value);
   }
-  define(op, std::move(result));
 }
 
 void KernelLowering::lower(ShuffleOp op) {
@@ -420,8 +443,8 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
   for (Operation &each : block.without_terminator()) {
     LogicalResult result = success();
     TypeSwitch<Operation *>(&each)
-        .Case<DivideOp, LoadOp, MaskOp, MapOp, ReduceOp, ShuffleOp, RelabelOp,
-              gpu::BarrierOp>([&](auto op) { lower(op); })
+        .Case<DivideOp, LoadOp, MaskOp, PositionsOp, MapOp, ReduceOp, ShuffleOp,
+              RelabelOp, gpu::BarrierOp>([&](auto op) { lower(op); })
         .Case([&](scf::ForOp op) { result = lowerLoop(op); })
         .Case([&](ViewOp) {})
         .Case([&](AllocOp op) { result = shared.allocate(op); })

@@ -10,37 +10,6 @@ using namespace einsum;
 using plan::ScalarOp;
 using plan::Step;
 
-static StringRef getCombinerName(tile::Combiner combiner, Type type) {
-  auto pick = [&](StringRef integer, StringRef real, StringRef complex = "") {
-    if (isa<ComplexType>(type))
-      return complex;
-    return isa<FloatType>(type) ? real : integer;
-  };
-  switch (combiner) {
-  case tile::Combiner::Add:
-    return pick("arith.addi", "arith.addf", "complex.add");
-  case tile::Combiner::Mul:
-    return pick("arith.muli", "arith.mulf", "complex.mul");
-  case tile::Combiner::And:
-    return "arith.andi";
-  case tile::Combiner::Or:
-    return "arith.ori";
-  case tile::Combiner::Max:
-    return pick("arith.maxsi", "arith.maximumf");
-  case tile::Combiner::Min:
-    return pick("arith.minsi", "arith.minimumf");
-  case tile::Combiner::MaxUnsigned:
-    return "arith.maxui";
-  case tile::Combiner::MinUnsigned:
-    return "arith.minui";
-  case tile::Combiner::MaxNumber:
-    return "arith.maxnumf";
-  case tile::Combiner::MinNumber:
-    return "arith.minnumf";
-  }
-  llvm_unreachable("not a combiner");
-}
-
 static Step::Precision getPrecision(tile::Precision precision) {
   if (precision == tile::Precision::IEEE)
     return Step::Precision::IEEE;
@@ -75,15 +44,15 @@ class ProgramBuilder {
 public:
   explicit ProgramBuilder(const HostValues &values) : values(values) {}
 
-  /// The block's arguments are the sum, if `takesSum`, and then the step's
+  /// The block's arguments are `sums` totals, and then the step's
   /// inputs from `firstInput` on.
-  plan::ScalarProgram build(Block &block, bool takesSum, unsigned firstInput) {
+  plan::ScalarProgram build(Block &block, size_t sums, unsigned firstInput) {
     for (BlockArgument argument : block.getArguments()) {
-      bool isSum = takesSum && argument.getArgNumber() == 0;
+      bool isSum = argument.getArgNumber() < sums;
       places[argument] = program.add(
           {.kind = isSum ? ScalarOp::Kind::Sum : ScalarOp::Kind::Load,
            .type = getPlanType(argument.getType()),
-           .index = isSum ? 0 : firstInput++});
+           .index = isSum ? argument.getArgNumber() : firstInput++});
     }
     for (Operation &op : block.without_terminator())
       for (Value result : op.getResults())
@@ -103,6 +72,9 @@ private:
     Attribute constant;
     if (matchPattern(value, m_Constant(&constant))) {
       setConstant(op, constant);
+    } else if (auto position = value.getDefiningOp<tile::IndexOp>()) {
+      op.kind = ScalarOp::Kind::LoopIndex;
+      op.index = position.getLoop();
     } else if (std::optional<unsigned> scalar = values.findScalar(value)) {
       op.kind = ScalarOp::Kind::Scalar;
       op.index = *scalar;
@@ -152,15 +124,15 @@ static FailureOr<Step> translateStep(tile::KernelOp kernel,
             {*address, getPlanType(type), apply(kernel.getStrideMap(number))});
   }
 
-  Type sumType = kernel.getAccumulatorType();
-  if (sumType) {
+  size_t sums = kernel.getStateTypes().size();
+  if (sums != 0) {
     step.term = ProgramBuilder(values).build(kernel.getTerm().front(),
-                                             /*takesSum=*/false, 0);
-    step.combiner = getCombinerName(kernel.getCombiner(), sumType);
+                                             /*sums=*/0, 0);
+    Operation *combiner = sums == 1 ? kernel.getCombiner(0) : nullptr;
+    step.combiner = combiner ? getOpName(combiner) : "a merge region";
   }
-  step.epilogue = ProgramBuilder(values).build(kernel.getEpilogue().front(),
-                                               sumType != nullptr,
-                                               kernel.getTermInputs().size());
+  step.epilogue = ProgramBuilder(values).build(
+      kernel.getEpilogue().front(), sums, kernel.getTermInputs().size());
   step.precision = getPrecision(kernel.getPrecision());
   if (std::optional<uint64_t> selector = kernel.getSplitLoop()) {
     ArrayRef<int64_t> loops = kernel.getSplitOverAttr();
@@ -190,8 +162,8 @@ static FailureOr<Step> translateStep(tile::KernelOp kernel,
 FailureOr<std::vector<Step>> einsum::translateSteps(func::FuncOp function) {
   HostValues values(function);
   std::vector<Step> steps;
-  for (const tile::KernelChain &chain : tile::chainsOf(function.front())) {
-    FailureOr<Step> step = translateStep(chain.back(), values);
+  for (tile::LaunchOp launch : tile::launchesOf(function)) {
+    FailureOr<Step> step = translateStep(launch.getLast(), values);
     if (failed(step))
       return failure();
     steps.push_back(std::move(*step));

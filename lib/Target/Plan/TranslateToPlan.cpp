@@ -92,14 +92,15 @@ static LogicalResult addNarrowGuard(func::FuncOp function,
                                     const HostValues &values,
                                     plan::Variant &variant) {
   Expr largest;
-  for (tile::KernelOp kernel : function.front().getOps<tile::KernelOp>()) {
-    if (!hasRunTimeSizes(kernel))
-      continue;
-    FailureOr<Expr> count = getLargestCount(kernel, values);
-    if (failed(count))
-      return failure();
-    largest = plan::max(largest, *count);
-  }
+  for (tile::LaunchOp launch : tile::launchesOf(function))
+    for (tile::KernelOp kernel : launch.getKernels()) {
+      if (!hasRunTimeSizes(kernel))
+        continue;
+      FailureOr<Expr> count = getLargestCount(kernel, values);
+      if (failed(count))
+        return failure();
+      largest = plan::max(largest, *count);
+    }
   variant.guards.push_back(plan::less(largest, kNarrowLimit));
   return success();
 }

@@ -1,21 +1,5 @@
 // RUN: einsum-opt %s --split-input-file --verify-diagnostics
 
-func.func @summed_output(%a: !tile.buffer<f32>, %r: !tile.buffer<f32>) {
-  // expected-error @+1 {{expects buffer 1 to have stride 0 in reduction 0}}
-  tile.kernel "k"[] extents affine_map<() -> (8)> reductions [0]
-      strides [affine_map<() -> (1)>, affine_map<() -> (1)>]
-      term_inputs(%a : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>) term {
-  ^bb0(%x: f32):
-    tile.yield %x : f32
-  } epilogue {
-  ^bb0(%total: f32):
-    tile.yield %total : f32
-  }
-  return
-}
-
-// -----
-
 func.func @quotient(%a: !tile.buffer<f32>, %n: index) {
   // expected-error @+1 {{expects extents made of sums and products}}
   %0 = tile.view %a[%n] ranks [1] extents affine_map<()[n] -> (n floordiv 2)>
@@ -46,49 +30,6 @@ func.func @other_threads(%x: !rows) {
 func.func @two_offsets(%a: !tile.buffer<f32>) {
   // expected-error @+1 {{expects 1 offsets, but has 2}}
   %0 = tile.offset %a[] affine_map<() -> (1, 2)> : !tile.buffer<f32>
-  return
-}
-
-// -----
-
-func.func @unread_link(%a: !tile.buffer<f32>) {
-  // expected-error @+1 {{expects two kernels to use it, once each}}
-  %0 = tile.link : !tile.buffer<f32>
-  tile.kernel "k"[] extents affine_map<() -> (8, 4)> reductions [1]
-      strides [affine_map<() -> (4, 1)>, affine_map<() -> (1, 0)>]
-      term_inputs(%a : !tile.buffer<f32>) outputs(%0 : !tile.buffer<f32>) term {
-  ^bb0(%x: f32):
-    tile.yield %x : f32
-  } epilogue {
-  ^bb0(%total: f32):
-    tile.yield %total : f32
-  }
-  return
-}
-
-// -----
-
-func.func @link_of_another_shape(%a: !tile.buffer<f32>, %r: !tile.buffer<f32>) {
-  // expected-error @+1 {{with loops of the same extents and strides}}
-  %0 = tile.link : !tile.buffer<f32>
-  tile.kernel "k"[] extents affine_map<() -> (8, 4)> reductions [1]
-      strides [affine_map<() -> (4, 1)>, affine_map<() -> (1, 0)>]
-      term_inputs(%a : !tile.buffer<f32>) outputs(%0 : !tile.buffer<f32>) term {
-  ^bb0(%x: f32):
-    tile.yield %x : f32
-  } epilogue {
-  ^bb0(%total: f32):
-    tile.yield %total : f32
-  }
-  tile.kernel "k"[] extents affine_map<() -> (4)> reductions [0]
-      strides [affine_map<() -> (2)>, affine_map<() -> (0)>]
-      term_inputs(%0 : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>) term {
-  ^bb0(%x: f32):
-    tile.yield %x : f32
-  } epilogue {
-  ^bb0(%total: f32):
-    tile.yield %total : f32
-  }
   return
 }
 

@@ -125,6 +125,17 @@ LogicalResult MaskOp::verify() {
   return verifySizes(*this, "extents", getExtents(), getSymbols(), axes);
 }
 
+LogicalResult PositionsOp::verify() {
+  // C1.
+  if (failed(verifyRange(*this, "an axis", getAxis(), 0,
+                         std::ssize(layoutOf(getResult()).shape) - 1)))
+    return failure();
+  // C2.
+  if (elementTypeOf(getResult()) != getTile().getType())
+    return emitOpError("expects elements of its tile number's type");
+  return success();
+}
+
 /// Checks that each thread of `whole` already holds its elements of `parts`.
 static LogicalResult verifyBroadcasts(Operation *op, ValueRange parts,
                                       const Layout &whole) {
@@ -152,25 +163,32 @@ static LogicalResult verifyBroadcasts(Operation *op, ValueRange parts,
   return success();
 }
 
-LogicalResult MapOp::verifyRegions() {
-  if (getResults().empty() ||
-      !llvm::all_equal(llvm::map_range(getResults(), [](Value result) {
+static LogicalResult verifyResultsShareLayout(Operation *op) {
+  if (op->getNumResults() == 0 ||
+      !llvm::all_equal(llvm::map_range(op->getResults(), [](Value result) {
         return cast<RegistersType>(result.getType()).getLayoutAttr();
       })))
-    return emitOpError("expects results of one layout");
-  if (failed(verifyBroadcasts(*this, getInputs(), layoutOf(getResult(0)))))
+    return op->emitOpError("expects results of one layout");
+  return success();
+}
+
+LogicalResult MapOp::verifyRegions() {
+  if (failed(verifyResultsShareLayout(*this)) ||
+      failed(verifyBroadcasts(*this, getInputs(), layoutOf(getResult(0)))))
     return failure();
   return verifyScalarRegion(*this, "body", getBody(),
                             elementTypesOf(getInputs()),
                             elementTypesOf(getResults()));
 }
 
+/// C1, C2 and C3, in that order.
 LogicalResult ReduceOp::verifyRegions() {
-  if (failed(verifyBroadcasts(*this, getOperands(), getLayout().getValue())))
+  if (failed(verifyResultsShareLayout(*this)) ||
+      failed(verifyBroadcasts(*this, getOperands(), getLayout().getValue())))
     return failure();
   return verifyScalarRegion(*this, "body", getBody(),
                             elementTypesOf(getOperands()),
-                            elementTypeOf(getTotal()));
+                            elementTypesOf(getTotals()));
 }
 
 LogicalResult RelabelOp::verify() {

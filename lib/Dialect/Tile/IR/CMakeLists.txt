@@ -2,11 +2,12 @@ einsum_add_library(EinsumTile IR
   SOURCES
     Attributes.cpp
     BodyOps.cpp
-    Chains.cpp
     Facts.cpp
     HostOps.cpp
     KernelOps.cpp
+    Launches.cpp
     TileDialect.cpp
     TileOps.cpp
-  LINK EinsumSchedule MLIRArithDialect MLIRFunctionInterfaces MLIRIR
+    Upgrade.cpp
+  LINK EinsumSchedule MLIRArithDialect MLIRComplexDialect MLIRFunctionInterfaces MLIRIR
        MLIRSCFDialect MLIRSideEffectInterfaces)

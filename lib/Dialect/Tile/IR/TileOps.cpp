@@ -4,6 +4,25 @@ using namespace mlir;
 using namespace einsum;
 using namespace einsum::tile;
 
+/// Old files have `combiner NAME` instead, which `upgrade` spells out.
+static OptionalParseResult parseIdentity(OpAsmParser &parser,
+                                         ArrayAttr &identity) {
+  if (succeeded(parser.parseOptionalKeyword("identity")))
+    return parser.parseAttribute(identity);
+  if (failed(parser.parseOptionalKeyword("combiner")))
+    return std::nullopt;
+  StringRef name;
+  if (parser.parseKeyword(&name))
+    return failure();
+  identity = parser.getBuilder().getStrArrayAttr(name);
+  return success();
+}
+
+static void printIdentity(OpAsmPrinter &printer, Operation *,
+                          ArrayAttr identity) {
+  printer << "identity " << identity;
+}
+
 #define GET_OP_CLASSES
 #include "einsum/Dialect/Tile/IR/TileOps.cpp.inc"
 

@@ -37,20 +37,22 @@ Value tile::stripZeroImaginary(Value value) {
                                                          : value;
 }
 
-SmallVector<unsigned> tile::argumentsOf(Value value, Block &block) {
-  SmallVector<unsigned> arguments;
+Sources tile::sourcesOf(ValueRange values, Block &block) {
+  Sources sources;
   llvm::SmallSetVector<Value, 16> reached;
-  reached.insert(value);
+  reached.insert_range(values);
   for (size_t next = 0; next < reached.size(); ++next) {
     Value current = reached[next];
     if (current.getParentBlock() != &block)
       continue;
     if (auto argument = dyn_cast<BlockArgument>(current))
-      arguments.push_back(argument.getArgNumber());
+      sources.arguments.push_back(argument.getArgNumber());
+    else if (auto position = current.getDefiningOp<IndexOp>())
+      sources.positions.push_back(position);
     else
       reached.insert_range(current.getDefiningOp()->getOperands());
   }
-  return arguments;
+  return sources;
 }
 
 bool tile::vanishes(Value value, function_ref<bool(BlockArgument)> isZero) {
@@ -85,7 +87,7 @@ std::optional<Condition> tile::conditionOf(BlockArgument argument) {
   Block &block = *argument.getOwner();
   for (auto candidate : block.getOps<arith::SelectOp>()) {
     Value condition = candidate.getCondition();
-    if (!argumentsOf(condition, block).empty())
+    if (!sourcesOf(condition, block).empty())
       continue;
     for (bool wanted : {true, false}) {
       // Follow the argument with the condition set the other way.
@@ -106,19 +108,34 @@ std::optional<Condition> tile::conditionOf(BlockArgument argument) {
   return std::nullopt;
 }
 
-/// The op that gives the term, if its two operands read different inputs.
+/// Whether a factor reads inputs, and varies along no parallel loop but theirs.
+/// Its tiles can then be shared across the loops of the other factor.
+static bool isSide(KernelOp op, const Sources &factor) {
+  return !factor.arguments.empty() &&
+         llvm::all_of(factor.positions, [&](IndexOp position) {
+           int64_t loop = position.getLoopAttr().getInt();
+           return llvm::is_contained(op.getReductions(), loop) ||
+                  llvm::any_of(factor.arguments, [&](unsigned input) {
+                    return op.getStrideMap(input).getResult(loop) != 0;
+                  });
+         });
+}
+
+/// The op that gives the term's one value, if its two operands read different
+/// inputs.
 static Operation *twoSidedRoot(KernelOp op) {
-  if (op.getTerm().empty())
+  if (op.getTermResults().size() != 1)
     return nullptr;
   Block &term = op.getTerm().front();
-  Operation *root = term.getTerminator()->getOperand(0).getDefiningOp();
+  Operation *root = op.getTermResults().front().getDefiningOp();
   if (!root || root->getBlock() != &term || root->getNumOperands() != 2)
     return nullptr;
-  SmallVector<unsigned> lhs = argumentsOf(root->getOperand(0), term),
-                        rhs = argumentsOf(root->getOperand(1), term);
-  bool overlap = llvm::any_of(
-      lhs, [&](unsigned input) { return llvm::is_contained(rhs, input); });
-  return lhs.empty() || rhs.empty() || overlap ? nullptr : root;
+  Sources lhs = sourcesOf(root->getOperand(0), term),
+          rhs = sourcesOf(root->getOperand(1), term);
+  bool overlap = llvm::any_of(lhs.arguments, [&](unsigned input) {
+    return llvm::is_contained(rhs.arguments, input);
+  });
+  return isSide(op, lhs) && isSide(op, rhs) && !overlap ? root : nullptr;
 }
 
 static Factor beforeWidening(Value value) {
@@ -135,7 +152,7 @@ static Type realTypeOf(Type type) {
 
 std::optional<Product> tile::matchProduct(KernelOp op) {
   Operation *root = twoSidedRoot(op);
-  if (op.getCombiner() != Combiner::Add ||
+  if (!op.isSum() ||
       !isa_and_nonnull<arith::MulFOp, arith::MulIOp, complex::MulOp>(root))
     return std::nullopt;
   Type total = root->getResult(0).getType();
@@ -176,7 +193,7 @@ static double weightOf(Operation &op) {
   return 1;
 }
 
-static double weightOf(Block &block) {
+double tile::countInstructions(Block &block) {
   double weight = 0;
   for (Operation &op : block)
     weight += weightOf(op);
@@ -188,7 +205,8 @@ static void assignSides(KernelOp op, Problem &problem) {
   MutableArrayRef<Operand> inputs =
       MutableArrayRef(problem.operands).take_front(op.getTermInputs().size());
   if (Operation *root = twoSidedRoot(op)) {
-    for (unsigned input : argumentsOf(root->getOperand(1), *root->getBlock()))
+    for (unsigned input :
+         sourcesOf(root->getOperand(1), *root->getBlock()).arguments)
       inputs[input].use = Use::Rhs;
     return;
   }
@@ -204,21 +222,34 @@ static void assignSides(KernelOp op, Problem &problem) {
         input.use = Use::Rhs;
 }
 
+/// The instructions that merge a term into the state. A product takes none to
+/// be added, since it becomes a multiply-add.
+static double countMergeInstructions(KernelOp op) {
+  double count = countInstructions(op.getMerge().front());
+  for (auto [place, term] : llvm::enumerate(op.getTermResults()))
+    if (op.isSum(place) &&
+        isa_and_nonnull<arith::MulFOp, arith::MulIOp, complex::MulOp>(
+            term.getDefiningOp()))
+      count -= weightOf(*op.getCombiner(place));
+  return count;
+}
+
 static void describeTerm(KernelOp op, Problem &problem) {
-  Type total = op.getAccumulatorType();
-  problem.accumulatorBytes = byteWidth(total);
-  problem.doublePrecision = realTypeOf(total).isF64();
+  TypeRange state = op.getStateTypes();
+  problem.accumulatorValues = static_cast<int>(state.size());
+  for (Type type : state) {
+    // Narrow values do not share a register.
+    problem.accumulatorBytes +=
+        std::max(byteWidth(type), state.size() > 1 ? 4 : 1);
+    problem.doublePrecision |= realTypeOf(type).isF64();
+  }
   assignSides(op, problem);
 
   // What is done to one side alone is shared by many terms.
   Operation *root = twoSidedRoot(op);
-  bool fused =
-      op.getCombiner() == Combiner::Add &&
-      isa_and_nonnull<arith::MulFOp, arith::MulIOp, complex::MulOp>(
-          op.getTerm().front().getTerminator()->getOperand(0).getDefiningOp());
   problem.termOperations =
-      (root ? weightOf(*root) : weightOf(op.getTerm().front())) +
-      (fused ? 0 : 1);
+      (root ? weightOf(*root) : countInstructions(op.getTerm().front())) +
+      countMergeInstructions(op);
   if (std::optional<Product> product = matchProduct(op)) {
     problem.multiplicand = product->type;
     for (Value factor : {product->lhs.value, product->rhs.value}) {
@@ -259,13 +290,37 @@ Problem tile::describe(KernelOp op) {
               epilogue.getArguments().take_back(inputs - number).front())
               .has_value();
   }
-  problem.epilogueOperations = weightOf(epilogue);
+  problem.epilogueOperations = countInstructions(epilogue);
   if (!op.getTerm().empty())
     describeTerm(op, problem);
   return problem;
 }
 
-Chain tile::describe(const KernelChain &kernels) {
+/// Empty if `op` can be in a chain.
+static StringRef findBranching(KernelOp op) {
+  ValueRange outputs = op.getOutputs();
+  bool writesLink = llvm::any_of(outputs, isLink);
+  if (!writesLink && op != op.getLaunch().getLast())
+    return "kernels that no link joins";
+  if (writesLink && outputs.size() > 1)
+    return "a kernel that writes a link and another output";
+  if (writesLink && outputs.front().hasNUsesOrMore(3))
+    return "a link that is read more than once";
+  if (llvm::count_if(op.getBuffers().drop_back(outputs.size()), isLink) > 1)
+    return "a kernel that reads several links";
+  return "";
+}
+
+LogicalResult tile::checkIsChain(LaunchOp launch) {
+  for (KernelOp op : launch.getKernels())
+    if (StringRef fault = findBranching(op); !fault.empty())
+      return emitError(op.getLoc())
+             << "launch " << launch.getKernelName() << " has " << fault
+             << ", which is not supported: each kernel must feed just the next";
+  return success();
+}
+
+Chain tile::describe(ArrayRef<KernelOp> kernels) {
   Chain chain;
   for (KernelOp op : kernels)
     chain.kernels.push_back(describe(op));
@@ -274,23 +329,14 @@ Chain tile::describe(const KernelChain &kernels) {
   return chain;
 }
 
-ChainSchedule tile::schedulesOf(const KernelChain &kernels) {
+ChainSchedule tile::schedulesOf(LaunchOp launch) {
   ChainSchedule schedules;
-  for (KernelOp op : kernels) {
+  for (KernelOp op : launch.getKernels()) {
     if (!op.getScheduleAttr())
       return {};
     schedules.push_back(op.getScheduleAttr().getValue());
   }
   return schedules;
-}
-
-void tile::eraseChain(const KernelChain &kernels) {
-  for (KernelOp op : llvm::reverse(kernels)) {
-    auto link = op.getOutputs().front().getDefiningOp<LinkOp>();
-    op.erase();
-    if (link)
-      link.erase();
-  }
 }
 
 static int adjacentBitsOf(ReadOp read) {

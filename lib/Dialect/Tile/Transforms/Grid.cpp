@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 using namespace mlir;
@@ -17,7 +18,7 @@ static bool kernelFitsIn32Bits(KernelOp op, const Problem &problem) {
         return llvm::all_of(operand.strides, isStatic);
       });
   if (!allStatic)
-    return op->getParentOp()->hasAttr(narrowAttrName);
+    return op->getParentOfType<func::FuncOp>()->hasAttr(narrowAttrName);
 
   // The margin lets the pipeline count a few steps past the last.
   constexpr double limit = 0x1p31 - maxTile;
@@ -76,7 +77,7 @@ Value Grid::constant(int64_t value) {
 }
 
 Value Grid::onHost(AffineExpr expr) {
-  ImplicitLocOpBuilder host(builder.getLoc(), op);
+  ImplicitLocOpBuilder host(builder.getLoc(), op.getLaunch());
   if (auto known = dyn_cast<AffineConstantExpr>(expr))
     return arith::ConstantIndexOp::create(host, known.getValue());
   return affine::AffineApplyOp::create(
@@ -192,6 +193,18 @@ std::pair<Value, Value> Grid::stepRange(const Tiles &tiles) {
   Value end = arith::AddIOp::create(builder, first, length);
   return {arith::MinUIOp::create(builder, first, all),
           arith::MinUIOp::create(builder, end, all)};
+}
+
+Value Grid::positionInLoop(int loop, const Axis &axis, Value position) {
+  auto extentOf = [&](int each) {
+    return toExpr(problem.loops[each].extent, builder.getContext());
+  };
+  AffineExpr faster = builder.getAffineConstantExpr(1);
+  for (const int *each = axis.loops.begin(); *each != loop; ++each)
+    faster = faster * extentOf(*each);
+  position = divide(position, faster).first;
+  return loop == axis.loops.back() ? position
+                                   : divide(position, extentOf(loop)).second;
 }
 
 Tiles Grid::tilesOfStep(Tiles tiles, Value step) {

@@ -18,7 +18,8 @@ bool fitsIn32Bits(KernelOp last, const Chain &chain);
 
 class Grid {
 public:
-  /// Values for the host go just before `op`, and the rest where `builder` is.
+  /// Values for the host go just before `op`'s launch, and the rest where
+  /// `builder` is.
   Grid(KernelOp op, const Problem &problem, const Schedule &schedule,
        const Target &target, mlir::ImplicitLocOpBuilder &builder,
        mlir::Type integer);
@@ -32,6 +33,9 @@ public:
   /// The first step of the block with these tiles, and one past its last.
   std::pair<mlir::Value, mlir::Value> stepRange(const Tiles &tiles);
   Tiles tilesOfStep(Tiles tiles, mlir::Value step);
+
+  /// The position in `loop`, from that on the axis which holds the loop.
+  mlir::Value positionInLoop(int loop, const Axis &axis, mlir::Value position);
 
   /// A constant of the kernel's integer type.
   mlir::Value constant(int64_t value);

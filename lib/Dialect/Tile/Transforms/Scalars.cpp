@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace einsum;
@@ -26,55 +27,38 @@ Value tile::cloneValue(ImplicitLocOpBuilder &builder, Value value, Block &block,
   return mapping.lookupOrDefault(value);
 }
 
-/// Upstream's name for `combiner` on a real `type`.
-static arith::AtomicRMWKind kindOf(Combiner combiner, Type type) {
-  using Kind = arith::AtomicRMWKind;
-  bool isFloat = isa<FloatType>(type);
-  switch (combiner) {
-  case Combiner::Add:
-    return isFloat ? Kind::addf : Kind::addi;
-  case Combiner::Mul:
-    return isFloat ? Kind::mulf : Kind::muli;
-  case Combiner::And:
-    return Kind::andi;
-  case Combiner::Or:
-    return Kind::ori;
-  case Combiner::Max:
-    return isFloat ? Kind::maximumf : Kind::maxs;
-  case Combiner::Min:
-    return isFloat ? Kind::minimumf : Kind::mins;
-  case Combiner::MaxUnsigned:
-    return Kind::maxu;
-  case Combiner::MinUnsigned:
-    return Kind::minu;
-  case Combiner::MaxNumber:
-    return Kind::maxnumf;
-  case Combiner::MinNumber:
-    return Kind::minnumf;
-  }
-  llvm_unreachable("unknown combiner");
+Value tile::buildConstant(ImplicitLocOpBuilder &builder, Type type,
+                          Attribute constant) {
+  auto complex = dyn_cast<ComplexType>(type);
+  if (!complex)
+    return arith::ConstantOp::create(builder, constant
+                                                  ? cast<TypedAttr>(constant)
+                                                  : builder.getZeroAttr(type));
+  auto buildPart = [&](unsigned part) {
+    return buildConstant(builder, complex.getElementType(),
+                         constant ? cast<ArrayAttr>(constant)[part] : nullptr);
+  };
+  Value real = buildPart(0);
+  return complex::CreateOp::create(builder, type, real, buildPart(1));
 }
 
-Value tile::buildIdentity(ImplicitLocOpBuilder &builder, Combiner combiner,
-                          Type type) {
-  if (auto complex = dyn_cast<ComplexType>(type)) {
-    Value real = buildIdentity(builder, combiner, complex.getElementType());
-    Value zero =
-        buildIdentity(builder, Combiner::Add, complex.getElementType());
-    return complex::CreateOp::create(builder, type, real, zero);
-  }
-  return arith::getIdentityValue(kindOf(combiner, type), type, builder,
-                                 builder.getLoc());
+static bool isZero(Attribute constant) {
+  if (auto parts = dyn_cast<ArrayAttr>(constant))
+    return llvm::all_of(parts, isZero);
+  return matchPattern(constant, m_AnyZeroFloat()) ||
+         matchPattern(constant, m_Zero());
 }
 
-Value tile::buildCombine(ImplicitLocOpBuilder &builder, Combiner combiner,
-                         Value lhs, Value rhs) {
-  if (!isa<ComplexType>(lhs.getType()))
-    return arith::getReductionOp(kindOf(combiner, lhs.getType()), builder,
-                                 builder.getLoc(), lhs, rhs);
-  if (combiner == Combiner::Add)
-    return complex::AddOp::create(builder, lhs, rhs);
-  return complex::MulOp::create(builder, lhs, rhs);
+bool tile::startsAtZero(KernelOp op) { return isZero(op.getIdentityAttr()); }
+
+SmallVector<Value> tile::buildMerge(ImplicitLocOpBuilder &builder, KernelOp op,
+                                    ValueRange states) {
+  Block &merge = op.getMerge().front();
+  IRMapping mapping;
+  mapping.map(merge.getArguments(), states);
+  return llvm::map_to_vector(
+      merge.getTerminator()->getOperands(),
+      [&](Value value) { return cloneValue(builder, value, merge, mapping); });
 }
 
 /// The real part, and the imaginary part or null.
@@ -86,16 +70,9 @@ static std::pair<Value, Value> partsOf(ImplicitLocOpBuilder &builder,
   return {real, complex::ImOp::create(builder, value)};
 }
 
-Value tile::buildAccumulate(ImplicitLocOpBuilder &builder, KernelOp op,
-                            Value total, IRMapping &mapping) {
-  Block &block = op.getTerm().front();
-  Value term = block.getTerminator()->getOperand(0);
-  Operation *root = term.getDefiningOp();
-  if (op.getCombiner() != Combiner::Add ||
-      !isa_and_nonnull<arith::MulFOp, complex::MulOp>(root))
-    return buildCombine(builder, op.getCombiner(), total,
-                        cloneValue(builder, term, block, mapping));
-
+/// `total` plus `root`, a product in `block`, by fused multiply-adds.
+static Value buildMultiplyAdd(ImplicitLocOpBuilder &builder, Operation *root,
+                              Block &block, Value total, IRMapping &mapping) {
   auto factor = [&](unsigned side) {
     return partsOf(
         builder, cloneValue(builder, stripZeroImaginary(root->getOperand(side)),
@@ -117,4 +94,25 @@ Value tile::buildAccumulate(ImplicitLocOpBuilder &builder, KernelOp op,
   if (!imaginary)
     return real;
   return complex::CreateOp::create(builder, total.getType(), real, imaginary);
+}
+
+SmallVector<Value> tile::buildAccumulate(ImplicitLocOpBuilder &builder,
+                                         KernelOp op, ValueRange state,
+                                         IRMapping &mapping) {
+  Block &term = op.getTerm().front(), &merge = op.getMerge().front();
+  ValueRange merged = merge.getTerminator()->getOperands();
+  IRMapping merging;
+  merging.map(merge.getArguments().take_front(state.size()), state);
+  for (auto [place, value] : llvm::enumerate(op.getTermResults())) {
+    Operation *root = value.getDefiningOp();
+    if (op.isSum(place) && isa_and_nonnull<arith::MulFOp, complex::MulOp>(root))
+      merging.map(merged[place],
+                  buildMultiplyAdd(builder, root, term, state[place], mapping));
+    else
+      merging.map(merge.getArgument(state.size() + place),
+                  cloneValue(builder, value, term, mapping));
+  }
+  return llvm::map_to_vector(merged, [&](Value value) {
+    return cloneValue(builder, value, merge, merging);
+  });
 }

@@ -13,16 +13,22 @@ namespace einsum::tile {
 mlir::Value cloneValue(mlir::ImplicitLocOpBuilder &builder, mlir::Value value,
                        mlir::Block &block, mlir::IRMapping &mapping);
 
-mlir::Value buildIdentity(mlir::ImplicitLocOpBuilder &builder,
-                          Combiner combiner, mlir::Type type);
+/// `constant` is as in a kernel's identity. Null stands for zero.
+mlir::Value buildConstant(mlir::ImplicitLocOpBuilder &builder, mlir::Type type,
+                          mlir::Attribute constant = nullptr);
 
-mlir::Value buildCombine(mlir::ImplicitLocOpBuilder &builder, Combiner combiner,
-                         mlir::Value lhs, mlir::Value rhs);
+/// Whether the identity of `op` is all zeros.
+bool startsAtZero(KernelOp op);
 
-/// Combines `total` with the term of `op`, whose arguments `mapping` gives. A
+/// Merges the two states of `op` that `states` lists, one after the other.
+llvm::SmallVector<mlir::Value> buildMerge(mlir::ImplicitLocOpBuilder &builder,
+                                          KernelOp op, mlir::ValueRange states);
+
+/// Merges into `state` the term of `op`, whose sources `mapping` gives. A
 /// product is added with one rounding.
-mlir::Value buildAccumulate(mlir::ImplicitLocOpBuilder &builder, KernelOp op,
-                            mlir::Value total, mlir::IRMapping &mapping);
+llvm::SmallVector<mlir::Value>
+buildAccumulate(mlir::ImplicitLocOpBuilder &builder, KernelOp op,
+                mlir::ValueRange state, mlir::IRMapping &mapping);
 
 } // namespace einsum::tile
 

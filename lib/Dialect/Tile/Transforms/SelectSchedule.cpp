@@ -18,10 +18,9 @@ using namespace einsum::tile;
 /// Makes a sum of halves a sum of f32, which loses less, and a sum of short
 /// integers one of i32, which wraps to the same bits. Matrix instructions have
 /// those two.
-static void widenSum(KernelOp op) {
-  Type narrow = op.getAccumulatorType();
-  if (!narrow || op.getCombiner() != Combiner::Add ||
-      op.getReductions().empty() || narrow.isInteger(1) ||
+static void widenSum(KernelOp op, unsigned place) {
+  Type narrow = op.getStateTypes()[place];
+  if (!op.isSum(place) || op.getReductions().empty() || narrow.isInteger(1) ||
       byteWidth(narrow) >= 4)
     return;
   Operation *yield = op.getTerm().front().getTerminator();
@@ -37,20 +36,28 @@ static void widenSum(KernelOp op) {
     return builder.createOrFold<arith::ExtSIOp>(loc, wide, value);
   };
 
-  Value term = yield->getOperand(0);
+  Value term = yield->getOperand(place);
   Operation *root = term.getDefiningOp();
   if (isa_and_nonnull<arith::MulFOp, arith::MulIOp>(root)) {
     Value lhs = widen(root->getOperand(0)), rhs = widen(root->getOperand(1));
     yield->setOperand(
-        0, isFloat ? Value(arith::MulFOp::create(builder, loc, lhs, rhs))
-                   : arith::MulIOp::create(builder, loc, lhs, rhs));
+        place, isFloat ? Value(arith::MulFOp::create(builder, loc, lhs, rhs))
+                       : arith::MulIOp::create(builder, loc, lhs, rhs));
     if (root->use_empty())
       root->erase();
   } else {
-    yield->setOperand(0, widen(term));
+    yield->setOperand(place, widen(term));
   }
 
-  BlockArgument total = op.getEpilogue().getArgument(0);
+  Operation *add = op.getCombiner(place);
+  for (Value value :
+       {add->getOperand(0), add->getOperand(1), Value(add->getResult(0))})
+    value.setType(wide);
+  SmallVector<Attribute> identity(op.getIdentityAttr().getValue());
+  identity[place] = builder.getZeroAttr(wide);
+  op.setIdentityAttr(builder.getArrayAttr(identity));
+
+  BlockArgument total = op.getEpilogue().getArgument(place);
   total.setType(wide);
   builder.setInsertionPointToStart(total.getOwner());
   Value rounded =
@@ -63,11 +70,11 @@ namespace {
 struct SelectSchedule : tile::impl::SelectSchedulePassBase<SelectSchedule> {
   using Base::Base;
   void runOnOperation() override;
-  FailureOr<ChainSchedule> findGiven(const KernelChain &kernels);
-  FailureOr<ChainSchedule> search(const KernelChain &kernels,
+  FailureOr<ChainSchedule> findGiven(ArrayRef<KernelOp> kernels);
+  FailureOr<ChainSchedule> search(ArrayRef<KernelOp> kernels,
                                   const Chain &chain, const Machine &machine);
   LogicalResult checkSumOverride(KernelOp op, const Schedule &chosen);
-  LogicalResult select(const KernelChain &kernels, const Machine &machine);
+  LogicalResult select(LaunchOp launch, const Machine &machine);
 
   ScheduleAdvisor advisor;
 };
@@ -75,7 +82,7 @@ struct SelectSchedule : tile::impl::SelectSchedulePassBase<SelectSchedule> {
 
 /// The schedules of the option, or else of the kernels. Empty if there are
 /// none.
-FailureOr<ChainSchedule> SelectSchedule::findGiven(const KernelChain &kernels) {
+FailureOr<ChainSchedule> SelectSchedule::findGiven(ArrayRef<KernelOp> kernels) {
   KernelOp op = kernels.back();
   ChainSchedule given;
   for (KernelOp kernel : kernels)
@@ -134,7 +141,7 @@ static void remarkOnScalarProduct(KernelOp op, const Problem &problem,
                           << op.getKernelName() << " uses plain multiply-adds";
 }
 
-FailureOr<ChainSchedule> SelectSchedule::search(const KernelChain &kernels,
+FailureOr<ChainSchedule> SelectSchedule::search(ArrayRef<KernelOp> kernels,
                                                 const Chain &chain,
                                                 const Machine &machine) {
   KernelOp op = kernels.back();
@@ -193,12 +200,16 @@ LogicalResult SelectSchedule::checkSumOverride(KernelOp op,
   return success();
 }
 
-LogicalResult SelectSchedule::select(const KernelChain &kernels,
-                                     const Machine &machine) {
+LogicalResult SelectSchedule::select(LaunchOp launch, const Machine &machine) {
+  if (failed(checkIsChain(launch)))
+    return failure();
+  SmallVector<KernelOp, 1> kernels = launch.getKernels();
   FailureOr<ChainSchedule> chosen = findGiven(kernels);
   if (failed(chosen))
     return failure();
-  llvm::for_each(kernels, widenSum);
+  for (KernelOp op : kernels)
+    for (unsigned place : llvm::seq<unsigned>(op.getStateTypes().size()))
+      widenSum(op, place);
   Chain chain = describe(kernels);
   chosen = chosen->empty() ? search(kernels, chain, machine)
                            : complete(kernels.back(), chain, *chosen, machine);
@@ -216,10 +227,8 @@ void SelectSchedule::runOnOperation() {
   if (failed(machine))
     return signalPassFailure();
   machine->warpgroups = hopper;
-  if (getOperation().isExternal())
-    return;
-  for (const KernelChain &kernels : chainsOf(getOperation().front()))
-    if (failed(select(kernels, *machine)))
+  for (LaunchOp launch : launchesOf(getOperation()))
+    if (failed(select(launch, *machine)))
       return signalPassFailure();
 }
 

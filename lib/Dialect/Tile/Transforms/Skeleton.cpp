@@ -74,19 +74,54 @@ ValueRange Skeleton::map(ValueRange inputs, TypeRange elements,
   return mapped.getResults();
 }
 
-Value Skeleton::reduce(Value total, ValueRange inputs, const Layout &layout,
-                       ScalarBody body) {
-  auto reduced = ReduceOp::create(builder, total.getType(), total, inputs,
+ValueRange Skeleton::reduce(ValueRange state, ValueRange inputs,
+                            const Layout &layout, ScalarBody body) {
+  auto reduced = ReduceOp::create(builder, state.getTypes(), state, inputs,
                                   LayoutAttr::get(op.getContext(), layout));
   fillRegion(reduced.getBody(), reduced.getOperands(), body);
-  return reduced;
+  return reduced.getResults();
 }
 
-Value Skeleton::identity(const Layout &layout) {
-  Type type = op.getAccumulatorType();
-  return map({}, type, layout, [&](ValueRange) {
-    return SmallVector<Value>{buildIdentity(builder, op.getCombiner(), type)};
+ValueRange Skeleton::identity(const Layout &layout) {
+  return map({}, op.getStateTypes(), layout, [&](ValueRange) {
+    Values constants;
+    for (auto [type, constant] :
+         llvm::zip_equal(op.getStateTypes(), op.getIdentityAttr()))
+      constants.push_back(buildConstant(builder, type, constant));
+    return constants;
+  });
+}
+
+/// The value of `index` for each element of the current tile, as an integer.
+Value Skeleton::buildPositions(IndexOp index, const Layout &layout) {
+  int loop = static_cast<int>(index.getLoop());
+  const Axis *axis = llvm::find_if(schedule.axes, [&](const Axis &each) {
+    return llvm::is_contained(each.loops, loop);
+  });
+  int number = static_cast<int>(axis - schedule.axes.begin());
+  Layout along = layout.project([&](int each) { return each == number; });
+  // A loop of extent 1 need not be on any axis.
+  if (axis == schedule.axes.end())
+    return map({}, launch.integer, along,
+               [&](ValueRange) { return Values{grid.constant(0)}; })[0];
+  Value positions =
+      PositionsOp::create(builder, RegistersType::get(launch.integer, along),
+                          tiles[number], number);
+  if (axis->loops.size() == 1)
+    return positions;
+  return map(positions, launch.integer, along, [&](ValueRange elements) {
+    return Values{grid.positionInLoop(loop, *axis, elements[0])};
   })[0];
+}
+
+/// Maps each of `positions` to its element, of a tile from `buildPositions`.
+void Skeleton::bindPositions(ArrayRef<IndexOp> positions, ValueRange elements,
+                             IRMapping &scalars) {
+  for (auto [index, element] : llvm::zip_first(positions, elements))
+    scalars.map(
+        IndexOp(index).getResult(),
+        arith::IndexCastUIOp::create(builder, builder.getIndexType(), element)
+            .getResult());
 }
 
 //===----------------------------------------------------------------------===//
@@ -266,15 +301,15 @@ bool Skeleton::linkUsesSharedMemory(Operands inputs) {
 /// Computes the current tile of the link. Gives it in this kernel's registers,
 /// or null if it is staged.
 Value Skeleton::receiveLink() {
-  Value total;
+  Values state;
   if (!feeder->op.getTerm().empty())
-    total = feeder->combineParts(feeder->buildSum());
+    state = feeder->combineParts(feeder->buildSum());
   Type type = elementType(link);
   Layout written =
       onReaderAxes(feeder->mapping.result, linkAxes, schedule.axes.size());
   SmallVector<Value> sources = {
       RelabelOp::create(builder, RegistersType::get(type, written),
-                        feeder->applyEpilogue(total).front())};
+                        feeder->applyEpilogue(state).front())};
 
   // Like a load, it gives zero past the edges of the sum.
   if (llvm::any_of(linkAxes,
@@ -287,9 +322,8 @@ Value Skeleton::receiveLink() {
     value = map(sources, type, layout, [&](ValueRange elements) {
       Value element = elements.front();
       if (elements.size() > 1)
-        element = arith::SelectOp::create(
-            builder, elements.back(), element,
-            buildIdentity(builder, Combiner::Add, type));
+        element = arith::SelectOp::create(builder, elements.back(), element,
+                                          buildConstant(builder, type));
       return SmallVector<Value>{element};
     })[0];
   if (!staged)
@@ -339,24 +373,27 @@ Value Skeleton::buildMask(const Layout &layout) {
 Value Skeleton::buildFactor(Value factor, ValueRange inputs,
                             const Layout &layout) {
   Block &term = op.getTerm().front();
-  SmallVector<unsigned> used = argumentsOf(factor, term);
-  auto sources =
-      llvm::map_to_vector(used, [&](unsigned input) { return inputs[input]; });
+  Sources used = sourcesOf(factor, term);
+  Values sources = llvm::map_to_vector(
+      used.arguments, [&](unsigned input) { return inputs[input]; });
+  for (IndexOp index : used.positions)
+    sources.push_back(buildPositions(index, layout));
   bool masked = !vanishesPastEdges(factor);
   if (masked)
     sources.push_back(buildMask(layout));
   else if (isa<BlockArgument>(factor) &&
-           mapping.operands[used[0]].held == layout)
+           mapping.operands[used.arguments[0]].held == layout)
     return sources[0];
   return map(sources, factor.getType(), layout, [&](ValueRange elements) {
     IRMapping scalars;
-    for (auto [input, element] : llvm::zip_first(used, elements))
+    for (auto [input, element] : llvm::zip_first(used.arguments, elements))
       scalars.map(term.getArgument(input), element);
+    bindPositions(used.positions, elements.drop_front(used.arguments.size()),
+                  scalars);
     Value value = cloneValue(builder, factor, term, scalars);
     if (masked)
-      value = arith::SelectOp::create(
-          builder, elements.back(), value,
-          buildIdentity(builder, Combiner::Add, value.getType()));
+      value = arith::SelectOp::create(builder, elements.back(), value,
+                                      buildConstant(builder, value.getType()));
     return SmallVector<Value>{value};
   })[0];
 }
@@ -380,43 +417,52 @@ Value Skeleton::multiply(Value total, ValueRange inputs) {
                        product.rhs.isUnsigned, compensated);
 }
 
-Value Skeleton::accumulate(Value total, ValueRange inputs) {
+Skeleton::Values Skeleton::accumulate(ValueRange state, ValueRange inputs) {
   Block &term = op.getTerm().front();
-  bool addsZeros =
-      llvm::is_contained({Combiner::Add, Combiner::Or}, op.getCombiner());
-  bool masked = addsZeros
-                    ? !vanishesPastEdges(term.getTerminator()->getOperand(0))
-                    : llvm::any_of(llvm::seq<int>(schedule.axes.size()),
-                                   [&](int axis) { return isRagged(axis); });
-  SmallVector<Value> sources(inputs);
+  // Past an edge a thread keeps its state, unless the term is the identity
+  // there.
+  bool masked =
+      startsAtZero(op)
+          ? !llvm::all_of(op.getTermResults(),
+                          [&](Value value) { return vanishesPastEdges(value); })
+          : llvm::any_of(llvm::seq<int>(schedule.axes.size()),
+                         [&](int axis) { return isRagged(axis); });
+  SmallVector<IndexOp> positions =
+      sourcesOf(op.getTermResults(), term).positions;
+  Values sources(inputs);
+  for (IndexOp index : positions)
+    sources.push_back(buildPositions(index, mapping.terms));
   if (masked)
     sources.push_back(buildMask(mapping.terms));
-  return reduce(total, sources, mapping.terms, [&](ValueRange elements) {
+  return reduce(state, sources, mapping.terms, [&](ValueRange elements) {
+    ValueRange before = elements.take_front(state.size());
+    elements = elements.drop_front(state.size());
     IRMapping scalars;
-    scalars.map(term.getArguments(), elements.drop_front());
-    Value next = buildAccumulate(builder, op, elements[0], scalars);
+    scalars.map(term.getArguments(), elements);
+    bindPositions(positions, elements.drop_front(inputs.size()), scalars);
+    Values after = buildAccumulate(builder, op, before, scalars);
     if (masked)
-      next =
-          arith::SelectOp::create(builder, elements.back(), next, elements[0]);
-    return SmallVector<Value>{next};
+      for (auto [next, kept] : llvm::zip_equal(after, before))
+        next = arith::SelectOp::create(builder, elements.back(), next, kept);
+    return after;
   });
 }
 
-Value Skeleton::buildStep(Value total, const Fills &fills) {
+Skeleton::Values Skeleton::buildStep(ValueRange state, const Fills &fills) {
   fill(fills);
-  SmallVector<Value> inputs = holdInputs(termInputs());
-  return schedule.instruction ? multiply(total, inputs)
-                              : accumulate(total, inputs);
+  Values inputs = holdInputs(termInputs());
+  return schedule.instruction ? Values{multiply(state.front(), inputs)}
+                              : accumulate(state, inputs);
 }
 
-Value Skeleton::buildSum() {
+Skeleton::Values Skeleton::buildSum() {
   Fills fills;
   if (hasLoop() || !op.getFed())
     fills = findFills(termInputs());
   allocate(fills);
-  Value total = identity(mapping.total);
+  ValueRange state = identity(mapping.total);
   if (!hasLoop())
-    return buildStep(total, fills);
+    return buildStep(state, fills);
 
   if (!steady.empty()) {
     llvm::erase_if(fills,
@@ -425,7 +471,7 @@ Value Skeleton::buildSum() {
     publish();
   }
   auto [first, end] = grid.stepRange(tiles);
-  auto loop = scf::ForOp::create(builder, first, end, grid.constant(1), total);
+  auto loop = scf::ForOp::create(builder, first, end, grid.constant(1), state);
   // The loop may have no steps, so it publishes nothing from before it.
   Launch::Pending before = std::exchange(launch.pending, {});
   Tiles outside = tiles;
@@ -438,34 +484,37 @@ Value Skeleton::buildSum() {
       axis && schedule.cluster > 1)
     loop->setAttr(pairedAxisAttrName, builder.getI32IntegerAttr(*axis));
   moveTo(grid.tilesOfStep(tiles, loop.getInductionVar()));
-  scf::YieldOp::create(builder, buildStep(loop.getRegionIterArg(0), fills));
+  scf::YieldOp::create(builder, buildStep(loop.getRegionIterArgs(), fills));
 
   builder.setInsertionPointAfter(loop);
   moveTo(outside);
   launch.pending = before;
-  return loop.getResult(0);
+  return ValueRange(loop.getResults());
 }
 
-/// Adds up what lanes, and then warps, hold of each sum.
-Value Skeleton::combineParts(Value total) {
-  Type type = elementTypeOf(total);
-  auto combine = [&](ValueRange elements) {
-    return SmallVector<Value>{
-        buildCombine(builder, op.getCombiner(), elements[0], elements[1])};
-  };
+/// Merges the states of the lanes, and then of the warps, that share a result.
+Skeleton::Values Skeleton::combineParts(Values state) {
+  auto merge = [&](ValueRange both) { return buildMerge(builder, op, both); };
   for (auto [place, bit] : llvm::enumerate(mapping.total.lanes))
     if (bit && schedule.isSummed(bit.axis)) {
-      Value other = ShuffleOp::create(builder, total.getType(), total, place);
-      total = map({total, other}, type, mapping.total, combine)[0];
+      Values both = state;
+      for (Value own : state)
+        both.push_back(ShuffleOp::create(builder, own.getType(), own, place));
+      state = Values(map(both, op.getStateTypes(), mapping.total, merge));
     }
   const Layout &held = mapping.parts ? *mapping.parts : mapping.result;
   if (held != mapping.total)
-    total = RelabelOp::create(builder, RegistersType::get(type, held), total);
+    for (Value &value : state)
+      value = RelabelOp::create(
+          builder, RegistersType::get(elementTypeOf(value), held), value);
   if (!mapping.parts)
-    return total;
+    return state;
 
-  Value parts = allocate(type, held);
-  WriteOp::create(builder, total, parts, nullptr);
+  Values parts;
+  for (Value value : state) {
+    parts.push_back(allocate(elementTypeOf(value), held));
+    WriteOp::create(builder, value, parts.back(), nullptr);
+  }
   launch.pending.writes = true;
   publish();
   Layout gathered = mapping.result;
@@ -473,32 +522,36 @@ Value Skeleton::combineParts(Value total) {
   for (Bit bit : held.warps)
     if (bit && schedule.isSummed(bit.axis))
       gathered.registers.push_back(bit);
-  Value all = ReadOp::create(builder, RegistersType::get(type, gathered), parts,
-                             nullptr);
-  return reduce(identity(mapping.result), all, gathered, combine);
+  for (auto [part, type] : llvm::zip_equal(parts, op.getStateTypes()))
+    part = ReadOp::create(builder, RegistersType::get(type, gathered), part,
+                          nullptr);
+  return reduce(identity(mapping.result), parts, gathered, merge);
 }
 
 //===----------------------------------------------------------------------===//
 // The whole
 //===----------------------------------------------------------------------===//
 
-SmallVector<Value> Skeleton::applyEpilogue(Value total) {
-  SmallVector<Value> inputs = holdInputs(epilogueInputs());
-  if (total)
-    inputs.insert(inputs.begin(), total);
+Skeleton::Values Skeleton::applyEpilogue(ValueRange state) {
+  Values inputs(state);
+  inputs.append(holdInputs(epilogueInputs()));
   Block &epilogue = op.getEpilogue().front();
   ValueRange yielded = epilogue.getTerminator()->getOperands();
-  return map(inputs, yielded.getTypes(), mapping.result,
-             [&](ValueRange elements) {
-               IRMapping scalars;
-               scalars.map(epilogue.getArguments(), elements);
-               return llvm::map_to_vector(yielded, [&](Value value) -> Value {
-                 return cloneValue(builder, value, epilogue, scalars);
-               });
-             });
+  SmallVector<IndexOp> positions = sourcesOf(yielded, epilogue).positions;
+  for (IndexOp index : positions)
+    inputs.push_back(buildPositions(index, mapping.result));
+  return map(
+      inputs, yielded.getTypes(), mapping.result, [&](ValueRange elements) {
+        IRMapping scalars;
+        scalars.map(epilogue.getArguments(), elements);
+        bindPositions(positions, elements.take_back(positions.size()), scalars);
+        return llvm::map_to_vector(yielded, [&](Value value) -> Value {
+          return cloneValue(builder, value, epilogue, scalars);
+        });
+      });
 }
 
-void Skeleton::buildEnd(Value total) {
+void Skeleton::buildEnd(ValueRange state) {
   Fills fills = findFills(epilogueInputs());
   allocate(fills);
   Operands outputs = llvm::seq<int>(
@@ -508,7 +561,7 @@ void Skeleton::buildEnd(Value total) {
       allocate({{this, output}});
   fill(fills);
 
-  SmallVector<Value> results = applyEpilogue(total);
+  SmallVector<Value> results = applyEpilogue(state);
   for (auto [output, result] : llvm::zip_equal(outputs, results))
     if (shared[output]) {
       WriteOp::create(builder, result, shared[output], nullptr);
@@ -527,14 +580,14 @@ void Skeleton::buildEnd(Value total) {
 void Skeleton::build(Value block) {
   buildViews();
   moveTo(grid.tilesOfBlock(block));
-  Value total;
+  Values state;
   if (!op.getTerm().empty()) {
-    total = buildSum();
+    state = buildSum();
     // Retires the sum's shared tiles, so that their memory can be reused.
     if ((mapping.stageBytes > 0 || linkUsesSharedMemory(termInputs())) &&
         (mapping.epilogueBytes > 0 || linkUsesSharedMemory(epilogueInputs())))
       gpu::BarrierOp::create(builder);
-    total = combineParts(total);
+    state = combineParts(state);
   }
-  buildEnd(total);
+  buildEnd(state);
 }

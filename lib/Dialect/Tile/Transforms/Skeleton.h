@@ -13,7 +13,7 @@ namespace einsum::tile {
 
 /// What the kernels of one launch share while it is built.
 struct Launch {
-  KernelChain kernels;
+  llvm::SmallVector<KernelOp, 1> kernels;
   Chain chain;
   const Target &target;
   mlir::ImplicitLocOpBuilder builder;
@@ -38,8 +38,8 @@ public:
 
 private:
   using Operands = llvm::iota_range<int>;
-  using ScalarBody =
-      llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::ValueRange)>;
+  using Values = llvm::SmallVector<mlir::Value>;
+  using ScalarBody = llvm::function_ref<Values(mlir::ValueRange)>;
   /// Staged inputs, of this kernel and of those before it.
   using Fills = llvm::SmallVector<std::pair<Skeleton *, int>>;
 
@@ -51,9 +51,12 @@ private:
                   ScalarBody body);
   mlir::ValueRange map(mlir::ValueRange inputs, mlir::TypeRange elements,
                        const Layout &layout, ScalarBody body);
-  mlir::Value reduce(mlir::Value total, mlir::ValueRange inputs,
-                     const Layout &layout, ScalarBody body);
-  mlir::Value identity(const Layout &layout);
+  mlir::ValueRange reduce(mlir::ValueRange state, mlir::ValueRange inputs,
+                          const Layout &layout, ScalarBody body);
+  mlir::ValueRange identity(const Layout &layout);
+  mlir::Value buildPositions(IndexOp index, const Layout &layout);
+  void bindPositions(llvm::ArrayRef<IndexOp> positions,
+                     mlir::ValueRange elements, mlir::IRMapping &scalars);
 
   void buildViews();
   void moveTo(Tiles next);
@@ -78,12 +81,13 @@ private:
   mlir::Value buildFactor(mlir::Value factor, mlir::ValueRange inputs,
                           const Layout &layout);
   mlir::Value multiply(mlir::Value total, mlir::ValueRange inputs);
-  mlir::Value accumulate(mlir::Value total, mlir::ValueRange inputs);
-  mlir::Value buildStep(mlir::Value total, const Fills &fills);
-  mlir::Value buildSum();
-  mlir::Value combineParts(mlir::Value total);
-  llvm::SmallVector<mlir::Value> applyEpilogue(mlir::Value total);
-  void buildEnd(mlir::Value total);
+  // A state has a tile for each value of the kernel's reduction.
+  Values accumulate(mlir::ValueRange state, mlir::ValueRange inputs);
+  Values buildStep(mlir::ValueRange state, const Fills &fills);
+  Values buildSum();
+  Values combineParts(Values state);
+  Values applyEpilogue(mlir::ValueRange state);
+  void buildEnd(mlir::ValueRange state);
 
   Launch &launch;
   mlir::ImplicitLocOpBuilder &builder;

@@ -3,6 +3,7 @@
 #include "einsum/Schedule/Select.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace einsum::tile {
 #define GEN_PASS_DEF_SPLITKPASS
@@ -31,30 +32,34 @@ static SmallVector<Size> stridesOfParts(const Problem &problem,
   return strides;
 }
 
-static void buildIdentityRegion(Region &region, Type type, Location loc) {
+static void buildIdentityRegion(Region &region, TypeRange types, Location loc) {
   OpBuilder builder(loc.getContext());
-  Block *block = builder.createBlock(&region, {}, type, loc);
+  Block *block = builder.createBlock(&region, {}, types,
+                                     SmallVector<Location>(types.size(), loc));
   YieldOp::create(builder, loc, block->getArguments());
 }
 
 static LogicalResult split(KernelOp op, const Machine &machine) {
   if (op.getFed())
     return op.emitOpError("cannot split its sum, since it writes a link");
-  KernelChain kernels = chainOf(op);
+  LaunchOp launch = op.getLaunch();
+  if (failed(checkIsChain(launch)))
+    return failure();
+  SmallVector<KernelOp, 1> kernels = launch.getKernels();
   Problem problem = describe(op);
   Schedule schedule = op.getScheduleAttr().getValue();
   if (std::string fault =
-          checkChainSchedule(describe(kernels), schedulesOf(kernels), machine);
+          checkChainSchedule(describe(kernels), schedulesOf(launch), machine);
       !fault.empty())
     return op.emitOpError("cannot have its schedule: ") << fault;
-  OpBuilder builder(op);
+  OpBuilder builder(launch);
   Location loc = op.getLoc();
   MLIRContext *context = op.getContext();
   unsigned symbols = op.getSymbols().size();
   auto mapOf = [&](ArrayRef<Size> sizes) {
     return toMap(sizes, symbols, context);
   };
-  Type total = op.getAccumulatorType();
+  SmallVector<Type> state(op.getStateTypes());
   size_t termInputs = op.getTermInputs().size();
   int parts = std::exchange(schedule.split, 1);
   int partLoop = static_cast<int>(problem.loops.size());
@@ -62,9 +67,11 @@ static LogicalResult split(KernelOp op, const Machine &machine) {
   // Both kernels have the original's loops, and one more over the parts.
   SmallVector<Size> partStrides = stridesOfParts(
       problem, problem.operands[termInputs + op.getEpilogueInputs().size()]);
-  Value scratch = ScratchOp::create(
-      builder, loc, BufferType::get(context, total), op.getSymbols(),
-      mapOf(partStrides.back() * parts), nullptr);
+  auto scratch = llvm::map_to_vector(state, [&](Type type) -> Value {
+    return ScratchOp::create(builder, loc, BufferType::get(context, type),
+                             op.getSymbols(), mapOf(partStrides.back() * parts),
+                             nullptr);
+  });
   SmallVector<AffineMap> strides;
   for (Operand &operand : problem.operands) {
     operand.strides.emplace_back(0);
@@ -74,16 +81,19 @@ static LogicalResult split(KernelOp op, const Machine &machine) {
   extents.emplace_back(parts);
 
   SmallVector<AffineMap> firstStrides(ArrayRef(strides).take_front(termInputs));
-  firstStrides.push_back(mapOf(partStrides));
+  firstStrides.append(state.size(), mapOf(partStrides));
+  builder.setInsertionPoint(op);
   auto first =
       KernelOp::create(builder, loc, op.getKernelName(), op.getSymbols(),
                        mapOf(extents), op.getReductions(), firstStrides,
                        op.getTermInputs(), ValueRange(), ValueRange(scratch));
   first->setAttr(unsplitAttrName, op.getScheduleAttr());
-  first.setCombiner(op.getCombiner());
+  first.setIdentityAttr(op.getIdentityAttr());
   first.setPrecision(op.getPrecision());
   first.getTerm().takeBody(op.getTerm());
-  buildIdentityRegion(first.getEpilogue(), total, loc);
+  IRMapping copies;
+  op.getMerge().cloneInto(&first.getMerge(), copies);
+  buildIdentityRegion(first.getEpilogue(), state, loc);
 
   const Axis &outer =
       *llvm::find_if(llvm::reverse(schedule.axes),
@@ -111,15 +121,20 @@ static LogicalResult split(KernelOp op, const Machine &machine) {
 
   for (int64_t loop : op.getReductions())
     extents[loop] = 1;
-  SmallVector<AffineMap> secondStrides{mapOf(partStrides)};
+  SmallVector<AffineMap> secondStrides(state.size(), mapOf(partStrides));
   llvm::append_range(secondStrides, ArrayRef(strides).drop_front(termInputs));
+  builder.setInsertionPointAfter(launch);
+  auto merging = LaunchOp::create(builder, launch.getLoc());
+  merging->setDiscardableAttrs(launch->getDiscardableAttrDictionary());
+  builder.setInsertionPointToStart(merging.getBody());
   auto second = KernelOp::create(
       builder, loc, (op.getKernelName() + sumKernelSuffix).str(),
       op.getSymbols(), mapOf(extents), ArrayRef<int64_t>{partLoop},
       secondStrides, ValueRange(scratch), op.getEpilogueInputs(),
       op.getOutputs());
-  second.setCombiner(op.getCombiner());
-  buildIdentityRegion(second.getTerm(), total, loc);
+  second.setIdentityAttr(op.getIdentityAttr());
+  buildIdentityRegion(second.getTerm(), state, loc);
+  second.getMerge().takeBody(op.getMerge());
   second.getEpilogue().takeBody(op.getEpilogue());
   op.erase();
 
@@ -139,10 +154,11 @@ struct SplitK : tile::impl::SplitKPassBase<SplitK> {
         findMachine(getOperation(), target, maxSharedBytes);
     if (failed(machine))
       return signalPassFailure();
-    for (KernelOp op : llvm::to_vector(getOperation().getOps<KernelOp>()))
-      if (op.getScheduleAttr() && op.getScheduleAttr().getValue().split > 1 &&
-          failed(split(op, *machine)))
-        return signalPassFailure();
+    for (LaunchOp launch : launchesOf(getOperation()))
+      for (KernelOp op : launch.getKernels())
+        if (op.getScheduleAttr() && op.getScheduleAttr().getValue().split > 1 &&
+            failed(split(op, *machine)))
+          return signalPassFailure();
   }
 };
 } // namespace

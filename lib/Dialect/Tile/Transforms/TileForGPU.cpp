@@ -20,27 +20,31 @@ using namespace mlir;
 using namespace einsum;
 using namespace einsum::tile;
 
-static void buildLaunch(const KernelChain &kernels, Chain chain,
-                        const Target &target) {
-  KernelOp op = kernels.back();
+static void buildLaunch(LaunchOp source, Chain chain, const Target &target) {
+  KernelOp op = source.getLast();
   Type integer =
       IntegerType::get(op.getContext(), fitsIn32Bits(op, chain) ? 32 : 64);
-  Launch state{kernels, std::move(chain), target, {op.getLoc(), op}, integer};
+  Launch state{source.getKernels(),
+               std::move(chain),
+               target,
+               {op.getLoc(), source},
+               integer};
   ImplicitLocOpBuilder &builder = state.builder;
-  Skeleton skeleton(state, kernels.size() - 1);
+  Skeleton skeleton(state, state.kernels.size() - 1);
 
   const Schedule &schedule = op.getScheduleAttr().getValue();
   Value one = arith::ConstantIndexOp::create(builder, 1);
   Value threads = arith::ConstantIndexOp::create(builder, schedule.threads());
   Value blocks = skeleton.blockCount();
-  builder.setInsertionPointAfter(op);
+  builder.setInsertionPointAfter(source);
   auto launch =
       gpu::LaunchOp::create(builder, blocks, one, one, threads, one, one);
+  launch->setDiscardableAttrs(source->getDiscardableAttrDictionary());
   launch->setAttr(kernelNameAttrName, op.getKernelNameAttr());
   launch->setAttr(residentAttrName,
                   builder.getI32IntegerAttr(schedule.resident));
   launch->setAttr(scheduleAttrName, builder.getStringAttr(printChainSchedule(
-                                        schedulesOf(kernels))));
+                                        schedulesOf(source))));
   builder.setInsertionPointToStart(&launch.getBody().front());
   skeleton.build(launch.getBlockIds().x);
   gpu::TerminatorOp::create(builder);
@@ -52,15 +56,15 @@ static void buildLaunch(const KernelChain &kernels, Chain chain,
 }
 
 /// Empty if the schedules are ready to be built, and else why they are not.
-static std::string findFault(const KernelChain &kernels, const Chain &chain,
+static std::string findFault(LaunchOp launch, const Chain &chain,
                              const Machine &machine) {
-  ChainSchedule schedules = schedulesOf(kernels);
+  ChainSchedule schedules = schedulesOf(launch);
   if (schedules.empty() || !schedules.back().hasThreads())
     return "it has no complete schedule; run --einsum-select-schedule first";
   const Schedule &schedule = schedules.back();
   if (schedule.split > 1)
     return "its sum is to be split; run --einsum-split-k first";
-  if (KernelOp op = kernels.back(); op.getSplitLoop()) {
+  if (KernelOp op = launch.getLast(); op.getSplitLoop()) {
     auto axes = llvm::reverse(schedule.axes);
     auto outer = llvm::find_if(
         axes, [](const Axis &axis) { return axis.role == Role::K; });
@@ -83,19 +87,18 @@ struct TileForGPU : tile::impl::TileForGPUPassBase<TileForGPU> {
         findMachine(getOperation(), target, maxSharedBytes);
     if (failed(machine))
       return signalPassFailure();
-    if (getOperation().isExternal())
-      return;
-    for (KernelChain &kernels : chainsOf(getOperation().front())) {
-      Chain chain = describe(kernels);
-      if (std::string fault = findFault(kernels, chain, *machine);
+    for (LaunchOp launch : launchesOf(getOperation())) {
+      if (failed(checkIsChain(launch)))
+        return signalPassFailure();
+      Chain chain = describe(launch.getKernels());
+      if (std::string fault = findFault(launch, chain, *machine);
           !fault.empty()) {
-        emitError(kernels.back().getLoc())
-            << "cannot tile kernel " << kernels.back().getKernelName() << ": "
-            << fault;
+        emitError(launch.getLast().getLoc())
+            << "cannot tile kernel " << launch.getKernelName() << ": " << fault;
         return signalPassFailure();
       }
-      buildLaunch(kernels, std::move(chain), *machine->target);
-      eraseChain(kernels);
+      buildLaunch(launch, std::move(chain), *machine->target);
+      launch.erase();
     }
   }
 };

@@ -55,10 +55,10 @@ constexpr llvm::StringLiteral unsplitAttrName = "tile.unsplit";
 /// The second kernel has the name of the first, and then this.
 constexpr llvm::StringLiteral sumKernelSuffix = "_sum";
 
-/// On a launch: its kernel's name, and the text of its schedule.
+/// On a gpu.launch: its kernel's name, and the text of its schedule.
 constexpr llvm::StringLiteral kernelNameAttrName = "tile.kernel_name";
 constexpr llvm::StringLiteral scheduleAttrName = "tile.schedule";
-/// On a launch: its schedule's `resident`.
+/// On a gpu.launch: its schedule's `resident`.
 constexpr llvm::StringLiteral residentAttrName = "tile.resident";
 
 /// On a main loop: how many of its steps should be in shared memory at once.
@@ -68,21 +68,19 @@ constexpr llvm::StringLiteral pairedAxisAttrName = "tile.paired_axis";
 
 constexpr int scratchAlignment = 256;
 
-/// The kernels of one launch. Each but the last feeds the next through a link.
-using KernelChain = llvm::SmallVector<KernelOp, 1>;
+/// Rewrites what releases 0.1 and 0.2 wrote, within `root`, in today's ops. It
+/// takes IR that has been parsed but not verified.
+mlir::LogicalResult upgrade(mlir::Operation *root);
 
-/// The launch that ends with `last`.
-KernelChain chainOf(KernelOp last);
-
-/// The launches of a host function's body, in order.
-std::vector<KernelChain> chainsOf(mlir::Block &body);
+/// The launches within `root`, in order, those in loops included.
+llvm::SmallVector<LaunchOp> launchesOf(mlir::Operation *root);
 
 inline bool isLink(mlir::Value buffer) {
   return buffer.getDefiningOp<LinkOp>() != nullptr;
 }
 
 /// For each loop of `writer`, the loop of `reader` that steps through the
-/// writer's one output as it does. That is -1 for a sum and for extent 1.
+/// writer's first output as it does. That is -1 for a sum and for extent 1.
 /// Nothing unless the reader takes that buffer once, and its loops pair up.
 std::optional<llvm::SmallVector<int, 8>> pairLoops(KernelOp writer,
                                                    KernelOp reader);

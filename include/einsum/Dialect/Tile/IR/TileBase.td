@@ -13,9 +13,9 @@ def Tile_Dialect : Dialect {
     This dialect stands between linalg and NVVM, at two levels.
 
     A *host function* takes buffers, scalars and `index` symbols, which are the
-    run-time extents and strides. It holds `tile.scratch` and `tile.kernel`
-    ops, which say what each launch computes. Its attributes say what the
-    kernels may assume:
+    run-time extents and strides. It holds `tile.scratch` ops, and a
+    `tile.launch` for each GPU launch, whose `tile.kernel` ops say what it
+    computes. The function's attributes say what the kernels may assume:
 
     | Attribute | On | Meaning |
     |---|---|---|
@@ -24,7 +24,7 @@ def Tile_Dialect : Dialect {
     | `tile.typical` | a symbol | The value to tune for |
     | `tile.narrow` | the function | In each kernel with run-time sizes, every operand spans fewer than 2^31 elements, and the parallel extents and the reduction extents each have a product below 2^31 |
 
-    Tiling turns each `tile.kernel` into a `gpu.launch` whose body moves tiles
+    Tiling turns each `tile.launch` into a `gpu.launch` whose body moves tiles
     between global memory, shared memory and registers. Those ops show the
     compiler's decisions; they are not an input language.
   }];
@@ -55,23 +55,6 @@ def Tile_BufferType : TypeDef<Tile_Dialect, "Buffer"> {
   let parameters = (ins "::mlir::Type":$elementType);
   let assemblyFormat = "`<` $elementType `>`";
   let genVerifyDecl = 1;
-}
-
-def Tile_Combiner : I32EnumAttr<"Combiner", "how terms are accumulated", [
-  I32EnumAttrCase<"Add", 0, "add">,
-  I32EnumAttrCase<"Mul", 1, "mul">,
-  I32EnumAttrCase<"And", 2, "and">,
-  I32EnumAttrCase<"Or", 3, "or">,
-  // Floats: a NaN wins. Integers: signed.
-  I32EnumAttrCase<"Max", 4, "max">,
-  I32EnumAttrCase<"Min", 5, "min">,
-  I32EnumAttrCase<"MaxUnsigned", 6, "maxu">,
-  I32EnumAttrCase<"MinUnsigned", 7, "minu">,
-  // Floats: a NaN loses.
-  I32EnumAttrCase<"MaxNumber", 8, "maxnum">,
-  I32EnumAttrCase<"MinNumber", 9, "minnum">
-]> {
-  let cppNamespace = "::einsum::tile";
 }
 
 def Tile_Precision : I32EnumAttr<"Precision", "how f32 numbers multiply", [

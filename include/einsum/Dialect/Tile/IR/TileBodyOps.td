@@ -204,6 +204,25 @@ def Tile_MaskOp : Tile_Op<"mask", [Pure, AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
+def Tile_PositionsOp : Tile_Op<"positions", [Pure]> {
+  let summary = "Gives each element of a tile its position on one axis";
+  let description = [{
+    `tile` is the tile's number on `axis`. With tiles of 64, the elements of
+    tile 2 have the positions 128 to 191.
+
+    Constraints:
+
+    - (C1) `axis` is an axis of the result's layout.
+    - (C2) The result's elements have the type of `tile`.
+  }];
+  let arguments = (ins Tile_Int:$tile, I32Attr:$axis);
+  let results = (outs Tile_RegistersType:$result);
+  let assemblyFormat = [{
+    $tile `along` $axis attr-dict `:` type($tile) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_MapOp : Tile_Op<"map", [Pure]> {
   let summary = "Applies a scalar function to each element";
   let description = [{
@@ -219,22 +238,29 @@ def Tile_MapOp : Tile_Op<"map", [Pure]> {
   let hasRegionVerifier = 1;
 }
 
-def Tile_ReduceOp : Tile_Op<"reduce",
-    [Pure, AllTypesMatch<["total", "result"]>]> {
-  let summary = "Folds elements into a total, within each thread";
+def Tile_ReduceOp : Tile_Op<"reduce", [Pure, AttrSizedOperandSegments,
+    RangedTypesMatchWith<"results have the types of the totals", "results",
+        "totals", "llvm::make_range($_self.begin(), $_self.end())">]> {
+  let summary = "Folds elements into totals, within each thread";
   let description = [{
-    `layout` covers the total's bits and those that are summed away. For each of
-    its registers, `body` takes the total's element and the inputs' elements,
-    and yields the total's new element.
+    For each register of `layout`, `body` takes an element of each total and of
+    each input, and yields the totals' new elements. The bits of `layout` that
+    the totals lack are reduced away.
+
+    Constraints:
+
+    - (C1) There are one or more totals, of one layout.
+    - (C2) Each thread of `layout` holds its elements of the totals and inputs.
+    - (C3) `body` takes and yields the element types above.
   }];
-  let arguments = (ins Tile_RegistersType:$total,
+  let arguments = (ins Variadic<Tile_RegistersType>:$totals,
                        Variadic<Tile_RegistersType>:$inputs,
                        Tile_LayoutAttr:$layout);
-  let results = (outs Tile_RegistersType:$result);
+  let results = (outs Variadic<Tile_RegistersType>:$results);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
-    $total `,` `(` $inputs `)` `over` qualified($layout) attr-dict-with-keyword
-    $body `:` qualified(type($total)) `,` `(` type($inputs) `)`
+    `(` $inputs `)` `into` `(` $totals `)` `over` qualified($layout)
+    attr-dict-with-keyword $body `:` functional-type($inputs, $results)
   }];
   let hasRegionVerifier = 1;
 }

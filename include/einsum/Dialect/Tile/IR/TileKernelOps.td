@@ -5,53 +5,98 @@
 
 include "einsum/Dialect/Tile/IR/TileHostOps.td"
 
-def Tile_LinkOp : Tile_Op<"link"> {
-  let summary = "A tensor that stays on the chip between two kernels";
+def Tile_LaunchOp : Tile_Op<"launch",
+    [NoRegionArguments, NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "The loop nests that one GPU launch runs";
   let description = [{
-    It is the only output of one `tile.kernel`, and one input of the next. The
-    two are then a *chain*, which is one launch with the name of its last kernel.
-    Where the reader would load a tile of this tensor, it runs the writer for
-    that tile, and takes the values from its registers or through shared memory.
+    The kernels pass values to each other through links, which stay on the chip.
+    The launch has the name of its last kernel.
 
-    The strides only pair the loops. Each parallel loop of the writer has the
-    extent and the stride of one loop of the reader, and the reader has stride 0
-    in all others. A kernel reads at most one link.
+    ```mlir
+    tile.launch {
+      %ab = tile.link : !tile.buffer<f32>
+      tile.kernel "f_0"[] ... term_inputs(%a, %b : ...) outputs(%ab : ...) ...
+      tile.kernel "f_0"[] ... term_inputs(%ab, %c : ...) outputs(%out : ...) ...
+    }
+    ```
+
+    The scheduler builds *chains*, in which each kernel but the last writes only
+    a link, and only the next kernel reads it. It refuses any other launch.
+
+    Constraints:
+
+    - (C1) It holds only `tile.link` and `tile.kernel` ops.
+    - (C2) It holds a kernel.
+    - (C3) All its kernels have the same symbols.
+    - (C4) A buffer in memory that one kernel writes is used by no other, since
+      the blocks of a launch do not wait for each other.
+  }];
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let skipDefaultBuilders = 1;
+  let builders = [
+    // Makes an empty block.
+    OpBuilder<(ins), [{ $_state.addRegion()->emplaceBlock(); }]>
+  ];
+  let assemblyFormat = "attr-dict-with-keyword $bodyRegion";
+  let extraClassDeclaration = [{
+    /// In order, so that a link's writer comes before its readers.
+    ::llvm::SmallVector<KernelOp, 1> getKernels();
+    KernelOp getLast();
+    ::llvm::StringRef getKernelName();
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Tile_LinkOp : Tile_Op<"link", [HasParent<"LaunchOp">]> {
+  let summary = "A tensor that stays on the chip between kernels of a launch";
+  let description = [{
+    Where a reader would load a tile of this tensor, it runs the writer for that
+    tile, and takes the values from its registers or through shared memory. The
+    strides address no memory: they only say which loops belong together.
+
+    Constraints:
+
+    - (C1) It is directly in a `tile.launch`.
+    - (C2) One kernel writes it, once.
+    - (C3) It has a reader, and all its readers come after the writer.
+    - (C4) The writer's reduction is not split.
+    - (C5) In each read, each parallel loop of the writer has the extent and the
+      stride of one loop of the reader, whose other loops have stride 0. Loops
+      of extent 1 do not count.
   }];
   let results = (outs Res<Tile_BufferType, "", [MemAlloc]>:$buffer);
   let assemblyFormat = "attr-dict `:` qualified(type($buffer))";
-  let hasVerifier = 1;
 }
 
-def Tile_KernelOp : Tile_Op<"kernel", [AttrSizedOperandSegments]> {
+def Tile_KernelOp : Tile_Op<"kernel",
+    [AttrSizedOperandSegments, HasParent<"LaunchOp">]> {
   let summary = "A loop nest over strided operands";
   let description = [{
-    Each kernel is a launch, unless a `tile.link` chains it to the next.
+    For each point of the parallel loops, the kernel computes
 
-    For each point of the parallel loops, the kernel evaluates `term` at every
-    point of the reduction loops, combines the values in some fixed order,
-    passes the total to `epilogue`, and stores what that yields.
+        state = identity
+        for each point of the reduction loops:
+          state = merge(state, term(elements of the term inputs))
+        elements of the outputs = epilogue(state, elements of the epilogue inputs)
+
+    The state is one or more numbers: one for a sum, the best value and its
+    position for an argmax. `merge` must be associative and commutative, up to
+    rounding, and `identity` must change no state that it is merged with. Threads,
+    warps and the blocks of a split reduction each hold a state, and merge them
+    in an order that is fixed by the schedule.
 
     - `extents` has one result for each loop, and `reductions` lists the loops
-      that are summed. `strides` has one map for each term input, epilogue input
+      that are reduced. `strides` has one map for each term input, epilogue input
       and output, in that order, with that operand's stride in elements for each
-      loop. The maps have no dimensions. They are sums and products of constants
-      and `symbols`, which are arguments of the host function. A stride of zero
-      broadcasts. Extents may be 0 or 1, loops may come in any order, and there
-      may be none.
-    - `term` takes one element of each term input, and yields one value of the
-      accumulator's type. With nothing to combine, the total is the combiner's
-      identity. A kernel with no reduction loops may leave `term` empty, and then
-      has no term inputs and no total.
-    - `epilogue` takes the total, if there is one, and one element of each
-      epilogue input. It yields one element of each output. Its operands have
-      stride zero in the reduction loops.
-    - Both regions hold scalar `arith`, `math` and `complex` ops. They may use
-      constants and scalar arguments of the host function.
+      loop. A stride of zero broadcasts. Extents may be 0 or 1, loops may come in
+      any order, and there may be none.
+    - The regions may use constants, and any scalar or `index` of the host
+      function.
     - An epilogue input may be an output too, with the same strides. No other
       operand overlaps an output.
     - An epilogue input is not read where it only reaches the unchosen side of an
-      `arith.select` whose condition depends on no element. That is how
-      `beta = 0` ignores the old output.
+      `arith.select` whose condition depends on no element and no position. That
+      is how `beta = 0` ignores the old output.
 
     Splitting K adds a parallel loop `split_loop`. With the `split_over` loops
     linearised as x, the first fastest, step c of that loop sums only
@@ -63,19 +108,46 @@ def Tile_KernelOp : Tile_Op<"kernel", [AttrSizedOperandSegments]> {
         strides [affine_map<()[n] -> (32, 0, 1)>, affine_map<()[n] -> (0, 1, n)>,
                  affine_map<()[n] -> (n, 1, 0)>]
         term_inputs(%a, %b : !tile.buffer<f16>, !tile.buffer<f16>)
-        outputs(%c : !tile.buffer<f16>)
+        outputs(%c : !tile.buffer<f16>) identity [0.0 : f32]
       term {
       ^bb0(%x: f16, %y: f16):
         %0 = arith.extf %x : f16 to f32
         %1 = arith.extf %y : f16 to f32
         %2 = arith.mulf %0, %1 : f32
         tile.yield %2 : f32
+      } merge {
+      ^bb0(%lhs: f32, %rhs: f32):
+        %0 = arith.addf %lhs, %rhs : f32
+        tile.yield %0 : f32
       } epilogue {
       ^bb0(%total: f32):
         %0 = arith.truncf %total : f32 to f16
         tile.yield %0 : f16
       }
     ```
+
+    Constraints:
+
+    - (C1) It is directly in a `tile.launch`.
+    - (C2) `extents` and `strides` have no dimensions, and their results are sums
+      and products of constants and `symbols`.
+    - (C3) `strides` has a map for each buffer, with a result for each loop.
+    - (C4) `reductions` lists loops that exist.
+    - (C5) Epilogue inputs and outputs have stride 0 in the reduction loops.
+    - (C6) `split_loop`, `split_over` and `split_chunk` come together. They name
+      loops that exist, and give one size over `symbols`.
+    - (C7) There is an output.
+    - (C8) A kernel with no `term` has no reduction loops, no term inputs, no
+      `identity` and no `merge`. Its state is empty.
+    - (C9) `term` takes an element of each term input, and yields the state: one
+      or more numbers, of types that a buffer can hold.
+    - (C10) `identity` has a constant of each of the state's types. A complex one
+      is `[re, im]`.
+    - (C11) `merge` takes two states, one after the other, and yields one.
+    - (C12) `epilogue` takes the state and an element of each epilogue input, and
+      yields an element of each output.
+    - (C13) The regions hold only `arith`, `math` and `complex` ops, and
+      `tile.index`.
   }];
   let arguments = (ins
     Variadic<Index>:$symbols,
@@ -86,15 +158,16 @@ def Tile_KernelOp : Tile_Op<"kernel", [AttrSizedOperandSegments]> {
     AffineMapAttr:$extents,
     DenseI64ArrayAttr:$reductions,
     TypedArrayAttrBase<AffineMapAttr, "affine map array">:$strides,
-    DefaultValuedAttr<Tile_Combiner, "Combiner::Add">:$combiner,
+    OptionalAttr<ArrayAttr>:$identity,
     DefaultValuedAttr<Tile_Precision, "Precision::IEEE">:$precision,
     OptionalAttr<Tile_ScheduleAttr>:$schedule,
     OptionalAttr<I64Attr>:$split_loop,
     OptionalAttr<DenseI64ArrayAttr>:$split_over,
     OptionalAttr<AffineMapAttr>:$split_chunk);
-  let regions = (region MaxSizedRegion<1>:$term, SizedRegion<1>:$epilogue);
+  let regions = (region MaxSizedRegion<1>:$term, MaxSizedRegion<1>:$merge,
+                        SizedRegion<1>:$epilogue);
   let builders = [
-    // Leaves both regions empty.
+    // Leaves the regions empty, and sets no identity.
     OpBuilder<(ins "::llvm::StringRef":$name, "::mlir::ValueRange":$symbols,
                    "::mlir::AffineMap":$extents,
                    "::llvm::ArrayRef<int64_t>":$reductions,
@@ -110,9 +183,9 @@ def Tile_KernelOp : Tile_Op<"kernel", [AttrSizedOperandSegments]> {
     (`epilogue_inputs` `(` $epilogue_inputs^ `:`
      qualified(type($epilogue_inputs)) `)`)?
     `outputs` `(` $outputs `:` qualified(type($outputs)) `)`
-    (`combiner` $combiner^)? (`precision` $precision^)?
+    (custom<Identity>($identity)^)? (`precision` $precision^)?
     (`schedule` $schedule^)? attr-dict-with-keyword
-    (`term` $term^)? `epilogue` $epilogue
+    (`term` $term^)? (`merge` $merge^)? `epilogue` $epilogue
   }];
   let extraClassDeclaration = [{
     unsigned getNumLoops() { return getExtents().getNumResults(); }
@@ -123,14 +196,49 @@ def Tile_KernelOp : Tile_Op<"kernel", [AttrSizedOperandSegments]> {
     ::mlir::AffineMap getStrideMap(unsigned buffer) {
       return ::llvm::cast<::mlir::AffineMapAttr>(getStrides()[buffer]).getValue();
     }
-    /// The kernel whose link this one reads, and that which reads this one's.
-    /// Null if there is none.
+    LaunchOp getLaunch();
+    /// The writer of the first link that this kernel reads, and a reader of the
+    /// first link that it writes. Null if there is none.
     KernelOp getFeeder();
     KernelOp getFed();
-    /// Null if there is no term.
-    ::mlir::Type getAccumulatorType();
+    /// What `term` yields. Empty if there is no term.
+    ::mlir::ValueRange getTermResults();
+    ::mlir::TypeRange getStateTypes() { return getTermResults(); }
+    /// The op of `merge` that combines the value at `place` of both states, if
+    /// nothing else depends on those two. Else null.
+    ::mlir::Operation *getCombiner(unsigned place);
+    /// Whether that op adds. The sum of booleans is "or".
+    bool isSum(unsigned place);
+    /// Whether there is a state, and each of its values is a sum.
+    bool isSum();
   }];
   let hasRegionVerifier = 1;
+}
+
+def Tile_IndexOp : Tile_Op<"index", [Pure]> {
+  let summary = "The position in one of a kernel's loops";
+  let description = [{
+    ```mlir
+    %k = tile.index 2 : index
+    ```
+
+    It counts from 0 over the whole loop, however that is tiled or split.
+
+    Constraints:
+
+    - (C1) It is directly in the `term` or the `epilogue` of a `tile.kernel`.
+    - (C2) `loop` is one of the kernel's loops.
+    - (C3) In the epilogue, it is not a reduction loop.
+  }];
+  let arguments = (ins I64Attr:$loop);
+  let results = (outs Index:$result);
+  let builders = [
+    OpBuilder<(ins "uint64_t":$loop), [{
+      build($_builder, $_state, $_builder.getIndexType(), loop);
+    }]>
+  ];
+  let assemblyFormat = "$loop attr-dict `:` type($result)";
+  let hasVerifier = 1;
 }
 
 def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator]> {

@@ -31,8 +31,18 @@ std::optional<Product> matchProduct(KernelOp op);
 /// The real number, if `value` is one made complex; else `value`.
 mlir::Value stripZeroImaginary(mlir::Value value);
 
-/// The arguments of `block` that `value` depends on.
-llvm::SmallVector<unsigned> argumentsOf(mlir::Value value, mlir::Block &block);
+/// What some values of a kernel's region vary with.
+struct Sources {
+  /// The numbers of the region's arguments.
+  llvm::SmallVector<unsigned> arguments;
+  llvm::SmallVector<IndexOp> positions;
+
+  bool empty() const { return arguments.empty() && positions.empty(); }
+};
+Sources sourcesOf(mlir::ValueRange values, mlir::Block &block);
+
+/// Roughly how many instructions a block of scalar ops takes.
+double countInstructions(mlir::Block &block);
 
 /// Whether `value` is zero when the block arguments that `isZero` accepts are.
 bool vanishes(mlir::Value value,
@@ -45,14 +55,16 @@ struct Condition {
 };
 std::optional<Condition> conditionOf(mlir::BlockArgument argument);
 
+/// Reports, by name, what keeps `launch` from being a chain: the one kind of
+/// launch that can be scheduled.
+mlir::LogicalResult checkIsChain(LaunchOp launch);
+
 Problem describe(KernelOp op);
-Chain describe(const KernelChain &kernels);
+/// Each of `kernels` feeds the next.
+Chain describe(llvm::ArrayRef<KernelOp> kernels);
 
 /// Empty unless every kernel has one.
-ChainSchedule schedulesOf(const KernelChain &kernels);
-
-/// Erases the kernels, and the links between them.
-void eraseChain(const KernelChain &kernels);
+ChainSchedule schedulesOf(LaunchOp launch);
 
 /// How `user`, which is a copy, a write or a read, touches its shared tile.
 SharedUser describeUser(mlir::Operation *user, const Target &target);
