@@ -22,8 +22,7 @@ int64_t termElementBytes(const BoundStep &step) {
 }
 
 double passesOf(const BoundStep &step, const Target &target) {
-  return step.step.precision == plan::Step::Precision::ThreeTF32 &&
-                 target.matrixTF32Rate > 0
+  return step.step.precision == Precision::TF32x3 && target.matrixTF32Rate > 0
              ? 3
              : 1;
 }

@@ -13,7 +13,7 @@ struct einsum_compilation {
   std::string error, package, explanation;
 };
 
-static Outcome<CompileOptions> getOptions(const einsum_compile_options *given) {
+static Result<CompileOptions> getOptions(const einsum_compile_options *given) {
   CompileOptions options{.portable = true, .explain = true};
   if (!given)
     return options;
@@ -23,10 +23,9 @@ static Outcome<CompileOptions> getOptions(const einsum_compile_options *given) {
                                  offsetof(einsum_compile_options, reassociate);
   if (!hasTuning &&
       given->struct_size != offsetof(einsum_compile_options, tuning))
-    return CompileError{
-        CompileError::Kind::Value,
+    return compileError(
         "struct_size must be sizeof(einsum_compile_options), which is " +
-            std::to_string(sizeof(einsum_compile_options))};
+        std::to_string(sizeof(einsum_compile_options)));
   options.portable = given->no_portable == 0;
   if (given->targets)
     options.targets = {given->targets};
@@ -35,17 +34,15 @@ static Outcome<CompileOptions> getOptions(const einsum_compile_options *given) {
   for (llvm::StringRef stage : stages)
     options.disabled.push_back(stage.lower());
   if (given->memory_limit) {
-    Outcome<int64_t> limit = parseByteCount(given->memory_limit);
-    if (!limit.ok())
-      return limit.error();
+    Result<int64_t> limit = parseByteCount(given->memory_limit);
+    EINSUM_TRY(limit.status());
     options.memoryLimit = *limit;
   }
   if (hasAll && given->reassociate != 0)
     options.reassociate = given->reassociate > 0;
   if (hasTuning && given->tuning) {
-    Outcome<Tuning> tuning = Tuning::read(given->tuning);
-    if (!tuning.ok())
-      return tuning.error();
+    Result<Tuning> tuning = Tuning::read(given->tuning);
+    EINSUM_TRY(tuning.status());
     tuning->applyTo(options);
   }
   return options;
@@ -58,20 +55,20 @@ static einsum_status fail(einsum_status status, std::string message,
   return status;
 }
 
-static einsum_status fail(const CompileError &error,
+static einsum_status fail(const Status &error,
                           einsum_compilation **compilation) {
-  return fail(EINSUM_ERROR_COMPILE, error.message, compilation);
+  return fail(EINSUM_ERROR_COMPILE, error.message(), compilation);
 }
 
 static einsum_status compileSource(const Source &source,
                                    const einsum_compile_options *given,
                                    einsum_compilation **compilation) {
-  Outcome<CompileOptions> options = getOptions(given);
+  Result<CompileOptions> options = getOptions(given);
   if (!options.ok())
-    return fail(options.error(), compilation);
-  Outcome<Compilation> result = compile(source, *options);
+    return fail(options.status(), compilation);
+  Result<Compilation> result = compile(source, *options);
   if (!result.ok())
-    return fail(result.error(), compilation);
+    return fail(result.status(), compilation);
   *compilation =
       new einsum_compilation{.package = plan::serialize(result->package),
                              .explanation = std::move(result->explanation)};
@@ -95,12 +92,12 @@ einsum_status einsum_compile_subscripts(const char *name,
     return fail(EINSUM_ERROR_INVALID_ARGUMENT,
                 "the name, the subscripts, the shapes or the type is null",
                 compilation);
-  Outcome<std::vector<ShapeSpec>> parsedShapes = parseShapes(shapes);
+  Result<std::vector<ShapeSpec>> parsedShapes = parseShapes(shapes);
   if (!parsedShapes.ok())
-    return fail(parsedShapes.error(), compilation);
-  Outcome<plan::ElementType> type = parseElementType(dtype);
+    return fail(parsedShapes.status(), compilation);
+  Result<plan::ElementType> type = parseElementType(dtype);
   if (!type.ok())
-    return fail(type.error(), compilation);
+    return fail(type.status(), compilation);
   EinsumSpec spec{.name = name, .subscripts = subscripts};
   for (ShapeSpec &shape : *parsedShapes)
     spec.operands.push_back({.type = *type, .shape = std::move(shape)});

@@ -24,9 +24,9 @@ struct CompileCommandLine::Flags {
             &optimize, std::addressof(conjugate), &alphaBeta};
   }
 
-  Outcome<Source> readFile() const;
-  Outcome<std::vector<OperandSpec>> parseOperands() const;
-  Outcome<Source> describeEinsum(std::vector<OperandSpec> operands) const;
+  Result<Source> readFile() const;
+  Result<std::vector<OperandSpec>> parseOperands() const;
+  Result<Source> describeEinsum(std::vector<OperandSpec> operands) const;
 
   cl::cat in;
   cl::opt<std::string> input{cl::Positional,
@@ -100,8 +100,8 @@ struct CompileCommandLine::Flags {
       cl::desc("The most threads to compile on (default: one a core)")};
 };
 
-static CompileError makeError(const Twine &message) {
-  return {CompileError::Kind::Value, message.str()};
+static Status makeError(const Twine &message) {
+  return compileError(message.str());
 }
 
 /// Leaves the cursor at the start of the line, for later text to overwrite.
@@ -111,43 +111,40 @@ static bool showProgress(const SearchProgress &progress) {
   return true;
 }
 
-Outcome<Source> CompileCommandLine::Flags::readFile() const {
+Result<Source> CompileCommandLine::Flags::readFile() const {
   for (const cl::Option *flag : getEinsumFlags())
     if (flag->getNumOccurrences() != 0)
       return makeError("--" + flag->ArgStr + " goes with subscripts, but '" +
                        input + "' is a file, which states that itself");
   llvm::Expected<std::string> text = readSourceFile(input);
   if (!text)
-    return CompileError{CompileError::Kind::Environment,
-                        llvm::toString(text.takeError())};
+    return compileError(llvm::toString(text.takeError()), Blame::Environment);
   return Source(
       MLIRText{std::move(*text), input == "-" ? "<stdin>" : input.getValue()});
 }
 
-Outcome<std::vector<OperandSpec>>
+Result<std::vector<OperandSpec>>
 CompileCommandLine::Flags::parseOperands() const {
   if (shapes.getNumOccurrences() == 0)
     return makeError("'" + input +
                      "' is not a file, and as subscripts it needs --shapes");
-  Outcome<std::vector<ShapeSpec>> parsed = parseShapes(shapes.getValue());
-  if (!parsed.ok())
-    return parsed.error();
+  Result<std::vector<ShapeSpec>> parsed = parseShapes(shapes.getValue());
+  EINSUM_TRY(parsed.status());
   if (dtype.size() > 1 && dtype.size() != parsed->size())
     return makeError("--dtype gives " + Twine(dtype.size()) +
                      " types, but --shapes gives " + Twine(parsed->size()) +
                      " shapes");
   std::vector<OperandSpec> operands;
   for (auto [index, shape] : llvm::enumerate(*parsed)) {
-    Outcome<plan::ElementType> type = parseElementType(
+    Result<plan::ElementType> type = parseElementType(
         dtype.empty() ? "f32" : dtype[dtype.size() > 1 ? index : 0]);
-    if (!type.ok())
-      return type.error();
+    EINSUM_TRY(type.status());
     operands.push_back({.type = *type, .shape = std::move(shape)});
   }
   return operands;
 }
 
-Outcome<Source> CompileCommandLine::Flags::describeEinsum(
+Result<Source> CompileCommandLine::Flags::describeEinsum(
     std::vector<OperandSpec> operands) const {
   EinsumSpec spec{.name = name,
                   .subscripts = input,
@@ -156,17 +153,15 @@ Outcome<Source> CompileCommandLine::Flags::describeEinsum(
     return makeError("--optimize must be auto, greedy or optimal, not '" +
                      optimize + "'");
   if (operands.empty()) {
-    Outcome<std::vector<OperandSpec>> parsed = parseOperands();
-    if (!parsed.ok())
-      return parsed.error();
+    Result<std::vector<OperandSpec>> parsed = parseOperands();
+    EINSUM_TRY(parsed.status());
     operands = std::move(*parsed);
   } else if (shapes.getNumOccurrences() != 0 || dtype.size() > 1) {
     return makeError("the operands have their own shapes and types: leave out "
                      "--shapes, and give --dtype at most one type");
   } else if (!dtype.empty()) {
-    Outcome<plan::ElementType> type = parseElementType(dtype[0]);
-    if (!type.ok())
-      return type.error();
+    Result<plan::ElementType> type = parseElementType(dtype[0]);
+    EINSUM_TRY(type.status());
     spec.computeType = *type;
   }
   for (unsigned index : conjugate) {
@@ -178,14 +173,12 @@ Outcome<Source> CompileCommandLine::Flags::describeEinsum(
   spec.operands = std::move(operands);
 
   if (outDtype.getNumOccurrences() != 0) {
-    Outcome<plan::ElementType> type = parseElementType(outDtype.getValue());
-    if (!type.ok())
-      return type.error();
+    Result<plan::ElementType> type = parseElementType(outDtype.getValue());
+    EINSUM_TRY(type.status());
     spec.resultType = *type;
   }
-  Outcome<PrecisionSpec> parsedPrecision = parsePrecision(precision.getValue());
-  if (!parsedPrecision.ok())
-    return parsedPrecision.error();
+  Result<Precision> parsedPrecision = parsePrecision(precision.getValue());
+  EINSUM_TRY(parsedPrecision.status());
   spec.precision = *parsedPrecision;
   spec.scaling = alphaBeta ? Scaling::AlphaBeta : Scaling::None;
   return Source(std::move(spec));
@@ -208,7 +201,7 @@ const std::string &CompileCommandLine::getTuningPath() const {
 
 bool CompileCommandLine::wantsRemarks() const { return flags->remarks; }
 
-Outcome<Source>
+Result<Source>
 CompileCommandLine::getSource(std::vector<OperandSpec> operands) const {
   if (!hasInput())
     return makeError("give a .mlir file, or subscripts and --shapes; --help "
@@ -223,27 +216,24 @@ CompileCommandLine::getSource(std::vector<OperandSpec> operands) const {
   return flags->describeEinsum(std::move(operands));
 }
 
-Outcome<CompileOptions> CompileCommandLine::getOptions(bool readTuning) const {
+Result<CompileOptions> CompileCommandLine::getOptions(bool readTuning) const {
   CompileOptions options;
   if (hasTargets()) {
-    Outcome<std::vector<std::string>> targets =
+    Result<std::vector<std::string>> targets =
         parseTargets(llvm::join(flags->targets, ","));
-    if (!targets.ok())
-      return targets.error();
+    EINSUM_TRY(targets.status());
     options.targets = std::move(*targets);
   }
   if (flags->memoryLimit.getNumOccurrences() != 0) {
-    Outcome<int64_t> limit = parseByteCount(flags->memoryLimit.getValue());
-    if (!limit.ok())
-      return limit.error();
+    Result<int64_t> limit = parseByteCount(flags->memoryLimit.getValue());
+    EINSUM_TRY(limit.status());
     options.memoryLimit = *limit;
   }
   for (StringRef stage : flags->disabled)
     options.disabled.push_back(stage.trim().lower());
   if (!flags->tuning.empty() && readTuning) {
-    Outcome<Tuning> tuning = Tuning::read(flags->tuning);
-    if (!tuning.ok())
-      return tuning.error();
+    Result<Tuning> tuning = Tuning::read(flags->tuning);
+    EINSUM_TRY(tuning.status());
     tuning->applyTo(options);
   }
   options.schedule = flags->schedule;

@@ -4,6 +4,7 @@
 #include "Forming.h"
 #include "ReadSource.h"
 #include "Variants.h"
+#include "einsum/Dialect/Einsum/IR/Machine.h"
 #include "einsum/Schedule/Chain.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
 #include "einsum/Transforms/HostFunction.h"
@@ -32,10 +33,11 @@ public:
   Driver(const CompileOptions &options, std::vector<const Target *> targets)
       : options(options), session(options, std::move(targets)) {}
 
-  Outcome<Compilation> run(const Source &source) {
-    if (std::optional<CompileError> error =
-            readSource(source, module, session.context))
-      return error->message.empty() ? getError() : *error;
+  Result<Compilation> run(const Source &source) {
+    if (Status read = readSource(source, module, session.context); !read.ok())
+      return read.message().empty() ? getError() : read;
+    if (session.targets.empty())
+      session.targets = {findMachine(*module).target};
     if (const auto *spec = std::get_if<EinsumSpec>(&source))
       effort = spec->optimize;
     if (failed(options.stopAfter.empty() ? compile() : printIR()))
@@ -51,8 +53,8 @@ public:
   }
 
 private:
-  CompileError getError() const {
-    return {session.errorKind, session.messages.error};
+  Status getError() const {
+    return compileError(session.messages.error, session.blame);
   }
 
   bool isExplainedAsText() const {
@@ -191,10 +193,9 @@ private:
 };
 } // namespace
 
-Outcome<Compilation> einsum::compile(const Source &source,
-                                     const CompileOptions &options) {
-  Outcome<std::vector<const Target *>> targets = checkOptions(options);
-  if (!targets.ok())
-    return targets.error();
+Result<Compilation> einsum::compile(const Source &source,
+                                    const CompileOptions &options) {
+  Result<std::vector<const Target *>> targets = checkOptions(options);
+  EINSUM_TRY(targets.status());
   return Driver(options, std::move(*targets)).run(source);
 }

@@ -157,6 +157,7 @@ LogicalResult einsum::formHostFunctions(Session &session,
       })))
     return failure();
   OwningOpRef<ModuleOp> result = ModuleOp::create(module->getLoc());
+  (*result)->setAttrs((*module)->getAttrDictionary());
   for (Operation &op : *module->getBody()) {
     auto function = dyn_cast<func::FuncOp>(op);
     if (failed(function ? former.formWithinLimit(function, *result)

@@ -1,8 +1,8 @@
 #include "einsum/Compiler/Inference.h"
 
+#include "einsum/Compiler/Compiler.h"
 #include "einsum/Dialect/Einsum/IR/ElementTypes.h"
 #include "einsum/Subscripts/Subscripts.h"
-#include "einsum/Target/Plan/TranslateToPlan.h"
 
 using namespace einsum;
 using plan::ElementType;
@@ -35,11 +35,11 @@ ElementType einsum::promoteTypes(std::span<const ElementType> types) {
                                   getIRTypes().begin());
 }
 
-static CompileError makeError(const llvm::Twine &message) {
-  return {CompileError::Kind::Value, message.str()};
+static Status makeError(const llvm::Twine &message) {
+  return compileError(message.str());
 }
 
-Outcome<InferredEinsum>
+Result<InferredEinsum>
 einsum::inferEinsum(std::string_view subscripts,
                     std::span<const InferredShape> shapes) {
   std::vector<TensorShape> known;
@@ -60,7 +60,7 @@ einsum::inferEinsum(std::string_view subscripts,
   return result;
 }
 
-Outcome<std::string> einsum::getSublistLabel(int64_t n) {
+Result<std::string> einsum::getSublistLabel(int64_t n) {
   if (n < 0 || n >= kNumLabels)
     return makeError("the subscript " + llvm::Twine(n) +
                      " is not in the range from 0 to " +

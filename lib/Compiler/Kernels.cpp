@@ -1,5 +1,6 @@
 #include "Kernels.h"
 
+#include "einsum/Dialect/Einsum/IR/Machine.h"
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Target/PTX/TranslateToPTX.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
@@ -106,6 +107,8 @@ private:
 
     Location loc = use.kernel.getLoc();
     OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
+    (*module)->setAttr(kTargetAttrName,
+                       host->getParentOp()->getAttr(kTargetAttrName));
     OpBuilder b = OpBuilder::atBlockEnd(module->getBody());
     auto function = func::FuncOp::create(
         b, loc, "host", b.getFunctionType(ValueRange(use.arguments), {}), {},

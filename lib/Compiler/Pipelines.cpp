@@ -21,26 +21,24 @@ static bool isEnabled(const CompileOptions &options, StringRef stage) {
   return !llvm::is_contained(options.disabled, stage);
 }
 
-Outcome<std::vector<const Target *>>
+Result<std::vector<const Target *>>
 einsum::checkOptions(const CompileOptions &options) {
   for (StringRef stage : options.disabled)
     if (!llvm::is_contained(kOptionalStages, stage))
-      return CompileError{CompileError::Kind::Value,
-                          "cannot disable '" + stage.str() +
-                              "'; the optional stages are " +
-                              llvm::join(ArrayRef(kOptionalStages), ", ")};
+      return compileError("cannot disable '" + stage.str() +
+                          "'; the optional stages are " +
+                          llvm::join(ArrayRef(kOptionalStages), ", "));
   if (options.memoryLimit.value_or(0) < 0)
-    return CompileError{CompileError::Kind::Value,
-                        "the memory limit is negative"};
+    return compileError("the memory limit is negative");
   if (!std::isfinite(options.searchSeconds) || options.searchSeconds < 0)
-    return CompileError{
-        CompileError::Kind::Value,
-        "the time to search must be a number of seconds that is not negative"};
-  Outcome<std::vector<std::string>> names =
-      parseTargets(llvm::join(options.targets, ","));
-  if (!names.ok())
-    return names.error();
+    return compileError(
+        "the time to search must be a number of seconds that is not negative");
   std::vector<const Target *> targets;
+  if (options.targets.empty())
+    return targets;
+  Result<std::vector<std::string>> names =
+      parseTargets(llvm::join(options.targets, ","));
+  EINSUM_TRY(names.status());
   for (StringRef name : *names)
     targets.push_back(findTarget(name));
   return targets;
@@ -53,10 +51,19 @@ einsum::getSimplifyOptions(const CompileOptions &options) {
   return {.reassociate = *options.reassociate ? "true" : "false"};
 }
 
+static void addTargetPass(OpPassManager &manager, const CompileOptions &options,
+                          const VariantOptions &variant) {
+  manager.addPass(createEinsumSetTarget(
+      {.target = variant.target->name.str(),
+       .maxSharedBytes = variant.portable ? portableSharedBytes : 0,
+       .warpgroups = isEnabled(options, "hopper")}));
+}
+
 void einsum::addFormingPasses(OpPassManager &manager,
                               const CompileOptions &options,
                               const Target &target, const std::string &effort,
                               OrderObserver observer) {
+  addTargetPass(manager, options, {&target});
   EinsumOrderPairwiseOptions order;
   order.effort = effort;
   order.seconds = options.searchSeconds;
@@ -76,7 +83,7 @@ void einsum::addFormingPasses(OpPassManager &manager,
                              .chainTarget = chain ? target.name.str() : ""}));
   if (chain)
     manager.addNestedPass<func::FuncOp>(
-        createChainKernelsPass({target.name.str(), order.memoryLimit}));
+        createChainKernelsPass({.memoryLimit = order.memoryLimit}));
 }
 
 static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
@@ -85,10 +92,10 @@ static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
   backEnd.target = variant.target->name;
   if (variant.portable)
     backEnd.maxSharedBytes = portableSharedBytes;
+  backEnd.hopper = isEnabled(options, "hopper");
   if (variant.overridden)
     backEnd.schedule = options.schedule;
   backEnd.advisor = options.advisor;
-  backEnd.hopper = isEnabled(options, "hopper");
   backEnd.splitK = variant.splitK && isEnabled(options, "split-k");
   backEnd.padSharedMemory = isEnabled(options, "pad-shared-memory");
   backEnd.pipeline = isEnabled(options, "pipeline");
@@ -98,6 +105,7 @@ static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
 void einsum::addAssumingPasses(OpPassManager &manager,
                                const CompileOptions &options,
                                const VariantOptions &variant) {
+  addTargetPass(manager, options, variant);
   if (variant.fast)
     manager.addNestedPass<func::FuncOp>(
         createSpeculatePass({.alignPointers = !options.exactAlignment}));
@@ -121,12 +129,13 @@ void einsum::addCodePasses(OpPassManager &manager,
                            const CompileOptions &options,
                            const VariantOptions &variant) {
   tile::addLoweringPasses(manager, getBackEndOptions(options, variant));
-  manager.addPass(createFinishKernelsPass({variant.target->name.str()}));
+  manager.addPass(createFinishKernelsPass());
 }
 
 namespace {
 struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
-  Option<std::string> target{*this, "target", llvm::cl::init("sm_90a"),
+  Option<std::string> target{*this, "target",
+                             llvm::cl::init(defaultTarget().name.str()),
                              llvm::cl::desc("The chip to compile for")};
   Option<bool> general{
       *this, "general",
@@ -155,9 +164,9 @@ addWholePipeline(OpPassManager &manager, StringRef text,
       .schedule = flags.schedule};
   if (flags.reassociate.hasValue())
     options.reassociate = flags.reassociate;
-  Outcome<std::vector<const Target *>> targets = checkOptions(options);
+  Result<std::vector<const Target *>> targets = checkOptions(options);
   if (!targets.ok())
-    return emitError(targets.error().message);
+    return emitError(targets.status().message());
   if (targets->size() != 1)
     return emitError("--einsum-to-nvvm takes one target");
   VariantOptions variant{.target = targets->front(), .fast = !flags.general};

@@ -16,10 +16,8 @@ using namespace einsum;
 
 static_assert(maxSourceBytes == kMaxSourceBytes);
 
-static CompileError
-makeError(const Twine &message,
-          CompileError::Kind kind = CompileError::Kind::Value) {
-  return {kind, message.str()};
+static Status makeError(const Twine &message) {
+  return compileError(message.str());
 }
 
 //===----------------------------------------------------------------------===//
@@ -60,9 +58,8 @@ static void keepArgumentNames(func::FuncOp function, llvm::SourceMgr &sources) {
   function.setAllArgAttrs(dictionaries);
 }
 
-static std::optional<CompileError> parse(const MLIRText &source,
-                                         OwningOpRef<ModuleOp> &module,
-                                         MLIRContext &context) {
+static Status parse(const MLIRText &source, OwningOpRef<ModuleOp> &module,
+                    MLIRContext &context) {
   auto buffer = prepareSource(source.text, source.fileName);
   if (!buffer)
     return makeError(llvm::toString(buffer.takeError()));
@@ -71,7 +68,7 @@ static std::optional<CompileError> parse(const MLIRText &source,
   module = parseSourceFile<ModuleOp>(sources,
                                      {&context, /*verifyAfterParse=*/false});
   if (!module || failed(upgradeAndVerify(*module)))
-    return CompileError();
+    return makeError("");
   bool hasEntry = false;
   for (func::FuncOp function : module->getOps<func::FuncOp>()) {
     if (!function.isPublic())
@@ -82,7 +79,7 @@ static std::optional<CompileError> parse(const MLIRText &source,
   if (!hasEntry)
     return makeError(source.fileName +
                      ": there is no public func.func to compile");
-  return std::nullopt;
+  return {};
 }
 
 //===----------------------------------------------------------------------===//
@@ -95,21 +92,14 @@ static SmallVector<int64_t, 6> getExtents(const ShapeSpec &shape) {
   });
 }
 
-static Precision getPrecision(PrecisionSpec precision) {
-  if (precision == PrecisionSpec::IEEE)
-    return Precision::IEEE;
-  return precision == PrecisionSpec::TF32 ? Precision::TF32 : Precision::TF32x3;
-}
-
 namespace {
 class EinsumBuilder {
 public:
   EinsumBuilder(const EinsumSpec &spec, MLIRContext &context)
       : spec(spec), context(&context), b(&context), loc(b.getUnknownLoc()) {}
 
-  std::optional<CompileError> build(OwningOpRef<ModuleOp> &module) {
-    if (std::optional<CompileError> error = check())
-      return error;
+  Status build(OwningOpRef<ModuleOp> &module) {
+    EINSUM_TRY(check());
     SmallVector<SmallVector<int64_t, 6>> shapes;
     for (const OperandSpec &operand : spec.operands)
       shapes.push_back(getExtents(operand.shape));
@@ -126,17 +116,17 @@ public:
     b.setInsertionPointToEnd(module->getBody());
     func::FuncOp function = declare();
     if (!function)
-      return CompileError();
+      return makeError("");
     b.setInsertionPointToEnd(function.addEntryBlock());
     func::ReturnOp::create(b, loc,
                            compute(*subscripts, function.getArguments()));
     if (failed(verify(*module)))
-      return CompileError();
-    return std::nullopt;
+      return makeError("");
+    return {};
   }
 
 private:
-  std::optional<CompileError> check() const {
+  Status check() const {
     if (spec.name.empty())
       return makeError("the function's name is empty");
     if (spec.operands.empty())
@@ -146,7 +136,7 @@ private:
         if (extent.size.value_or(0) < 0)
           return makeError("operand " + Twine(number) +
                            " has the negative extent " + Twine(*extent.size));
-    return std::nullopt;
+    return {};
   }
 
   /// Sums are formed in the result's type where that is wider, and halves are
@@ -161,7 +151,7 @@ private:
         spec.resultType ? getIRType(*spec.resultType, context) : computeType;
     sumType =
         canConvertSafely(computeType, resultType) ? resultType : computeType;
-    precision = getPrecision(spec.precision);
+    precision = spec.precision;
     if (spec.scaling == Scaling::None)
       return;
     // The wider sum must not take a network of halves off the tensor cores.
@@ -279,9 +269,8 @@ private:
 };
 } // namespace
 
-std::optional<CompileError> einsum::readSource(const Source &source,
-                                               OwningOpRef<ModuleOp> &module,
-                                               MLIRContext &context) {
+Status einsum::readSource(const Source &source, OwningOpRef<ModuleOp> &module,
+                          MLIRContext &context) {
   if (const auto *text = std::get_if<MLIRText>(&source))
     return parse(*text, module, context);
   context.loadDialect<EinsumDialect, func::FuncDialect>();

@@ -9,11 +9,10 @@
 
 namespace einsum {
 
-/// Sets `module`. On failure it returns the error or, where
-/// MLIR has emitted one, an error with no message.
-std::optional<CompileError>
-readSource(const Source &source, mlir::OwningOpRef<mlir::ModuleOp> &module,
-           mlir::MLIRContext &context);
+/// Sets `module`. A failure has no message if MLIR has emitted one.
+Status readSource(const Source &source,
+                  mlir::OwningOpRef<mlir::ModuleOp> &module,
+                  mlir::MLIRContext &context);
 
 } // namespace einsum
 

@@ -131,6 +131,7 @@ Session::runInParallel(size_t count, function_ref<LogicalResult(size_t)> work) {
 
 OwningOpRef<ModuleOp> einsum::copyToModule(Operation *function) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(function->getLoc());
+  (*module)->setAttrs(function->getParentOp()->getAttrDictionary());
   module->push_back(function->clone());
   return module;
 }

@@ -54,10 +54,10 @@ public:
   mlir::LogicalResult fail(const llvm::Twine &message);
 
   const CompileOptions &options;
-  const std::vector<const Target *> targets;
+  std::vector<const Target *> targets;
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   Messages messages;
-  CompileError::Kind errorKind = CompileError::Kind::Value;
+  Blame blame = Blame::Value;
 
 private:
   void shareContext();
@@ -66,7 +66,8 @@ private:
   MessageScope scope{messages};
 };
 
-/// A module that holds a copy of `function` alone.
+/// A module that holds a copy of `function` alone, and has the attributes of
+/// the module around it.
 mlir::OwningOpRef<mlir::ModuleOp> copyToModule(mlir::Operation *function);
 
 /// Calls `callback` with each op on which the pass with the argument `name` has

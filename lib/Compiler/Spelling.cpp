@@ -13,8 +13,8 @@ using namespace einsum;
 using llvm::StringRef;
 using llvm::Twine;
 
-static CompileError makeError(const Twine &message) {
-  return {CompileError::Kind::Value, message.str()};
+static Status makeError(const Twine &message) {
+  return compileError(message.str());
 }
 
 /// Lowers the case, and turns what word processors paste into plain ASCII.
@@ -119,7 +119,7 @@ private:
 };
 } // namespace
 
-Outcome<std::vector<ShapeSpec>> einsum::parseShapes(std::string_view text) {
+Result<std::vector<ShapeSpec>> einsum::parseShapes(std::string_view text) {
   std::string plain = normalize(text);
   ShapeParser parser(plain);
   std::vector<ShapeSpec> shapes;
@@ -129,62 +129,34 @@ Outcome<std::vector<ShapeSpec>> einsum::parseShapes(std::string_view text) {
   return shapes;
 }
 
-Outcome<plan::ElementType> einsum::parseElementType(std::string_view text) {
-  using enum plan::ElementType;
+Result<plan::ElementType> einsum::parseElementType(std::string_view text) {
   std::string plain = normalize(text);
   StringRef name = plain;
   for (StringRef module : {"numpy.", "np.", "torch."})
     name.consume_front(module);
-  auto type =
-      llvm::StringSwitch<std::optional<plan::ElementType>>(name)
-          .Cases({"bool", "bool_", "boolean", "i1"}, Bool)
-          .Cases({"i8", "int8", "s8"}, I8)
-          .Cases({"i16", "int16", "s16"}, I16)
-          .Cases({"i32", "int32", "s32"}, I32)
-          .Cases({"i64", "int64", "s64"}, I64)
-          .Cases({"u8", "uint8", "ui8"}, U8)
-          .Cases({"u16", "uint16", "ui16"}, U16)
-          .Cases({"u32", "uint32", "ui32"}, U32)
-          .Cases({"u64", "uint64", "ui64"}, U64)
-          .Cases({"f16", "fp16", "float16", "half"}, F16)
-          .Cases({"bf16", "bfloat16"}, BF16)
-          .Cases({"f32", "fp32", "float32", "single"}, F32)
-          .Cases({"f64", "fp64", "float64", "double"}, F64)
-          .Cases({"c64", "complex64", "complex<f32>", "cfloat"}, C64)
-          .Cases({"c128", "complex128", "complex<f64>", "cdouble"}, C128)
-          .Default(std::nullopt);
-  if (type)
-    return *type;
+  for (const ElementInfo &info : elementTypes)
+    if (!name.empty() &&
+        (llvm::is_contained({info.name, info.numpyName, info.mlirName}, name) ||
+         llvm::is_contained(llvm::split(info.aliases, ' '), name)))
+      return info.type;
 
-  StringRef advice =
-      llvm::StringSwitch<StringRef>(name)
+  std::string advice =
+      llvm::StringSwitch<std::string>(name)
           .Cases({"tf32", "3xtf32"}, "is a precision: use it with the type f32")
           .Case("float", "is f32 in C and f64 in NumPy: say which")
           .Case("int", "is i32 in C and i64 in NumPy: say which")
           .Case("complex", "could be c64 or c128: say which")
-          .Default("is not a supported type; those are f16, bf16, f32, f64, "
-                   "c64, c128, bool, i8 to i64 and u8 to u64");
-  return CompileError{CompileError::Kind::Type,
-                      ("'" + StringRef(text) + "' " + advice).str()};
+          .Default("is not a supported type; those are " +
+                   llvm::join(llvm::map_range(elementTypes,
+                                              [](const ElementInfo &info) {
+                                                return StringRef(info.name);
+                                              }),
+                              ", "));
+  return compileError(("'" + StringRef(text) + "' " + advice).str(),
+                      Blame::Type);
 }
 
-/// Accepts "sm_90a", "sm90", "90", "9.0" and "compute_90".
-static const Target *matchTarget(StringRef word) {
-  if (word.consume_front("sm") || word.consume_front("compute"))
-    word = word.ltrim("_-");
-  std::string name = ("sm_" + word).str();
-  llvm::erase(name, '.');
-  const Target *target = findTarget(name);
-  return target ? target : findTarget(name + "a");
-}
-
-static std::string listTargets() {
-  return llvm::join(
-      llvm::map_range(allTargets(), [](const Target &t) { return t.name; }),
-      ", ");
-}
-
-Outcome<std::vector<std::string>> einsum::parseTargets(std::string_view text) {
+Result<std::vector<std::string>> einsum::parseTargets(std::string_view text) {
   std::string plain = normalize(text);
   llvm::SmallVector<StringRef> words;
   llvm::SplitString(plain, words, ",; ");
@@ -202,19 +174,15 @@ Outcome<std::vector<std::string>> einsum::parseTargets(std::string_view text) {
   return names;
 }
 
-Outcome<PrecisionSpec> einsum::parsePrecision(std::string_view text) {
+Result<Precision> einsum::parsePrecision(std::string_view text) {
   std::string name = normalize(text);
-  if (name == "ieee")
-    return PrecisionSpec::IEEE;
-  if (name == "tf32")
-    return PrecisionSpec::TF32;
-  if (name == "3xtf32" || name == "tf32x3")
-    return PrecisionSpec::TF32x3;
+  if (auto precision = symbolizePrecision(name == "tf32x3" ? "3xtf32" : name))
+    return *precision;
   return makeError("unknown precision '" + StringRef(text) +
                    "'; the precisions are ieee, tf32 and 3xtf32");
 }
 
-Outcome<int64_t> einsum::parseByteCount(std::string_view text) {
+Result<int64_t> einsum::parseByteCount(std::string_view text) {
   std::string plain = normalize(text);
   StringRef unit = StringRef(plain).drop_while(
       [](char c) { return !llvm::isAlpha(c) || c == 'e'; });

@@ -142,11 +142,9 @@ static llvm::Error fillFiles(const Compilation &result, Emit emit,
 }
 
 /// Returns where the output goes, or nothing if only --explain is wanted.
-static Outcome<std::string> applyOutputFlags(const OutputFlags &flags,
-                                             CompileOptions &options) {
-  auto makeError = [](const char *message) {
-    return CompileError{CompileError::Kind::Value, message};
-  };
+static Result<std::string> applyOutputFlags(const OutputFlags &flags,
+                                            CompileOptions &options) {
+  auto makeError = [](const char *message) { return compileError(message); };
   bool isText = flags.emit == Emit::PTX || flags.emit == Emit::MLIR;
   std::string output = flags.output;
   if (output.empty() && isText)
@@ -193,12 +191,12 @@ static void showProgress(size_t done, size_t total, const std::string &fault) {
        << total;
 }
 
-static llvm::Error toError(const CompileError &error) {
-  return llvm::createStringError(Twine(error.message));
+static llvm::Error toError(const Status &error) {
+  return llvm::createStringError(Twine(error.message()));
 }
 
 /// A file that is missing or empty has no winners yet.
-static Outcome<Tuning> readWinnersSoFar(const std::string &path) {
+static Result<Tuning> readWinnersSoFar(const std::string &path) {
   llvm::sys::fs::file_status status;
   bool isNew = llvm::sys::fs::status(path, status) ||
                (is_regular_file(status) && status.getSize() == 0);
@@ -208,20 +206,20 @@ static Outcome<Tuning> readWinnersSoFar(const std::string &path) {
 /// Tunes, adds the winners to the file at `path`, and makes `options` use them.
 static llvm::Error updateTuning(const Source &source, CompileOptions &options,
                                 const std::string &path, unsigned candidates) {
-  if (Outcome<Tuning> stored = readWinnersSoFar(path); !stored.ok())
-    return toError(stored.error());
-  Outcome<Tuning> found = tune(source, options, {candidates, showProgress});
+  if (Result<Tuning> stored = readWinnersSoFar(path); !stored.ok())
+    return toError(stored.status());
+  Result<Tuning> found = tune(source, options, {candidates, showProgress});
   if (!found.ok())
-    return toError(found.error());
+    return toError(found.status());
   for (const auto &[key, winner] : found->winners)
     llvm::errs() << llvm::formatv("{0}: {1:F1} us, from {2:F1}: {3}\n", key,
                                   winner.seconds * 1e6,
                                   winner.untunedSeconds * 1e6, winner.schedule);
   // Other processes may have stored their winners in the meantime.
   return updateOutputFile(path, [&]() -> llvm::Expected<std::string> {
-    Outcome<Tuning> stored = readWinnersSoFar(path);
+    Result<Tuning> stored = readWinnersSoFar(path);
     if (!stored.ok())
-      return toError(stored.error());
+      return toError(stored.status());
     for (const auto &[key, winner] : found->winners)
       stored->winners[key] = winner;
     stored->applyTo(options);
@@ -231,16 +229,16 @@ static llvm::Error updateTuning(const Source &source, CompileOptions &options,
 
 static llvm::Error compileToFiles(const CompileCommandLine &commandLine,
                                   const OutputFlags &flags) {
-  Outcome<Source> source = commandLine.getSource();
+  Result<Source> source = commandLine.getSource();
   if (!source.ok())
-    return toError(source.error());
-  Outcome<CompileOptions> options =
+    return toError(source.status());
+  Result<CompileOptions> options =
       commandLine.getOptions(/*readTuning=*/!flags.tune);
   if (!options.ok())
-    return toError(options.error());
-  Outcome<std::string> output = applyOutputFlags(flags, *options);
+    return toError(options.status());
+  Result<std::string> output = applyOutputFlags(flags, *options);
   if (!output.ok())
-    return toError(output.error());
+    return toError(output.status());
   const std::string &tuning = commandLine.getTuningPath();
   if (flags.tune && (tuning.empty() || tuning == "-"))
     return llvm::createStringError(
@@ -253,9 +251,9 @@ static llvm::Error compileToFiles(const CompileCommandLine &commandLine,
   std::vector<std::string> inputs = {getSourcePath(*source)};
   // Only compiling tells the names of the PTX files, and tuning takes long.
   if (flags.tune && flags.emit == Emit::C && !planned.empty()) {
-    Outcome<Compilation> untuned = compile(*source, *options);
+    Result<Compilation> untuned = compile(*source, *options);
     if (!untuned.ok())
-      return toError(untuned.error());
+      return toError(untuned.status());
     if (llvm::Error error = fillFiles(*untuned, flags.emit, *output, planned))
       return error;
   }
@@ -273,9 +271,9 @@ static llvm::Error compileToFiles(const CompileCommandLine &commandLine,
             updateTuning(*source, *options, tuning, flags.candidates))
       return error;
 
-  Outcome<Compilation> result = compile(*source, *options);
+  Result<Compilation> result = compile(*source, *options);
   if (!result.ok())
-    return toError(result.error());
+    return toError(result.status());
   if (commandLine.wantsRemarks())
     for (const std::string &remark : result->remarks)
       llvm::errs() << "remark: " << remark << "\n";

@@ -7,6 +7,7 @@
 #include "einsum/Check/WholeRun.h"
 #include "einsum/Compiler/Spelling.h"
 #include "einsum/Compiler/Tuning.h"
+#include "einsum/Schedule/Target.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -14,8 +15,6 @@
 #include <mutex>
 
 using namespace einsum;
-using plan::Result;
-using plan::Status;
 
 namespace {
 /// A rival must be faster by this factor, or the difference may be noise.
@@ -102,9 +101,9 @@ private:
       }
       return chosen[key];
     };
-    Outcome<Compilation> compiled = compile(source, options);
+    Result<Compilation> compiled = compile(source, options);
     if (!compiled.ok())
-      return check::refuse(compiled.error().message);
+      return check::refuse(compiled.status().message());
     Trial trial = {std::move(compiled->package)};
     for (auto [index, function] : llvm::enumerate(trial.package.functions)) {
       bool isRival = !best.seconds.empty();
@@ -171,48 +170,39 @@ static Result<runtime::Device *> openGpu() {
   return runtime::Device::open(**driver);
 }
 
-Outcome<Tuning> einsum::tune(const Source &source,
-                             const CompileOptions &options,
-                             const TuneOptions &tuneOptions) {
-  using Kind = CompileError::Kind;
+Result<Tuning> einsum::tune(const Source &source, const CompileOptions &options,
+                            const TuneOptions &tuneOptions) {
   if (tuneOptions.candidates == 0)
-    return CompileError{Kind::Value, "tuning needs at least one candidate"};
+    return compileError("tuning needs at least one candidate");
   if (options.searchSeconds > 0)
-    return CompileError{Kind::Value,
-                        "tuning needs the same order on every "
-                        "compile, which a timed search may not give"};
-  Outcome<std::vector<std::string>> targets =
-      parseTargets(llvm::join(options.targets, ","));
-  if (!targets.ok())
-    return targets.error();
+    return compileError("tuning needs the same order on every "
+                        "compile, which a timed search may not give");
+  Result<std::vector<std::string>> targets =
+      parseTargets(options.targets.empty() ? defaultTarget().name.str()
+                                           : llvm::join(options.targets, ","));
+  EINSUM_TRY(targets.status());
   Result<runtime::Device *> device = openGpu();
   if (!device.ok())
-    return CompileError{Kind::Environment,
-                        "tuning needs a GPU: " + device.status().message()};
+    return compileError("tuning needs a GPU: " + device.status().message(),
+                        Blame::Environment);
 
   const runtime::DeviceProperties &properties = (*device)->properties();
   CompileOptions trials = options;
-  trials.targets.clear();
   trials.stopAfter.clear();
   trials.keepSteps = trials.fastOnly = true;
   trials.portable = trials.ptxOnly = trials.explain = false;
-  int newest = 0;
-  for (const std::string &target : *targets) {
-    std::optional<plan::Architecture> chip = plan::Architecture::parse(target);
-    if (chip && chip->runsOn(properties.architecture) &&
-        chip->number > newest) {
-      newest = chip->number;
-      trials.targets = {target};
-    }
-  }
-  if (trials.targets.empty())
-    return CompileError{Kind::Value,
-                        "no target runs on " + properties.name + ": add sm_" +
-                            std::to_string(properties.architecture) +
-                            " to the targets"};
+  std::vector<Target> asked;
+  for (const std::string &name : *targets)
+    asked.push_back(*findTarget(name));
+  const Target *newest = findTargetFor(properties.architecture, asked);
+  if (!newest)
+    return compileError("no target runs on " + properties.name + ": add sm_" +
+                        std::to_string(properties.architecture) +
+                        " to the targets");
+  trials.targets = {newest->name.str()};
   Result<Tuning> tuning =
       Tuner(source, std::move(trials), tuneOptions, **device).run();
   if (!tuning.ok())
-    return CompileError{Kind::Value, tuning.status().message()};
+    return compileError(tuning.status().message());
   return std::move(*tuning);
 }

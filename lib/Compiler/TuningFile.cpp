@@ -30,11 +30,10 @@ static bool fromJSON(const json::Value &value, Tuning::Winner &winner,
 }
 } // namespace einsum
 
-Outcome<Tuning> Tuning::read(const std::string &path) {
-  plan::Result<json::Value> contents = readJSONFile(path, tuningVersion);
+Result<Tuning> Tuning::read(const std::string &path) {
+  Result<json::Value> contents = readJSONFile(path, tuningVersion);
   if (!contents.ok())
-    return CompileError{CompileError::Kind::Environment,
-                        contents.status().message()};
+    return compileError(contents.status().message(), Blame::Environment);
   Tuning tuning;
   int64_t version = 0;
   json::Path::Root root("tuning");
@@ -42,9 +41,8 @@ Outcome<Tuning> Tuning::read(const std::string &path) {
   if (keys && keys.map("version", version) &&
       keys.map("winners", tuning.winners))
     return tuning;
-  return CompileError{
-      CompileError::Kind::Value,
-      path + ": it is not a tuning file: " + llvm::toString(root.getError())};
+  return compileError(
+      path + ": it is not a tuning file: " + llvm::toString(root.getError()));
 }
 
 std::string Tuning::str() const {

@@ -80,15 +80,13 @@ private:
       jobs.push_back({{function}, variant});
   }
 
-  /// The target whose code later chips can run: the oldest, or sm_80 in place
-  /// of sm_90a, whose code runs on that chip alone.
+  /// The target whose code later chips can run: the oldest, or its stand-in.
   const Target *getPortableTarget() const {
     const Target *oldest =
         *llvm::min_element(session.targets, [](auto *a, auto *b) {
           return a->capability < b->capability;
         });
-    return plan::Architecture::parse(oldest->name)->exact ? findTarget("sm_80")
-                                                          : oldest;
+    return oldest->standIn.empty() ? oldest : findTarget(oldest->standIn);
   }
 
   /// The jobs for functions whose variants do not run on all later chips.
@@ -236,7 +234,7 @@ private:
     };
     if (ptxas && succeeded(session.runInParallel(variants.size(), assemble)))
       return success();
-    session.errorKind = CompileError::Kind::Environment;
+    session.blame = Blame::Environment;
     return ptxas ? failure()
                  : session.fail("cubins need ptxas, which was not found: "
                                 "install the CUDA Toolkit or the Python "

@@ -1,4 +1,4 @@
-// Element types, targets and errors.
+// Targets and errors.
 
 #include "einsum/Plan/Plan.h"
 
@@ -18,23 +18,6 @@ Status einsum::plan::makeError(einsum_status code, const char *format, ...) {
   va_end(again);
   va_end(arguments);
   return {code, std::move(text)};
-}
-
-/// Indexed by ElementType.
-static constexpr struct {
-  const char *name;
-  unsigned size;
-} elements[] = {{"bool", 1}, {"i8", 1},  {"i16", 2}, {"i32", 4}, {"i64", 8},
-                {"u8", 1},   {"u16", 2}, {"u32", 4}, {"u64", 8}, {"f16", 2},
-                {"bf16", 2}, {"f32", 4}, {"f64", 8}, {"c64", 8}, {"c128", 16}};
-static_assert(std::size(elements) == size_t(ElementType::C128) + 1);
-
-unsigned einsum::plan::elementSize(ElementType type) {
-  return elements[size_t(type)].size;
-}
-
-const char *einsum::plan::elementName(ElementType type) {
-  return elements[size_t(type)].name;
 }
 
 std::optional<Architecture> Architecture::parse(std::string_view target) {

@@ -63,7 +63,7 @@ void transferStep(IO &io, T &step) {
   transferProgram(io, step.term);
   io.field(step.combiner);
   transferProgram(io, step.epilogue);
-  io.choice(step.precision, Step::Precision::ThreeTF32);
+  io.choice(step.precision, lastPrecision);
   io.field(step.schedule);
 }
 

@@ -5,52 +5,30 @@ using llvm::ArrayRef;
 
 namespace {
 using enum Multiplicand;
+using enum Feature;
 constexpr Instruction instructions[] = {
-    {"mma.m16n8k16.f16", F16, 16, 8, 16, 80},
-    {"mma.m16n8k8.f16", F16, 16, 8, 8, 75},
-    {"mma.m16n8k16.bf16", BF16, 16, 8, 16, 80},
-    {"mma.m16n8k8.bf16", BF16, 16, 8, 8, 80},
-    {"mma.m16n8k8.tf32", TF32, 16, 8, 8, 80},
-    {"mma.m16n8k8.f64", F64, 16, 8, 8, 90, 90},
-    {"mma.m16n8k4.f64", F64, 16, 8, 4, 90, 90},
-    {"mma.m8n8k4.f64", F64, 8, 8, 4, 80},
-    {"mma.m16n8k32.i8", I8, 16, 8, 32, 80},
-    {"mma.m8n8k16.i8", I8, 8, 8, 16, 75},
-    {"wgmma.m64k16.f16", F16, 16, 8, 16, 90, 90, true},
-    {"wgmma.m64k16.bf16", BF16, 16, 8, 16, 90, 90, true},
-    {"wgmma.m64k8.tf32", TF32, 16, 8, 8, 90, 90, true},
-    {"wgmma.m64k32.i8", I8, 16, 8, 32, 90, 90, true},
+    {"mma.m16n8k16.f16", F16, 16, 8, 16, WideMatrix},
+    {"mma.m16n8k8.f16", F16, 16, 8, 8},
+    {"mma.m16n8k16.bf16", BF16, 16, 8, 16, WideMatrix},
+    {"mma.m16n8k8.bf16", BF16, 16, 8, 8, WideMatrix},
+    {"mma.m16n8k8.tf32", TF32, 16, 8, 8, WideMatrix},
+    {"mma.m16n8k8.f64", F64, 16, 8, 8, WideMatrixF64},
+    {"mma.m16n8k4.f64", F64, 16, 8, 4, WideMatrixF64},
+    {"mma.m8n8k4.f64", F64, 8, 8, 4, WideMatrix},
+    {"mma.m16n8k32.i8", I8, 16, 8, 32, WideMatrix},
+    {"mma.m8n8k16.i8", I8, 8, 8, 16},
+    {"wgmma.m64k16.f16", F16, 16, 8, 16, Warpgroups, true},
+    {"wgmma.m64k16.bf16", BF16, 16, 8, 16, Warpgroups, true},
+    {"wgmma.m64k8.tf32", TF32, 16, 8, 8, Warpgroups, true},
+    {"wgmma.m64k32.i8", I8, 16, 8, 32, Warpgroups, true},
 };
 } // namespace
 
-int einsum::byteWidth(Multiplicand type) {
-  switch (type) {
-  case I8:
-    return 1;
-  case F16:
-  case BF16:
-    return 2;
-  case TF32:
-    return 4;
-  case F64:
-    return 8;
-  }
-  llvm_unreachable("unknown multiplicand");
-}
-
 double einsum::matrixRate(const Target &target, Multiplicand type) {
-  switch (type) {
-  case I8:
-    return target.matrixI8Rate;
-  case F16:
-  case BF16:
-    return target.matrixF16Rate;
-  case TF32:
-    return target.matrixTF32Rate;
-  case F64:
-    return target.matrixF64Rate;
-  }
-  llvm_unreachable("unknown multiplicand");
+  // Tensor cores take all types of one width at the same rate.
+  const double rates[] = {target.matrixI8Rate, target.matrixF16Rate,
+                          target.matrixTF32Rate, target.matrixF64Rate};
+  return rates[bitCount(byteWidth(type))];
 }
 
 double Instruction::rateOn(const Target &target) const {

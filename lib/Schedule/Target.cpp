@@ -1,30 +1,70 @@
 #include "einsum/Schedule/Target.h"
 
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
 using namespace einsum;
+using llvm::StringRef;
 
 namespace {
+using enum Feature;
 constexpr int64_t kib = 1024, mib = kib * kib;
+
+// What each generation brought, and later ones kept.
+constexpr Feature since80 = AsyncCopy | WideMatrix;
+constexpr Feature since86 = since80 | XorSign;
+constexpr Feature since90 =
+    since86 | MatrixStore | RoundToTF32 | OneTruncation | TensorCopy | Clusters;
+constexpr Feature only90 = since90 | Warpgroups | WideMatrixF64;
 
 // clang-format off
 constexpr Target targets[] = {
-//                                shared memory     threads      clock    DRAM            scalar    matrix
-//  name      card           cc   block    SM       /SM   SMs   Hz       bytes/s L2       f32  f64  f16   tf32  f64  i8
-  {"sm_75",  "T4",           75,  64*kib,  64*kib,  1024, 40,  1.59e9,  320e9,   4*mib,   64,  2,   512,  0,    0,   1024},
-  {"sm_80",  "A100 80GB",    80,  163*kib, 164*kib, 2048, 108, 1.41e9,  2039e9,  40*mib,  64,  32,  1024, 512,  64,  2048},
-  {"sm_86",  "A40",          86,  99*kib,  100*kib, 1536, 84,  1.74e9,  696e9,   6*mib,   128, 2,   512,  256,  2,   1024},
-  {"sm_89",  "L40S",         89,  99*kib,  100*kib, 1536, 142, 2.52e9,  864e9,   96*mib,  128, 2,   512,  256,  2,   1024},
-  {"sm_90a", "H100 SXM",     90,  227*kib, 228*kib, 2048, 132, 1.83e9,  3350e9,  50*mib,  128, 64,  2048, 1024, 128, 4096},
-  {"sm_100", "B200",         100, 227*kib, 228*kib, 2048, 148, 1.9e9,   7700e9,  126*mib, 128, 64,  1024, 512,  64,  2048},
-  {"sm_120", "RTX PRO 6000", 120, 99*kib,  100*kib, 1536, 188, 2.6e9,   1792e9,  128*mib, 128, 2,   512,  256,  2,   1024},
+//                                                      shared memory     threads      clock    DRAM    L2               scalar    matrix
+//  name      card           cc   PTX features stand-in block    SM       /SM   SMs   Hz       bytes/s bytes    bytes/s f32  f64  f16   tf32  f64  i8
+  {"sm_75",  "T4",           75,  63, None,    "",      64*kib,  64*kib,  1024, 40,  1.59e9,  320e9,   4*mib,   1.3e12, 64,  2,   512,  0,    0,   1024},
+  {"sm_80",  "A100 80GB",    80,  70, since80, "",      163*kib, 164*kib, 2048, 108, 1.41e9,  2039e9,  40*mib,  5e12,   64,  32,  1024, 512,  64,  2048},
+  {"sm_86",  "A40",          86,  71, since86, "",      99*kib,  100*kib, 1536, 84,  1.74e9,  696e9,   6*mib,   2.4e12, 128, 2,   512,  256,  2,   1024},
+  {"sm_89",  "L40S",         89,  78, since86, "",      99*kib,  100*kib, 1536, 142, 2.52e9,  864e9,   96*mib,  4.8e12, 128, 2,   512,  256,  2,   1024},
+  {"sm_90a", "H100 SXM",     90,  80, only90,  "sm_80", 227*kib, 228*kib, 2048, 132, 1.83e9,  3350e9,  50*mib,  7.5e12, 128, 64,  2048, 1024, 128, 4096},
+  {"sm_100", "B200",         100, 86, since90, "",      227*kib, 228*kib, 2048, 148, 1.9e9,   7700e9,  126*mib, 16e12,  128, 64,  1024, 512,  64,  2048},
+  {"sm_120", "RTX PRO 6000", 120, 87, since90, "",      99*kib,  100*kib, 1536, 188, 2.6e9,   1792e9,  128*mib, 6.5e12, 128, 2,   512,  256,  2,   1024},
 };
 // clang-format on
 } // namespace
 
 llvm::ArrayRef<Target> einsum::allTargets() { return targets; }
 
-const Target *einsum::findTarget(llvm::StringRef name) {
+const Target &einsum::defaultTarget() { return *findTarget("sm_90a"); }
+
+const Target *einsum::findTarget(StringRef name) {
   for (const Target &target : targets)
     if (target.name == name)
       return &target;
   return nullptr;
+}
+
+const Target *einsum::matchTarget(StringRef word) {
+  if (word.consume_front("sm") || word.consume_front("compute"))
+    word = word.ltrim("_-");
+  std::string name = "sm_" + word.str();
+  llvm::erase(name, '.');
+  const Target *target = findTarget(name);
+  return target ? target : findTarget(name + "a");
+}
+
+const Target *einsum::findTargetFor(int device, llvm::ArrayRef<Target> among) {
+  const Target *best = nullptr;
+  for (const Target &target : among)
+    if (target.runsOn(device) &&
+        (!best || target.capability >= best->capability))
+      best = &target;
+  return best;
+}
+
+std::string einsum::listTargets(Feature wanted) {
+  llvm::SmallVector<StringRef> names;
+  for (const Target &target : targets)
+    if (target.has(wanted))
+      names.push_back(target.name);
+  return llvm::join(names, ", ");
 }

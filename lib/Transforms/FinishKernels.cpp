@@ -1,3 +1,4 @@
+#include "einsum/Dialect/Einsum/IR/Machine.h"
 #include "einsum/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -65,6 +66,9 @@ struct FinishKernels : einsum::impl::FinishKernelsPassBase<FinishKernels> {
 
   void runOnOperation() override {
     ModuleOp top = getOperation();
+    FailureOr<einsum::Machine> machine = einsum::findMachine(top, target);
+    if (failed(machine))
+      return signalPassFailure();
     OpBuilder b(&getContext());
     if (top.getOps<gpu::GPUModuleOp>().empty())
       SymbolTable(top).insert(
@@ -72,7 +76,8 @@ struct FinishKernels : einsum::impl::FinishKernelsPassBase<FinishKernels> {
     DenseMap<Attribute, SymbolRefAttr> replacements;
     for (gpu::GPUModuleOp module : top.getOps<gpu::GPUModuleOp>()) {
       module.setTargetsAttr(b.getArrayAttr(NVVM::NVVMTargetAttr::get(
-          &getContext(), /*optLevel=*/2, "nvptx64-nvidia-cuda", target)));
+          &getContext(), /*optLevel=*/2, "nvptx64-nvidia-cuda",
+          machine->target->name)));
       eraseRepeats(module, replacements);
     }
     for (func::FuncOp function : top.getOps<func::FuncOp>())

@@ -4,7 +4,6 @@
 #ifndef EINSUM_PYTHON_BINDINGS_H
 #define EINSUM_PYTHON_BINDINGS_H
 
-#include "einsum/Compiler/Outcome.h"
 #include "einsum/Runtime/Executable.h"
 
 #include <nanobind/nanobind.h>
@@ -22,7 +21,6 @@ using plan::ElementType;
 
 [[noreturn]] void raise(PyObject *type, const std::string &message);
 [[noreturn]] void raise(const plan::Status &status);
-[[noreturn]] void raise(const CompileError &error);
 
 inline void require(const plan::Status &status) {
   if (!status.ok())
@@ -33,13 +31,6 @@ template <typename T>
 T take(plan::Result<T> result) {
   require(result.status());
   return std::move(*result);
-}
-
-template <typename T>
-T take(Outcome<T> outcome) {
-  if (!outcome.ok())
-    raise(outcome.error());
-  return std::move(*outcome);
 }
 
 /// Takes over a new reference from the C API, where null means an exception.

@@ -88,7 +88,7 @@ static Compilation run(nb::handle request, CompileOptions options,
   options.progress = [&](const SearchProgress &state) {
     return reporter.report(state.fraction, state.log2Cost);
   };
-  Outcome<Compilation> result =
+  Result<Compilation> result =
       withoutGIL([&] { return compile(source, options); });
   reporter.finish();
   return take(std::move(result));
@@ -142,9 +142,9 @@ static nb::list readShapes(const nb::str &text) {
 }
 
 static nb::tuple readTuning(const nb::bytes &path) {
-  Outcome<Tuning> tuning = Tuning::read(path.c_str());
+  Result<Tuning> tuning = Tuning::read(path.c_str());
   if (!tuning.ok())
-    raise(PyExc_ValueError, tuning.error().message);
+    raise(PyExc_ValueError, tuning.status().message());
   nb::list schedules;
   for (const auto &[key, winner] : tuning->winners)
     schedules.append(nb::make_tuple(key, winner.schedule));
@@ -152,12 +152,8 @@ static nb::tuple readTuning(const nb::bytes &path) {
 }
 
 /// The newest target whose code runs on a chip.
-static std::string findTargetFor(int architecture) {
-  const Target *best = nullptr;
-  for (const Target &target : allTargets())
-    if (plan::Architecture::parse(target.name)->runsOn(architecture) &&
-        (!best || target.capability > best->capability))
-      best = &target;
+static std::string getTargetName(int architecture) {
+  const Target *best = findTargetFor(architecture);
   if (!best)
     raise(PyExc_RuntimeError, "the GPU is an sm_" +
                                   std::to_string(architecture) +
@@ -198,14 +194,13 @@ void bindCompiler(nb::module_ &module) {
     return toTuple(take(parseTargets(toString(text))));
   });
   module.def("parse_precision", [](const nb::str &text) {
-    constexpr const char *names[] = {"ieee", "tf32", "3xtf32"};
-    return names[static_cast<int>(take(parsePrecision(toString(text))))];
+    return stringifyPrecision(take(parsePrecision(toString(text))));
   });
   module.def("parse_byte_count", [](const nb::str &text) {
     return take(parseByteCount(toString(text)));
   });
   module.def("read_tuning", readTuning);
-  module.def("target_for", findTargetFor);
+  module.def("target_for", getTargetName);
 }
 
 } // namespace einsum::python

@@ -17,6 +17,10 @@ void raise(PyObject *type, const std::string &message) {
 }
 
 void raise(const plan::Status &status) {
+  if (status.blame() == Blame::Environment)
+    raise(PyExc_RuntimeError, status.message());
+  if (status.blame() == Blame::Type)
+    raise(PyExc_TypeError, status.message());
   switch (status.code()) {
   case EINSUM_ERROR_OUT_OF_MEMORY:
     raise(PyExc_MemoryError, status.message());
@@ -27,13 +31,6 @@ void raise(const plan::Status &status) {
   default:
     raise(PyExc_ValueError, status.message());
   }
-}
-
-void raise(const CompileError &error) {
-  if (error.kind == CompileError::Kind::Environment)
-    raise(PyExc_RuntimeError, error.message);
-  bool isType = error.kind == CompileError::Kind::Type;
-  raise(isType ? PyExc_TypeError : PyExc_ValueError, error.message);
 }
 
 bool ProgressReporter::report(double fraction, double log2Cost) {
@@ -62,13 +59,9 @@ std::string toString(nb::handle text) {
 
 ElementType toElementType(nb::handle name) {
   std::string text = toString(name);
-  for (int type = 0; type <= static_cast<int>(ElementType::C128); ++type)
-    if (text == plan::elementName(static_cast<ElementType>(type)))
-      return static_cast<ElementType>(type);
-  Outcome<ElementType> type = parseElementType(text);
-  if (!type.ok())
-    raise(PyExc_TypeError, type.error().message);
-  return *type;
+  if (auto type = findElementType(&ElementInfo::name, text))
+    return *type;
+  return take(parseElementType(text));
 }
 
 /// Binds a program's `main` as a function of a list of `bytes`.

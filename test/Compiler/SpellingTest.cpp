@@ -6,18 +6,19 @@ using namespace einsum;
 using Shapes = std::vector<ShapeSpec>;
 
 template <typename T>
-static T valueOf(const Outcome<T> &outcome) {
-  EXPECT_TRUE(outcome.ok()) << outcome.error().message;
+static T valueOf(const Result<T> &outcome) {
+  EXPECT_TRUE(outcome.ok()) << outcome.status().message();
   return outcome.ok() ? *outcome : T();
 }
 
 template <typename T>
-static testing::AssertionResult failsWith(const Outcome<T> &outcome,
+static testing::AssertionResult failsWith(const Result<T> &outcome,
                                           const std::string &words) {
-  if (!outcome.ok() && outcome.error().message.find(words) != std::string::npos)
+  if (!outcome.ok() &&
+      outcome.status().message().find(words) != std::string::npos)
     return testing::AssertionSuccess();
   return testing::AssertionFailure()
-         << "the error is '" << outcome.error().message << "'";
+         << "the error is '" << outcome.status().message() << "'";
 }
 
 TEST(Spelling, Shapes) {
@@ -58,7 +59,7 @@ TEST(Spelling, Types) {
   }
   EXPECT_TRUE(failsWith(parseElementType("float"), "say which"));
   EXPECT_TRUE(failsWith(parseElementType("tf32"), "is a precision"));
-  EXPECT_EQ(parseElementType("f8").error().kind, CompileError::Kind::Type);
+  EXPECT_EQ(parseElementType("f8").status().blame(), Blame::Type);
 }
 
 TEST(Spelling, Targets) {
@@ -69,7 +70,7 @@ TEST(Spelling, Targets) {
 }
 
 TEST(Spelling, Precisions) {
-  EXPECT_EQ(valueOf(parsePrecision("3xTF32")), PrecisionSpec::TF32x3);
+  EXPECT_EQ(valueOf(parsePrecision("3xTF32")), Precision::TF32x3);
   EXPECT_TRUE(failsWith(parsePrecision("fast"), "ieee, tf32 and 3xtf32"));
 }
 

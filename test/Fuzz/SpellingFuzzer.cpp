@@ -11,11 +11,11 @@ using namespace einsum;
 
 /// Letter case and the spaces around a value never matter.
 template <typename T>
-static Outcome<T> parseBothWays(Outcome<T> (*parse)(std::string_view),
-                                llvm::StringRef text) {
-  Outcome<T> typed = parse(text), pasted = parse(" " + text.upper() + "\r\n");
+static Result<T> parseBothWays(Result<T> (*parse)(std::string_view),
+                               llvm::StringRef text) {
+  Result<T> typed = parse(text), pasted = parse(" " + text.upper() + "\r\n");
   require(typed.ok() == pasted.ok());
-  require(typed.ok() ? *typed == *pasted : !typed.error().message.empty());
+  require(typed.ok() ? *typed == *pasted : !typed.status().message().empty());
   return typed;
 }
 

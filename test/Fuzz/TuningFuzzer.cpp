@@ -10,7 +10,7 @@
 
 using namespace einsum;
 
-static Outcome<Tuning> readTuning(std::string_view text) {
+static Result<Tuning> readTuning(std::string_view text) {
   static int file = memfd_create("tuning", 0);
   require(ftruncate(file, 0) == 0 &&
           pwrite(file, text.data(), text.size(), 0) == std::ssize(text));
@@ -50,12 +50,12 @@ static void checkWinner(const std::string &text) {
 }
 
 static void fuzz(std::string_view input) {
-  Outcome<Tuning> tuning = readTuning(input);
+  Result<Tuning> tuning = readTuning(input);
   if (!tuning.ok())
     return;
   // Tuning again adds to the file, so what was read must survive a rewrite.
   std::string written = tuning->str();
-  Outcome<Tuning> again = readTuning(written);
+  Result<Tuning> again = readTuning(written);
   require(again.ok() && again->str() == written);
   for (const auto &[key, winner] : tuning->winners)
     checkWinner(winner.schedule);

@@ -28,10 +28,10 @@ public:
   /// Reads the file, or describes the einsum. `operands`, such as those of
   /// .npy files, take the place of --shapes, and --dtype then gives the type
   /// to compute in.
-  Outcome<Source> getSource(std::vector<OperandSpec> operands = {}) const;
+  Result<Source> getSource(std::vector<OperandSpec> operands = {}) const;
 
   bool hasTargets() const;
-  Outcome<CompileOptions> getOptions(bool readTuning = true) const;
+  Result<CompileOptions> getOptions(bool readTuning = true) const;
   const std::string &getTuningPath() const;
 
   /// Whether --remarks asks to print Compilation::remarks.

@@ -4,7 +4,6 @@
 #ifndef EINSUM_COMPILER_COMPILER_H
 #define EINSUM_COMPILER_COMPILER_H
 
-#include "einsum/Compiler/Outcome.h"
 #include "einsum/Plan/Plan.h"
 
 #include <functional>
@@ -48,8 +47,6 @@ struct OperandSpec {
   bool conjugate = false;
 };
 
-enum class PrecisionSpec : uint8_t { IEEE, TF32, TF32x3 };
-
 /// The run-time scalars of a contraction. They have the type in which it
 /// accumulates: f32 for halves, otherwise that of the result.
 enum class Scaling : uint8_t {
@@ -73,7 +70,7 @@ struct EinsumSpec {
   std::optional<plan::ElementType> resultType;
   LayoutSpec resultLayout;
   Scaling scaling = Scaling::None;
-  PrecisionSpec precision = PrecisionSpec::IEEE;
+  Precision precision = Precision::IEEE;
   /// How to search for the order: "auto", "optimal" or "greedy".
   std::string optimize = "auto";
   /// An order in opt_einsum's form, in place of the search.
@@ -110,8 +107,9 @@ struct SearchProgress {
 };
 
 struct CompileOptions {
-  /// In any spelling that parseTargets accepts.
-  std::vector<std::string> targets = {"sm_90a"};
+  /// In any spelling that parseTargets accepts. With none, the target is the
+  /// module's `einsum.target`, or else the default one.
+  std::vector<std::string> targets;
   /// Adds code that needs at most 99 KB of shared memory and runs on every
   /// chip from the oldest target on, unless a target's code does so already.
   bool portable = false;
@@ -180,10 +178,16 @@ struct Compilation {
   std::string ir;
 };
 
+/// `message` is the cause, with no "error:" before it and no line end after it.
+/// For MLIR text it starts with "file:line:column: ".
+inline Status compileError(std::string message, Blame blame = Blame::Value) {
+  return {EINSUM_ERROR_COMPILE, std::move(message), blame};
+}
+
 /// Several threads may compile at once. The same source and options give the
 /// same bytes.
-Outcome<Compilation> compile(const Source &source,
-                             const CompileOptions &options = {});
+Result<Compilation> compile(const Source &source,
+                            const CompileOptions &options = {});
 
 /// Changes whenever the generated code may change: a key for caches.
 const char *getCompilerVersion();

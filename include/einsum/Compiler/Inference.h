@@ -4,7 +4,6 @@
 #ifndef EINSUM_COMPILER_INFERENCE_H
 #define EINSUM_COMPILER_INFERENCE_H
 
-#include "einsum/Compiler/Outcome.h"
 #include "einsum/Plan/Plan.h"
 
 namespace einsum {
@@ -26,12 +25,12 @@ struct InferredEinsum {
   InferredShape resultShape;
 };
 
-Outcome<InferredEinsum> inferEinsum(std::string_view subscripts,
-                                    std::span<const InferredShape> shapes);
+Result<InferredEinsum> inferEinsum(std::string_view subscripts,
+                                   std::span<const InferredShape> shapes);
 
 /// The label, in UTF-8, for the integer `n` of NumPy's sublist form. Labels
 /// sort as their integers do.
-Outcome<std::string> getSublistLabel(int64_t n);
+Result<std::string> getSublistLabel(int64_t n);
 
 } // namespace einsum
 

@@ -24,8 +24,7 @@ struct VariantOptions {
 };
 
 /// Checks the options that name things, and finds the targets.
-Outcome<std::vector<const Target *>>
-checkOptions(const CompileOptions &options);
+Result<std::vector<const Target *>> checkOptions(const CompileOptions &options);
 
 EinsumSimplifyOptions getSimplifyOptions(const CompileOptions &options);
 

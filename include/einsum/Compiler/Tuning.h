@@ -20,7 +20,7 @@ struct Tuning {
   };
 
   /// Messages start with the path.
-  static Outcome<Tuning> read(const std::string &path);
+  static Result<Tuning> read(const std::string &path);
   std::string str() const;
 
   /// Makes `options` use a copy of the winners.
@@ -42,8 +42,8 @@ struct TuneOptions {
 /// Times, on the first GPU and at the typical extents, the candidates of each
 /// kernel for the newest of the targets that runs there. A candidate must give
 /// the results of the model's first choice. Returns a winner for each kernel.
-Outcome<Tuning> tune(const Source &source, const CompileOptions &options,
-                     const TuneOptions &tuneOptions);
+Result<Tuning> tune(const Source &source, const CompileOptions &options,
+                    const TuneOptions &tuneOptions);
 
 } // namespace einsum
 

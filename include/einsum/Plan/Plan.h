@@ -6,6 +6,8 @@
 
 #include "einsum/Plan/Expr.h"
 #include "einsum/Plan/Status.h"
+#include "einsum/Types/ElementType.h"
+#include "einsum/Types/Precision.h"
 
 #include <array>
 #include <string_view>
@@ -16,32 +18,10 @@ namespace einsum::plan {
 // The numbers of this file's enumerators are stored in packages: add at the
 // end.
 
-/// A Bool is one byte, 0 or 1.
-enum class ElementType : uint8_t {
-  Bool,
-  I8,
-  I16,
-  I32,
-  I64,
-  U8,
-  U16,
-  U32,
-  U64,
-  F16,
-  BF16,
-  F32,
-  F64,
-  C64,
-  C128,
-};
-
-/// In bytes.
-unsigned elementSize(ElementType type);
-/// "bool", "i8", "u8", "bf16", "c128" and so on.
-const char *elementName(ElementType type);
-inline bool isComplex(ElementType type) {
-  return type == ElementType::C64 || type == ElementType::C128;
-}
+using einsum::elementName;
+using einsum::elementSize;
+using einsum::ElementType;
+using einsum::isComplex;
 
 //===----------------------------------------------------------------------===//
 // Signature

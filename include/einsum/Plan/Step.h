@@ -85,7 +85,7 @@ struct Step {
     Expr chunk;
   };
 
-  enum class Precision : uint8_t { IEEE, TF32, ThreeTF32 };
+  using Precision = einsum::Precision;
 
   std::vector<Loop> loops;
   /// All that the term and the epilogue read. An output that is also read is

@@ -5,13 +5,11 @@
 
 #include "einsum/Layout/Layout.h"
 #include "einsum/Schedule/Target.h"
+#include "einsum/Types/ElementType.h"
 
 namespace einsum {
 
-/// What a matrix instruction multiplies. `I8` is signed or unsigned.
-enum class Multiplicand : uint8_t { F16, BF16, TF32, F64, I8 };
-
-int byteWidth(Multiplicand type);
+inline int byteWidth(Multiplicand type) { return infoOf(type).bytes; }
 
 /// Multiply-adds per clock and multiprocessor.
 double matrixRate(const Target &target, Multiplicand type);
@@ -34,17 +32,13 @@ struct Instruction {
   llvm::StringRef name;
   Multiplicand type;
   int m, n, k;
-  /// The compute capabilities on which it exists.
-  int since, until = 1000;
+  Feature needs = Feature::None;
   /// Four warps, which differ in two more bits of M, issue it together. It
   /// reads shared memory itself, and may cover up to 256 columns. `m` and `n`
   /// are then those of one warp's smallest part.
   bool warpgroup = false;
 
-  bool runsOn(const Target &target) const {
-    return since <= target.capability && target.capability <= until &&
-           (!warpgroup || target.hasWarpgroups());
-  }
+  bool runsOn(const Target &target) const { return target.has(needs); }
   /// Multiply-adds per clock and multiprocessor.
   double rateOn(const Target &target) const;
   /// The register bits of a factor that it takes from neighbouring machine

@@ -46,7 +46,8 @@ def ChainKernelsPass : Pass<"einsum-chain-kernels", "::mlir::func::FuncOp"> {
     declined, with the modelled times if they are the reason.
   }];
   let options = [
-    Option<"target", "target", "std::string", [{"sm_90a"}], "The chip">,
+    Option<"target", "target", "std::string", "",
+           "A chip to use in place of the module's einsum.target">,
     Option<"memoryLimit", "memory-limit", "int64_t", "-1",
            "The workspace that a function may use; negative for no limit">
   ];
@@ -88,7 +89,8 @@ def FinishKernelsPass : Pass<"einsum-finish-kernels", "::mlir::ModuleOp"> {
     that `einsum-translate` reads.
   }];
   let options = [
-    Option<"target", "target", "std::string", [{"sm_90a"}], "The chip">
+    Option<"target", "target", "std::string", "",
+           "A chip to use in place of the module's einsum.target">
   ];
   let dependentDialects = [
     "::mlir::gpu::GPUDialect", "::mlir::NVVM::NVVMDialect"

@@ -77,9 +77,9 @@ static Expected<order::Options> makeOptions(const Flags &flags) {
   if (flags.steps.getNumOccurrences())
     options.steps = flags.steps;
   if (flags.memoryLimit.getNumOccurrences()) {
-    einsum::Outcome<int64_t> bytes = einsum::parseByteCount(flags.memoryLimit);
+    einsum::Result<int64_t> bytes = einsum::parseByteCount(flags.memoryLimit);
     if (!bytes.ok())
-      return createStringError("--memory-limit: " + bytes.error().message);
+      return createStringError("--memory-limit: " + bytes.status().message());
     options.memoryLimit = *bytes;
   }
   options.clock = [cpuTime = flags.cpuTime.getValue()] {

@@ -49,13 +49,6 @@ struct Case {
   const EinsumSpec *spec() const { return std::get_if<EinsumSpec>(&source); }
 };
 
-template <typename T>
-Result<T> toResult(Outcome<T> outcome) {
-  if (!outcome.ok())
-    return Status(EINSUM_ERROR_COMPILE, outcome.error().message);
-  return std::move(*outcome);
-}
-
 Result<std::vector<Case>> readSuite(const std::string &fileName);
 
 /// Gives all operands the type `name`. "tf32" and "3xtf32" mean f32 with that

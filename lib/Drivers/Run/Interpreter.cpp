@@ -64,7 +64,7 @@ plan::Step::Precision precisionIn(mlir::Operation *op, llvm::StringRef name) {
   using enum plan::Step::Precision;
   if (!text || text == "ieee")
     return IEEE;
-  return text == "tf32" ? TF32 : ThreeTF32;
+  return text == "tf32" ? TF32 : TF32x3;
 }
 
 Status cannot(mlir::Operation *op, const std::string &cause) {

@@ -88,7 +88,7 @@ Result<Machine> Machine::open(const std::string &request, const char *argv0) {
   machine.bestTarget = "sm_90a";
   if (detail.empty())
     return machine;
-  auto chips = toResult(parseTargets(detail));
+  auto chips = parseTargets(detail);
   EINSUM_TRY(chips.status());
   machine.bestTarget = machine.chip = chips->front();
   return machine;

@@ -8,6 +8,7 @@
 #include "einsum/Compiler/InputFiles.h"
 #include "einsum/Compiler/OutputFiles.h"
 #include "einsum/Compiler/Spelling.h"
+#include "einsum/Schedule/Target.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -113,8 +114,10 @@ const Option &compileFlag(llvm::StringRef name) {
 }
 
 Result<Request> readRequest(const Flags &flags) {
-  Result<CompileOptions> options = toResult(flags.compile.getOptions());
+  Result<CompileOptions> options = flags.compile.getOptions();
   EINSUM_TRY(options.status());
+  if (options->targets.empty())
+    options->targets = {defaultTarget().name.str()};
   Request request = {.options = std::move(*options),
                      .arguments = {.extents = valuesOf(flags.extents),
                                    .scalars = valuesOf(flags.scalars),
@@ -162,7 +165,7 @@ Result<std::vector<Case>> readSingleCase(const Flags &flags,
   // With --alpha-beta, the last file is what the result holds at first.
   if (compileFlag<Flag>("alpha-beta") && !operands.empty())
     operands.pop_back();
-  Result<Source> source = toResult(flags.compile.getSource(operands));
+  Result<Source> source = flags.compile.getSource(operands);
   EINSUM_TRY(source.status());
   Case only = {.source = std::move(*source)};
   only.name = only.spec() ? only.spec()->name
@@ -179,12 +182,12 @@ Status addInEachType(Case original, std::vector<Case> &cases) {
   EinsumSpec &spec = *original.spec();
   if (const auto &flag = compileFlag<Text>("precision");
       flag.getNumOccurrences() > 0) {
-    Result<PrecisionSpec> precision = toResult(parsePrecision(flag.getValue()));
+    Result<Precision> precision = parsePrecision(flag.getValue());
     EINSUM_TRY(precision.status());
     spec.precision = *precision;
   }
   if (const auto &flag = compileFlag<Text>("out-dtype"); !flag.empty()) {
-    Result<ElementType> type = toResult(parseElementType(flag.getValue()));
+    Result<ElementType> type = parseElementType(flag.getValue());
     EINSUM_TRY(type.status());
     spec.resultType = *type;
     original.expectedType.reset();

@@ -352,7 +352,7 @@ Result<plan::Package> compileCase(Case &testCase, const Request &request,
     options.memoryLimit = testCase.memoryLimit;
   options.fastOnly = !request.allVariants && isPlainlyAligned(testCase);
   auto start = std::chrono::steady_clock::now();
-  Result<Compilation> compiled = toResult(compile(testCase.source, options));
+  Result<Compilation> compiled = compile(testCase.source, options);
   record.compileSeconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
           .count();

@@ -70,7 +70,7 @@ Status readType(const std::optional<std::string> &name,
                 std::optional<ElementType> &type) {
   if (!name)
     return {};
-  Result<ElementType> parsed = toResult(parseElementType(*name));
+  Result<ElementType> parsed = parseElementType(*name);
   if (parsed.ok())
     type = *parsed;
   return parsed.status();
@@ -83,14 +83,14 @@ Result<EinsumSpec> describeEinsum(const Entry &entry) {
       return refuse("an extent is negative");
     spec.operands.push_back({.shape = {shape.begin(), shape.end()}});
   }
-  Result<PrecisionSpec> precision = toResult(parsePrecision(entry.precision));
+  Result<Precision> precision = parsePrecision(entry.precision);
   EINSUM_TRY(precision.status());
   spec.precision = *precision;
   EINSUM_TRY(setType(spec, entry.dtype));
   if (!entry.dtypes.empty() && entry.dtypes.size() != entry.shapes.size())
     return refuse("'dtypes' must have one type for each shape");
   for (size_t i = 0; i < entry.dtypes.size(); ++i) {
-    Result<ElementType> type = toResult(parseElementType(entry.dtypes[i]));
+    Result<ElementType> type = parseElementType(entry.dtypes[i]);
     EINSUM_TRY(type.status());
     spec.operands[i].type = *type;
   }
@@ -133,14 +133,14 @@ Result<Case> makeCase(const Entry &entry, llvm::StringRef folder) {
   EINSUM_TRY(readType(entry.outputDtype, result.expectedType));
   if (entry.memoryLimit) {
     std::string number = llvm::formatv("{0}", *entry.memoryLimit);
-    Result<int64_t> bytes = toResult(
-        parseByteCount(entry.memoryLimit->getAsString().value_or(number)));
+    Result<int64_t> bytes =
+        parseByteCount(entry.memoryLimit->getAsString().value_or(number));
     EINSUM_TRY(bytes.status());
     result.memoryLimit = *bytes;
   }
   if (entry.target.empty())
     return result;
-  auto targets = toResult(parseTargets(entry.target));
+  auto targets = parseTargets(entry.target);
   EINSUM_TRY(targets.status());
   if (targets->size() != 1)
     return refuse("'target' must name one target");
@@ -180,12 +180,12 @@ Result<std::vector<Case>> readSuite(const std::string &fileName) {
 }
 
 Status setType(EinsumSpec &spec, std::string_view name) {
-  Outcome<PrecisionSpec> precision = parsePrecision(name);
-  if (precision.ok() && *precision != PrecisionSpec::IEEE) {
+  Result<Precision> precision = parsePrecision(name);
+  if (precision.ok() && *precision != Precision::IEEE) {
     spec.precision = *precision;
     name = "f32";
   }
-  Result<ElementType> type = toResult(parseElementType(name));
+  Result<ElementType> type = parseElementType(name);
   EINSUM_TRY(type.status());
   for (OperandSpec &operand : spec.operands)
     operand.type = *type;
@@ -196,8 +196,8 @@ std::string describeTypes(const EinsumSpec &spec) {
   std::vector<std::string> names;
   for (const OperandSpec &operand : spec.operands) {
     std::string name = plan::elementName(operand.type);
-    if (name == "f32" && spec.precision != PrecisionSpec::IEEE)
-      name = spec.precision == PrecisionSpec::TF32 ? "tf32" : "3xtf32";
+    if (name == "f32" && spec.precision != Precision::IEEE)
+      name = spec.precision == Precision::TF32 ? "tf32" : "3xtf32";
     if (!llvm::is_contained(names, name))
       names.push_back(name);
   }

@@ -1,5 +1,6 @@
 #include "HostValues.h"
 
+#include "einsum/Dialect/Einsum/IR/ElementTypes.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
 #include "einsum/Transforms/HostFunction.h"
 
@@ -13,50 +14,13 @@ using namespace einsum;
 using plan::ElementType;
 using plan::Expr;
 
-Type einsum::getIRType(ElementType type, MLIRContext *context) {
-  Builder b(context);
-  unsigned bits = 8 * plan::elementSize(type);
-  switch (type) {
-  case ElementType::Bool:
-    return b.getI1Type();
-  case ElementType::I8:
-  case ElementType::I16:
-  case ElementType::I32:
-  case ElementType::I64:
-    return b.getIntegerType(bits);
-  case ElementType::U8:
-  case ElementType::U16:
-  case ElementType::U32:
-  case ElementType::U64:
-    return b.getIntegerType(bits, /*isSigned=*/false);
-  case ElementType::F16:
-    return b.getF16Type();
-  case ElementType::BF16:
-    return b.getBF16Type();
-  case ElementType::F32:
-    return b.getF32Type();
-  case ElementType::F64:
-    return b.getF64Type();
-  case ElementType::C64:
-    return ComplexType::get(b.getF32Type());
-  case ElementType::C128:
-    return ComplexType::get(b.getF64Type());
-  }
-  llvm_unreachable("not an element type");
-}
-
 ElementType einsum::getPlanType(Type type, bool isUnsigned) {
   if (type.isIndex())
     return ElementType::I64;
   if (isUnsigned)
     type = Builder(type.getContext())
                .getIntegerType(type.getIntOrFloatBitWidth(), false);
-  for (ElementType candidate :
-       llvm::enum_seq_inclusive(ElementType::Bool, ElementType::C128,
-                                llvm::force_iteration_on_noniterable_enum))
-    if (getIRType(candidate, type.getContext()) == type)
-      return candidate;
-  llvm_unreachable("not a supported element type");
+  return infoOf(type).type;
 }
 
 static Expr translateAffine(AffineExpr expr, ArrayRef<Expr> dims,

@@ -14,7 +14,7 @@ static Step::Precision getPrecision(tile::Precision precision) {
   if (precision == tile::Precision::IEEE)
     return Step::Precision::IEEE;
   return precision == tile::Precision::TF32 ? Step::Precision::TF32
-                                            : Step::Precision::ThreeTF32;
+                                            : Step::Precision::TF32x3;
 }
 
 static std::string getOpName(Operation *op) {

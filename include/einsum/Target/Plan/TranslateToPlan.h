@@ -10,9 +10,6 @@
 
 namespace einsum {
 
-/// The type of the IR that stands for `type`.
-mlir::Type getIRType(plan::ElementType type, mlir::MLIRContext *context);
-
 /// At any stage after --einsum-form-kernels.
 mlir::FailureOr<plan::Signature>
 translateSignature(mlir::func::FuncOp function);

@@ -2,6 +2,8 @@
 
 #include "einsum/Dialect/Einsum/IR/Boundary.h"
 
+#include "einsum/Dialect/Einsum/IR/Machine.h"
+
 #include "einsum/Dialect/Einsum/IR/SliceLoops.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -327,9 +329,15 @@ EinsumDialect::verifyOperationAttribute(Operation *op,
   StringRef name = attribute.getName();
   if (name == kVersionAttrName)
     return verifyVersion(op, attribute.getValue());
+  if (name == kTargetAttrName) {
+    if (!isa<ModuleOp>(op) || !isa<TargetAttr>(attribute.getValue()))
+      return emitError(op->getLoc())
+             << "'einsum.target' must be an #einsum.target on a module";
+    return success();
+  }
   if (name == kPrecisionAttrName) {
     auto text = dyn_cast<StringAttr>(attribute.getValue());
-    if (!text || !symbolizePrecision(text))
+    if (!text || !symbolizePrecision(text.getValue()))
       return op->emitOpError(
           R"('einsum.precision' must be "ieee", "tf32" or "3xtf32")");
     return success();

@@ -1,5 +1,7 @@
 einsum_add_library(EinsumDialect IR
   SOURCES Boundary.cpp EinsumOps.cpp ElementTypes.cpp ExtentAnalysis.cpp
+          Machine.cpp
           SliceLoops.cpp
-  LINK EinsumSubscripts MLIRFunctionInterfaces MLIRIR MLIRLinalgDialect
+  LINK EinsumSchedule EinsumSubscripts MLIRAsmParser
+       MLIRFunctionInterfaces MLIRIR MLIRLinalgDialect
        MLIRSCFDialect MLIRSideEffectInterfaces MLIRTensorDialect)

@@ -37,7 +37,6 @@ static void printUtf8String(OpAsmPrinter &printer, Operation *,
 }
 
 #include "einsum/Dialect/Einsum/IR/EinsumDialect.cpp.inc"
-#include "einsum/Dialect/Einsum/IR/EinsumEnums.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "einsum/Dialect/Einsum/IR/EinsumAttrs.cpp.inc"
@@ -207,7 +206,8 @@ LogicalResult ContractOp::verify() {
   if (getConjugateAttr() && failed(verifyConjugate(*this, getConjugateAttr())))
     return failure();
   // C7.
-  if (StringAttr name = getPrecisionAttr(); name && !symbolizePrecision(name))
+  if (StringAttr name = getPrecisionAttr();
+      name && !symbolizePrecision(name.getValue()))
     return emitOpError(
                R"('precision' must be "ieee", "tf32" or "3xtf32", not )")
            << name;

@@ -1,17 +1,36 @@
 #include "einsum/Dialect/Einsum/IR/ElementTypes.h"
 
+#include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 
 using namespace mlir;
+using namespace einsum;
 
-bool einsum::isSupportedElementType(Type type) {
-  if (auto complex = dyn_cast<ComplexType>(type))
-    return isa<Float32Type, Float64Type>(complex.getElementType());
-  if (auto integer = dyn_cast<IntegerType>(type))
-    return type.isSignlessInteger(1) ||
-           llvm::is_contained({8U, 16U, 32U, 64U}, integer.getWidth());
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+std::optional<ElementType> einsum::findElementType(Type type) {
+  if (isa<FloatType>(type))
+    return findElementType(&ElementInfo::mlirName,
+                           type.getAbstractType().getName().split('.').second);
+  auto matches = [&](const ElementInfo &info) {
+    if (auto complex = dyn_cast<ComplexType>(type))
+      return info.kind == ElementKind::Complex &&
+             info.real == findElementType(complex.getElementType());
+    if (info.kind == ElementKind::Boolean)
+      return type.isSignlessInteger(1);
+    return info.isIntegral() && type.isInteger(info.digits) &&
+           type.isUnsignedInteger() == info.isUnsigned();
+  };
+  const auto *found = llvm::find_if(elementTypes, matches);
+  return found == elementTypes.end() ? std::nullopt
+                                     : std::optional(found->type);
+}
+
+Type einsum::getIRType(ElementType type, MLIRContext *context) {
+  return parseType(infoOf(type).mlirName, context);
+}
+
+const ElementInfo &einsum::infoOf(Type type) {
+  return infoOf(*findElementType(type));
 }
 
 int64_t einsum::getElementBytes(Type type) {
@@ -20,7 +39,10 @@ int64_t einsum::getElementBytes(Type type) {
   return isa<ComplexType>(type) ? 2 * bytes : bytes;
 }
 
-bool einsum::isHalf(Type type) { return type.isF16() || type.isBF16(); }
+bool einsum::isHalf(Type type) {
+  std::optional<ElementType> known = findElementType(type);
+  return known && infoOf(*known).isNarrow();
+}
 
 Type einsum::getRealType(Type type) {
   auto complex = dyn_cast<ComplexType>(type);
@@ -34,7 +56,8 @@ Type einsum::getSignlessType(Type type) {
 }
 
 Type einsum::getAccumulatorType(Type type) {
-  return isHalf(type) ? Float32Type::get(type.getContext()) : type;
+  return isHalf(type) ? getIRType(infoOf(type).accumulator, type.getContext())
+                      : type;
 }
 
 bool einsum::canConvertSafely(Type from, Type to) {

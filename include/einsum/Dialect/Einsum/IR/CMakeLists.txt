@@ -1,8 +1,6 @@
 einsum_tablegen(EinsumOps.td
   EinsumDialect.h.inc "-gen-dialect-decls -dialect=einsum"
   EinsumDialect.cpp.inc "-gen-dialect-defs -dialect=einsum"
-  EinsumEnums.h.inc "-gen-enum-decls"
-  EinsumEnums.cpp.inc "-gen-enum-defs"
   EinsumAttrs.h.inc "-gen-attrdef-decls -attrdefs-dialect=einsum"
   EinsumAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=einsum"
   EinsumOps.h.inc "-gen-op-decls"

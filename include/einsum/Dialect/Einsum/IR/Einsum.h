@@ -5,6 +5,7 @@
 
 #include "einsum/Dialect/Einsum/IR/ElementTypes.h"
 #include "einsum/Subscripts/Subscripts.h"
+#include "einsum/Types/Precision.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
@@ -16,7 +17,6 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 #include "einsum/Dialect/Einsum/IR/EinsumDialect.h.inc"
-#include "einsum/Dialect/Einsum/IR/EinsumEnums.h.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "einsum/Dialect/Einsum/IR/EinsumAttrs.h.inc"

@@ -2,7 +2,6 @@
 #define EINSUM_DIALECT_EINSUM_IR_EINSUMBASE_TD
 
 include "mlir/IR/AttrTypeBase.td"
-include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 
 def Einsum_Dialect : Dialect {
@@ -23,11 +22,27 @@ def Einsum_Dialect : Dialect {
   let hasRegionResultAttrVerify = 1;
 }
 
-def Einsum_Precision : I32Enum<"Precision", "how f32 values are multiplied", [
-    I32EnumCase<"IEEE", 0, "ieee">,
-    I32EnumCase<"TF32", 1, "tf32">,
-    I32EnumCase<"TF32x3", 2, "3xtf32">]> {
-  let cppNamespace = "::einsum";
+def Einsum_TargetAttr : AttrDef<Einsum_Dialect, "Target"> {
+  let mnemonic = "target";
+  let summary = "The chip that a module is compiled for";
+  let description = [{
+    The value of a module's `einsum.target`, which `einsum-set-target` writes
+    and every later pass reads. `max_shared_bytes` caps the shared memory of a
+    block, and `warpgroups = false` keeps the search for schedules from `wgmma`.
+
+    ```mlir
+    #einsum.target<chip = "sm_80", max_shared_bytes = 101376>
+    ```
+
+    - (C1) `chip` is the name of a target.
+    - (C2) `max_shared_bytes` is not negative. Zero means all that the chip has.
+  }];
+  let parameters = (ins
+    StringRefParameter<>:$chip,
+    DefaultValuedParameter<"int64_t", "0">:$max_shared_bytes,
+    DefaultValuedParameter<"bool", "true">:$warpgroups);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
 }
 
 def Einsum_HintAttr : AttrDef<Einsum_Dialect, "Hint"> {

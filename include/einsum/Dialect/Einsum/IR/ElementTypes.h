@@ -1,20 +1,31 @@
-// The element types, and NumPy's rules for mixing them.
+// The element types as types of the IR, and NumPy's rules for mixing them.
 
 #ifndef EINSUM_DIALECT_EINSUM_IR_ELEMENTTYPES_H
 #define EINSUM_DIALECT_EINSUM_IR_ELEMENTTYPES_H
+
+#include "einsum/Types/ElementType.h"
 
 #include "mlir/IR/Types.h"
 
 namespace einsum {
 
-/// Whether `type` is f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, or an
-/// integer of 8, 16, 32 or 64 bits. The functions below require such types.
-bool isSupportedElementType(mlir::Type type);
+/// The row of the table that `type` stands for, if any. A signless integer
+/// counts as signed.
+std::optional<ElementType> findElementType(mlir::Type type);
+
+mlir::Type getIRType(ElementType type, mlir::MLIRContext *context);
+
+/// The functions below require such types.
+inline bool isSupportedElementType(mlir::Type type) {
+  return findElementType(type).has_value();
+}
+
+const ElementInfo &infoOf(mlir::Type type);
 
 /// The bytes that an element takes in memory. An i1 takes one.
 int64_t getElementBytes(mlir::Type type);
 
-/// Whether `type` is f16 or bf16.
+/// Whether `type` is a float whose sums are formed in a wider one.
 bool isHalf(mlir::Type type);
 
 /// The type of a complex number's parts, or `type` itself.

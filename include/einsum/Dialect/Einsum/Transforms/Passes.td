@@ -3,6 +3,22 @@
 
 include "mlir/Pass/PassBase.td"
 
+def EinsumSetTarget : Pass<"einsum-set-target", "::mlir::ModuleOp"> {
+  let summary = "Say which chip the module is compiled for";
+  let description = [{
+    Writes the module's `einsum.target`, which all later passes read.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "",
+           "The chip; by default the one that the module names, if any">,
+    Option<"maxSharedBytes", "max-shared-bytes", "int64_t", "0",
+           "The shared memory that a block may use; 0 for no further cap">,
+    Option<"warpgroups", "warpgroups", "bool", "true",
+           "Use warpgroup instructions where the chip has them">,
+  ];
+  let dependentDialects = ["::einsum::EinsumDialect"];
+}
+
 def EinsumSimplify : Pass<"einsum-simplify", "::mlir::ModuleOp"> {
   let summary = "Merge and share contractions before they are ordered";
   let description = [{
