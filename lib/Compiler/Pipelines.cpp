@@ -89,10 +89,6 @@ void einsum::addFormingPasses(OpPassManager &manager,
 static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
                                               const VariantOptions &variant) {
   tile::BackEndOptions backEnd;
-  backEnd.target = variant.target->name;
-  if (variant.portable)
-    backEnd.maxSharedBytes = portableSharedBytes;
-  backEnd.hopper = isEnabled(options, "hopper");
   if (variant.overridden)
     backEnd.schedule = options.schedule;
   backEnd.advisor = options.advisor;

@@ -153,7 +153,7 @@ public:
     if (root.combiner != tile::Combiner::Add)
       op.setIdentityAttr(b.getStrArrayAttr(
           StringRef(tile::combinerNames[static_cast<int>(root.combiner)])));
-    if (root.precision != tile::Precision::IEEE)
+    if (root.precision != Precision::IEEE)
       op.setPrecision(root.precision);
   }
 

@@ -537,9 +537,7 @@ private:
     if (sum->combiner == tile::Combiner::Add)
       total.elementType = getAccumulatorType(resultType);
     total.combiner = sum->combiner;
-    total.precision =
-        tile::symbolizePrecision(stringifyPrecision(einsum::getPrecision(op)))
-            .value_or(tile::Precision::IEEE);
+    total.precision = einsum::getPrecision(op);
     Location loc = total.loc;
     auto widen = [&](Value value) -> Value {
       if (value.getType() == total.elementType)

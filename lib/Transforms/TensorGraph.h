@@ -71,7 +71,7 @@ struct TensorNode {
   mlir::Block *body = nullptr;
   mlir::Value value;
   tile::Combiner combiner = tile::Combiner::Add;
-  tile::Precision precision = tile::Precision::IEEE;
+  Precision precision = Precision::IEEE;
 
   /// The strides that it should have in the workspace. None means row-major. A
   /// map that has them is stored even where it could be fused.

@@ -10,13 +10,6 @@ using namespace einsum;
 using plan::ScalarOp;
 using plan::Step;
 
-static Step::Precision getPrecision(tile::Precision precision) {
-  if (precision == tile::Precision::IEEE)
-    return Step::Precision::IEEE;
-  return precision == tile::Precision::TF32 ? Step::Precision::TF32
-                                            : Step::Precision::TF32x3;
-}
-
 static std::string getOpName(Operation *op) {
   std::string name = op->getName().getStringRef().str();
   if (auto compare = dyn_cast<arith::CmpFOp>(op))
@@ -133,7 +126,7 @@ static FailureOr<Step> translateStep(tile::KernelOp kernel,
   }
   step.epilogue = ProgramBuilder(values).build(
       kernel.getEpilogue().front(), sums, kernel.getTermInputs().size());
-  step.precision = getPrecision(kernel.getPrecision());
+  step.precision = kernel.getPrecision();
   if (std::optional<uint64_t> selector = kernel.getSplitLoop()) {
     ArrayRef<int64_t> loops = kernel.getSplitOverAttr();
     step.window = Step::Window{static_cast<unsigned>(*selector),

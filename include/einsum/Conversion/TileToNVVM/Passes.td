@@ -12,8 +12,8 @@ def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "::mlir::ModuleOp"> {
     multipliers that replace divisions, is computed on the host.
   }];
   let options = [
-    Option<"target", "target", "std::string", [{"sm_90a"}],
-           "The chip to compile for">
+    Option<"target", "target", "std::string", "",
+           "A chip to use in place of the module's einsum.target">
   ];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",

@@ -28,7 +28,6 @@ static FailureOr<T> parseNotation(AsmParser &parser) {
 } // namespace einsum::tile
 
 #include "einsum/Dialect/Tile/IR/TileDialect.cpp.inc"
-#include "einsum/Dialect/Tile/IR/TileEnums.cpp.inc"
 #define GET_ATTRDEF_CLASSES
 #include "einsum/Dialect/Tile/IR/TileAttrs.cpp.inc"
 #define GET_TYPEDEF_CLASSES

@@ -23,6 +23,24 @@ static void printIdentity(OpAsmPrinter &printer, Operation *,
   printer << "identity " << identity;
 }
 
+static ParseResult parsePrecision(OpAsmParser &parser, IntegerAttr &number) {
+  SMLoc place = parser.getCurrentLocation();
+  std::string name;
+  if (parser.parseKeywordOrString(&name))
+    return failure();
+  std::optional<Precision> precision = symbolizePrecision(name);
+  if (!precision)
+    return parser.emitError(place) << "unknown precision '" << name << "'";
+  number = parser.getBuilder().getI32IntegerAttr(static_cast<int>(*precision));
+  return success();
+}
+
+static void printPrecision(OpAsmPrinter &printer, Operation *,
+                           IntegerAttr number) {
+  printer.printKeywordOrString(
+      stringifyPrecision(static_cast<Precision>(number.getInt())));
+}
+
 #define GET_OP_CLASSES
 #include "einsum/Dialect/Tile/IR/TileOps.cpp.inc"
 

@@ -12,21 +12,6 @@ using namespace mlir;
 using namespace einsum;
 using namespace einsum::tile;
 
-FailureOr<Machine> tile::findMachine(Operation *op, StringRef target,
-                                     int64_t maxSharedBytes) {
-  const Target *found = findTarget(target);
-  if (!found)
-    return emitError(op->getLoc())
-           << "unknown target '" << target << "': expected one of "
-           << llvm::join(
-                  llvm::map_range(allTargets(),
-                                  [](const Target &each) { return each.name; }),
-                  ", ");
-  int64_t bytes = found->sharedBytesPerBlock;
-  return Machine{found,
-                 maxSharedBytes > 0 ? std::min(bytes, maxSharedBytes) : bytes};
-}
-
 static bool isZeroConstant(Value value) {
   return matchPattern(value, m_AnyZeroFloat()) || matchPattern(value, m_Zero());
 }

@@ -1,7 +1,7 @@
 einsum_add_library(EinsumTileTransforms IR
   SOURCES Analysis.cpp Grid.cpp PadSharedMemory.cpp Pipeline.cpp Scalars.cpp
           SelectSchedule.cpp Skeleton.cpp Specialize.cpp SplitK.cpp TileForGPU.cpp
-  LINK EinsumTile MLIRAffineDialect MLIRArithDialect MLIRComplexDialect
+  LINK EinsumDialect EinsumTile MLIRAffineDialect MLIRArithDialect MLIRComplexDialect
        MLIRFuncDialect MLIRGPUDialect MLIRMathDialect MLIRPass MLIRSCFDialect)
 
 einsum_add_library(EinsumTilePipelines IR

@@ -14,10 +14,9 @@ void tile::addSchedulingPasses(OpPassManager &manager,
                                const BackEndOptions &options) {
   OpPassManager &functions = manager.nest<func::FuncOp>();
   functions.addPass(createSelectSchedulePass(
-      {options.target, options.maxSharedBytes, options.schedule, options.splitK,
-       options.hopper},
+      {.schedule = options.schedule, .splitK = options.splitK},
       options.advisor));
-  functions.addPass(createSplitKPass({options.target, options.maxSharedBytes}));
+  functions.addPass(createSplitKPass());
 
   // The kernels that add up the parts of split sums exist only now.
   SmallVector<StringRef> ofSums;
@@ -26,19 +25,16 @@ void tile::addSchedulingPasses(OpPassManager &manager,
       ofSums.push_back(entry);
   if (!ofSums.empty())
     functions.addPass(createSelectSchedulePass(
-        {options.target, options.maxSharedBytes, llvm::join(ofSums, ";"),
-         /*splitK=*/false, options.hopper}));
+        {.schedule = llvm::join(ofSums, ";"), .splitK = false}));
 }
 
 void tile::addLoweringPasses(OpPassManager &manager,
                              const BackEndOptions &options) {
   OpPassManager &functions = manager.nest<func::FuncOp>();
-  functions.addPass(
-      createTileForGPUPass({options.target, options.maxSharedBytes}));
+  functions.addPass(createTileForGPUPass());
   if (options.padSharedMemory)
-    functions.addPass(
-        createPadSharedMemoryPass({options.target, options.maxSharedBytes}));
+    functions.addPass(createPadSharedMemoryPass());
   if (options.pipeline)
     functions.addPass(createPipelinePass());
-  manager.addPass(createConvertTileToNVVMPass({options.target}));
+  manager.addPass(createConvertTileToNVVMPass());
 }

@@ -226,7 +226,7 @@ void SelectSchedule::runOnOperation() {
       findMachine(getOperation(), target, maxSharedBytes);
   if (failed(machine))
     return signalPassFailure();
-  machine->warpgroups = hopper;
+  machine->warpgroups &= hopper;
   for (LaunchOp launch : launchesOf(getOperation()))
     if (failed(select(launch, *machine)))
       return signalPassFailure();

@@ -1,8 +1,6 @@
 einsum_tablegen(TileWarpgroupOps.td
   TileDialect.h.inc "-gen-dialect-decls -dialect=tile"
   TileDialect.cpp.inc "-gen-dialect-defs -dialect=tile"
-  TileEnums.h.inc "-gen-enum-decls"
-  TileEnums.cpp.inc "-gen-enum-defs"
   TileAttrs.h.inc "-gen-attrdef-decls -attrdefs-dialect=tile"
   TileAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=tile"
   TileTypes.h.inc "-gen-typedef-decls -typedefs-dialect=tile"

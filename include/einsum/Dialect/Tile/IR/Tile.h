@@ -6,6 +6,7 @@
 #include "einsum/Layout/Descriptor.h"
 #include "einsum/Layout/View.h"
 #include "einsum/Schedule/Schedule.h"
+#include "einsum/Types/Precision.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
@@ -16,7 +17,6 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 #include "einsum/Dialect/Tile/IR/TileDialect.h.inc"
-#include "einsum/Dialect/Tile/IR/TileEnums.h.inc"
 #define GET_ATTRDEF_CLASSES
 #include "einsum/Dialect/Tile/IR/TileAttrs.h.inc"
 #define GET_TYPEDEF_CLASSES

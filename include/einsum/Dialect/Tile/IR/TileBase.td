@@ -2,7 +2,6 @@
 #define EINSUM_TILE_BASE_TD
 
 include "mlir/IR/AttrTypeBase.td"
-include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 
 def Tile_Dialect : Dialect {
@@ -57,12 +56,17 @@ def Tile_BufferType : TypeDef<Tile_Dialect, "Buffer"> {
   let genVerifyDecl = 1;
 }
 
-def Tile_Precision : I32EnumAttr<"Precision", "how f32 numbers multiply", [
-  I32EnumAttrCase<"IEEE", 0, "ieee">,
-  I32EnumAttrCase<"TF32", 1, "tf32">,
-  I32EnumAttrCase<"TF32x3", 2, "3xtf32">
-]> {
-  let cppNamespace = "::einsum::tile";
+// The number of an einsum::Precision.
+def Tile_Precision : Attr<
+    ConfinedAttr<I32Attr, [IntNonNegative,
+        AttrConstraint<CPred<[{
+          ::llvm::cast<::mlir::IntegerAttr>($_self).getInt() <=
+              int(::einsum::lastPrecision)}]>>]>.predicate,
+    "how f32 numbers multiply"> {
+  let storageType = "::mlir::IntegerAttr";
+  let returnType = "::einsum::Precision";
+  let convertFromStorage = "::einsum::Precision($_self.getInt())";
+  let constBuilderCall = "$_builder.getI32IntegerAttr(int($0))";
 }
 
 def Tile_ScheduleAttr : AttrDef<Tile_Dialect, "Schedule"> {

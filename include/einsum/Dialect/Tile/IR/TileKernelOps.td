@@ -183,7 +183,7 @@ def Tile_KernelOp : Tile_Op<"kernel",
     (`epilogue_inputs` `(` $epilogue_inputs^ `:`
      qualified(type($epilogue_inputs)) `)`)?
     `outputs` `(` $outputs `:` qualified(type($outputs)) `)`
-    (custom<Identity>($identity)^)? (`precision` $precision^)?
+    (custom<Identity>($identity)^)? (`precision` custom<Precision>($precision)^)?
     (`schedule` $schedule^)? attr-dict-with-keyword
     (`term` $term^)? (`merge` $merge^)? `epilogue` $epilogue
   }];

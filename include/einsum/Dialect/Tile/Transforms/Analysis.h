@@ -3,16 +3,13 @@
 #ifndef EINSUM_DIALECT_TILE_TRANSFORMS_ANALYSIS_H
 #define EINSUM_DIALECT_TILE_TRANSFORMS_ANALYSIS_H
 
+#include "einsum/Dialect/Einsum/IR/Machine.h"
 #include "einsum/Dialect/Tile/IR/Tile.h"
 #include "einsum/Schedule/Chain.h"
 
 namespace einsum::tile {
 
-/// The machine that a pass's options name. Reports an error at `op` if there is
-/// none.
-mlir::FailureOr<Machine> findMachine(mlir::Operation *op,
-                                     llvm::StringRef target,
-                                     int64_t maxSharedBytes = 0);
+using einsum::findMachine;
 
 /// One side of a product, as a value of the term, before any widening that a
 /// matrix instruction does itself.

@@ -21,13 +21,10 @@ createSelectSchedulePass(SelectSchedulePassOptions options,
                          ScheduleAdvisor advisor);
 
 struct BackEndOptions {
-  std::string target = "sm_90a";
-  /// Zero: all that the chip allows.
-  int64_t maxSharedBytes = 0;
   /// As the option of --einsum-select-schedule.
   std::string schedule;
   ScheduleAdvisor advisor;
-  bool hopper = true, splitK = true, padSharedMemory = true, pipeline = true;
+  bool splitK = true, padSharedMemory = true, pipeline = true;
 };
 
 /// Adds, to a manager of modules, the passes that settle which kernels there

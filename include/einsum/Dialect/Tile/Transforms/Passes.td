@@ -5,11 +5,11 @@ include "mlir/Pass/PassBase.td"
 
 class Tile_Pass<string name, string op, list<Option> more = []> : Pass<name, op> {
   let options = !listconcat([
-    Option<"target", "target", "std::string", [{"sm_90a"}],
-           "The chip to compile for">,
+    Option<"target", "target", "std::string", "",
+           "A chip to use in place of the module's einsum.target">,
     Option<"maxSharedBytes", "max-shared-bytes", "int64_t", "0",
-           "The shared memory that a block may use; 0 for all that the chip "
-           "allows">
+           "The shared memory that a block may use; 0 for what the module's "
+           "einsum.target allows">
   ], more);
 }
 
