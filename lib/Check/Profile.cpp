@@ -1,6 +1,7 @@
 #include "einsum/Check/Profile.h"
 
 #include "Model.h"
+#include "einsum/Plan/Walk.h"
 
 #include <algorithm>
 #include <bit>
@@ -40,18 +41,18 @@ void accumulate(einsum_sim_counters &total, const einsum_sim_counters &counters,
 
 /// A launch's grid, in clusters: the least that the simulator can run.
 struct Clusters {
-  Clusters(const plan::Launch &launch, std::span<const int64_t> symbols,
+  Clusters(const plan::Launch &launch, const plan::Bindings &call,
            int multiprocessors)
-      : multiprocessors(multiprocessors) {
+      : bindings(call) {
+    bindings.multiprocessors = multiprocessors;
     for (size_t axis = 0; axis < 3; ++axis) {
       sizes[axis] = launch.cluster[axis];
       counts[axis] =
-          launch.grid[axis].evaluate({symbols, multiprocessors}).value_or(0) /
-          sizes[axis];
+          launch.grid[axis].evaluate(bindings).value_or(0) / sizes[axis];
     }
   }
 
-  int multiprocessors;
+  plan::Bindings bindings;
   std::array<uint64_t, 3> counts, sizes;
 
   uint64_t blocks() const { return total() * sizes[0] * sizes[1] * sizes[2]; }
@@ -74,17 +75,17 @@ class LaunchProfiler {
 public:
   LaunchProfiler(Sampler &sampler, const ProfileOptions &options,
                  const Target &target, size_t index, const BoundStep &step,
-                 const plan::Launch &launch)
+                 const plan::Launch &launch, const plan::Bindings &bindings)
       : sampler(sampler), options(options), target(target), index(index),
-        step(step), real(launch, options.symbols, target.multiprocessors),
-        tiles(launch, options.symbols, INT32_MAX), clusters(real),
+        step(step), real(launch, bindings, target.multiprocessors),
+        tiles(launch, bindings, INT32_MAX), clusters(real),
         seed(mixBits(options.seed, index)), data(step, seed) {
     auto all = static_cast<double>(tiles.total());
     double each = std::clamp(
         termsPerPersistentBlock * all / (step.termCount() + 1), 2.0, 8.0);
     double growth = all / each / static_cast<double>(real.total());
     if (growth > 1)
-      clusters = {launch, options.symbols,
+      clusters = {launch, bindings,
                   static_cast<int>(std::ceil(growth * target.multiprocessors))};
   }
 
@@ -101,8 +102,8 @@ public:
         break;
       uint64_t block = clusters.firstBlockOf(cluster);
       Comparison comparison;
-      Result<BlockRun> result = sampler.run(
-          index, clusters.multiprocessors, step, data, {&block, 1}, comparison);
+      Result<BlockRun> result = sampler.run(index, clusters.bindings, step,
+                                            data, {&block, 1}, comparison);
       EINSUM_TRY(result.status());
       compare(*direct, result->written, comparison);
       if (!comparison.passed())
@@ -232,8 +233,8 @@ private:
                   target.multiprocessors / first.counters.blocks_run}));
     for (size_t i = 0; i < blocks.size(); ++i)
       blocks[i] = tiles.firstBlockOf(i);
-    Result<BlockRun> wave = sampler.run(index, tiles.multiprocessors, step,
-                                        data, blocks, profile.comparison);
+    Result<BlockRun> wave = sampler.run(index, tiles.bindings, step, data,
+                                        blocks, profile.comparison);
     EINSUM_TRY(wave.status());
     profile.dramBytes = modelTraffic(step, wave->written, target);
     return {};
@@ -267,13 +268,6 @@ void addTo(Figures &totals, const LaunchProfile &launch, double repeats) {
   totals.comparison.merge(launch.comparison);
 }
 
-double repeatsOf(const plan::Function &function, const plan::Variant &variant,
-                 size_t launch) {
-  return launch >= variant.loopBegin && launch < variant.loopEnd
-             ? static_cast<double>(function.sliceCount)
-             : 1;
-}
-
 } // namespace
 
 Number defaultScalar(size_t index, ElementType type) {
@@ -298,22 +292,21 @@ Result<Profile> profile(const runtime::Executable &executable,
   EINSUM_TRY(chosen.status());
   const plan::Function &function = executable.function();
   const plan::Variant &variant = function.variants[*chosen];
-  plan::Bindings bindings = {options.symbols, device.multiprocessors};
 
   Profile result;
   result.variant = *chosen;
   std::optional<BoundStep> previous;
-  for (size_t index = 0; index < variant.launches.size(); ++index) {
+  auto sample = [&](size_t index, const plan::Bindings &bindings,
+                    double repeats) -> Status {
     const plan::Launch &launch = variant.launches[index];
     Result<BoundStep> step =
         BoundStep::bind(launch, function.signature, bindings);
     EINSUM_TRY(step.status());
-    if (Clusters(launch, options.symbols, device.multiprocessors).total() ==
-        0) {
+    if (Clusters(launch, bindings, device.multiprocessors).total() == 0) {
       if (step->outputCount() > 0)
         result.totals.comparison.fail(launch.kernel +
                                       " has outputs, but no blocks");
-      continue;
+      return {};
     }
 
     LaunchProfile &figures = result.launches.emplace_back();
@@ -325,25 +318,34 @@ Result<Profile> profile(const runtime::Executable &executable,
     figures.operandBytes =
         countOperandBytes(*step, previous ? &*previous : nullptr,
                           function.signature.tensors.size());
-    EINSUM_TRY(LaunchProfiler(sampler, options, *target, index, *step, launch)
+    EINSUM_TRY(LaunchProfiler(sampler, options, *target, index, *step, launch,
+                              bindings)
                    .run(bindings, figures));
-    addTo(result.totals, figures, repeatsOf(function, variant, index));
+    addTo(result.totals, figures, repeats);
     previous = std::move(*step);
-  }
+    return {};
+  };
+  EINSUM_TRY(plan::forEachLaunch(function, *chosen,
+                                 {options.symbols, device.multiprocessors},
+                                 plan::Trips::Distinct, sample));
   return result;
 }
 
 static Result<double> sumOverSteps(const plan::Function &function,
                                    std::span<const int64_t> symbols,
                                    double (*measure)(const BoundStep &)) {
-  const plan::Variant &variant = function.variants.front();
+  Result<size_t> variant = plan::chooseVariant(function, {symbols});
+  EINSUM_TRY(variant.status());
   double sum = 0;
-  for (size_t index = 0; index < variant.launches.size(); ++index) {
+  auto add = [&](size_t index, const plan::Bindings &bindings, double repeats) {
     Result<BoundStep> step =
-        BoundStep::bind(variant.launches[index], function.signature, {symbols});
-    EINSUM_TRY(step.status());
-    sum += repeatsOf(function, variant, index) * measure(*step);
-  }
+        BoundStep::bind(function.variants[*variant].launches[index],
+                        function.signature, bindings);
+    sum += step.ok() ? repeats * measure(*step) : 0;
+    return step.status();
+  };
+  EINSUM_TRY(plan::forEachLaunch(function, *variant, {symbols},
+                                 plan::Trips::Distinct, add));
   return sum;
 }
 

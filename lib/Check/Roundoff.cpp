@@ -1,6 +1,7 @@
 #include "einsum/Check/Roundoff.h"
 
 #include "BoundStep.h"
+#include "einsum/Plan/Walk.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
@@ -11,19 +12,26 @@ namespace einsum::check {
 
 using Kind = plan::ScalarOp::Kind;
 
-/// Visits each step, those inside chains too.
+/// Visits each step, those inside chains too, at the first trip of its loops.
+/// Without `variant`, it takes the one that a call with these symbols would.
 static Status forEachStep(const plan::Function &function,
-                          const plan::Variant &variant,
+                          std::optional<size_t> variant,
                           std::span<const int64_t> symbols,
                           llvm::function_ref<void(const BoundStep &)> visit) {
-  for (const plan::Launch &launch : variant.launches) {
+  Result<size_t> chosen =
+      variant ? *variant : plan::chooseVariant(function, {symbols});
+  EINSUM_TRY(chosen.status());
+  auto bind = [&](size_t index, const plan::Bindings &bindings, double) {
     Result<BoundStep> step =
-        BoundStep::bind(launch, function.signature, {symbols});
-    EINSUM_TRY(step.status());
-    for (const BoundStep *each : step->chain())
-      visit(*each);
-  }
-  return {};
+        BoundStep::bind(function.variants[*chosen].launches[index],
+                        function.signature, bindings);
+    if (step.ok())
+      for (const BoundStep *each : step->chain())
+        visit(*each);
+    return step.status();
+  };
+  return plan::forEachLaunch(function, *chosen, {symbols}, plan::Trips::First,
+                             bind);
 }
 
 /// The terms of one result, with the parts of a split sum counted together.
@@ -98,7 +106,10 @@ static int findExactBits(const BoundStep &step,
 Result<double> countTruncatedTerms(const plan::Function &function,
                                    std::span<const int64_t> symbols) {
   double most = 0;
-  for (const plan::Variant &variant : function.variants) {
+  for (size_t variant = 0; variant < function.variants.size(); ++variant) {
+    // No call takes a variant that breaks the memory limit.
+    if (!plan::countLaunches(function, variant, {symbols}).ok())
+      continue;
     double terms = 0;
     EINSUM_TRY(forEachStep(function, variant, symbols, [&](const auto &step) {
       terms += step.longestSum() * step.truncationsPerTerm();
@@ -111,8 +122,8 @@ Result<double> countTruncatedTerms(const plan::Function &function,
 Result<int> chooseInputBits(const plan::Function &function,
                             std::span<const int64_t> symbols) {
   int fewest = 0;
-  EINSUM_TRY(forEachStep(
-      function, function.variants.front(), symbols, [&](const auto &step) {
+  EINSUM_TRY(
+      forEachStep(function, std::nullopt, symbols, [&](const auto &step) {
         // A typical result is the root of the length times a typical term.
         if (2 * roundoffOfSum(step) * std::sqrt(wholeLength(step)) <= 1)
           return;
@@ -128,8 +139,8 @@ Result<Comparison> compareSchedules(const plan::Function &function,
                                     std::span<const Array> actual,
                                     std::span<const Array> expected) {
   double roundoff = 0;
-  EINSUM_TRY(forEachStep(
-      function, function.variants.front(), symbols, [&](const auto &step) {
+  EINSUM_TRY(
+      forEachStep(function, std::nullopt, symbols, [&](const auto &step) {
         if (!inputBits || inputBits > findExactBits(step, function.signature))
           roundoff += roundoffOfSum(step);
         // A link counts as part of the workspace.

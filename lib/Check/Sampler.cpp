@@ -115,7 +115,7 @@ Status Sampler::collect(const Buffer &buffer, const BoundStep &step,
                       "einsum_sim_reset_written");
 }
 
-Result<BlockRun> Sampler::run(size_t launch, int multiprocessors,
+Result<BlockRun> Sampler::run(size_t launch, const plan::Bindings &bindings,
                               const BoundStep &step, const SyntheticData &data,
                               std::span<const uint64_t> blocks,
                               Comparison &comparison) {
@@ -124,8 +124,8 @@ Result<BlockRun> Sampler::run(size_t launch, int multiprocessors,
   EINSUM_TRY(executable.prepare(*simulator.device));
   EINSUM_TRY(driver.check(simulator.selectBlocks(blocks.data(), blocks.size()),
                           "einsum_sim_select_blocks"));
-  EINSUM_TRY(executable.launchOne(*simulator.device, call, variant, launch,
-                                  multiprocessors));
+  EINSUM_TRY(
+      executable.launchOne(*simulator.device, call, variant, launch, bindings));
   EINSUM_TRY(simulator.device->synchronize());
   BlockRun run;
   EINSUM_TRY(

@@ -35,10 +35,10 @@ public:
   Result<size_t> prepare(const ProfileOptions &options);
   std::span<const Number> scalars() const { return scalarValues; }
 
-  /// Runs `blocks` of a launch that is sized for `multiprocessors` on `data`. A
+  /// Runs `blocks` of a launch with `bindings`, on `data`. A
   /// write that is not a whole element of one of the step's outputs is a
   /// failure in `comparison`.
-  Result<BlockRun> run(size_t launch, int multiprocessors,
+  Result<BlockRun> run(size_t launch, const plan::Bindings &bindings,
                        const BoundStep &step, const SyntheticData &data,
                        std::span<const uint64_t> blocks,
                        Comparison &comparison);

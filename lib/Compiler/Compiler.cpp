@@ -160,26 +160,28 @@ private:
     auto variants = compileVariants(session, *module);
     if (failed(variants))
       return failure();
-    if (isExplainedAsText())
-      explain(*variants);
     for (CompiledVariant &compiled : *variants)
       functions[compiled.function].variants.push_back(
           std::move(compiled.variant));
     result.ptx = functions.front().variants.front().ptx;
     if (plan::Status status = plan::verify(result.package); !status.ok())
       return session.fail(status.message());
+    if (isExplainedAsText())
+      explain(*variants);
     return success();
   }
 
   void explain(ArrayRef<CompiledVariant> variants) {
     ArrayRef<plan::Function> functions = result.package.functions;
     std::vector<std::string> texts(functions.size());
+    std::vector<size_t> explained(functions.size());
     for (const CompiledVariant &compiled : variants) {
       const plan::Function &function = functions[compiled.function];
       llvm::raw_string_ostream os(texts[compiled.function]);
       if (texts[compiled.function].empty())
         explainFunction(os, function, orders[function.name].steps);
-      explainVariant(os, function, compiled.variant, compiled.steps);
+      explainVariant(os, function, explained[compiled.function]++,
+                     compiled.steps);
     }
     result.explanation = llvm::join(texts, "\n");
   }

@@ -1,5 +1,6 @@
 #include "Explain.h"
 
+#include "einsum/Plan/Walk.h"
 #include "einsum/Schedule/Target.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -29,8 +30,7 @@ namespace {
 /// Prints and evaluates expressions over one function's symbols.
 class Symbols {
 public:
-  explicit Symbols(const plan::Signature &signature, int multiprocessors = 1)
-      : multiprocessors(multiprocessors) {
+  explicit Symbols(const plan::Signature &signature) {
     for (const plan::Symbol &symbol : signature.symbols) {
       names.push_back(symbol.name);
       typical.push_back(symbol.typical.value_or(1));
@@ -44,14 +44,14 @@ public:
         separator);
   }
   double evaluate(const Expr &expr) const {
-    std::optional<int64_t> value = expr.evaluate({typical, multiprocessors});
+    std::optional<int64_t> value = expr.evaluate(bindings);
     return value ? static_cast<double>(*value) : INFINITY;
   }
 
-private:
   std::vector<std::string> names;
   std::vector<int64_t> typical;
-  int multiprocessors;
+  /// Of the launch that is being visited.
+  plan::Bindings bindings;
 };
 
 struct Work {
@@ -167,9 +167,13 @@ static void explainStep(raw_ostream &os, const plan::Signature &signature,
   os << " -> ";
   listOperands(step.outputs);
 
+  // A size that the loops change is shown as it is in their first trip.
+  plan::Substitution inFirstTrip([&](const Expr &leaf) {
+    return leaf.asSymbol() ? leaf : leaf.evaluate(symbols.bindings).value_or(0);
+  });
   std::array<std::vector<Expr>, 2> extents;
   for (const Step::Loop &loop : step.loops)
-    extents[loop.isReduction].push_back(loop.extent);
+    extents[loop.isReduction].push_back(inFirstTrip(loop.extent));
   os << "\n    loops  "
      << (extents[0].empty() ? "1" : symbols.str(extents[0], " x "));
   if (!extents[1].empty())
@@ -197,38 +201,85 @@ static void explainLaunch(raw_ostream &os, const plan::Signature &signature,
      << formatAmount(launch.sharedBytes, "B") << " of shared memory\n";
 }
 
+/// The outermost loop of a nest also says how many slices the nest has.
+static void explainLoop(raw_ostream &os, const plan::Variant &variant,
+                        const plan::Loop &loop, bool isOutermost,
+                        const Symbols &symbols) {
+  double trips = symbols.evaluate(loop.trips()), slices = trips;
+  for (const plan::Loop &inner : variant.loops)
+    if (&inner > &loop && inner.isShared && inner.firstLaunch < loop.endLaunch)
+      slices *= symbols.evaluate(inner.trips());
+  if (isOutermost)
+    os << llvm::format("  for each of %.0f slices", slices);
+  if (!isOutermost || slices != trips)
+    os << (isOutermost ? ", in an outer" : "  inner")
+       << llvm::format(" loop of %.0f trips", trips);
+  double step = symbols.evaluate(loop.step);
+  if (double rest = std::fmod(symbols.evaluate(loop.stop - loop.start), step);
+      rest > 0 && trips > 1)
+    os << llvm::format(" of length %.0f, the last of %.0f", step, rest);
+  os << (loop.step.isConstant() ? "\n" : ", fitted to each call's extents\n");
+}
+
 void einsum::explainVariant(raw_ostream &os, const plan::Function &function,
-                            const plan::Variant &variant,
-                            ArrayRef<Step> steps) {
+                            size_t index, ArrayRef<Step> steps) {
   const plan::Signature &signature = function.signature;
-  Symbols symbols(signature, findTarget(variant.target)->multiprocessors);
+  const plan::Variant &variant = function.variants[index];
+  Symbols symbols(signature);
   os << variant.target << ", " << variant.name << " variant\n";
   explainConditions(os, signature, variant, symbols);
-  Work total;
-  double launches = 0;
+  plan::CallShape call = {symbols.typical,
+                          findTarget(variant.target)->multiprocessors};
+  auto walk = [&](plan::Trips trips, auto visit) {
+    return plan::forEachLaunch(
+        function, index, call, trips,
+        [&](size_t number, const plan::Bindings &bindings, double times) {
+          symbols.bindings = bindings;
+          visit(number, times);
+          return plan::Status();
+        });
+  };
   // Steps that share a kernel may number their loops differently. Its name, and
   // so an override, stands for the first of them.
   llvm::StringMap<std::string> schedules;
-  for (auto [number, launch, step] : llvm::enumerate(variant.launches, steps)) {
-    bool isInLoop = variant.loopBegin <= number && number < variant.loopEnd;
-    if (isInLoop && number == variant.loopBegin)
-      os << "  for each of " << function.sliceCount << " slices\n";
+  llvm::SmallVector<const plan::Loop *> open;
+  auto closeLoops = [&](size_t number) {
+    for (; !open.empty() && open.back()->endLaunch <= number; open.pop_back())
+      os << "  end of the loop\n";
+  };
+  double workspace = 0;
+  plan::Status status = walk(plan::Trips::First, [&](size_t number, double) {
+    closeLoops(number);
+    for (const plan::Loop &loop : variant.loops)
+      if (loop.firstLaunch <= number && number < loop.endLaunch &&
+          !llvm::is_contained(open, &loop)) {
+        explainLoop(os, variant, loop, open.empty(), symbols);
+        open.push_back(&loop);
+      }
+    const plan::Launch &launch = variant.launches[number];
+    const Step &step = steps[number];
     auto schedule =
         schedules.try_emplace(launch.kernel, getChainSchedule(step)).first;
     explainLaunch(os, signature, launch, step, schedule->second, symbols);
-    Work work = countWork(step, symbols);
-    work.print(os << "    work   ");
-    if (number + 1 == variant.loopEnd)
-      os << "  end of the loop\n";
-    double times = isInLoop ? static_cast<double>(function.sliceCount) : 1;
-    launches += times;
-    total = {total.flops + (times * work.flops),
-             total.read + (times * work.read),
-             total.written + (times * work.written)};
+    countWork(step, symbols).print(os << "    work   ");
+    workspace = symbols.evaluate(variant.workspaceBytes);
+  });
+  closeLoops(variant.launches.size());
+  Work total;
+  double launches = 0;
+  if (status.ok())
+    status = walk(plan::Trips::Distinct, [&](size_t number, double times) {
+      Work work = countWork(steps[number], symbols);
+      launches += times;
+      total = {total.flops + (times * work.flops),
+               total.read + (times * work.read),
+               total.written + (times * work.written)};
+    });
+  if (!status.ok()) {
+    os << "  not taken: " << status.message() << "\n";
+    return;
   }
   total.print(os << "  total " << llvm::format("%.0f", launches)
                  << (launches == 1 ? " launch, " : " launches, "));
-  os << "  workspace "
-     << llvm::format("%.0f", symbols.evaluate(variant.workspaceBytes))
-     << " bytes\n";
+  os << "  workspace " << llvm::format("%.0f", workspace) << " bytes\n";
 }

@@ -17,8 +17,7 @@ void explainFunction(llvm::raw_ostream &os, const plan::Function &function,
 /// Prints a variant's conditions, launches and totals. Figures are counted from
 /// `steps`, one for each launch, at the symbols' typical values.
 void explainVariant(llvm::raw_ostream &os, const plan::Function &function,
-                    const plan::Variant &variant,
-                    llvm::ArrayRef<plan::Step> steps);
+                    size_t variant, llvm::ArrayRef<plan::Step> steps);
 
 } // namespace einsum
 

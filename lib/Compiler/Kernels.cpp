@@ -2,6 +2,7 @@
 
 #include "einsum/Dialect/Einsum/IR/Machine.h"
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
+#include "einsum/Plan/Program.h"
 #include "einsum/Target/PTX/TranslateToPTX.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
 #include "einsum/Transforms/HostFunction.h"
@@ -31,9 +32,7 @@ static DictionaryAttr getFacts(Value value) {
     SymbolFacts known = tile::factsOf(value).front();
     facts.set(tile::typicalAttrName, b.getI64IntegerAttr(known.typical));
     facts.set(tile::multipleOfAttrName, b.getI64IntegerAttr(known.multipleOf));
-    std::optional<Parameter> real = Parameter::read(cast<BlockArgument>(value));
-    facts.push_back(
-        Parameter{.isStride = real && real->isStride}.toAttribute(b));
+    facts.push_back(Parameter{.isStride = !known.narrowExtent}.toAttribute(b));
   }
   return facts.getDictionary(b.getContext());
 }
@@ -46,8 +45,9 @@ struct Site {
   tile::KernelOp kernel;
   /// Its place among the distinct kernels.
   size_t distinct = 0;
-  /// The arguments of its own host function: the buffers and scalars that it
-  /// uses, and then all the symbols.
+  /// The arguments of its own host function: the buffers, scalars and `index`
+  /// values that it uses. The kernels' symbols come last, all of them and in
+  /// order, since a tuning file's keys hold their positions.
   SmallVector<Value> arguments;
 };
 
@@ -100,10 +100,23 @@ private:
     for (Value value : outside) {
       if (matchPattern(value, m_Constant()))
         copied.push_back(value.getDefiningOp());
-      else if (!value.getType().isIndex())
+      else if (!llvm::is_contained(use.kernel.getSymbols(), value))
         use.arguments.push_back(value);
     }
-    llvm::append_range(use.arguments, use.kernel.getSymbols());
+    SmallVector<DictionaryAttr> facts =
+        llvm::map_to_vector(use.arguments, getFacts);
+    // The facts on symbols that no size uses would only tell equal kernels
+    // apart.
+    for (auto [position, symbol] : llvm::enumerate(use.kernel.getSymbols())) {
+      bool isUsed =
+          llvm::any_of(use.launch.getKernels(),
+                       [&, position = position](tile::KernelOp kernel) {
+                         return usesSymbol(kernel, position);
+                       });
+      use.arguments.push_back(symbol);
+      facts.push_back(isUsed ? getFacts(symbol)
+                             : DictionaryAttr::get(host.getContext()));
+    }
 
     Location loc = use.kernel.getLoc();
     OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
@@ -112,7 +125,7 @@ private:
     OpBuilder b = OpBuilder::atBlockEnd(module->getBody());
     auto function = func::FuncOp::create(
         b, loc, "host", b.getFunctionType(ValueRange(use.arguments), {}), {},
-        llvm::map_to_vector(use.arguments, getFacts));
+        facts);
     if (host->hasAttr(tile::narrowAttrName) &&
         llvm::any_of(use.launch.getKernels(), hasRunTimeSizes))
       function->setAttr(tile::narrowAttrName, b.getUnitAttr());
@@ -122,8 +135,13 @@ private:
     for (Operation *op : copied)
       b.clone(*op, copies);
     for (tile::KernelOp kernel :
-         cast<tile::LaunchOp>(b.clone(*use.launch, copies)).getKernels())
+         cast<tile::LaunchOp>(b.clone(*use.launch, copies)).getKernels()) {
       kernel.setKernelName(kPlaceholder);
+      // One value may be several of the symbols.
+      kernel.getSymbolsMutable().assign(
+          function.getArguments().take_back(kernel.getSymbols().size()));
+      kernel.getLaunch()->removeAttr(tile::partialOnlyAttrName);
+    }
     func::ReturnOp::create(b, loc);
     return module;
   }
@@ -161,6 +179,9 @@ static void inlineKernel(Site &use, IsolatedKernel &isolated) {
   for (Operation &op : function.front().without_terminator()) {
     Operation *copy = b.clone(op, copies);
     copy->setLoc(use.kernel.getLoc());
+    if (Attribute partial = use.launch->getAttr(tile::partialOnlyAttrName);
+        partial && isa<tile::LaunchOp>(copy))
+      copy->setAttr(tile::partialOnlyAttrName, partial);
     copy->walk([&](tile::KernelOp kernel) {
       kernel->setLoc(use.kernel.getLoc());
       kernel.setKernelName(
@@ -228,12 +249,20 @@ static void bind(plan::Launch &launch, ArrayRef<plan::Argument> given) {
   using Kind = plan::Argument::Kind;
   SmallVector<const plan::Address *> buffers;
   SmallVector<unsigned> scalars;
+  SmallVector<plan::Expr> symbols;
   for (const plan::Argument &argument : given) {
     if (argument.kind == Kind::Pointer)
       buffers.push_back(&argument.address);
     else if (argument.kind == Kind::Scalar)
       scalars.push_back(argument.index);
+    else
+      symbols.push_back(argument.value);
   }
+  plan::Substitution bindSymbols([&](const plan::Expr &leaf) {
+    std::optional<unsigned> symbol = leaf.asSymbol();
+    return symbol ? symbols[*symbol] : leaf;
+  });
+  launch.forEachExpr([&](plan::Expr &expr) { expr = bindSymbols(expr); });
   auto bindAddress = [&](plan::Address &address) {
     const plan::Address &base = *buffers[address.tensor.value_or(0)];
     address = {base.tensor, base.offset + address.offset};
@@ -270,6 +299,7 @@ static FailureOr<KernelCode> gather(func::FuncOp function,
       result.ptx.push_back(withName(code.ptx, entry->second));
     plan::Launch &launch = result.launches.emplace_back(code.launch);
     launch.kernel = withName(launch.kernel, entry->second);
+    launch.isPartialOnly = use.launch->hasAttr(tile::partialOnlyAttrName);
     bind(launch, rest.take_front(use.arguments.size()));
     rest = rest.drop_front(use.arguments.size());
   }

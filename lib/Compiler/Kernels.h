@@ -22,7 +22,7 @@ mlir::LogicalResult scheduleKernels(Session &session,
                                     llvm::ArrayRef<KernelRequest> requests);
 
 struct KernelCode {
-  /// One for each `tile.kernel`.
+  /// One for each `tile.launch`, in the order written.
   std::vector<plan::Launch> launches;
   /// A module for each distinct kernel.
   std::vector<std::string> ptx;

@@ -11,10 +11,6 @@
 using namespace mlir;
 using namespace einsum;
 
-static bool isGuarded(const plan::Variant &variant) {
-  return !variant.guards.empty() || !variant.alignmentGuards.empty();
-}
-
 namespace {
 /// The fast or the general variant of one function for one target.
 struct Job : CompiledVariant {
@@ -23,7 +19,7 @@ struct Job : CompiledVariant {
   OwningOpRef<ModuleOp> module;
   /// The modules that `variant.ptx` is joined from.
   std::vector<std::string> kernels;
-  /// It is kept, and has no guards.
+  /// It is kept, and declines no call.
   bool servesAllCalls = false;
 
   func::FuncOp getFunction() { return *module->getOps<func::FuncOp>().begin(); }
@@ -134,8 +130,17 @@ private:
     return success();
   }
 
+  /// Whether some calls might have no room for the partial sums of split-K, and
+  /// no later variant to turn to.
+  bool mustNotSplit(const Job &job) const {
+    return options.memoryLimit && (!job.options.fast || options.fastOnly) &&
+           !getSymbols(functions[job.function]).empty();
+  }
+
   /// Forming has made each function fit, but for the partial sums of split-K.
   LogicalResult planWithinLimit(ArrayRef<Job *> jobs) {
+    for (Job *job : jobs)
+      job->options.splitK &= !mustNotSplit(*job);
     if (failed(plan(jobs)))
       return failure();
     if (!options.memoryLimit)
@@ -193,7 +198,7 @@ private:
         launch.step = plan::encodeStep(step);
     }
     variant.name = std::string(job.options.portable ? "portable-" : "") +
-                   (isGuarded(variant) ? "fast" : "general");
+                   (variant.isGuarded() ? "fast" : "general");
     variant.target = job.options.target->name;
     return success();
   }
@@ -208,7 +213,7 @@ private:
         continue;
       if (!job.options.fast && jobs[number - 1].servesAllCalls)
         continue;
-      job.servesAllCalls = !isGuarded(job.variant);
+      job.servesAllCalls = !job.variant.mayDecline();
       job.variant.ptx =
           joinPTX(std::exchange(job.kernels, {}), job.variant.target);
       variants.push_back(std::move(job));

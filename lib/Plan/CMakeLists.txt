@@ -7,11 +7,14 @@ endif()
 einsum_add_library(EinsumPlan
   SOURCES
     Expr.cpp
+    Fit.cpp
     Flops.cpp
+    Launch.cpp
     Plan.cpp
     Serialize.cpp
     Step.cpp
     Verify.cpp
+    Walk.cpp
   LINK
     "${EINSUM_STATIC_ZLIB}"
 )

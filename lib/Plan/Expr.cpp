@@ -32,7 +32,7 @@ struct Expr::Node {
 };
 
 unsigned einsum::plan::arity(Op op) {
-  if (op <= Op::FirstSlice)
+  if (op <= Op::FirstSlice || op == Op::Chunk)
     return 0;
   if (op <= Op::DivisorMultiplier64)
     return 1;
@@ -184,7 +184,7 @@ std::optional<int64_t> Expr::evaluate(const Bindings &bindings) const {
 static constexpr const char *spellings[] = {"",
                                             "",
                                             "multiprocessors",
-                                            "slice",
+                                            "counter",
                                             "first_slice",
                                             "shift",
                                             "multiplier32",
@@ -201,8 +201,9 @@ static constexpr const char *spellings[] = {"",
                                             " != ",
                                             " < ",
                                             " <= ",
-                                            "select"};
-static_assert(std::size(spellings) == size_t(Op::Select) + 1);
+                                            "select",
+                                            "chunk"};
+static_assert(std::size(spellings) == size_t(Op::Chunk) + 1);
 
 static constexpr size_t longestText = 400;
 
@@ -237,6 +238,8 @@ static void print(const Expr &expr, std::span<const std::string> names,
     return;
   }
   text += spelling;
+  if (expr.op() == Op::Counter || expr.op() == Op::Chunk)
+    text += std::to_string(expr.leafNumber());
   for (const Expr &operand : operands) {
     text += &operand == operands.data() ? "(" : ", ";
     print(operand, names, depth + 1, false, text);
@@ -258,8 +261,22 @@ std::string Expr::str(std::span<const std::string> names) const {
 
 Program::Slot Program::intern(const Instruction &instruction) {
   auto [place, isNew] = slots.try_emplace(instruction, Slot(list.size()));
-  if (isNew)
-    list.push_back(instruction);
+  if (!isNew)
+    return place->second;
+  auto countOf = [&](Op leaf) {
+    return instruction.op == leaf ? uint32_t(instruction.immediate) + 1 : 0;
+  };
+  Needs own = {countOf(Op::Symbol), countOf(Op::Chunk), countOf(Op::Counter),
+               instruction.op == Op::Multiprocessors ||
+                   instruction.op == Op::FirstSlice};
+  for (unsigned i = 0; i < arity(instruction.op); ++i) {
+    const Needs &other = needs[instruction.operands[i]];
+    own = {std::max(own.symbols, other.symbols),
+           std::max(own.chunks, other.chunks),
+           std::max(own.counters, other.counters), own.call || other.call};
+  }
+  list.push_back(instruction);
+  needs.push_back(own);
   return place->second;
 }
 
@@ -293,6 +310,10 @@ Program::Slot Program::add(const Expr &expr) {
   return slotOf(expr);
 }
 
+static int64_t lookUp(std::span<const int64_t> bound, int64_t number) {
+  return size_t(number) < bound.size() ? bound[number] : poison;
+}
+
 void Program::run(const Bindings &bindings, int64_t *values, size_t begin,
                   size_t end) const {
   for (size_t slot = begin; slot < end; ++slot) {
@@ -305,15 +326,27 @@ void Program::run(const Bindings &bindings, int64_t *values, size_t begin,
     else if (op == Op::Constant)
       values[slot] = immediate;
     else if (op == Op::Symbol)
-      values[slot] = size_t(immediate) < bindings.symbols.size()
-                         ? bindings.symbols[immediate]
-                         : poison;
+      values[slot] = lookUp(bindings.symbols, immediate);
+    else if (op == Op::Chunk)
+      values[slot] = lookUp(bindings.chunks, immediate);
     else if (op > Op::FirstSlice)
       values[slot] = compute(op, values[operands[0]], values[operands[1]],
                              values[operands[2]]);
-    else if (op == Op::Multiprocessors)
-      values[slot] = bindings.multiprocessors;
+    else if (op == Op::Counter)
+      values[slot] = lookUp(bindings.counters, immediate);
     else
-      values[slot] = op == Op::Slice ? bindings.slice : bindings.firstSlice;
+      values[slot] =
+          op == Op::FirstSlice ? bindings.firstSlice : bindings.multiprocessors;
   }
+}
+
+Expr Substitution::operator()(const Expr &expr) {
+  Program::Slot root = seen.add(expr);
+  for (const auto &[op, operands, immediate] :
+       seen.instructions().subspan(rewritten.size()))
+    rewritten.push_back(arity(op) == 0 ? replace(Expr(op, immediate))
+                                       : Expr::apply(op, rewritten[operands[0]],
+                                                     rewritten[operands[1]],
+                                                     rewritten[operands[2]]));
+  return rewritten[root];
 }

@@ -9,7 +9,9 @@
 //
 // These numbers are little-endian. In the contents, integers are zigzag LEB128
 // and lists start with their length. An expression is the nodes that no earlier
-// one has, operands first, and then the number of its root.
+// one has, operands first, and then the number of its root. A counter's node is
+// one integer, its op plus 256 times its depth, so the slice number of formats
+// 1 and 2, which had that op, reads as the outermost counter.
 
 #include "einsum/Plan/Encoding.h"
 #include "einsum/Plan/Plan.h"
@@ -18,6 +20,8 @@
 #include <zlib.h>
 
 using namespace einsum::plan;
+
+static constexpr unsigned opCodes = 256;
 
 void Writer::writeInteger(int64_t value) {
   uint64_t bits = (uint64_t(value) << 1) ^ uint64_t(value >> 63);
@@ -36,8 +40,10 @@ void Writer::field(const Expr &expr) {
   Program::Slot root = expressions.add(expr);
   field(expressions.size() - known);
   for (const auto &node : expressions.instructions().subspan(known)) {
-    choice(node.op, Op::Select);
-    if (node.op == Op::Constant || node.op == Op::Symbol)
+    field(int64_t(node.op) +
+          (node.op == Op::Counter ? opCodes * node.immediate : 0));
+    if (node.op == Op::Constant || node.op == Op::Symbol ||
+        node.op == Op::Chunk)
       field(node.immediate);
     for (unsigned i = 0; i < arity(node.op); ++i)
       field(node.operands[i]);
@@ -80,8 +86,12 @@ void Reader::field(Expr &expr) {
     return failed ? Expr() : expressions[index];
   };
   auto readNode = [&]() -> Expr {
-    Op op = Op::Constant;
-    choice(op, Op::Select);
+    uint64_t code = readBelow(uint64_t{opCodes} * Loop::maxDepth);
+    auto op = Op(code % opCodes);
+    if (op != Op::Counter && code > uint64_t(Op::Chunk)) {
+      fail();
+      return {};
+    }
     switch (op) {
     case Op::Constant:
       return readInteger();
@@ -89,8 +99,10 @@ void Reader::field(Expr &expr) {
       return Expr::symbol(readBelow(UINT32_MAX));
     case Op::Multiprocessors:
       return Expr::multiprocessors();
-    case Op::Slice:
-      return Expr::slice();
+    case Op::Chunk:
+      return Expr::chunk(readBelow(UINT32_MAX));
+    case Op::Counter:
+      return Expr::counter(code / opCodes);
     case Op::FirstSlice:
       return Expr::firstSlice();
     default:
@@ -154,18 +166,35 @@ struct Transfer {
     items(l.tensorMaps);
     std::string none;
     fields(keepDescriptions ? l.step : none);
+    if (version >= 3)
+      fields(l.isPartialOnly);
   }
+  void item(Ref<Loop> l) {
+    fields(l.firstLaunch, l.endLaunch, l.start, l.stop, l.step, l.isShared);
+  }
+  void item(Ref<Chunk> c) { fields(c.extent, c.multipleOf); }
+  void item(Ref<Scratch> s) { fields(s.name, s.source, s.bytes); }
   void item(Ref<AlignmentGuard> g) { fields(g.tensor, g.bytes); }
   void item(Ref<Variant> v) {
     fields(v.name, v.target, v.sharedBytes, v.guards);
     items(v.alignmentGuards);
-    fields(v.ptx, v.cubin, v.workspaceBytes, v.loopBegin, v.loopEnd);
+    fields(v.ptx, v.cubin, v.workspaceBytes);
+    if (version >= 3) {
+      items(v.loops);
+      items(v.chunks);
+      items(v.scratch);
+    } else if constexpr (std::is_same_v<IO, Reader>) {
+      Loop &only = v.loops.emplace_back();
+      fields(only.firstLaunch, only.endLaunch);
+    }
     items(v.launches);
   }
   void item(Ref<Function> f) {
     fields(f.name, f.sliceCount);
     if (version >= 2)
       fields(f.signature.rangesAddUp);
+    if (version >= 3)
+      fields(f.signature.memoryLimit);
     items(f.signature.tensors);
     items(f.signature.scalars);
     items(f.signature.symbols);
@@ -185,6 +214,25 @@ struct Transfer {
   bool keepDescriptions = true;
 };
 } // namespace
+
+/// Formats 1 and 2 have at most one loop, with a trip for each slice, and store
+/// only its launches. Outside it, the slice number is that of the first slice.
+static void migrateLoop(Variant &variant, int64_t sliceCount) {
+  Loop &loop = variant.loops.front();
+  loop.stop = sliceCount;
+  loop.isShared = true;
+  Substitution outside([](const Expr &leaf) {
+    return leaf.op() == Op::Counter ? Expr::firstSlice() : leaf;
+  });
+  for (Expr &guard : variant.guards)
+    guard = outside(guard);
+  for (size_t index = 0; index < variant.launches.size(); ++index)
+    if (index < loop.firstLaunch || index >= loop.endLaunch)
+      variant.launches[index].forEachExpr(
+          [&](Expr &expr) { expr = outside(expr); });
+  if (loop.firstLaunch == loop.endLaunch)
+    variant.loops.clear();
+}
 
 static constexpr std::string_view magic = "\x89"
                                           "EINSUM\n";
@@ -292,6 +340,10 @@ Result<Package> einsum::plan::deserialize(std::string_view bytes) {
   Transfer<Reader>{reader, version}.item(package);
   if (!reader.finished())
     return makeError(invalid, "the package is damaged: its plan is malformed");
+  if (version < 3)
+    for (Function &function : package.functions)
+      for (Variant &variant : function.variants)
+        migrateLoop(variant, function.sliceCount);
   EINSUM_TRY(verify(package));
   return package;
 }

@@ -1,7 +1,6 @@
 // Checks a plan against itself and against its PTX.
 
-#include "einsum/Plan/Plan.h"
-#include "einsum/Plan/Program.h"
+#include "einsum/Plan/Fit.h"
 
 #include <algorithm>
 #include <bit>
@@ -101,19 +100,40 @@ public:
 private:
   Status verifyTensor(const Tensor &tensor);
   Status verifyVariant(const Variant &variant);
+  /// Gives the number of loops around each launch.
+  Result<std::vector<uint32_t>> verifyLoops(const Variant &variant);
   Status verifyLaunch(const Launch &launch, const std::vector<unsigned> &sizes);
   Status verifyTensorMap(const TensorMap &map);
   Status verifyAddress(const Address &address);
   Result<unsigned> argumentSize(const Launch &launch, const Argument &argument);
-  Status verifyLeaves() const;
+
+  /// What an expression may use, besides the symbols.
+  struct Scope {
+    size_t chunks = 0, counters = 0;
+    bool call = false;
+  };
+  Status verifyLeaves(const char *what, const Expr &expr, Scope scope);
 
   const Function &function;
   const Signature &signature;
-  /// The expressions that are computed before any device is known, and the
-  /// rest.
-  Program beforeDevice, onDevice;
+  Program expressions;
 };
 } // namespace
+
+Status Verifier::verifyLeaves(const char *what, const Expr &expr, Scope scope) {
+  Program::Needs needs = expressions.needsOf(expressions.add(expr));
+  if (needs.symbols > signature.symbols.size())
+    return makeError(invalid, "there is no symbol %u", needs.symbols - 1);
+  if (needs.chunks > scope.chunks)
+    return makeError(invalid, "%s cannot use chunk %u", what, needs.chunks - 1);
+  if (needs.counters > scope.counters)
+    return makeError(invalid, "%s cannot use counter %u", what,
+                     needs.counters - 1);
+  if (needs.call && !scope.call)
+    return makeError(invalid, "%s depends on the device or the range of slices",
+                     what);
+  return {};
+}
 
 Status Verifier::verifyTensor(const Tensor &tensor) {
   if (tensor.shape.size() != tensor.strides.size())
@@ -123,14 +143,13 @@ Status Verifier::verifyTensor(const Tensor &tensor) {
       (tensor.alignment && !std::has_single_bit(uint64_t(tensor.alignment))))
     return makeError(invalid, "its alignment is not a power of two");
   for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-    beforeDevice.add(tensor.shape[axis]);
-    beforeDevice.add(tensor.strides[axis]);
+    EINSUM_TRY(verifyLeaves("an extent", tensor.shape[axis], {}));
+    EINSUM_TRY(verifyLeaves("a stride", tensor.strides[axis], {}));
   }
   return {};
 }
 
 Status Verifier::verifyAddress(const Address &address) {
-  onDevice.add(address.offset);
   if (address.tensor && *address.tensor >= signature.tensors.size())
     return makeError(invalid, "there is no tensor %u", *address.tensor);
   return {};
@@ -143,9 +162,6 @@ Status Verifier::verifyTensorMap(const TensorMap &map) {
   if (map.strides.size() != rank - 1 || map.box.size() != rank ||
       (!map.elementStrides.empty() && map.elementStrides.size() != rank))
     return makeError(invalid, "the lists of a tensor map differ in rank");
-  for (auto *list : {&map.extents, &map.strides, &map.box, &map.elementStrides})
-    for (const Expr &expr : *list)
-      onDevice.add(expr);
   return verifyAddress(map.address);
 }
 
@@ -157,7 +173,6 @@ Result<unsigned> Verifier::argumentSize(const Launch &launch,
     return 8;
   case Argument::Kind::I32:
   case Argument::Kind::I64:
-    onDevice.add(argument.value);
     return argument.kind == Argument::Kind::I32 ? 4 : 8;
   case Argument::Kind::TensorMap:
     if (argument.index >= launch.tensorMaps.size())
@@ -181,7 +196,6 @@ Status Verifier::verifyLaunch(const Launch &launch,
   // In doubles, so that the products cannot wrap.
   double threads = 1, clusterBlocks = 1;
   for (size_t axis = 0; axis < 3; ++axis) {
-    onDevice.add(launch.grid[axis]);
     threads *= launch.block[axis];
     clusterBlocks *= launch.cluster[axis];
   }
@@ -207,43 +221,78 @@ Status Verifier::verifyLaunch(const Launch &launch,
   return {};
 }
 
+Result<std::vector<uint32_t>> Verifier::verifyLoops(const Variant &variant) {
+  struct Open {
+    size_t end;
+    /// Whether a shared loop may be the next one directly inside it.
+    bool takesShared;
+  };
+  std::vector<Open> open = {{variant.launches.size(), true}};
+  std::vector<uint32_t> depths(variant.launches.size());
+  unsigned position = 0;
+  for (const Loop &loop : variant.loops) {
+    while (open.size() > 1 && open.back().end <= loop.firstLaunch)
+      open.pop_back();
+    if (loop.firstLaunch < position || loop.firstLaunch >= loop.endLaunch ||
+        loop.endLaunch > open.back().end)
+      return makeError(invalid, "its loops do not nest around its launches");
+    if (open.size() > Loop::maxDepth)
+      return makeError(invalid, "its loops nest deeper than %u",
+                       Loop::maxDepth);
+    if (loop.isShared && !open.back().takesShared)
+      return makeError(invalid, "a shared loop is neither outermost nor the "
+                                "only one directly in another");
+    open.back().takesShared &= !loop.isShared || open.size() == 1;
+    Scope scope = {variant.chunks.size(), loop.isShared ? 0 : open.size() - 1};
+    for (const Expr *bound : {&loop.start, &loop.stop, &loop.step})
+      EINSUM_TRY(verifyLeaves("the bound of a loop", *bound, scope));
+    position = loop.firstLaunch;
+    std::fill(depths.begin() + position, depths.begin() + loop.endLaunch,
+              open.size());
+    open.push_back({loop.endLaunch, loop.isShared});
+  }
+  return depths;
+}
+
 Status Verifier::verifyVariant(const Variant &variant) {
   if (!Architecture::parse(variant.target))
     return makeError(invalid, "'%s' is not a target", variant.target.c_str());
-  if (variant.loopBegin > variant.loopEnd ||
-      variant.loopEnd > variant.launches.size())
-    return makeError(invalid, "its loop lies outside its launches");
-  beforeDevice.add(variant.workspaceBytes);
+  Result<std::vector<uint32_t>> depths = verifyLoops(variant);
+  EINSUM_TRY(depths.status());
+  for (const Chunk &chunk : variant.chunks) {
+    if (chunk.multipleOf < 1)
+      return makeError(invalid, "the multiple_of of a chunk is not positive");
+    EINSUM_TRY(verifyLeaves("the extent of a chunk", chunk.extent, {}));
+  }
+  if (findSharedChunks(variant).size() !=
+      findSharedChunks(function.variants.front()).size())
+    return makeError(invalid, "its shared loops do not use as many chunks as "
+                              "those of the first variant");
+  size_t chunks = variant.chunks.size();
+  EINSUM_TRY(verifyLeaves("its workspace", variant.workspaceBytes, {chunks}));
+  for (const Scratch &value : variant.scratch)
+    EINSUM_TRY(verifyLeaves("its workspace", value.bytes, {chunks}));
   for (const Expr &guard : variant.guards)
-    onDevice.add(guard);
+    EINSUM_TRY(verifyLeaves("a guard", guard, {chunks, 0, /*call=*/true}));
   for (const AlignmentGuard &guard : variant.alignmentGuards)
     if (guard.tensor >= signature.tensors.size() || guard.bytes <= 0 ||
         !std::has_single_bit(uint64_t(guard.bytes)))
       return makeError(invalid, "an alignment guard is malformed");
 
   KernelParameters kernels = findKernels(variant.ptx);
-  for (const Launch &launch : variant.launches) {
+  for (size_t index = 0; index < variant.launches.size(); ++index) {
+    const Launch &launch = variant.launches[index];
     auto found = kernels.find(launch.kernel);
     if (found == kernels.end())
       return makeError(invalid, "the PTX has no kernel '%s'",
                        launch.kernel.c_str());
-    EINSUM_TRY(
-        within("kernel", launch.kernel, verifyLaunch(launch, found->second)));
-  }
-  return {};
-}
-
-Status Verifier::verifyLeaves() const {
-  for (const Program *program : {&beforeDevice, &onDevice}) {
-    for (const Program::Instruction &node : program->instructions()) {
-      if (node.op == Op::Symbol &&
-          size_t(node.immediate) >= signature.symbols.size())
-        return makeError(invalid, "there is no symbol %zu",
-                         size_t(node.immediate));
-      if (program == &beforeDevice && node.op > Op::Symbol && !arity(node.op))
-        return makeError(invalid, "a shape, a stride or a workspace size "
-                                  "depends on the device or the slice");
-    }
+    Status status = verifyLaunch(launch, found->second);
+    launch.forEachExpr([&](const Expr &expr) {
+      if (status.ok())
+        status =
+            verifyLeaves("it", expr, {chunks, (*depths)[index], /*call=*/true});
+    });
+    EINSUM_TRY(within("kernel", launch.kernel, status));
   }
   return {};
 }
@@ -253,6 +302,8 @@ Status Verifier::verifyFunction() {
     return makeError(invalid, "it has no variant");
   if (function.sliceCount < 1)
     return makeError(invalid, "it has no slice");
+  if (signature.memoryLimit.value_or(0) < 0)
+    return makeError(invalid, "its memory limit is negative");
   for (const Tensor &tensor : signature.tensors)
     EINSUM_TRY(within("tensor", tensor.name, verifyTensor(tensor)));
   for (const Symbol &symbol : signature.symbols)
@@ -261,7 +312,7 @@ Status Verifier::verifyFunction() {
                        symbol.name.c_str());
   for (const Variant &variant : function.variants)
     EINSUM_TRY(within("variant", variant.name, verifyVariant(variant)));
-  return verifyLeaves();
+  return {};
 }
 
 Status einsum::plan::verify(const Function &function) {

@@ -6,14 +6,13 @@
 
 using namespace einsum;
 using namespace einsum::runtime;
-using plan::Expr;
 using plan::makeError;
-using plan::poison;
 
 static constexpr einsum_status invalid = EINSUM_ERROR_INVALID_ARGUMENT;
 
 CallChecker::CallChecker(const plan::Function &function)
-    : signature(function.signature), sliceCount(function.sliceCount) {
+    : fitter(function), signature(function.signature),
+      sliceCount(function.sliceCount) {
   bool hasRunTimeStrides =
       std::ranges::any_of(signature.symbols, [](const plan::Symbol &symbol) {
         return symbol.kind == plan::Symbol::Kind::Stride;
@@ -30,15 +29,11 @@ CallChecker::CallChecker(const plan::Function &function)
         hasRunTimeStrides && tensor.role != plan::Role::Input;
   }
 
-  Expr largest = 0;
-  for (const plan::Variant &variant : function.variants)
-    largest = max(largest, variant.workspaceBytes);
-  workspace = program.add(largest);
-
-  valueCount = program.size();
+  fit = program.size();
+  workspace = fit + fitter.size();
   for (TensorSlots &slots : tensors) {
-    slots.begin = valueCount++;
-    slots.end = valueCount++;
+    slots.begin = workspace++;
+    slots.end = workspace++;
   }
 }
 
@@ -98,16 +93,20 @@ CallChecker::evaluate(std::span<const int64_t> symbols) const {
   for (size_t i = 0; i < symbols.size(); ++i)
     EINSUM_TRY(checkSymbol(signature.symbols[i], symbols[i]));
 
-  int64_t *values = threadScratch<int64_t>(valueCount);
-  program.evaluate({symbols}, values, program.size());
+  int64_t *values = threadScratch<int64_t, CallChecker>(
+      workspace + 1 + fitter.temporaryCount());
+  memo.get({symbols}, {values, fit + fitter.size()}, [&] {
+    program.run({symbols}, values, 0, program.size());
+    fitter.compute(symbols, values + fit, values + workspace + 1);
+  });
   for (size_t i = 0; i < tensors.size(); ++i)
     if (!measure(tensors[i], values))
       return makeError(EINSUM_ERROR_OVERFLOW,
                        "the size of tensor '%s' overflows 64 bits",
                        signature.tensors[i].name.c_str());
-  if (values[workspace] == poison)
-    return makeError(EINSUM_ERROR_OVERFLOW,
-                     "the size of the workspace overflows 64 bits");
+  Result<int64_t> bytes = fitter.workspaceBytes(symbols, values + fit);
+  EINSUM_TRY(bytes.status());
+  values[workspace] = *bytes;
   return values;
 }
 
@@ -282,7 +281,7 @@ static Status checkRange(const plan::Signature &signature, int64_t count,
   return {};
 }
 
-Status CallChecker::check(const Call &call) const {
+Result<const int64_t *> CallChecker::check(const Call &call) const {
   EINSUM_TRY(checkCount("tensors", call.tensors.size(), tensors.size()));
   EINSUM_TRY(
       checkCount("scalars", call.scalars.size(), signature.scalars.size()));
@@ -296,5 +295,6 @@ Status CallChecker::check(const Call &call) const {
   EINSUM_TRY(values.status());
   EINSUM_TRY(checkTensors(call, *values));
   EINSUM_TRY(checkWorkspace(call, *values));
-  return checkOverlaps(call, *values);
+  EINSUM_TRY(checkOverlaps(call, *values));
+  return *values + fit;
 }

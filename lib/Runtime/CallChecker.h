@@ -3,7 +3,8 @@
 #ifndef EINSUM_LIB_RUNTIME_CALLCHECKER_H
 #define EINSUM_LIB_RUNTIME_CALLCHECKER_H
 
-#include "MemoizedProgram.h"
+#include "Memo.h"
+#include "einsum/Plan/Fit.h"
 #include "einsum/Runtime/Executable.h"
 
 namespace einsum::runtime {
@@ -14,13 +15,16 @@ public:
   explicit CallChecker(const plan::Function &function);
 
   Result<size_t> workspaceBytes(std::span<const int64_t> symbols) const;
-  Status check(const Call &call) const;
+  /// Gives the call's fit, which lasts until this thread's next check.
+  Result<const int64_t *> check(const Call &call) const;
+
+  const plan::Fitter fitter;
 
 private:
   using Slot = plan::Program::Slot;
   struct TensorSlots {
     /// The bytes that it spans, relative to its address; both zero if it is
-    /// empty. These two slots follow those of the program.
+    /// empty.
     Slot begin, end;
     std::vector<Slot> shape, strides;
     int64_t elementBytes, alignment;
@@ -37,9 +41,12 @@ private:
 
   const plan::Signature &signature;
   int64_t sliceCount;
-  MemoizedProgram program;
+  plan::Program program;
+  Memo memo;
   std::vector<TensorSlots> tensors;
-  Slot workspace = 0, valueCount = 0;
+  /// The values of a call are the program's, the fit, the tensors' spans, the
+  /// workspace's size, and the fitter's temporaries.
+  Slot fit = 0, workspace = 0;
 };
 
 } // namespace einsum::runtime

@@ -41,18 +41,6 @@ struct Residence {
 };
 } // namespace
 
-static plan::Architecture architectureOf(const plan::Variant &variant) {
-  return plan::Architecture::parse(variant.target)
-      .value_or(plan::Architecture());
-}
-
-static int64_t sharedBytesOf(const plan::Variant &variant) {
-  uint32_t bytes = variant.sharedBytes;
-  for (const plan::Launch &launch : variant.launches)
-    bytes = std::max(bytes, launch.sharedBytes);
-  return bytes;
-}
-
 static Result<cuda::Context> findContext(const Queue &queue) {
   Result<cuda::Context> context =
       findStreamContext(*queue.driver, queue.device, queue.stream);
@@ -116,7 +104,7 @@ static Status loadCode(const Residence &residence, const plan::Variant &variant,
   // assembler. Anywhere else the driver assembles the same PTX itself.
   const Driver &driver = *residence.driver;
   if (!variant.cubin.empty() &&
-      architectureOf(variant).number / 10 ==
+      variant.architecture().number / 10 ==
           residence.device.architecture / 10 &&
       loadImage(driver, variant, variant.cubin, code).ok())
     return {};
@@ -151,9 +139,8 @@ class Executable::Impl {
 public:
   explicit Impl(plan::Function verified)
       : function(std::move(verified)), checker(function) {
-    launchers.reserve(function.variants.size());
     for (const plan::Variant &variant : function.variants)
-      launchers.emplace_back(function, variant);
+      launchers.push_back(std::make_unique<Launcher>(function, variant));
   }
 
   ~Impl() {
@@ -163,12 +150,13 @@ public:
   }
 
   /// Runs `action` on the queue's residence, with its context current, and puts
-  /// the function's name before any failure. Checks `call` first, if given.
+  /// the function's name before any failure. Checks `call` first, if given,
+  /// and passes on its fit.
   template <typename Action>
   Status enter(const Queue &queue, const Call *call, Action action) {
     return named([&]() -> Status {
-      if (call)
-        EINSUM_TRY(checker.check(*call));
+      Result<const int64_t *> fit = call ? checker.check(*call) : nullptr;
+      EINSUM_TRY(fit.status());
       Result<cuda::Context> context = findContext(queue);
       EINSUM_TRY(context.status());
       ContextScope scope(*queue.driver);
@@ -182,7 +170,7 @@ public:
                          queue.device->ordinal());
       if ((*residence)->candidates.empty())
         return describeUnsupported((*residence)->device);
-      return action(**residence);
+      return action(**residence, *fit);
     }());
   }
 
@@ -192,16 +180,29 @@ public:
     return {status.code(), function.name + ": " + status.message()};
   }
 
-  Result<size_t> choose(const Residence &residence, const Call &call) const;
+  plan::Bindings bind(const Residence &residence, const Call &call,
+                      const int64_t *fit, size_t variant) const {
+    return {.symbols = call.symbols,
+            .multiprocessors = residence.device.multiprocessors,
+            .chunks = checker.fitter.chunksOf(fit, variant),
+            .firstSlice = call.slices ? call.slices->begin : 0};
+  }
+  bool takes(const Residence &residence, const Call &call, const int64_t *fit,
+             size_t variant) const {
+    return checker.fitter.applies(fit, variant) &&
+           launchers[variant]->guardsHold(call,
+                                          bind(residence, call, fit, variant));
+  }
+  Result<size_t> choose(const Residence &residence, const Call &call,
+                        const int64_t *fit) const;
   Status ensureLoaded(Residence &residence, size_t variant);
 
   const plan::Function function;
   const CallChecker checker;
-  std::vector<Launcher> launchers;
+  std::vector<std::unique_ptr<Launcher>> launchers;
 
 private:
   Result<Residence *> findResidence(const Queue &queue, cuda::Context context);
-  std::vector<size_t> rankVariants(const DeviceProperties &device) const;
   Status describeUnsupported(const DeviceProperties &device) const;
 
   /// Held to add a residence or to load code. Calls that need neither read the
@@ -211,29 +212,12 @@ private:
   std::atomic<Residence *> newest = nullptr;
 };
 
-std::vector<size_t>
-Executable::Impl::rankVariants(const DeviceProperties &device) const {
-  std::multimap<int, size_t> byAge;
-  for (size_t index = 0; index < function.variants.size(); ++index) {
-    const plan::Variant &variant = function.variants[index];
-    plan::Architecture architecture = architectureOf(variant);
-    if (architecture.runsOn(device.architecture) &&
-        sharedBytesOf(variant) <= device.sharedBytesPerBlock)
-      byAge.emplace(-architecture.number, index);
-  }
-  std::vector<size_t> ranked;
-  ranked.reserve(byAge.size());
-  for (auto [age, index] : byAge)
-    ranked.push_back(index);
-  return ranked;
-}
-
 Status
 Executable::Impl::describeUnsupported(const DeviceProperties &device) const {
   std::string present;
   for (const plan::Variant &variant : function.variants) {
     std::string entry = variant.target + " (" +
-                        std::to_string(sharedBytesOf(variant)) + " bytes)";
+                        std::to_string(variant.mostSharedBytes()) + " bytes)";
     if (present.find(entry) == std::string::npos)
       present += (present.empty() ? "" : ", ") + entry;
   }
@@ -266,7 +250,9 @@ Result<Residence *> Executable::Impl::findResidence(const Queue &queue,
   Result<DeviceProperties> device = describeDevice(driver, handle);
   EINSUM_TRY(device.status());
   residences = std::make_unique<Residence>(Residence{
-      &driver, context, id, handle, *device, rankVariants(*device),
+      &driver, context, id, handle, *device,
+      plan::rankVariants(function, device->architecture,
+                         device->sharedBytesPerBlock),
       std::vector<Code>(function.variants.size()), std::move(residences)});
   residences->isBorrowed = queue.device && queue.device->context() != context;
   newest.store(residences.get(), std::memory_order_release);
@@ -274,16 +260,20 @@ Result<Residence *> Executable::Impl::findResidence(const Queue &queue,
 }
 
 Result<size_t> Executable::Impl::choose(const Residence &residence,
-                                        const Call &call) const {
-  int multiprocessors = residence.device.multiprocessors;
+                                        const Call &call,
+                                        const int64_t *fit) const {
   for (size_t index : residence.candidates)
-    if (launchers[index].guardsHold(call, multiprocessors))
+    if (takes(residence, call, fit, index))
       return index;
-  const Launcher &last = launchers[residence.candidates.back()];
+  size_t last = residence.candidates.back();
+  if (!checker.fitter.applies(fit, last))
+    return checker.fitter.refuse(call.symbols, fit, last);
+  std::string guard = launchers[last]->describeFailedGuard(
+      call, bind(residence, call, fit, last));
   return makeError(
       EINSUM_ERROR_INVALID_ARGUMENT,
       "no variant takes these arguments; the most general needs %s",
-      last.describeFailedGuard(call, multiprocessors).c_str());
+      guard.c_str());
 }
 
 Status Executable::Impl::ensureLoaded(Residence &residence, size_t variant) {
@@ -321,31 +311,26 @@ Executable::workspaceBytes(std::span<const int64_t> symbols) const {
 }
 
 Status Executable::check(const Call &call) const {
-  return impl->named(impl->checker.check(call));
-}
-
-static Invocation invoke(const Queue &queue, const Call &call,
-                         const Residence &residence, size_t variant) {
-  return {*queue.driver, queue.stream, call, residence.device.multiprocessors,
-          residence.code[variant].kernels.data()};
+  return impl->named(impl->checker.check(call).status());
 }
 
 Status Executable::launch(const Queue &queue, const Call &call) const {
-  return impl->enter(queue, &call, [&](Residence &residence) {
-    Result<size_t> variant = impl->choose(residence, call);
+  return impl->enter(queue, &call, [&](Residence &residence, auto *fit) {
+    Result<size_t> variant = impl->choose(residence, call, fit);
     EINSUM_TRY(variant.status());
     EINSUM_TRY(impl->ensureLoaded(residence, *variant));
-    return impl->launchers[*variant].launchAll(
-        invoke(queue, call, residence, *variant));
+    return impl->launchers[*variant]->launchAll(
+        {*queue.driver, queue.stream, call,
+         impl->bind(residence, call, fit, *variant),
+         residence.code[*variant].kernels.data()});
   });
 }
 
 Status Executable::prepare(const Queue &queue) const {
-  return impl->enter(queue, nullptr, [&](Residence &residence) {
+  return impl->enter(queue, nullptr, [&](Residence &residence, auto *) {
     for (size_t index : residence.candidates) {
       EINSUM_TRY(impl->ensureLoaded(residence, index));
-      const plan::Variant &variant = function().variants[index];
-      if (variant.guards.empty() && variant.alignmentGuards.empty())
+      if (!function().variants[index].mayDecline())
         break;
     }
     return Status();
@@ -355,8 +340,8 @@ Status Executable::prepare(const Queue &queue) const {
 Result<size_t> Executable::chooseVariant(const Queue &queue,
                                          const Call &call) const {
   Result<size_t> variant = 0;
-  EINSUM_TRY(impl->enter(queue, &call, [&](Residence &residence) {
-    variant = impl->choose(residence, call);
+  EINSUM_TRY(impl->enter(queue, &call, [&](Residence &residence, auto *fit) {
+    variant = impl->choose(residence, call, fit);
     return variant.status();
   }));
   return variant;
@@ -364,11 +349,10 @@ Result<size_t> Executable::chooseVariant(const Queue &queue,
 
 Status Executable::launchOne(const Queue &queue, const Call &call,
                              size_t variant, size_t launch,
-                             int multiprocessors) const {
-  return impl->enter(queue, &call, [&](Residence &residence) {
+                             const plan::Bindings &bindings) const {
+  return impl->enter(queue, &call, [&](Residence &residence, auto *fit) {
     if (!std::ranges::count(residence.candidates, variant) ||
-        !impl->launchers[variant].guardsHold(call,
-                                             residence.device.multiprocessors))
+        !impl->takes(residence, call, fit, variant))
       return makeError(EINSUM_ERROR_INVALID_ARGUMENT,
                        "variant %zu does not fit this device and call",
                        variant);
@@ -376,9 +360,9 @@ Status Executable::launchOne(const Queue &queue, const Call &call,
       return makeError(EINSUM_ERROR_INVALID_ARGUMENT,
                        "variant %zu has no launch %zu", variant, launch);
     EINSUM_TRY(impl->ensureLoaded(residence, variant));
-    Invocation invocation = invoke(queue, call, residence, variant);
-    if (multiprocessors > 0)
-      invocation.multiprocessors = multiprocessors;
-    return impl->launchers[variant].launchOne(invocation, launch);
+    return impl->launchers[variant]->launchOne(
+        {*queue.driver, queue.stream, call, bindings,
+         residence.code[variant].kernels.data()},
+        launch);
   });
 }

@@ -14,37 +14,49 @@ static_assert(std::endian::native == std::endian::little,
               "a 32-bit argument is passed as the start of a 64-bit one");
 static_assert(sizeof(cuda::TensorMap) == plan::TensorMap::encodedBytes);
 
-Launcher::Launcher(const plan::Function &function, const plan::Variant &variant)
-    : function(function), variant(variant) {
-  auto addAll = [&](const std::vector<plan::Expr> &list) {
-    std::vector<Slot> slots(list.size());
-    for (size_t i = 0; i < list.size(); ++i)
-      slots[i] = program.add(list[i]);
-    return slots;
-  };
-  guards = addAll(variant.guards);
-  guardSlots = program.size();
+template <typename Add>
+static std::vector<plan::Program::Slot>
+addAll(const std::vector<plan::Expr> &list, Add add) {
+  std::vector<plan::Program::Slot> slots(list.size());
+  std::ranges::transform(list, slots.begin(), add);
+  return slots;
+}
 
+Launcher::Launcher(const plan::Function &function, const plan::Variant &variant)
+    : function(function), variant(variant),
+      guards(addAll(variant.guards,
+                    [&](const plan::Expr &expr) { return program.add(expr); })),
+      guardSlots(program.size()), walker(function, variant, program) {
   for (const plan::Launch &launch : variant.launches) {
+    std::vector<Slot> changing;
+    auto add = [&, index = launches.size()](const plan::Expr &expr) {
+      Slot slot = walker.watch(index, expr);
+      if (program.needsOf(slot).counters > 0)
+        changing.push_back(slot);
+      return slot;
+    };
     LaunchSlots &slots = launches.emplace_back();
-    for (size_t axis = 0; axis < 3; ++axis)
-      slots.grid[axis] = program.add(launch.grid[axis]);
+    for (const plan::TensorMap &map : launch.tensorMaps) {
+      slots.maps.push_back({add(map.address.offset), addAll(map.extents, add),
+                            addAll(map.strides, add), addAll(map.box, add),
+                            addAll(map.elementStrides, add),
+                            std::exchange(changing, {}), noteCount});
+      noteCount += 1 + slots.maps.back().changing.size();
+    }
+    std::ranges::transform(launch.grid, slots.grid.begin(), add);
     for (const plan::Argument &argument : launch.arguments)
-      slots.arguments.push_back(program.add(argument.kind == Kind::Pointer
-                                                ? argument.address.offset
-                                                : argument.value));
-    for (const plan::TensorMap &map : launch.tensorMaps)
-      slots.maps.push_back({program.add(map.address.offset),
-                            addAll(map.extents), addAll(map.strides),
-                            addAll(map.box), addAll(map.elementStrides)});
+      slots.arguments.push_back(add(argument.kind == Kind::Pointer
+                                        ? argument.address.offset
+                                        : argument.value));
     slots.firstMap = mapCount;
     mapCount += launch.tensorMaps.size();
     mostArguments = std::max(mostArguments, launch.arguments.size());
   }
 }
 
-std::optional<size_t> Launcher::findFailedGuard(const Call &call,
-                                                int multiprocessors) const {
+std::optional<size_t>
+Launcher::findFailedGuard(const Call &call,
+                          const plan::Bindings &bindings) const {
   size_t index = 0;
   for (const plan::AlignmentGuard &guard : variant.alignmentGuards) {
     if (call.tensors[guard.tensor] & (guard.bytes - 1))
@@ -52,9 +64,8 @@ std::optional<size_t> Launcher::findFailedGuard(const Call &call,
     ++index;
   }
   int64_t *values = threadScratch<int64_t>(guardSlots);
-  program.evaluate(
-      {call.symbols, multiprocessors, call.firstSlice(), call.firstSlice()},
-      values, guardSlots);
+  guardMemo.get(bindings, {values, guardSlots},
+                [&] { program.run(bindings, values, 0, guardSlots); });
   for (Slot guard : guards) {
     if (values[guard] == 0 || values[guard] == poison)
       return index;
@@ -63,13 +74,15 @@ std::optional<size_t> Launcher::findFailedGuard(const Call &call,
   return std::nullopt;
 }
 
-bool Launcher::guardsHold(const Call &call, int multiprocessors) const {
-  return !findFailedGuard(call, multiprocessors);
+bool Launcher::guardsHold(const Call &call,
+                          const plan::Bindings &bindings) const {
+  return !findFailedGuard(call, bindings);
 }
 
-std::string Launcher::describeFailedGuard(const Call &call,
-                                          int multiprocessors) const {
-  std::optional<size_t> index = findFailedGuard(call, multiprocessors);
+std::string
+Launcher::describeFailedGuard(const Call &call,
+                              const plan::Bindings &bindings) const {
+  std::optional<size_t> index = findFailedGuard(call, bindings);
   if (!index)
     return {};
   if (*index < variant.alignmentGuards.size()) {
@@ -84,44 +97,78 @@ std::string Launcher::describeFailedGuard(const Call &call,
   return variant.guards[*index - variant.alignmentGuards.size()].str(names);
 }
 
-/// The launches of one call. `stage` does all that can fail before `submit`
-/// queues anything.
+/// The launches of one call. `stage` does all that can fail for a launch, and
+/// `submit` queues it.
 class Launcher::Run {
 public:
   Run(const Launcher &launcher, const Invocation &invocation)
       : launcher(launcher), invocation(invocation), call(invocation.call),
         values(threadScratch<int64_t>(launcher.program.size() +
-                                      launcher.mostArguments)),
+                                      launcher.mostArguments +
+                                      launcher.noteCount)),
         addresses(values + launcher.program.size()),
+        notes(addresses + launcher.mostArguments),
         parameters(threadScratch<const void *>(launcher.mostArguments)),
-        maps(threadScratch<cuda::TensorMap>(launcher.mapCount)) {}
-
-  /// Computes and checks the launches [begin, end) for a slice.
-  Status stage(size_t begin, size_t end, int64_t slice) {
-    launcher.program.evaluate(
-        {call.symbols, invocation.multiprocessors, slice, call.firstSlice()},
-        values, launcher.program.size());
-    return forEach(begin, end, [&](size_t index) { return stageOne(index); });
+        maps(threadScratch<cuda::TensorMap>(launcher.mapCount)) {
+    std::fill_n(notes, launcher.noteCount, 0);
   }
 
-  /// Queues launches that the latest `stage` covered.
-  Status submit(size_t begin, size_t end) {
-    return forEach(begin, end, [&](size_t index) { return submitOne(index); });
+  Status launchAll() {
+    launcher.launchMemo.get(invocation.bindings,
+                            {values, launcher.program.size()},
+                            [&] { evaluate(); });
+    // Sizes are largest in a loop's first trip and offsets in its last, so a
+    // call that overflows is refused before it has queued anything.
+    plan::LaunchVisitor check = [this](size_t index, auto &, double) {
+      return ifNotEmpty<&Run::stage>(index);
+    };
+    EINSUM_TRY(walk(plan::Trips::First, check));
+    if (!launcher.variant.loops.empty())
+      EINSUM_TRY(walk(plan::Trips::Last, check));
+    return walk(plan::Trips::All, [this](size_t index, auto &bindings, double) {
+      if (!bindings.counters.empty())
+        EINSUM_TRY(ifNotEmpty<&Run::stage>(index));
+      return ifNotEmpty<&Run::submit>(index);
+    });
+  }
+
+  Status launchOne(size_t index) {
+    evaluate();
+    EINSUM_TRY(ifNotEmpty<&Run::stage>(index));
+    return ifNotEmpty<&Run::submit>(index);
   }
 
 private:
-  template <typename Action>
-  Status forEach(size_t begin, size_t end, Action action) const {
-    for (size_t index = begin; index < end; ++index) {
-      const auto &grid = launcher.launches[index].grid;
-      if (!values[grid[0]] || !values[grid[1]] || !values[grid[2]])
-        continue;
-      if (Status status = action(index); !status.ok())
-        return makeError(status.code(), "kernel '%s': %s",
+  void evaluate() {
+    launcher.program.run(invocation.bindings, values, 0,
+                         launcher.program.size());
+  }
+
+  Status walk(plan::Trips trips, const plan::LaunchVisitor &visit) {
+    return launcher.walker.walk(invocation.bindings, call.slices, trips, values,
+                                visit);
+  }
+
+  template <Status (Run::*action)(size_t)>
+  Status ifNotEmpty(size_t index) {
+    const auto &grid = launcher.launches[index].grid;
+    if (!values[grid[0]] || !values[grid[1]] || !values[grid[2]])
+      return {};
+    Status status = (this->*action)(index);
+    if (!status.ok())
+      status = makeError(status.code(), "kernel '%s': %s",
                          launcher.variant.launches[index].kernel.c_str(),
                          status.message().c_str());
-    }
-    return {};
+    return status;
+  }
+
+  /// Whether this call has yet to encode the map with the current values.
+  bool isStale(const MapSlots &slots) {
+    int64_t *note = notes + slots.note;
+    bool stale = !std::exchange(*note, 1);
+    for (Slot slot : slots.changing)
+      stale |= std::exchange(*++note, values[slot]) != values[slot];
+    return stale;
   }
 
   DeviceAddress resolve(const plan::Address &address, Slot offset) const {
@@ -129,20 +176,20 @@ private:
            values[offset];
   }
 
-  Status stageOne(size_t index);
+  Status stage(size_t index);
   Status encode(const plan::TensorMap &map, const MapSlots &slots,
                 cuda::TensorMap &encoded) const;
-  Status submitOne(size_t index);
+  Status submit(size_t index);
 
   const Launcher &launcher;
   const Invocation &invocation;
   const Call &call;
-  int64_t *values, *addresses;
+  int64_t *values, *addresses, *notes;
   const void **parameters;
   cuda::TensorMap *maps;
 };
 
-Status Launcher::Run::stageOne(size_t index) {
+Status Launcher::Run::stage(size_t index) {
   const plan::Launch &launch = launcher.variant.launches[index];
   const LaunchSlots &slots = launcher.launches[index];
   for (size_t axis = 0; axis < 3; ++axis) {
@@ -162,8 +209,9 @@ Status Launcher::Run::stageOne(size_t index) {
                        i, narrow ? 32 : 64);
   }
   for (size_t i = 0; i < slots.maps.size(); ++i)
-    EINSUM_TRY(
-        encode(launch.tensorMaps[i], slots.maps[i], maps[slots.firstMap + i]));
+    if (isStale(slots.maps[i]))
+      EINSUM_TRY(encode(launch.tensorMaps[i], slots.maps[i],
+                        maps[slots.firstMap + i]));
   return {};
 }
 
@@ -192,7 +240,7 @@ Status Launcher::Run::encode(const plan::TensorMap &map, const MapSlots &slots,
                      map.swizzle, map.l2Promotion, map.outOfBoundsFill);
 }
 
-Status Launcher::Run::submitOne(size_t index) {
+Status Launcher::Run::submit(size_t index) {
   const plan::Launch &launch = launcher.variant.launches[index];
   const LaunchSlots &slots = launcher.launches[index];
   for (size_t i = 0; i < slots.arguments.size(); ++i) {
@@ -241,30 +289,9 @@ Status Launcher::Run::submitOne(size_t index) {
 }
 
 Status Launcher::launchAll(const Invocation &invocation) const {
-  Run run(*this, invocation);
-  int64_t first = invocation.call.firstSlice();
-  int64_t end = invocation.call.slices ? invocation.call.slices->end
-                                       : function.sliceCount;
-  size_t loopBegin = variant.loopBegin, loopEnd = variant.loopEnd;
-  if (loopBegin == loopEnd || end - first == 1) {
-    EINSUM_TRY(run.stage(0, launches.size(), first));
-    return run.submit(0, launches.size());
-  }
-
-  // Offsets grow with the slice, so the last one is the first to overflow.
-  EINSUM_TRY(run.stage(loopBegin, loopEnd, end - 1));
-  EINSUM_TRY(run.stage(0, launches.size(), first));
-  EINSUM_TRY(run.submit(0, loopEnd));
-  for (int64_t slice = first + 1; slice < end; ++slice) {
-    EINSUM_TRY(run.stage(loopBegin, loopEnd, slice));
-    EINSUM_TRY(run.submit(loopBegin, loopEnd));
-  }
-  EINSUM_TRY(run.stage(loopEnd, launches.size(), first));
-  return run.submit(loopEnd, launches.size());
+  return Run(*this, invocation).launchAll();
 }
 
 Status Launcher::launchOne(const Invocation &invocation, size_t launch) const {
-  Run run(*this, invocation);
-  EINSUM_TRY(run.stage(launch, launch + 1, invocation.call.firstSlice()));
-  return run.submit(launch, launch + 1);
+  return Run(*this, invocation).launchOne(launch);
 }

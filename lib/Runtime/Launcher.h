@@ -5,6 +5,7 @@
 
 #include "CallChecker.h"
 #include "DriverApi.h"
+#include "einsum/Plan/Walk.h"
 
 namespace einsum::runtime {
 
@@ -13,7 +14,7 @@ struct Invocation {
   const Driver &driver;
   Stream stream;
   const Call &call;
-  int multiprocessors;
+  const plan::Bindings &bindings;
   /// One for each launch.
   const cuda::Kernel *kernels;
 };
@@ -22,12 +23,15 @@ struct Invocation {
 class Launcher {
 public:
   Launcher(const plan::Function &function, const plan::Variant &variant);
+  Launcher(const Launcher &) = delete;
 
-  bool guardsHold(const Call &call, int multiprocessors) const;
+  bool guardsHold(const Call &call, const plan::Bindings &bindings) const;
   /// Says which guard fails.
-  std::string describeFailedGuard(const Call &call, int multiprocessors) const;
+  std::string describeFailedGuard(const Call &call,
+                                  const plan::Bindings &bindings) const;
 
   Status launchAll(const Invocation &invocation) const;
+  /// The invocation's bindings have the counters of the launch's loops.
   Status launchOne(const Invocation &invocation, size_t launch) const;
 
 private:
@@ -35,6 +39,11 @@ private:
   struct MapSlots {
     Slot offset;
     std::vector<Slot> extents, strides, box, elementStrides;
+    /// Those of the above that change from trip to trip.
+    std::vector<Slot> changing;
+    /// Where a call notes whether it has encoded the map, and then the values
+    /// that `changing` had.
+    size_t note;
   };
   struct LaunchSlots {
     std::array<Slot, 3> grid;
@@ -48,16 +57,18 @@ private:
 
   /// The index of the first guard that fails, alignment guards first.
   std::optional<size_t> findFailedGuard(const Call &call,
-                                        int multiprocessors) const;
+                                        const plan::Bindings &bindings) const;
 
   const plan::Function &function;
   const plan::Variant &variant;
-  MemoizedProgram program;
-  /// The guards need only the program's first `guardSlots` instructions.
+  plan::Program program;
   std::vector<Slot> guards;
-  size_t guardSlots = 0;
+  /// The guards need only the program's first `guardSlots` instructions.
+  size_t guardSlots;
+  Memo guardMemo, launchMemo;
+  plan::Walker walker;
   std::vector<LaunchSlots> launches;
-  size_t mapCount = 0, mostArguments = 0;
+  size_t mapCount = 0, noteCount = 0, mostArguments = 0;
 };
 
 } // namespace einsum::runtime

@@ -28,10 +28,12 @@ T &perThread() {
 }
 
 /// Room for a call's `count` temporaries. It grows on a thread's first calls,
-/// so that later ones allocate nothing. One user of each T at a time.
-template <typename T>
+/// so that later ones allocate nothing. Each `Owner` has its own room for each
+/// T, and one use of it at a time.
+template <typename T, typename Owner = void>
 T *threadScratch(size_t count) {
-  auto &storage = perThread<std::vector<T>>();
+  struct Storage : std::vector<T> {};
+  auto &storage = perThread<Storage>();
   if (storage.size() < count)
     storage.resize(count);
   return storage.data();

@@ -83,10 +83,6 @@ public:
   Chainer(func::FuncOp function, const ChainOptions &options)
       : function(function), options(options) {
     function.walk([&](KernelOp op) { kernels.push_back(op); });
-    auto [begin, end] = findSliceLoop(function);
-    for (auto [number, launch] : llvm::enumerate(tile::launchesOf(function)))
-      if (begin <= number && number < end)
-        sliced.insert_range(launch.getKernels());
   }
 
   void run();
@@ -107,8 +103,6 @@ private:
   func::FuncOp function;
   const ChainOptions &options;
   SmallVector<KernelOp> kernels;
-  /// Those that run for each slice.
-  DenseSet<Operation *> sliced;
   llvm::StringMap<double> prices;
   /// Why each of these kernels does not feed another.
   llvm::MapVector<KernelOp, std::string> declined;
@@ -148,8 +142,6 @@ StringRef Chainer::findObstacle(KernelOp writer, KernelOp reader) const {
     return "it is read twice, or under another shape";
   if (reader.getFeeder())
     return "that kernel already takes another value from a chain";
-  if (sliced.contains(writer) != sliced.contains(reader))
-    return "it is the same in every slice, so it is computed once";
   if (writer.getSplitLoop() || writer.getScheduleAttr() ||
       reader.getScheduleAttr())
     return "the kernels already have schedules";

@@ -81,9 +81,10 @@ struct FinishKernels : einsum::impl::FinishKernelsPassBase<FinishKernels> {
       eraseRepeats(module, replacements);
     }
     for (func::FuncOp function : top.getOps<func::FuncOp>())
-      for (gpu::LaunchFuncOp launch : function.getOps<gpu::LaunchFuncOp>())
+      function.walk([&](gpu::LaunchFuncOp launch) {
         if (SymbolRefAttr equal = replacements.lookup(launch.getKernel()))
           launch.setKernelAttr(equal);
+      });
   }
 };
 } // namespace

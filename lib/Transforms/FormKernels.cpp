@@ -71,7 +71,6 @@ static void decomposeSoftmax(func::FuncOp function) {
 static void describeSlices(func::FuncOp function, const TensorGraph &graph,
                            const HostArguments &host) {
   Builder b(function);
-  function->setAttr(tile::slicesAttrName, b.getI64IntegerAttr(graph.slices));
   if (auto zeros = findAdditiveCondition(graph, host))
     function->setAttr(tile::additiveAttrName, b.getDenseI64ArrayAttr(*zeros));
   else
@@ -272,6 +271,9 @@ struct FormKernels : einsum::impl::FormKernelsPassBase<FormKernels> {
                fuse, [&](TensorGraph whole, double bytes) {
                  return fitsInChains(*function, host, std::move(whole), bytes);
                });
+    if (graph.slices != 1)
+      (*function)->setAttr(tile::slicesAttrName,
+                           Builder(source).getI64IntegerAttr(graph.slices));
     buildKernels(*function, host,
                  assignKernels(graph, getTypicalValues(host.symbols), {fuse}));
     if (graph.slices != 1)

@@ -138,9 +138,45 @@ bool einsum::hasRunTimeSizes(tile::KernelOp kernel) {
                       [](AffineMap strides) { return !strides.isConstant(); });
 }
 
+bool einsum::usesSymbol(tile::KernelOp kernel, unsigned position) {
+  auto uses = [&](AffineMap map) { return map.isFunctionOfSymbol(position); };
+  return uses(kernel.getExtents()) ||
+         llvm::any_of(kernel.getStrides().getAsValueRange<AffineMapAttr>(),
+                      uses);
+}
+
+std::optional<SmallVector<Value>>
+einsum::getLargestSymbols(tile::KernelOp kernel) {
+  SmallVector<Value> symbols(kernel.getSymbols());
+  BitVector varies(symbols.size());
+  for (auto [position, symbol] : llvm::enumerate(symbols)) {
+    varies[position] =
+        usesSymbol(kernel, position) && tile::dependsOnCounter(symbol);
+    if (varies[position] && !(symbol = tile::largestOf(symbol)))
+      return std::nullopt;
+  }
+  SmallVector<SymbolFacts> facts = tile::factsOf(kernel.getSymbols());
+  // Whether `size` is the same in all trips, or grows with all its symbols.
+  auto grows = [&](const Size &size) {
+    bool isFixed = true, rises = true;
+    for (const Size::Term &term : size.symbolicTerms())
+      for (unsigned symbol : term.symbols) {
+        isFixed &= !varies[symbol];
+        rises &= term.coefficient > 0 && facts[symbol].narrowExtent;
+      }
+    return isFixed || rises;
+  };
+  if (!llvm::all_of(tile::toSizes(kernel.getExtents()), grows))
+    return std::nullopt;
+  for (AffineMap strides : kernel.getStrides().getAsValueRange<AffineMapAttr>())
+    for (const Size &stride : tile::toSizes(strides))
+      if (!(grows(stride) && stride.constantTerm() >= 0) &&
+          !(grows(stride * -1) && stride.constantTerm() <= 0))
+        return std::nullopt;
+  return symbols;
+}
+
 Value einsum::getOuterBuffer(Value buffer) {
-  if (auto slice = buffer.getDefiningOp<tile::SliceOp>())
-    return slice.getWhole();
   auto offset = buffer.getDefiningOp<tile::OffsetOp>();
   return offset ? offset.getWhole() : Value();
 }
@@ -151,22 +187,7 @@ Value einsum::getWholeBuffer(Value buffer) {
   return buffer;
 }
 
-static bool dependsOnSlice(Value buffer) {
-  while (buffer && !buffer.getDefiningOp<tile::SliceOp>())
-    buffer = getOuterBuffer(buffer);
-  return buffer != nullptr;
-}
-
 int64_t einsum::getSliceCount(func::FuncOp function) {
-  auto count = function->getAttrOfType<IntegerAttr>(tile::slicesAttrName);
+  auto count = function->getAttrOfType<IntegerAttr>(tile::sliceCountAttrName);
   return count ? count.getInt() : 1;
-}
-
-std::pair<unsigned, unsigned> einsum::findSliceLoop(func::FuncOp function) {
-  std::pair<unsigned, unsigned> loop;
-  for (auto [number, launch] : llvm::enumerate(tile::launchesOf(function)))
-    for (tile::KernelOp kernel : launch.getKernels())
-      if (llvm::any_of(kernel.getBuffers(), dependsOnSlice))
-        loop = {loop.second == 0 ? number : loop.first, number + 1};
-  return loop;
 }

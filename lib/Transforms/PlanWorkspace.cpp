@@ -40,44 +40,60 @@ static AffineExpr getBytes(tile::ScratchOp op) {
 static std::vector<Buffer> findBuffers(func::FuncOp function) {
   std::vector<Buffer> buffers;
   DenseMap<Value, size_t> numbers;
-  for (tile::ScratchOp op : function.front().getOps<tile::ScratchOp>()) {
+  function.walk([&](tile::ScratchOp op) {
     numbers[op] = buffers.size();
     double bytes = estimate(getBytes(op), getTypicalValues(op.getSymbols()));
     buffers.push_back({.op = op, .bytes = std::max(0.0, bytes)});
-  }
-  auto [loopBegin, loopEnd] = findSliceLoop(function);
-  unsigned position = 0;
-  function.walk([&, loopBegin, loopEnd](tile::KernelOp kernel) {
+  });
+  // A buffer from outside a loop that uses it is live in all of that loop.
+  SmallVector<tile::LaunchOp> launches = tile::launchesOf(function);
+  DenseMap<Operation *, std::pair<unsigned, unsigned>> spans;
+  for (auto [position, launch] : llvm::enumerate(launches))
+    for (Operation *op = launch; op != function; op = op->getParentOp())
+      spans.try_emplace(op, position, position).first->second.second = position;
+  function.walk([&](tile::KernelOp kernel) {
     for (Value used : kernel.getBuffers()) {
       auto number = numbers.find(getWholeBuffer(used));
       if (number == numbers.end())
         continue;
       Buffer &buffer = buffers[number->second];
-      buffer.first = std::min(buffer.first, position);
-      // What was written before the loop is needed again by the next slice.
-      bool isCarried = buffer.first < loopBegin && position >= loopBegin;
-      buffer.last = isCarried ? std::max(position, loopEnd - 1) : position;
+      auto [first, last] =
+          spans[buffer.op->getBlock()->findAncestorOpInBlock(*kernel)];
+      buffer.first = std::min(buffer.first, first);
+      buffer.last = std::max(buffer.last, last);
     }
-    position += !kernel.getFed();
   });
   return buffers;
 }
 
+/// Also gives each scratch buffer the length that its largest trip needs.
 static LogicalResult checkUsers(func::FuncOp function) {
-  for (tile::ScratchOp op : function.front().getOps<tile::ScratchOp>())
+  WalkResult result = function.walk([](tile::ScratchOp op) -> WalkResult {
     for (Operation *user : op->getUsers())
-      if (!isa<tile::KernelOp, tile::SliceOp, tile::OffsetOp>(user) ||
-          user->getParentOfType<func::FuncOp>() != function)
+      if (!isa<tile::KernelOp, tile::OffsetOp>(user))
         return user->emitOpError("uses a scratch buffer: the workspace must be "
                                  "planned before kernels are tiled");
-  return success();
+    SmallVector<Value> symbols;
+    SmallVector<AffineExpr> renamed;
+    for (auto [position, symbol] : llvm::enumerate(op.getSymbols())) {
+      renamed.push_back(getAffineSymbolExpr(symbols.size(), op.getContext()));
+      if (op.getElements().isFunctionOfSymbol(position) &&
+          !symbols.emplace_back(tile::largestOf(symbol)))
+        return op.emitOpError("has a length with no bound over its loops");
+    }
+    op.setElements(
+        op.getElements().replaceDimsAndSymbols({}, renamed, 0, symbols.size()));
+    op.getSymbolsMutable().assign(symbols);
+    return success();
+  });
+  return failure(result.wasInterrupted());
 }
 
 /// Puts each buffer, from the largest down, in the lowest gap that holds it.
 /// Returns them by offset.
 static std::vector<Buffer> place(std::vector<Buffer> buffers) {
-  llvm::sort(buffers, [](const Buffer &a, const Buffer &b) {
-    return a.bytes != b.bytes ? a.bytes > b.bytes : a.op->isBeforeInBlock(b.op);
+  llvm::stable_sort(buffers, [](const Buffer &a, const Buffer &b) {
+    return a.bytes > b.bytes;
   });
   std::vector<Buffer> placed;
   for (Buffer buffer : buffers) {
@@ -124,6 +140,9 @@ struct PlanWorkspace : einsum::impl::PlanWorkspacePassBase<PlanWorkspace> {
       }
       return;
     }
+    for (Operation &op : function.front())
+      if (isa<tile::ChunkOp>(op))
+        b.setInsertionPointAfter(&op);
     stackAtRunTime(b, buffers);
   }
 

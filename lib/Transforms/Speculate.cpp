@@ -2,6 +2,9 @@
 #include "einsum/Transforms/HostFunction.h"
 #include "einsum/Transforms/Passes.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 #include <numeric>
 
 namespace einsum {
@@ -15,21 +18,43 @@ using namespace einsum;
 /// The widest access of one thread.
 constexpr int64_t kVectorBytes = 16;
 
+/// Values whose common divisors all divide `symbol`. Those of a ragged size are
+/// the start, the step and the end of its loop.
+static SmallVector<Value> getSources(Value symbol) {
+  SetVector<Value> reached;
+  reached.insert(symbol);
+  SmallVector<Value> sources;
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Value value = reached[next];
+    if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+      reached.insert_range(
+          ArrayRef<Value>{loop.getLowerBound(), loop.getStep()});
+    else if (isa_and_present<arith::AddIOp, arith::SubIOp, arith::MinSIOp,
+                             arith::MaxSIOp>(value.getDefiningOp()))
+      reached.insert_range(value.getDefiningOp()->getOperands());
+    else
+      sources.push_back(value);
+  }
+  return sources;
+}
+
 namespace {
-/// The divisors of the symbols, as promised and as assumed.
+/// The divisors of the arguments and the chunks, as promised and as assumed.
 class Divisibility {
 public:
   explicit Divisibility(func::FuncOp function) {
     for (Value symbol : getSymbols(function))
       divisors[symbol] = getFact(symbol, tile::multipleOfAttrName, 1);
+    for (tile::ChunkOp chunk : function.getOps<tile::ChunkOp>())
+      divisors[chunk] = static_cast<int64_t>(chunk.getMultipleOf());
   }
 
   int64_t get(Value symbol) const { return divisors.lookup(symbol); }
 
   /// Assumes what makes the rows of each operand whole vectors.
   void visit(tile::KernelOp kernel) {
-    symbols = kernel.getSymbols();
     for (auto [number, buffer] : llvm::enumerate(kernel.getBuffers())) {
+      symbols = kernel.getSymbols();
       int64_t width = kVectorBytes / getBufferElementBytes(buffer);
       ArrayRef<AffineExpr> strides = kernel.getStrideMap(number).getResults();
       const auto *row = llvm::find(strides, 1);
@@ -45,20 +70,40 @@ public:
         width = getDivisor(size, width, /*ofTypical=*/true);
       for (AffineExpr size : sizes)
         assume(size, width);
+      // Each trip of a loop should start on a whole vector too.
+      for (Value part = buffer; getOuterBuffer(part);
+           part = getOuterBuffer(part)) {
+        auto offset = part.getDefiningOp<tile::OffsetOp>();
+        symbols = offset.getSymbols();
+        AffineExpr start = offset.getElements().getResult(0);
+        if (getDivisor(start, width, /*ofTypical=*/true) == width)
+          assume(start, width);
+      }
     }
   }
 
 private:
+  /// As `getDivisor`, for one of `getSources`.
+  int64_t getSourceDivisor(Value source, int64_t limit, bool ofTypical) const {
+    if (!divisors.contains(source))
+      return std::gcd(tile::factsOf(source).front().multipleOf, limit);
+    if (!ofTypical)
+      return std::gcd(get(source), limit);
+    // A call can round a chunk down to any multiple that is no larger.
+    if (auto chunk = source.getDefiningOp<tile::ChunkOp>())
+      return std::min<int64_t>(llvm::bit_floor(chunk.getTypical()), limit);
+    return std::gcd(getFact(source, tile::typicalAttrName, 0), limit);
+  }
+
   /// The largest divisor of `limit`, a power of two, that surely divides `size`
   /// or, with `ofTypical`, that could be assumed to.
   int64_t getDivisor(AffineExpr size, int64_t limit, bool ofTypical) const {
     if (auto constant = dyn_cast<AffineConstantExpr>(size))
       return std::gcd(constant.getValue(), limit);
     if (auto position = dyn_cast<AffineSymbolExpr>(size)) {
-      Value symbol = symbols[position.getPosition()];
-      return std::gcd(ofTypical ? getFact(symbol, tile::typicalAttrName, 0)
-                                : get(symbol),
-                      limit);
+      for (Value source : getSources(symbols[position.getPosition()]))
+        limit = getSourceDivisor(source, limit, ofTypical);
+      return limit;
     }
     auto binary = cast<AffineBinaryOpExpr>(size);
     int64_t lhs = getDivisor(binary.getLHS(), limit, ofTypical);
@@ -74,8 +119,9 @@ private:
       return;
     if (auto position = dyn_cast<AffineSymbolExpr>(size)) {
       int64_t wanted = getDivisor(size, width, /*ofTypical=*/true);
-      int64_t &divisor = divisors[symbols[position.getPosition()]];
-      divisor = std::lcm(divisor, wanted);
+      for (Value source : getSources(symbols[position.getPosition()]))
+        if (auto known = divisors.find(source); known != divisors.end())
+          known->second = std::lcm(known->second, wanted);
       return;
     }
     auto binary = dyn_cast<AffineBinaryOpExpr>(size);
@@ -90,13 +136,16 @@ private:
   }
 
   DenseMap<Value, int64_t> divisors;
-  /// Of the kernel being visited.
+  /// Of the op being visited.
   ValueRange symbols;
 };
 } // namespace
 
 static bool isTypicallyNarrow(tile::KernelOp kernel) {
-  SmallVector<int64_t> typical = getTypicalValues(kernel.getSymbols());
+  std::optional<SmallVector<Value>> symbols = getLargestSymbols(kernel);
+  if (!symbols)
+    return false;
+  SmallVector<int64_t> typical = getTypicalValues(*symbols);
   ArrayRef<AffineExpr> extents = kernel.getExtents().getResults();
   std::array<double, 2> points = {1, 1};
   for (auto [loop, extent] : llvm::enumerate(extents))
@@ -133,9 +182,19 @@ struct Speculate : einsum::impl::SpeculatePassBase<Speculate> {
       divisibility.visit(kernel);
     });
     Builder b(&getContext());
-    if (!dynamicKernels.empty() &&
-        llvm::all_of(dynamicKernels, isTypicallyNarrow))
+    for (tile::ChunkOp chunk : function.getOps<tile::ChunkOp>()) {
+      auto multiple = static_cast<uint64_t>(divisibility.get(chunk));
+      if (multiple == chunk.getMultipleOf())
+        continue;
+      chunk.setMultipleOf(multiple);
+      chunk.setTypical(
+          std::max(chunk.getTypical() / multiple * multiple, multiple));
+    }
+    if (!dynamicKernels.empty() && !function->hasAttr(tile::narrowAttrName)) {
       function->setAttr(tile::narrowAttrName, b.getUnitAttr());
+      if (!llvm::all_of(dynamicKernels, isTypicallyNarrow))
+        function->removeAttr(tile::narrowAttrName);
+    }
 
     // Setting the attributes one at a time would be quadratic.
     SmallVector<DictionaryAttr> dictionaries;
@@ -160,7 +219,7 @@ struct Speculate : einsum::impl::SpeculatePassBase<Speculate> {
   /// Whether some kernel steps through neighbouring elements of `buffer`.
   static bool isUsedInRows(Value buffer) {
     return llvm::any_of(buffer.getUses(), [](OpOperand &use) {
-      if (isa<tile::SliceOp, tile::OffsetOp>(use.getOwner()))
+      if (isa<tile::OffsetOp>(use.getOwner()))
         return isUsedInRows(use.getOwner()->getResult(0));
       auto kernel = dyn_cast<tile::KernelOp>(use.getOwner());
       return kernel &&

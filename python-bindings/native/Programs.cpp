@@ -54,6 +54,9 @@ static Program *relocate(const Program &program, const nb::callable &locate,
       text = request;
   }
   plan::Function &function = package.functions.front();
+  for (plan::Variant &variant : function.variants)
+    for (plan::Scratch &value : variant.scratch)
+      rewrite(value.source);
   return new Program{take(runtime::Executable::create(std::move(function))),
                      std::move(package.notes)};
 }

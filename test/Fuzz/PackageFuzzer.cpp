@@ -5,6 +5,7 @@
 #include "Harness.h"
 
 #include "einsum/Plan/Step.h"
+#include "einsum/Plan/Walk.h"
 #include "einsum/Runtime/Executable.h"
 
 #include <zlib.h>
@@ -61,6 +62,11 @@ static void checkCalls(const Function &function) {
                         ->check({tensors, scalars, symbols, uint64_t{1} << 40,
                                  bytes.ok() ? *bytes : 0});
     require(bytes.ok() || !status.ok());
+    require(!bytes.ok() ||
+            int64_t(*bytes) <= signature.memoryLimit.value_or(INT64_MAX));
+    einsum_slice_range last = {function.sliceCount - 1, function.sliceCount};
+    if (Result<size_t> chosen = chooseVariant(function, {symbols}); chosen.ok())
+      static_cast<void>(countLaunches(function, *chosen, {symbols, 1, last}));
   }
 }
 

@@ -158,6 +158,7 @@ def find_strings(contents: bytes, start: bytes) -> Iterator[bytes]:
 def package(build_dir: Path) -> Seeds:
     frozen = [
         TESTS / "Plan/Inputs/package-v1.bin",
+        TESTS / "Plan/Inputs/package-v3.bin",
         TESTS / "Python/Inputs/kernel-v1.einsum",
     ]
     compiled = compile_each(build_dir, "--emit=package", "--cubins=never")

@@ -1,3 +1,4 @@
-einsum_add_unit_test(PlanTest SOURCES PlanTest.cpp LINK EinsumPlan EinsumTargetC)
+einsum_add_unit_test(PlanTest SOURCES FitTest.cpp PlanTest.cpp WalkTest.cpp
+                     LINK EinsumPlan EinsumTargetC)
 target_compile_definitions(PlanTest PRIVATE
   "INPUTS=\"${CMAKE_CURRENT_SOURCE_DIR}/Inputs\"")

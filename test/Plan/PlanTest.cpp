@@ -104,17 +104,18 @@ TEST(Expr, DeepSharedChainsStayLinear) {
   EXPECT_LT(copy.str().size(), 500U);
 }
 
-/// Uses every field and every op. Inputs/package-v2.bin is this package, and
-/// package-v1.bin is as much of it as that version holds.
-Package samplePackage() {
+/// Inputs/package-v2.bin is this package, and package-v1.bin is as much of it
+/// as that version holds.
+Package oldSamplePackage() {
   Launch launch = {
       .kernel = "k",
       .grid = {ceilDiv(x, 64), min(y, Expr::multiprocessors()), 2},
       .block = {32, 4, 2},
       .cluster = {1, 1, 2},
       .sharedBytes = 65536,
-      .arguments = {Argument::pointer({1, (Expr::slice() - Expr::firstSlice()) *
-                                              floorDiv(x, 2)}),
+      .arguments = {Argument::pointer(
+                        {1, (Expr::counter(0) - Expr::firstSlice()) *
+                                floorDiv(x, 2)}),
                     Argument::pointer({std::nullopt, 256}),
                     Argument::i32(Expr::apply(Op::DivisorMultiplier32, x)),
                     Argument::i32(Expr::apply(Op::DivisorShift, x)),
@@ -140,8 +141,7 @@ Package samplePackage() {
                            8),
       .workspaceBytes = max(x * 4, 512) + 256,
       .launches = {launch},
-      .loopBegin = 0,
-      .loopEnd = 1};
+      .loops = {{0, 1, 0, 5, 1, true}}};
   Signature signature = {
       .tensors =
           {{"a", ElementType::BF16, Role::Input, {x, 8}, {y, -1}, 16, 0},
@@ -151,6 +151,21 @@ Package samplePackage() {
                   {"lda", Symbol::Kind::Stride}},
       .rangesAddUp = false};
   return {{{"sample", signature, {variant}, 5}}, {{"key", "a note"}}};
+}
+
+/// Uses every field and every op. Inputs/package-v3.bin is this package.
+Package samplePackage() {
+  Package package = oldSamplePackage();
+  package.functions[0].signature.memoryLimit = 1 << 20;
+  Variant &variant = package.functions[0].variants[0];
+  variant.launches.push_back(variant.launches[0]);
+  variant.launches[0].isPartialOnly = true;
+  variant.launches[1].grid[2] = min(Expr::chunk(0), x - Expr::counter(1));
+  variant.loops[0].endLaunch = 2;
+  variant.loops.push_back({1, 2, Expr::counter(0), x, Expr::chunk(0)});
+  variant.chunks = {{x, 4}};
+  variant.scratch = {{"tensor<?xf32>", "net.py:7", Expr::chunk(0) * 4}};
+  return package;
 }
 
 std::string frozenBytes(uint32_t version = formatVersion) {
@@ -184,7 +199,7 @@ std::string pack(const std::string &contents) {
 }
 
 TEST(Package, ReadsVersionOne) {
-  Package expected = samplePackage();
+  Package expected = oldSamplePackage();
   expected.functions[0].signature.rangesAddUp = true;
   expected.functions[0].signature.scalars[0].isZeroForRanges = false;
   Result<Package> read = deserialize(frozenBytes(1));
@@ -192,7 +207,13 @@ TEST(Package, ReadsVersionOne) {
   EXPECT_EQ(serialize(*read), serialize(expected));
 }
 
-TEST(Package, ReadsAndWritesVersionTwo) {
+TEST(Package, ReadsVersionTwo) {
+  Result<Package> read = deserialize(frozenBytes(2));
+  ASSERT_TRUE(read.ok()) << read.status().message();
+  EXPECT_EQ(serialize(*read), serialize(oldSamplePackage()));
+}
+
+TEST(Package, ReadsAndWritesVersionThree) {
   EXPECT_EQ(unpack(serialize(samplePackage())), unpack(frozenBytes()));
   Result<Package> read = deserialize(frozenBytes());
   ASSERT_TRUE(read.ok()) << read.status().message();
@@ -200,6 +221,7 @@ TEST(Package, ReadsAndWritesVersionTwo) {
   const Variant &variant = read->functions.at(0).variants.at(0);
   EXPECT_EQ(variant.workspaceBytes.str(), "max(s0 * 4, 512) + 256");
   EXPECT_EQ(variant.launches.at(0).step, "a step");
+  EXPECT_EQ(variant.launches.at(1).grid[2].str(), "min(chunk0, s0 - counter1)");
   EXPECT_EQ(read->notes.at(0).second, "a note");
 }
 
@@ -228,7 +250,7 @@ TEST(Package, RefusesDamageWithTheReason) {
   EXPECT_TRUE(has(reason(std::string(good).replace(40, 1, "~")), "checksum"));
   EXPECT_TRUE(has(reason(std::string(good).replace(30, 1, "~")), "decompress"));
   EXPECT_TRUE(
-      has(reason(good.replace(8, 1, "\3")), "version 3, which is newer"));
+      has(reason(good.replace(8, 1, "\4")), "version 4, which is newer"));
 }
 
 TEST(Package, SurvivesAWrongPlanWithARightChecksum) {
@@ -282,12 +304,46 @@ TEST(Verify, ChecksIndicesAndLimits) {
   EXPECT_INVALID(s.launch.tensorMaps[0].box.pop_back(), "differ in rank");
   EXPECT_INVALID(s.launch.block[2] = 9, "1152 threads");
   EXPECT_INVALID(s.launch.cluster[0] = 0, "0 blocks");
-  EXPECT_INVALID(s.variant.loopEnd = 2, "loop");
   EXPECT_INVALID(s.variant.target = "sm_9x", "not a target");
   EXPECT_INVALID(s.variant.alignmentGuards[0].bytes = 24, "alignment guard");
   EXPECT_INVALID(s.variant.workspaceBytes = Expr::multiprocessors(), "device");
   EXPECT_INVALID(s.signature.tensors[0].strides.pop_back(), "1 strides");
   EXPECT_INVALID(s.package.functions.push_back(s.function), "two functions");
+}
+
+TEST(Verify, ChecksLoops) {
+  EXPECT_INVALID(s.variant.loops[1].endLaunch = 3, "do not nest");
+  EXPECT_INVALID(s.variant.loops[1].firstLaunch = 2, "do not nest");
+  EXPECT_INVALID(
+      std::swap(s.variant.loops[0].firstLaunch, s.variant.loops[1].firstLaunch),
+      "do not nest");
+  EXPECT_INVALID(s.variant.loops.resize(257, s.variant.loops[1]), "deeper");
+  EXPECT_INVALID(s.variant.loops[1].isShared = true, "cannot use counter 0");
+  EXPECT_INVALID((s.variant.loops = {{0, 2}, {1, 2, 0, 1, 1, true}}),
+                 "a shared loop is neither");
+  EXPECT_INVALID((s.variant.loops = {{0, 2, 0, 1, 1, true},
+                                     {0, 1, 0, 1, 1, true},
+                                     {1, 2, 0, 1, 1, true}}),
+                 "a shared loop is neither");
+}
+
+TEST(Verify, ChecksWhereCountersAndChunksAreUsed) {
+  Expr counter = Expr::counter(1), chunk = Expr::chunk(0);
+  EXPECT_INVALID(s.launch.grid[0] = counter, "it cannot use counter 1");
+  EXPECT_INVALID(s.launch.tensorMaps[0].box[0] = counter, "counter 1");
+  EXPECT_INVALID(s.variant.loops[1].stop = counter, "a loop cannot use");
+  EXPECT_INVALID(s.variant.guards[0] = counter, "a guard cannot use");
+  EXPECT_INVALID(s.variant.workspaceBytes = counter, "workspace cannot use");
+  EXPECT_INVALID(s.variant.scratch[0].bytes = counter, "workspace cannot use");
+  EXPECT_INVALID(s.variant.loops[0].stop = Expr::multiprocessors(), "device");
+  EXPECT_INVALID(s.variant.chunks.clear(), "cannot use chunk 0");
+  EXPECT_INVALID(s.variant.chunks[0].extent = chunk, "cannot use chunk 0");
+  EXPECT_INVALID(s.signature.tensors[0].shape[0] = chunk, "cannot use chunk 0");
+  EXPECT_INVALID(s.variant.chunks[0].multipleOf = 0, "not positive");
+  EXPECT_INVALID(s.signature.memoryLimit = -1, "limit is negative");
+  EXPECT_INVALID((s.function.variants.push_back(s.variant),
+                  s.function.variants[1].loops[0].step = chunk),
+                 "as many chunks");
 }
 
 TEST(EmitC, DeclaresParametersAsWritten) {

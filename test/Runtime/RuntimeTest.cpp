@@ -1,5 +1,6 @@
 // The runtime, on the simulator, with plans and PTX written by hand.
 
+#include "DriverApi.h"
 #include "einsum-c/Simulator.h"
 #include "einsum/Runtime/Executable.h"
 
@@ -112,6 +113,7 @@ struct Harness {
   std::vector<plan::Launch> &launches() {
     return function.variants[0].launches;
   }
+  std::vector<plan::Loop> &loops() { return function.variants[0].loops; }
 
   Device &device;
   DeviceBuffer memory;
@@ -211,11 +213,10 @@ TEST(Launch, EncodesTensorMapsAndClusters) {
 
 TEST(Launch, LoopsOverSlices) {
   Harness h;
-  h.launches() = {set(Expr::firstSlice() + 5), append(Expr::slice()),
+  h.launches() = {set(Expr::firstSlice() + 5), append(Expr::counter(0)),
                   append(9)};
   h.function.sliceCount = 4;
-  h.function.variants[0].loopBegin = 1;
-  h.function.variants[0].loopEnd = 2;
+  h.loops() = {{1, 2, 0, 4, 1, /*isShared=*/true}};
   EXPECT_EQ(h.run(), 501239);
   h.call.slices = {1, 3};
   EXPECT_EQ(h.run(), 6129);
@@ -225,13 +226,96 @@ TEST(Launch, LoopsOverSlices) {
   }
 }
 
+TEST(Launch, LoopsFollowAndNestWithRaggedLastTrips) {
+  Harness h;
+  Expr size = min(3, n - Expr::counter(0));
+  h.launches() = {set(9), append(size), append(Expr::counter(1) + 7),
+                  append(Expr::counter(0))};
+  h.loops() = {{1, 3, 0, n, 3}, {2, 3, 0, size, 2}, {3, 4, 1, n, 2}};
+  EXPECT_EQ(h.run(), 9'379'17'13);
+  h.symbols[0] = 0;
+  EXPECT_EQ(h.run(), 9);
+}
+
+TEST(Launch, OnlyAPartialRangeRunsWhatIsForIt) {
+  Harness h;
+  h.launches() = {set(1), append(0), append(Expr::counter(0))};
+  h.launches()[1].isPartialOnly = true;
+  h.loops() = {{2, 3, 1, n + 2, 1, /*isShared=*/true}};
+  h.function.sliceCount = 2;
+  EXPECT_EQ(h.run(), 1'12345);
+  const std::pair<einsum_slice_range, int> expected[] = {
+      {{0, 2}, 1'12345}, {{0, 1}, 10'12}, {{1, 2}, 10'345}};
+  for (auto [range, digits] : expected) {
+    h.call.slices = range;
+    EXPECT_EQ(h.run(), digits);
+  }
+}
+
+TEST(Launch, FitsChunksToTheLimitAtEachExtent) {
+  Harness h;
+  Expr chunk = Expr::chunk(0);
+  h.launches() = {set(0), append(min(chunk, n - Expr::counter(0)))};
+  h.loops() = {{1, 2, 0, n, chunk}};
+  plan::Variant &only = h.function.variants[0];
+  only.chunks = {{n}};
+  only.workspaceBytes = (chunk + n) * 16;
+  only.scratch = {{"tensor<?xc128>", "f.py:3", n * 16}};
+  h.function.signature.memoryLimit = h.call.workspaceBytes = 12 * 16;
+  h.call.workspace = h.tensors[0] + 2048;
+  auto executable = h.build();
+  // The second round finds each fit memoised.
+  const std::pair<int, int> expected[] = {{5, 5}, {7, 43}, {9, 333}};
+  for (int round = 0; round < 2; ++round) {
+    for (auto [extent, sizes] : expected) {
+      h.symbols[0] = extent;
+      EXPECT_LE(take(executable->workspaceBytes(h.symbols)), 12U * 16);
+      ASSERT_OK(executable->launch(h.device, h.call));
+      EXPECT_EQ(h.read(), sizes);
+    }
+  }
+  h.symbols[0] = 12;
+  EXPECT_TRUE(h.refuses(invalid, "tensor<?xc128> at f.py:3, has 192 bytes"));
+  EXPECT_EQ(executable->workspaceBytes(h.symbols).status().code(), invalid);
+}
+
+TEST(Launch, EncodesATensorMapAgainOnlyWhenItChanges) {
+  static int encoded;
+  static auto *encode = driver().api().cuTensorMapEncodeTiled;
+  auto &entry = const_cast<DriverApi &>(driver().api()).cuTensorMapEncodeTiled;
+  entry = [](auto... arguments) { return ++encoded, encode(arguments...); };
+
+  Harness h;
+  int64_t rows[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
+  EXPECT_TRUE(h.device.copyToDevice(h.tensors[0], rows, sizeof rows).ok());
+  h.function.variants[0] = {.target = "sm_90a", .ptx = readInput("hopper.ptx")};
+  h.loops() = {{0, 1, 0, 3, 1}, {0, 1, 0, 10, 1}};
+  constexpr uint32_t int64Type = 5;
+  // The first and the last trip are also encoded to check the call.
+  const std::tuple<Expr, int, int> cases[] = {
+      {16, 5, 1}, {Expr::counter(0) * 16, 7, 2 + 3}};
+  for (auto [offset, fetched, count] : cases) {
+    h.launches() = {
+        {.kernel = "fetch",
+         .arguments = {output, Argument::tensorMap(0)},
+         .tensorMaps = {{{0, offset}, {2, n}, {16}, {2, 1}, {}, int64Type}}}};
+    encoded = 0;
+    EXPECT_EQ(h.run(), fetched);
+    EXPECT_EQ(encoded, count);
+  }
+  entry = encode;
+}
+
 TEST(Launch, RunsOneLaunchAlone) {
   Harness h;
-  h.launches() = {set(1), set(2), set(3)};
-  ASSERT_OK(h.build()->launchOne(h.device, h.call, 0, 1));
-  EXPECT_EQ(h.read(), 2);
-  EXPECT_EQ(h.build()->launchOne(h.device, h.call, 0, 3).code(), invalid);
-  EXPECT_EQ(h.build()->launchOne(h.device, h.call, 1, 0).code(), invalid);
+  h.launches() = {set(1), set(n + Expr::counter(0)), set(3)};
+  h.loops() = {{1, 2, 0, 9, 1}};
+  int64_t counter = 7;
+  plan::Bindings at = {.symbols = h.symbols, .counters = {&counter, 1}};
+  ASSERT_OK(h.build()->launchOne(h.device, h.call, 0, 1, at));
+  EXPECT_EQ(h.read(), 11);
+  EXPECT_EQ(h.build()->launchOne(h.device, h.call, 0, 3, at).code(), invalid);
+  EXPECT_EQ(h.build()->launchOne(h.device, h.call, 1, 0, at).code(), invalid);
 }
 
 TEST(Variants, FollowTheChipAndItsSharedMemory) {
@@ -336,6 +420,15 @@ TEST(Refusals, OverflowAnywhereInThePlan) {
   EXPECT_TRUE(h.refuses(EINSUM_ERROR_OVERFLOW, "workspace"));
   h.symbols[0] = int64_t(1) << 60;
   EXPECT_TRUE(h.refuses(EINSUM_ERROR_OVERFLOW, "size of tensor 'in'"));
+}
+
+TEST(Refusals, OverflowInTheLastTripOfALoop) {
+  Harness h;
+  h.launches() = {set(1), append(Expr::counter(0) * (1 << 30))};
+  h.loops() = {{1, 2, 0, n + 1, 1}};
+  EXPECT_TRUE(h.refuses(EINSUM_ERROR_OVERFLOW, "argument 1 overflows 32 bits"));
+  h.loops()[0].stop = n * INT64_MAX;
+  EXPECT_TRUE(h.refuses(EINSUM_ERROR_OVERFLOW, "the bounds of a loop"));
 }
 
 TEST(Refusals, OverlapAgreesWithBruteForce) {

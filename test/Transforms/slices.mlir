@@ -3,16 +3,17 @@
 // The product that no slice changes is hoisted, and keeps its place in the
 // workspace although the loop's last kernel does not read it.
 // CHECK-LABEL: func.func @hoisted(
-// CHECK-SAME: tile.slices = 4
+// CHECK-SAME: tile.slice_count = 4
 // CHECK: %[[ONCE:.*]] = tile.scratch{{.*}} at %c0
 // CHECK: tile.kernel {{.*}} outputs(%[[ONCE]] :
 // CHECK: tile.kernel {{.*}} outputs(%arg2 :
-// CHECK: tile.slice %arg0[] periods [1] parts [4]
+// CHECK: scf.for
+// CHECK: tile.offset %arg0[
 // CHECK: tile.scratch{{.*}} at %c256
 // CHECK: tile.kernel
 // CHECK: tile.kernel {{.*}} term_inputs({{.*}}%[[ONCE]]
 // CHECK: tile.scratch{{.*}} at %c256
-// CHECK: %[[PART:.*]] = tile.slice %arg2[] periods [1] parts [4]
+// CHECK: %[[PART:.*]] = tile.offset %arg2[
 // CHECK: tile.kernel {{.*}} epilogue_inputs(%[[PART]] : {{.*}} outputs(%[[PART]] :
 // CHECK-NOT: tile.kernel
 !part = tensor<2x8xf32>
@@ -51,7 +52,7 @@ func.func @scaled(%a: tensor<8xf32>, %alpha: f32, %beta: f32, %c: tensor<4xf32>)
 // -----
 
 // CHECK-LABEL: func.func @squared(
-// CHECK-SAME: attributes {tile.slices = 2 : i64}
+// CHECK-SAME: attributes {tile.slice_count = 2 : i64}
 // expected-remark @+1 {{calls cannot share the slices: not every result is linear in their sum}}
 func.func @squared(%a: tensor<8xf32>) -> tensor<4xf32> {
   %part = einsum.slice %a periods [1] : tensor<8xf32> to tensor<4xf32>

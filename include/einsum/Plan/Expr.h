@@ -1,4 +1,5 @@
-// Integer expressions over a function's run-time extents and strides.
+// Integer expressions over a function's run-time extents and strides, and over
+// the counters of its loops.
 
 #ifndef EINSUM_PLAN_EXPR_H
 #define EINSUM_PLAN_EXPR_H
@@ -17,7 +18,7 @@ enum class Op : uint8_t {
   Constant,
   Symbol,
   Multiprocessors, ///< How many the device has.
-  Slice,           ///< The slice being computed; the first outside the loop.
+  Counter,         ///< That of an enclosing loop. The outermost is number 0.
   FirstSlice,      ///< The first slice of the caller's range.
   // One operand, a divisor d, where d <= 0 counts as 1. With W = 32 or 64,
   // x / d == (mulhi_uW(x, multiplier) + x) >> shift for 0 <= x < 2^(W-1).
@@ -39,6 +40,8 @@ enum class Op : uint8_t {
   LessEqual,
   // Three operands.
   Select,
+  // No operands.
+  Chunk, ///< A loop's step that the call has fitted to the memory limit.
 };
 
 /// How many operands `op` takes.
@@ -52,7 +55,8 @@ inline constexpr int64_t poison = INT64_MIN;
 struct Bindings {
   std::span<const int64_t> symbols;
   int64_t multiprocessors = 1;
-  int64_t slice = 0;
+  std::span<const int64_t> chunks = {};
+  std::span<const int64_t> counters = {};
   int64_t firstSlice = 0;
 };
 
@@ -63,7 +67,8 @@ public:
   Expr(int64_t constant = 0) : immediate(constant) {}
   static Expr symbol(unsigned index) { return {Op::Symbol, index}; }
   static Expr multiprocessors() { return {Op::Multiprocessors, 0}; }
-  static Expr slice() { return {Op::Slice, 0}; }
+  static Expr chunk(unsigned index) { return {Op::Chunk, index}; }
+  static Expr counter(unsigned depth) { return {Op::Counter, depth}; }
   static Expr firstSlice() { return {Op::FirstSlice, 0}; }
   /// Applies an op that has operands. Those past its arity are ignored.
   static Expr apply(Op op, const Expr &a, const Expr &b = {},
@@ -74,8 +79,10 @@ public:
   bool isConstant() const { return opcode == Op::Constant; }
   std::optional<int64_t> asConstant() const;
   std::optional<unsigned> asSymbol() const;
+  /// Which symbol, chunk or counter it is.
+  unsigned leafNumber() const { return static_cast<unsigned>(immediate); }
 
-  /// Nothing if the value is poison or a symbol is not bound. To evaluate many
+  /// Nothing if the value is poison or a leaf is not bound. To evaluate many
   /// expressions many times, use a Program.
   std::optional<int64_t> evaluate(const Bindings &bindings) const;
 
@@ -85,6 +92,7 @@ public:
 
 private:
   friend class Program;
+  friend class Substitution;
   struct Node;
   Expr(Op op, int64_t immediate) : opcode(op), immediate(immediate) {}
 

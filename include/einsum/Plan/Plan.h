@@ -10,6 +10,7 @@
 #include "einsum/Types/Precision.h"
 
 #include <array>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -73,6 +74,8 @@ struct Signature {
   /// Whether the results of calls on ranges of the slices add up to those of a
   /// call on all. If they do not, only that call is allowed.
   bool rangesAddUp = true;
+  /// The most bytes that a call's workspace may have, at any extents.
+  std::optional<int64_t> memoryLimit;
 };
 
 //===----------------------------------------------------------------------===//
@@ -151,12 +154,64 @@ struct Launch {
   /// What the launch computes, as Step.h encodes it, or empty. The runtime
   /// never reads it.
   std::string step;
+  /// A call that runs all the slices skips it. Such a launch zeroes the part of
+  /// a result that other ranges of the slices write.
+  bool isPartialOnly = false;
+
+  /// Visits its grid, and all that its arguments and tensor maps compute.
+  void forEachExpr(const std::function<void(Expr &)> &visit);
+  void forEachExpr(const std::function<void(const Expr &)> &visit) const;
+};
+
+/// Runs the launches [firstLaunch, endLaunch) as
+/// `for (counter = start; counter < stop; counter += step)` would. The bounds
+/// may use the symbols, the chunks, and the counters of the loops around it.
+struct Loop {
+  static constexpr unsigned maxDepth = 256;
+
+  unsigned firstLaunch = 0, endLaunch = 0;
+  Expr start = 0, stop = 0, step = 1;
+  /// Calls on ranges of the slices share its trips. Such a loop is outermost,
+  /// or the only shared loop directly in another, and its bounds use no
+  /// counter. Number the T trips of a nest's innermost shared loop in order:
+  /// of S slices, the range [b, e) runs those from b T / S up to e T / S.
+  bool isShared = false;
+
+  Expr trips() const { return ceilDiv(max(stop - start, 0), step); }
+};
+
+/// A step that each call chooses, to take the fewest trips over `extent` with
+/// which the workspace meets the memory limit. Fit.h says how.
+struct Chunk {
+  Expr extent;
+  int64_t multipleOf = 1;
+};
+
+/// A value in the workspace, for the message that refuses a call.
+struct Scratch {
+  /// Such as "tensor<?x?xf32>".
+  std::string name;
+  /// "FILE:LINE" of the code that computes it, or empty.
+  std::string source;
+  Expr bytes;
 };
 
 /// Holds when a tensor's address is a multiple of `bytes`, a power of two.
 struct AlignmentGuard {
   unsigned tensor = 0;
   int64_t bytes = 16;
+};
+
+/// A compute capability, such as 90 for sm_90.
+struct Architecture {
+  int number = 0;
+  /// The code uses features that no other chip has, as sm_90a does.
+  bool exact = false;
+
+  static std::optional<Architecture> parse(std::string_view target);
+  bool runsOn(int device) const {
+    return exact ? device == number : device >= number;
+  }
 };
 
 /// One way to compute a function.
@@ -173,11 +228,25 @@ struct Variant {
   std::string ptx;
   /// The assembled PTX, or empty.
   std::string cubin;
-  /// Depends on the symbols alone, so that callers can ask without a GPU.
+  /// Depends on the symbols and the chunks alone, so that callers can ask
+  /// without a GPU. The variant applies only if it meets the memory limit.
   Expr workspaceBytes;
   std::vector<Launch> launches;
-  /// The launches [loopBegin, loopEnd) run once for each slice.
-  unsigned loopBegin = 0, loopEnd = 0;
+  /// A tree, with each loop before those inside it and those that follow it.
+  /// None is without launches. Walk.h runs them.
+  std::vector<Loop> loops;
+  std::vector<Chunk> chunks;
+  /// Empty unless some extents could break the memory limit.
+  std::vector<Scratch> scratch;
+
+  Architecture architecture() const {
+    return Architecture::parse(target).value_or(Architecture());
+  }
+  /// The larger of `sharedBytes` and that of any launch.
+  int64_t mostSharedBytes() const;
+  bool isGuarded() const { return !guards.empty() || !alignmentGuards.empty(); }
+  /// Whether a call on a chip that it fits may have to try a later variant.
+  bool mayDecline() const { return isGuarded() || !scratch.empty(); }
 };
 
 struct Function {
@@ -186,7 +255,7 @@ struct Function {
   /// A call takes the first variant that fits the device and whose guards
   /// hold, among those of the newest target that has one.
   std::vector<Variant> variants;
-  /// How many slices the loops of its variants run over.
+  /// How many slices callers can divide its shared loops into.
   int64_t sliceCount = 1;
 };
 
@@ -196,19 +265,8 @@ struct Package {
   std::vector<std::pair<std::string, std::string>> notes;
 };
 
-/// A compute capability, such as 90 for sm_90.
-struct Architecture {
-  int number = 0;
-  /// The code uses features that no other chip has, as sm_90a does.
-  bool exact = false;
-
-  static std::optional<Architecture> parse(std::string_view target);
-  bool runsOn(int device) const {
-    return exact ? device == number : device >= number;
-  }
-};
-
-/// Checks all that the runtime relies on: every index is in range, and every
+/// Checks all that the runtime relies on: every index is in range, the loops
+/// nest, each expression has its leaves bound where it is computed, and every
 /// launch passes its kernel the number and sizes of parameters that the PTX
 /// declares.
 Status verify(const Package &package);
@@ -222,7 +280,7 @@ std::string serialize(const Package &package, bool keepDescriptions = true);
 Result<Package> deserialize(std::string_view bytes);
 
 /// The newest format that deserialize reads, and the one serialize writes.
-inline constexpr uint32_t formatVersion = 2;
+inline constexpr uint32_t formatVersion = 3;
 
 } // namespace einsum::plan
 

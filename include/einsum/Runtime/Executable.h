@@ -36,8 +36,6 @@ struct Call {
   size_t workspaceBytes = 0;
   /// The slices to sum. Nothing means all.
   std::optional<einsum_slice_range> slices;
-
-  int64_t firstSlice() const { return slices ? slices->begin : 0; }
 };
 
 /// A function that is ready to run on any device of any driver. Its code is
@@ -52,7 +50,8 @@ public:
 
   const plan::Function &function() const;
 
-  /// The workspace that a call needs, whichever variant it takes.
+  /// The workspace that a call needs, whichever variant it takes. Fails if
+  /// none can meet the memory limit.
   Result<size_t> workspaceBytes(std::span<const int64_t> symbols) const;
 
   /// The checks of `launch` that need no device.
@@ -69,11 +68,11 @@ public:
   /// The index of the variant that `launch` would take.
   Result<size_t> chooseVariant(const Queue &queue, const Call &call) const;
 
-  /// Queues one launch of one variant alone, for the call's first slice. The
-  /// variant must fit the device and the call. `multiprocessors`, unless it is
-  /// zero, takes the place of the device's number in the grid and arguments.
+  /// Queues one launch of one variant alone, with the bindings that
+  /// plan::forEachLaunch gives it. The variant must fit the device and the
+  /// call. The bindings may have another number of multiprocessors.
   Status launchOne(const Queue &queue, const Call &call, size_t variant,
-                   size_t launch, int multiprocessors = 0) const;
+                   size_t launch, const plan::Bindings &bindings) const;
 
 private:
   class Impl;

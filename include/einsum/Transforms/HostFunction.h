@@ -1,7 +1,7 @@
 // The attributes of a host function, and the sizes that its ops speak of.
 //
-// A size is an affine expression with no dimensions, whose symbols are the
-// function's `index` arguments, in order.
+// A size is an affine expression with no dimensions, over `index` values. For
+// a parameter, those are the function's `index` arguments, in order.
 
 #ifndef EINSUM_TRANSFORMS_HOSTFUNCTION_H
 #define EINSUM_TRANSFORMS_HOSTFUNCTION_H
@@ -70,17 +70,22 @@ int64_t getBufferElementBytes(mlir::Value buffer);
 /// Whether any extent or stride of `kernel` depends on a symbol.
 bool hasRunTimeSizes(tile::KernelOp kernel);
 
-/// The buffer that `buffer` is a slice or an offset of, or null.
+/// Whether an extent or a stride of `kernel` uses its symbol `position`.
+bool usesSymbol(tile::KernelOp kernel, unsigned position);
+
+/// The symbols of `kernel`, with those that change from trip to trip replaced
+/// by their largest values. Nothing unless that makes each extent, and each
+/// stride's magnitude, its largest too. The function must have `tile.narrow`.
+std::optional<llvm::SmallVector<mlir::Value>>
+getLargestSymbols(tile::KernelOp kernel);
+
+/// The buffer that `buffer` is an offset of, or null.
 mlir::Value getOuterBuffer(mlir::Value buffer);
 
 /// The argument or scratch buffer that `buffer` is, or lies in.
 mlir::Value getWholeBuffer(mlir::Value buffer);
 
 int64_t getSliceCount(mlir::func::FuncOp function);
-
-/// The range of the launches that run for each slice.
-/// It is [0, 0) if there are none.
-std::pair<unsigned, unsigned> findSliceLoop(mlir::func::FuncOp function);
 
 } // namespace einsum
 

@@ -114,8 +114,9 @@ static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
       launch.getBlockSizeOperandValues(),
       arith::ConstantIntOp::create(builder, loc, lowered->sharedBytes, 32),
       lowered->arguments, nullptr, ValueRange(), cluster);
-  if (Attribute schedule = launch->getAttr(scheduleAttrName))
-    call->setAttr(scheduleAttrName, schedule);
+  for (StringRef kept : {scheduleAttrName, partialOnlyAttrName})
+    if (Attribute value = launch->getAttr(kept))
+      call->setAttr(kept, value);
   launch.erase();
   return success();
 }

@@ -1,3 +1,4 @@
 einsum_add_library(EinsumTargetPlan IR
-  SOURCES HostValues.cpp TranslateSteps.cpp TranslateToPlan.cpp
-  LINK EinsumHostTransforms EinsumPlan MLIRGPUDialect)
+  SOURCES HostValues.cpp TranslateRequirements.cpp
+          TranslateSteps.cpp TranslateToPlan.cpp
+  LINK EinsumHostTransforms EinsumPlan MLIRGPUDialect MLIRSCFDialect)

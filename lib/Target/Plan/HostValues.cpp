@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -63,7 +64,9 @@ static std::optional<plan::Op> getBinaryOp(Operation *op) {
       .Case<arith::AddIOp>(is(plan::Op::Add))
       .Case<arith::SubIOp>(is(plan::Op::Sub))
       .Case<arith::MulIOp>(is(plan::Op::Mul))
-      .Case<arith::FloorDivSIOp>(is(plan::Op::FloorDiv))
+      // Counters and sizes are never negative.
+      .Case<arith::FloorDivSIOp, arith::DivUIOp>(is(plan::Op::FloorDiv))
+      .Case<arith::RemUIOp>(is(plan::Op::Mod))
       .Case<arith::CeilDivSIOp>(is(plan::Op::CeilDiv))
       .Case<arith::MinSIOp, affine::AffineMinOp>(is(plan::Op::Min))
       .Case<arith::MaxSIOp, affine::AffineMaxOp>(is(plan::Op::Max))
@@ -79,9 +82,21 @@ HostValues::HostValues(func::FuncOp function) {
     else
       scalars.try_emplace(argument, scalars.size());
   }
-  for (Operation &op : function.front())
-    if (op.getNumResults() != 0 && op.getResult(0).getType().isIntOrIndex())
+  for (auto [number, chunk] : llvm::enumerate(function.getOps<tile::ChunkOp>()))
+    integers[chunk->getResult(0)] = Expr::chunk(number);
+  translate(function.front(), 0);
+}
+
+void HostValues::translate(Block &block, unsigned depth) {
+  for (Operation &op : block) {
+    if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      integers[loop.getInductionVar()] = Expr::counter(depth);
+      translate(*loop.getBody(), depth + 1);
+    } else if (op.getNumResults() != 0 &&
+               op.getResult(0).getType().isIntOrIndex()) {
       translate(&op);
+    }
+  }
 }
 
 void HostValues::translate(Operation *op) {
@@ -142,19 +157,6 @@ FailureOr<Expr> HostValues::getInteger(Value value) const {
 FailureOr<plan::Address> HostValues::getAddress(Value buffer) const {
   if (auto it = tensors.find(buffer); it != tensors.end())
     return plan::Address{.tensor = it->second};
-  if (auto slice = buffer.getDefiningOp<tile::SliceOp>()) {
-    FailureOr<plan::Address> address = getAddress(slice.getWhole());
-    auto steps = apply(slice.getSteps(), slice.getSymbols());
-    if (failed(address) || failed(steps))
-      return failure();
-    for (auto [period, parts, step] :
-         llvm::zip_equal(slice.getPeriods(), slice.getParts(), *steps))
-      address->offset =
-          address->offset +
-          plan::mod(plan::floorDiv(Expr::slice(), period), parts) *
-              (step * getBufferElementBytes(buffer));
-    return address;
-  }
   if (auto offset = buffer.getDefiningOp<tile::OffsetOp>()) {
     FailureOr<plan::Address> address = getAddress(offset.getWhole());
     auto elements = apply(offset.getElements(), offset.getSymbols());

@@ -15,7 +15,8 @@ plan::ElementType getPlanType(mlir::Type type, bool isUnsigned = false);
 
 class HostValues {
 public:
-  /// Translates every integer that the host can compute from the symbols.
+  /// Translates every integer that the host can compute from the symbols, the
+  /// chunks and the counters of its loops.
   explicit HostValues(mlir::func::FuncOp function);
 
   /// The place of a scalar argument among the signature's scalars.
@@ -30,6 +31,8 @@ public:
   apply(mlir::AffineMap map, mlir::ValueRange operands) const;
 
 private:
+  /// `depth` is the number of loops around the block.
+  void translate(mlir::Block &block, unsigned depth);
   void translate(mlir::Operation *op);
 
   llvm::DenseMap<mlir::Value, plan::Expr> integers;

@@ -18,6 +18,9 @@ FailureOr<plan::Signature> einsum::translateSignature(func::FuncOp function) {
       function->getAttrOfType<DenseI64ArrayAttr>(tile::additiveAttrName);
   plan::Signature signature{.rangesAddUp =
                                 zeros || getSliceCount(function) == 1};
+  if (auto limit =
+          function->getAttrOfType<IntegerAttr>(tile::memoryLimitAttrName))
+    signature.memoryLimit = limit.getInt();
   for (BlockArgument argument : function.getArguments()) {
     std::optional<Parameter> parameter = Parameter::read(argument);
     auto buffer = dyn_cast<tile::BufferType>(argument.getType());
@@ -61,102 +64,6 @@ FailureOr<plan::Signature> einsum::translateSignature(func::FuncOp function) {
          .result = static_cast<int>(parameter->result)});
   }
   return signature;
-}
-
-/// The largest of the spans and products that `tile.narrow` bounds.
-static FailureOr<Expr> getLargestCount(tile::KernelOp kernel,
-                                       const HostValues &values) {
-  auto extents = values.apply(kernel.getExtents(), kernel.getSymbols());
-  if (failed(extents))
-    return failure();
-  std::array<Expr, 2> points = {1, 1};
-  for (auto [loop, extent] : llvm::enumerate(*extents)) {
-    Expr &product = points[llvm::is_contained(kernel.getReductions(), loop)];
-    product = product * extent;
-  }
-  Expr largest = kernel.getFed() ? points[1] : plan::max(points[0], points[1]);
-  for (auto [number, buffer] : llvm::enumerate(kernel.getBuffers())) {
-    if (tile::isLink(buffer))
-      continue;
-    AffineMap map = kernel.getStrideMap(number);
-    std::vector<Expr> strides = *values.apply(map, kernel.getSymbols());
-    Expr span = 1;
-    for (auto [extent, stride] : llvm::zip_equal(*extents, strides))
-      span = span + plan::max(extent - 1, 0) * plan::max(stride, 0 - stride);
-    largest = plan::max(largest, span);
-  }
-  return largest;
-}
-
-static LogicalResult addNarrowGuard(func::FuncOp function,
-                                    const HostValues &values,
-                                    plan::Variant &variant) {
-  Expr largest;
-  for (tile::LaunchOp launch : tile::launchesOf(function))
-    for (tile::KernelOp kernel : launch.getKernels()) {
-      if (!hasRunTimeSizes(kernel))
-        continue;
-      FailureOr<Expr> count = getLargestCount(kernel, values);
-      if (failed(count))
-        return failure();
-      largest = plan::max(largest, *count);
-    }
-  variant.guards.push_back(plan::less(largest, kNarrowLimit));
-  return success();
-}
-
-static FailureOr<Expr> translateWorkspace(func::FuncOp function,
-                                          const HostValues &values) {
-  Expr bytes;
-  for (tile::ScratchOp scratch : function.front().getOps<tile::ScratchOp>()) {
-    FailureOr<plan::Address> address = values.getAddress(scratch);
-    auto elements = values.apply(scratch.getElements(), scratch.getSymbols());
-    if (failed(address) || failed(elements))
-      return failure();
-    Expr end =
-        address->offset + elements->front() * getBufferElementBytes(scratch);
-    bytes = plan::max(bytes, end);
-  }
-  return plan::ceilDiv(bytes, tile::scratchAlignment) * tile::scratchAlignment;
-}
-
-int64_t einsum::getTypicalWorkspace(func::FuncOp function) {
-  SmallVector<int64_t> typical = getTypicalValues(getSymbols(function));
-  return translateWorkspace(function, HostValues(function))
-      .value_or(INT64_MAX)
-      .evaluate({.symbols = typical})
-      .value_or(INT64_MAX);
-}
-
-LogicalResult einsum::translateRequirements(func::FuncOp function,
-                                            plan::Variant &variant) {
-  HostValues values(function);
-  FailureOr<Expr> workspace = translateWorkspace(function, values);
-  if (failed(workspace))
-    return failure();
-  variant.workspaceBytes = *workspace;
-  std::tie(variant.loopBegin, variant.loopEnd) = findSliceLoop(function);
-
-  unsigned tensor = 0;
-  unsigned symbol = 0;
-  for (BlockArgument argument : function.getArguments()) {
-    Parameter promised = Parameter::read(argument).value_or(Parameter());
-    if (argument.getType().isIndex()) {
-      int64_t divisor = getFact(argument, tile::multipleOfAttrName, 1);
-      if (divisor != promised.multipleOf)
-        variant.guards.push_back(
-            plan::equal(plan::mod(Expr::symbol(symbol), divisor), 0));
-      ++symbol;
-    } else if (isa<tile::BufferType>(argument.getType())) {
-      int64_t bytes = getFact(argument, tile::alignAttrName, 1);
-      if (bytes > promised.alignment)
-        variant.alignmentGuards.push_back({tensor, bytes});
-      ++tensor;
-    }
-  }
-  return function->hasAttr(tile::narrowAttrName)
-             ? addNarrowGuard(function, values, variant)
-             : success();
 }
 
 static FailureOr<plan::Argument> translateArgument(Value value,
@@ -260,9 +167,12 @@ FailureOr<std::vector<plan::Launch>>
 einsum::translateLaunches(func::FuncOp function) {
   HostValues values(function);
   std::vector<plan::Launch> launches;
-  for (gpu::LaunchFuncOp op : function.front().getOps<gpu::LaunchFuncOp>()) {
+  SmallVector<gpu::LaunchFuncOp> ops;
+  function.walk([&](gpu::LaunchFuncOp op) { ops.push_back(op); });
+  for (gpu::LaunchFuncOp op : ops) {
     plan::Launch &launch = launches.emplace_back();
     launch.kernel = op.getKernelName().str();
+    launch.isPartialOnly = op->hasAttr(tile::partialOnlyAttrName);
     if (failed(translateGeometry(op, values, launch)))
       return failure();
     for (Value operand : op.getKernelOperands()) {

@@ -83,11 +83,6 @@ func.func @paired_axis(%a: !tile.buffer<f32>, %n: i32) {
 
 // -----
 
-// expected-error @+1 {{expects tile.slices to be an i64 of at least 1}}
-func.func private @no_slice() attributes {tile.slices = 0}
-
-// -----
-
 // expected-error @+1 {{expects tile.additive_if_zero to list scalar arguments}}
 func.func private @no_scalar(!tile.buffer<f32>) attributes {tile.additive_if_zero = array<i64: 0>}
 

@@ -14,14 +14,13 @@ namespace einsum {
 mlir::FailureOr<plan::Signature>
 translateSignature(mlir::func::FuncOp function);
 
-/// Between workspace planning and tiling: sets the workspace's size and the
-/// loop over slices, and adds a guard for each fact that callers do not
-/// promise.
+/// Between workspace planning and tiling: sets the variant's loops, chunks and
+/// workspace, and adds a guard for each fact that callers do not promise.
 mlir::LogicalResult translateRequirements(mlir::func::FuncOp function,
                                           plan::Variant &variant);
 
-/// At the same stage: the workspace's bytes when each symbol has its typical
-/// value, or the largest number if that cannot be told.
+/// At the same stage: the workspace's bytes when each symbol and chunk has its
+/// typical value, or the largest number if that cannot be told.
 int64_t getTypicalWorkspace(mlir::func::FuncOp function);
 
 /// At the same stage: what each kernel computes, in launch order.
@@ -33,7 +32,7 @@ translateSteps(mlir::func::FuncOp function);
 mlir::FailureOr<std::vector<plan::Argument>>
 translateArguments(mlir::func::FuncOp function, mlir::ValueRange operands);
 
-/// After --convert-tile-to-nvvm.
+/// After --convert-tile-to-nvvm: the launches, in the order written.
 mlir::FailureOr<std::vector<plan::Launch>>
 translateLaunches(mlir::func::FuncOp function);
 

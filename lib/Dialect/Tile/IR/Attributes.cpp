@@ -148,9 +148,9 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
     return verifyInteger(op, attribute, 32, 1, maxStages);
   if (name == pairedAxisAttrName)
     return verifyPairedAxis(op, attribute);
-  if (name == slicesAttrName && !isa<FunctionOpInterface>(op))
+  if (name == slicesAttrName)
     return verifySharedLoop(op, attribute);
-  if (name == sliceCountAttrName || name == slicesAttrName)
+  if (name == sliceCountAttrName)
     return verifyInteger(op, attribute, 64, 1, INT64_MAX);
   if (name == memoryLimitAttrName)
     return verifyInteger(op, attribute, 64, 0, INT64_MAX);

@@ -9,5 +9,6 @@ einsum_add_library(EinsumTile IR
     TileDialect.cpp
     TileOps.cpp
     Upgrade.cpp
+    UpgradeSlices.cpp
   LINK EinsumSchedule MLIRArithDialect MLIRComplexDialect MLIRFunctionInterfaces MLIRIR
        MLIRSCFDialect MLIRSideEffectInterfaces)

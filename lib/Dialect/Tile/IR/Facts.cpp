@@ -34,18 +34,14 @@ int tile::alignmentOf(Value buffer) {
   if (buffer.getDefiningOp<ScratchOp>() || isLink(buffer))
     return scratchAlignment;
   Type type = cast<BufferType>(buffer.getType()).getElementType();
-  auto after = [&](auto part, AffineMap steps) {
-    int bytes = alignmentOf(part.getWhole());
-    SmallVector<SymbolFacts> facts = factsOf(part.getSymbols());
-    for (const Size &step : toSizes(steps))
-      while (!(step * byteWidth(type)).isMultipleOf(bytes, facts))
-        bytes /= 2;
+  if (auto offset = buffer.getDefiningOp<OffsetOp>()) {
+    Size step = toSizes(offset.getElements()).front() * byteWidth(type);
+    SmallVector<SymbolFacts> facts = factsOf(offset.getSymbols());
+    int bytes = alignmentOf(offset.getWhole());
+    while (!step.isMultipleOf(bytes, facts))
+      bytes /= 2;
     return bytes;
-  };
-  if (auto slice = buffer.getDefiningOp<SliceOp>())
-    return after(slice, slice.getSteps());
-  if (auto offset = buffer.getDefiningOp<OffsetOp>())
-    return after(offset, offset.getElements());
+  }
   if (auto complex = dyn_cast<ComplexType>(type))
     type = complex.getElementType();
   int64_t promised = factOn(buffer, alignAttrName).value_or(1);

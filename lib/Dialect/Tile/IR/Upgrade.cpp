@@ -109,5 +109,5 @@ LogicalResult tile::upgrade(Operation *root) {
       return failure();
     wrapInLaunch(op);
   }
-  return success();
+  return upgradeSlices(root);
 }

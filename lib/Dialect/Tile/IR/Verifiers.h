@@ -28,6 +28,9 @@ llvm::SmallVector<mlir::Type> elementTypesOf(mlir::ValueRange values);
 /// Null unless `region` ends in one.
 YieldOp yieldOf(mlir::Region &region);
 
+/// The part of `upgrade` that makes loops, once kernels are in launches.
+mlir::LogicalResult upgradeSlices(mlir::Operation *root);
+
 } // namespace einsum::tile
 
 #endif // EINSUM_LIB_DIALECT_TILE_IR_VERIFIERS_H
