@@ -19,19 +19,11 @@ constexpr double kBudgetShares[] = {0.875, 0.75, 0.5, 0.25, 0.125};
 constexpr int64_t kNoBudget = int64_t{1} << 50;
 
 static void listSteps(func::FuncOp function, std::vector<std::string> &lines) {
-  DenseSet<Operation *> sliced;
-  for (Operation &op : function.front()) {
-    if (isa<SliceOp>(op) || llvm::any_of(op.getOperands(), [&](Value operand) {
-          return sliced.contains(operand.getDefiningOp());
-        }))
-      sliced.insert(&op);
-    if (isa<SumSlicesOp>(op))
-      sliced.clear();
-    if (auto step = dyn_cast<ContractOp>(op))
-      llvm::raw_string_ostream(lines.emplace_back())
-          << step.getSubscripts() << "  gives " << step.getType()
-          << (sliced.contains(step) ? " in each slice" : "");
-  }
+  function.walk([&](ContractOp step) {
+    llvm::raw_string_ostream(lines.emplace_back())
+        << step.getSubscripts() << "  gives " << step.getType()
+        << (step->getParentOp() == function ? "" : " in each slice");
+  });
 }
 
 namespace {
@@ -115,7 +107,7 @@ private:
   }
 
   OrderObserver getObserver() {
-    OrderObserver observer{.checksLimit = true};
+    OrderObserver observer;
     if (options.progress)
       observer.progress = [this](const order::Progress &progress) {
         return options.progress({progress.fraction, progress.log2Cost});

@@ -70,9 +70,6 @@ void einsum::addFormingPasses(OpPassManager &manager,
   order.minSlices = options.minSlices;
   order.threads = options.threads;
   order.memoryLimit = options.memoryLimit.value_or(-1);
-  order.flopsPerSecond =
-      2 * target.scalarF32Rate * target.multiprocessors * target.clockHz;
-  order.bytesPerSecond = target.dramBytesPerSecond;
   bool fuse = isEnabled(options, "fusion");
   bool chain = order.chains = fuse && isEnabled(options, "chains");
   addEinsumToLinalgPasses(manager, order, std::move(observer),

@@ -57,7 +57,9 @@ private:
   Fixed getPrice(Fixed cost, Fixed a, Fixed b, Fixed result) const {
     if (!model.countsTraffic())
       return cost;
-    return std::max(cost, element + tables.add(tables.add(a, b), result));
+    Fixed traffic = element + tables.add(tables.add(a, b), result);
+    return tables.add(overlapPower * cost, overlapPower * traffic) /
+           overlapPower;
   }
   Fixed getPenalty(Fixed a, Fixed b, Fixed result) const {
     if (!model.limit)

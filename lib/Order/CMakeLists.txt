@@ -10,13 +10,15 @@ einsum_add_library(EinsumOrder
     Drawing.cpp
     Exact.cpp
     Greedy.cpp
+    Limits.cpp
     Order.cpp
+    Parts.cpp
     Pieces.cpp
     Problem.cpp
     Score.cpp
     Search.cpp
     Slicing.cpp
-  LINK Threads::Threads)
+  LINK EinsumSchedule Threads::Threads)
 
 # A fused multiply-add rounds differently, and the order would then depend on
 # the machine.

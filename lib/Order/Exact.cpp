@@ -98,9 +98,11 @@ Tree einsum::order::findBestTree(const Problem &problem, const CostModel &model,
       double below = best[left] + best[right];
       if (below >= least)
         return;
-      double price =
-          below + std::max(portableExp2(table.cost(left, right) - guess),
-                           traffic[left] + traffic[right] + traffic[set]);
+      double arithmetic = portableExp2(table.cost(left, right) - guess);
+      double moved = traffic[left] + traffic[right] + traffic[set];
+      double price = below + std::max(arithmetic, moved);
+      if (price < least && model.countsTraffic())
+        price = below + overlap({arithmetic, moved});
       if (price < least) {
         least = price;
         table.splits[set] = left;
@@ -115,9 +117,7 @@ Tree einsum::order::findBestTree(const Problem &problem, const CostModel &model,
 Tree einsum::order::findBestChainedTree(const Problem &problem,
                                         const CostModel &model, double width,
                                         const Tree &usual, Worker &worker) {
-  // Arithmetic never hides wholly behind traffic. Without this, a chain could
-  // not beat a single step with far more arithmetic.
-  constexpr double exposed = 0.25, clearGain = 0.99;
+  constexpr double clearGain = 0.99;
   SubsetTable table(problem);
   double guess = Contraction(problem, usual, worker).price(model);
   auto relative = [&](double price) { return portableExp2(price - guess); };
@@ -129,10 +129,12 @@ Tree einsum::order::findBestChainedTree(const Problem &problem,
     for (Subset side : {left, right})
       if (!std::has_single_bit(side) && cost - table.size(side) <= width)
         saved = std::max(saved, 2 * traffic(side));
-    // The reader of a link gets the credit for its writer's traffic too.
+    // The reader of a link gets the credit for its writer's traffic too, and
+    // the two share one launch.
     double moved = std::max(0.0, traffic(left) + traffic(right) +
                                      traffic(left | right) - saved);
-    return std::max(relative(cost), moved + exposed * relative(cost));
+    return overlap({relative(cost), moved}) +
+           (saved > 0 ? 0 : relative(model.launch));
   };
 
   std::vector<double> best(table.all + 1);

@@ -1,8 +1,8 @@
-// The entry points: they check their input, run the search, and hold its result
-// to the memory limit in exact arithmetic.
+// The entry points: they check their input, run the search, and report what
+// went wrong.
 
+#include "Limits.h"
 #include "Methods.h"
-#include "Score.h"
 
 #include <cmath>
 #include <utility>
@@ -12,6 +12,8 @@ using std::to_string;
 
 /// The part of the budget that ignores a memory limit which may not bind.
 static constexpr double unlimitedShare = 0.15;
+/// The budget of the search that tells whether a memory limit is hopeless.
+static constexpr size_t probeStepsPerTensor = 12000, maxProbeSteps = 1 << 23;
 
 /// A tree lists the indices of each intermediate, and the search builds trees
 /// whose intermediates have most of them. So memory grows with the product.
@@ -71,12 +73,13 @@ static std::string findFault(const Network &network, const Options &options) {
     return "the budget in seconds must be finite and not negative";
   if (!options.itemSize || !options.alignment)
     return "the item size and the alignment must be at least one byte";
-  const Machine &machine = options.machine;
-  if (!isPositive(machine.flopsPerSecond) ||
-      !isPositive(machine.bytesPerSecond))
+  if (options.objective == Objective::Time && !options.rates)
+    return "minimising time needs the machine's rates";
+  if (const std::optional<einsum::Rates> &rates = options.rates;
+      rates && !std::ranges::all_of(std::array{rates->multiplyAdds,
+                                               rates->operations, rates->bytes},
+                                    isPositive))
     return "the machine's rates must be finite and positive";
-  if (!isTime(machine.launchSeconds))
-    return "the machine's launch time must be finite and not negative";
   return "";
 }
 
@@ -95,19 +98,16 @@ static std::nullopt_t failOutOfMemory(Error &error) {
               "the search for an order ran out of memory");
 }
 
-/// What the memory limit is on.
-static BigCount measure(const Order &order, const Options &options) {
-  if (!options.limitsWidth)
-    return order.workspaceBytes;
-  BigCount width;
-  for (size_t step = 0; step + 1 < order.steps.size(); ++step)
-    width = std::max(width, order.steps[step].size);
-  return width;
-}
-
-static std::nullopt_t failLimit(Error &error, const Options &options,
-                                const Order &leanest, const char *means) {
-  BigCount smallest = measure(leanest, options);
+/// Returns `order` with the slices that were asked for, or an error if it
+/// exceeds the limit although it is the leanest that `means`.
+static std::optional<Order> finish(const Network &network, Order order,
+                                   const Options &options, const char *means,
+                                   Error &error) {
+  if (options.loops)
+    return addSlices(network, std::move(order), options);
+  if (fits(order, options))
+    return order;
+  BigCount smallest = measure(order, options);
   std::string unit = options.limitsWidth ? " elements" : " bytes";
   error = {Error::Kind::MemoryLimit,
            "the memory limit of " + to_string(options.memoryLimit.value_or(0)) +
@@ -117,167 +117,13 @@ static std::nullopt_t failLimit(Error &error, const Options &options,
   return std::nullopt;
 }
 
-/// Labels of extent 1 change nothing and are left out. So are those of extent
-/// 0, unless `weighEmpty` gives them a weight that outweighs all the others.
-static Problem makeProblem(const Network &network, const Options &options,
-                           bool weighEmpty = false) {
-  Problem problem;
-  double empty = -64;
-  for (uint64_t size : network.sizes) {
-    problem.weights.push_back(size ? portableLog2(static_cast<double>(size))
-                                   : 0);
-    empty -= problem.weights.back();
-  }
-  for (Label label = 0; weighEmpty && label < network.sizes.size(); ++label)
-    if (!network.sizes[label])
-      problem.weights[label] = empty;
-  for (const std::vector<Label> &input : network.inputs)
-    std::erase_if(problem.leaves.emplace_back(sortLabels(input)),
-                  [&](Label label) { return problem.weights[label] == 0; });
-  problem.open.resize(network.sizes.size());
-  for (Label label : network.output)
-    problem.open[label] = true;
-  problem.sliceable.resize(network.sizes.size(), true);
-  for (Label label : options.unsliceable)
-    problem.sliceable[label] = false;
-  return problem;
-}
-
-static CostModel makeModel(const Options &options) {
-  CostModel model;
-  double item = portableLog2(options.itemSize);
-  if (options.objective == Objective::Time) {
-    const Machine &machine = options.machine;
-    double rate = portableLog2(machine.flopsPerSecond) - 1;
-    model.element = rate + item - portableLog2(machine.bytesPerSecond);
-    model.launch = rate + portableLog2(machine.launchSeconds);
-  }
-  if (options.memoryLimit)
-    model.limit =
-        portableLog2(std::max(0.5, static_cast<double>(*options.memoryLimit))) -
-        (options.limitsWidth ? 0 : item);
-  model.limitsWidth = options.limitsWidth;
-  return model;
-}
-
-static bool fits(const Order &order, const Options &options) {
-  return !options.memoryLimit ||
-         measure(order, options) <= *options.memoryLimit;
-}
-
-static Order scoreTree(const Network &network, const Tree &tree,
-                       const std::vector<Label> &sliced,
-                       const Options &options) {
-  return scoreSequence(network, scheduleTree(network, tree, sliced, options),
-                       sliced, options);
-}
-
-static std::vector<Label> findSliceable(const Problem &problem) {
-  std::vector<Label> labels;
-  for (const Labels &leaf : problem.leaves)
-    for (Label label : leaf)
-      if (problem.sliceable[label])
-        labels.push_back(label);
-  return sortLabels(std::move(labels));
-}
-
-/// Slices `tree` until the order that `score` makes of the labels fits. The
-/// search knows no alignment and may picture another sequence of steps, so its
-/// limit is lowered until the exact figure agrees.
-static std::optional<Order>
-sliceExactly(const Problem &problem, const Tree &tree,
-             std::vector<Label> sliced, const Options &options,
-             Scheduler &scheduler,
-             const std::function<Order(const std::vector<Label> &)> &score) {
-  CostModel model = makeModel(options);
-  double limit = model.limit.value_or(0);
-  for (unsigned attempt = 0;; ++attempt) {
-    if (Order order = score(sliced); fits(order, options))
-      return order;
-    if (*model.limit < 0 || scheduler.isCancelled())
-      return std::nullopt;
-    model.limit = limit - 0.02 * attempt * attempt * attempt;
-    scheduler.run(1, 0, [&](size_t, Worker &worker) {
-      sliced = sliceToFit(problem, tree, sliced, model, worker).sliced;
-    });
-  }
-}
-
-/// Takes the leaves of `tree` from left to right, so that only two
-/// intermediates are ever live.
-static Tree makeChain(const Tree &tree) {
-  Node leaves = tree.size() + 1, last = none;
-  Tree chain;
-  for (Pair operands : sortTree(tree, leaves, 2 * leaves - 2))
-    for (Node node : operands) {
-      if (node >= leaves)
-        continue;
-      if (last != none)
-        chain.push_back({last, node});
-      last = chain.empty() ? node : leaves + chain.size() - 1;
-    }
-  return chain;
-}
-
-static std::optional<Order> meetLimit(const Network &network, const Tree &tree,
-                                      const Options &options,
-                                      Scheduler &scheduler, Error &error) {
-  Problem problem = makeProblem(network, options);
-  std::vector<Label> sliceable = findSliceable(problem);
-  // With every label sliced, a chain holds two scalars at most.
-  Tree leanest = makeChain(tree);
-  if (options.allowSlicing) {
-    Order least = scoreTree(network, leanest, sliceable, options);
-    if (!fits(least, options) && !options.unsliceable.empty()) {
-      Tree lean =
-          searchLeanTree(problem.without(sliceable), options, scheduler);
-      if (Order order = scoreTree(network, lean, sliceable, options);
-          order.workspaceBytes < least.workspaceBytes) {
-        least = std::move(order);
-        leanest = std::move(lean);
-      }
-    }
-    if (scheduler.isCancelled())
-      return failCancelled(error);
-    if (!fits(least, options))
-      return failLimit(error, options, least, "slicing can meet");
-  }
-  Candidate best =
-      searchWithinLimit(problem, tree, makeModel(options), options, scheduler);
-  if (scheduler.isCancelled())
-    return failCancelled(error);
-
-  if (options.allowSlicing) {
-    for (const Tree *choice : {&best.tree, &leanest}) {
-      std::optional<Order> order =
-          sliceExactly(problem, *choice, best.sliced, options, scheduler,
-                       [&](const std::vector<Label> &sliced) {
-                         return scoreTree(network, *choice, sliced, options);
-                       });
-      if (order)
-        return order;
-    }
-    return scoreTree(network, leanest, sliceable, options);
-  }
-  if (Order order = scoreTree(network, best.tree, {}, options);
-      fits(order, options))
-    return order;
-  Order lean = scoreTree(network, searchLeanTree(problem, options, scheduler),
-                         {}, options);
-  if (fits(lean, options))
-    return lean;
-  return failLimit(error, options, lean,
-                   "an order was found for without slicing");
-}
-
-std::optional<Order> einsum::order::findOrder(const Network &network,
-                                              const Options &options,
-                                              Error &error) try {
-  if (std::string fault = findFault(network, options); !fault.empty())
-    return fail(error, Error::Kind::InvalidInput, fault);
+/// The best order within the limit, or else the leanest. None if cancelled.
+static std::optional<Order> search(const Network &network,
+                                   const Options &options) {
   size_t inputs = network.inputs.size();
   if (inputs <= 2) {
-    Order order = scoreTree(network, Tree(inputs - 1, {0, 1}), {}, options);
+    Order order =
+        scoreTree(network, Tree(inputs - 1, {0, 1}), network.sizes, options);
     order.optimal = true;
     return order;
   }
@@ -289,36 +135,62 @@ std::optional<Order> einsum::order::findOrder(const Network &network,
   Candidate best =
       searchTree(problem, model, options,
                  options.memoryLimit ? unlimitedShare : 1, scheduler, optimal);
-  if (inputs <= alwaysExact && model.countsTraffic() &&
-      options.machine.chainWidth >= 1)
+  if (inputs <= alwaysExact && model.countsTraffic() && options.chainWidth >= 1)
     scheduler.run(1, 0, [&](size_t, Worker &worker) {
       Tree chained = findBestChainedTree(
-          problem, model, portableLog2(options.machine.chainWidth) + 1e-6,
-          best.tree, worker);
-      if (fits(scoreTree(network, chained, {}, options), options))
+          problem, model, portableLog2(options.chainWidth) + 1e-6, best.tree,
+          worker);
+      if (fits(scoreTree(network, chained, network.sizes, options), options))
         best.tree = std::move(chained);
     });
   if (scheduler.isCancelled())
-    return failCancelled(error);
-  std::optional<Order> order = scoreTree(network, best.tree, {}, options);
-  order->optimal = optimal && (inputs <= alwaysExact ||
-                               std::ranges::count(network.sizes, 0) == 0);
+    return std::nullopt;
+  Order order = scoreTree(network, best.tree, network.sizes, options);
+  order.optimal = optimal && (inputs <= alwaysExact ||
+                              std::ranges::count(network.sizes, 0) == 0);
   if (!options.memoryLimit)
     return order;
 
-  if (!fits(*order, options)) {
-    order = meetLimit(network, best.tree, options, scheduler, error);
+  if (!fits(order, options)) {
+    order = searchToMeetLimit(network, best.tree, options, scheduler);
   } else if (!optimal && (options.steps || options.seconds)) {
     // The limit does not bind, so the rest of the budget is free.
     Candidate other =
         searchTree(problem, model, options, 1, scheduler, optimal);
-    if (Order next = scoreTree(network, other.tree, {}, options);
+    if (Order next = scoreTree(network, other.tree, network.sizes, options);
         other.isBetterThan(best) && fits(next, options))
       order = std::move(next);
   }
   if (scheduler.isCancelled())
-    return failCancelled(error);
+    return std::nullopt;
   return order;
+}
+
+std::optional<Order> einsum::order::findOrder(const Network &network,
+                                              const Options &options,
+                                              Error &error) try {
+  if (std::string fault = findFault(network, options); !fault.empty())
+    return fail(error, Error::Kind::InvalidInput, fault);
+  // A limit that a short search cannot meet even with 2^62 slices is not worth
+  // the seconds of a long one.
+  size_t inputs = network.inputs.size();
+  bool probes = options.loops && options.memoryLimit && inputs > alwaysExact &&
+                !options.steps && !options.seconds;
+  Options first = options;
+  if (probes)
+    first.steps = std::min(probeStepsPerTensor * inputs, maxProbeSteps);
+  std::optional<Order> order = search(network, first);
+  if (probes && order && fits(*order, options)) {
+    std::optional<Order> better = search(network, options);
+    if (!better || fits(*better, options))
+      order = std::move(better);
+  }
+  if (!order)
+    return failCancelled(error);
+  return finish(network, std::move(*order), options,
+                options.allowSlicing ? "slicing can meet"
+                                     : "an order was found for without slicing",
+                error);
 } catch (const std::bad_alloc &) {
   return failOutOfMemory(error);
 }
@@ -352,7 +224,7 @@ static Network cutStep(const Network &network, const Order &order,
 static std::optional<Sequence> splitSteps(const Network &network,
                                           const Sequence &given,
                                           Options options, Error &error) {
-  Order coarse = scoreSequence(network, given, {}, options);
+  Order coarse = scoreSequence(network, given, network.sizes, options);
   size_t inputs = network.inputs.size();
   // The steps that need a long search share the budget.
   size_t large =
@@ -365,6 +237,7 @@ static std::optional<Sequence> splitSteps(const Network &network,
     *options.seconds /= static_cast<double>(large);
   options.memoryLimit.reset();
   options.unsliceable.clear();
+  options.loops.reset();
 
   Sequence sequence;
   std::vector<Node> renamed(inputs);
@@ -387,22 +260,6 @@ static std::optional<Sequence> splitSteps(const Network &network,
   return sequence;
 }
 
-/// The tree of a sequence. A step of one operand becomes a step with a scalar
-/// that is added to `problem`, since its result takes workspace too.
-static Tree makeTree(const Sequence &sequence, Problem &problem) {
-  size_t inputs = problem.leaves.size(), scalars = sequence.size() + 1 - inputs;
-  problem.leaves.resize(inputs + scalars);
-  auto rename = [&](Node node) -> Node {
-    return node < inputs ? node : node + scalars;
-  };
-  Tree tree;
-  Node scalar = inputs;
-  for (const std::vector<Node> &operands : sequence)
-    tree.push_back({rename(operands[0]),
-                    operands.size() > 1 ? rename(operands[1]) : scalar++});
-  return tree;
-}
-
 std::optional<Order> einsum::order::followPath(const Network &network,
                                                const Path &path,
                                                const Options &options,
@@ -421,26 +278,20 @@ std::optional<Order> einsum::order::followPath(const Network &network,
   if (!sequence)
     return std::nullopt;
 
-  auto score = [&](const std::vector<Label> &sliced) {
-    return scoreSequence(network, *sequence, sliced, options);
-  };
-  Order order = score({});
-  if (!options.memoryLimit || fits(order, options))
-    return order;
-  if (!options.allowSlicing)
-    return failLimit(error, options, order,
-                     "this path can meet without slicing");
-  Problem problem = makeProblem(network, options);
-  Order least = score(findSliceable(problem));
-  if (!fits(least, options))
-    return failLimit(error, options, least, "this path can meet");
-  Tree tree = makeTree(*sequence, problem);
-  Scheduler scheduler(options);
-  std::optional<Order> sliced =
-      sliceExactly(problem, tree, {}, options, scheduler, score);
-  if (scheduler.isCancelled())
-    return failCancelled(error);
-  return sliced.value_or(least);
+  Order order = scoreSequence(network, *sequence, network.sizes, options);
+  if (!fits(order, options) && options.allowSlicing) {
+    Scheduler scheduler(options);
+    Order sliced = sliceToMeetLimit(network, *sequence, options, scheduler);
+    if (scheduler.isCancelled())
+      return failCancelled(error);
+    // A large total can take more than all slicing saves.
+    if (sliced.workspaceBytes < order.workspaceBytes)
+      order = std::move(sliced);
+  }
+  return finish(network, std::move(order), options,
+                options.allowSlicing ? "this path can meet"
+                                     : "this path can meet without slicing",
+                error);
 } catch (const std::bad_alloc &) {
   return failOutOfMemory(error);
 }

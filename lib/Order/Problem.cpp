@@ -23,6 +23,58 @@ Problem Problem::without(const std::vector<Label> &labels) const {
   return result;
 }
 
+Labels einsum::order::sortLabels(std::vector<Label> labels) {
+  std::ranges::sort(labels);
+  labels.erase(std::ranges::unique(labels).begin(), labels.end());
+  return labels;
+}
+
+Problem einsum::order::makeProblem(const Network &network,
+                                   const Options &options, bool weighEmpty) {
+  Problem problem;
+  double empty = -64;
+  for (uint64_t size : network.sizes) {
+    problem.weights.push_back(size ? portableLog2(static_cast<double>(size))
+                                   : 0);
+    empty -= problem.weights.back();
+  }
+  for (Label label = 0; weighEmpty && label < network.sizes.size(); ++label)
+    if (!network.sizes[label])
+      problem.weights[label] = empty;
+  for (const std::vector<Label> &input : network.inputs)
+    std::erase_if(problem.leaves.emplace_back(sortLabels(input)),
+                  [&](Label label) { return problem.weights[label] == 0; });
+  problem.open.resize(network.sizes.size());
+  for (Label label : network.output)
+    problem.open[label] = true;
+  problem.sliceable.resize(network.sizes.size(), true);
+  for (Label label : options.unsliceable)
+    problem.sliceable[label] = false;
+  return problem;
+}
+
+CostModel einsum::order::makeModel(const Options &options) {
+  CostModel model;
+  double item = portableLog2(options.itemSize);
+  if (options.objective == Objective::Time && options.rates) {
+    double rate = portableLog2(options.rates->multiplyAdds);
+    model.element = rate + item - portableLog2(options.rates->bytes);
+    model.launch = rate + portableLog2(launchSeconds);
+  }
+  if (options.memoryLimit)
+    model.limit =
+        portableLog2(std::max(0.5, static_cast<double>(*options.memoryLimit))) -
+        (options.limitsWidth ? 0 : item);
+  model.limitsWidth = options.limitsWidth;
+  if (const std::optional<Loops> &loops = options.loops) {
+    model.hoists = true;
+    model.total = portableLog2(static_cast<double>(loops->totalBytes)) - item;
+    model.totalIfSumIsCut =
+        portableLog2(static_cast<double>(loops->totalBytesIfSumIsCut)) - item;
+  }
+  return model;
+}
+
 TreeBuilder::TreeBuilder(const Problem &problem)
     : problem(problem), labels(problem.leaves),
       live(problem.leaves.size(), true),
@@ -113,16 +165,26 @@ double einsum::order::findWidth(const Tree &tree,
 }
 
 double einsum::order::findPeak(const Tree &tree,
-                               const std::vector<double> &sizes) {
+                               const std::vector<double> &sizes,
+                               const std::vector<bool> &inLoop, double total) {
   size_t leaves = tree.size() + 1, root = sizes.size() - 1;
-  double scale = findWidth(tree, sizes);
+  double scale = std::max(findWidth(tree, sizes), total);
   std::vector<double> held(sizes.size()), peak(sizes.size());
+  // What the loop reads of the hoisted steps, and what more it took to make.
+  double kept = 0, passing = 0;
   for (size_t node = leaves; node <= root; ++node) {
     auto [a, b] = tree[node - leaves];
+    for (Node child : {a, b})
+      if (!inLoop.empty() && inLoop[node] && !inLoop[child]) {
+        kept += held[child];
+        passing = std::max(passing, peak[child] - held[child]);
+        held[child] = peak[child] = 0;
+      }
     held[node] = node == root ? 0 : portableExp2(sizes[node] - scale);
     peak[node] = findStepPeak(held[a], peak[a], held[b], peak[b], held[node]);
   }
-  return scale + portableLog2(peak[root]);
+  double looping = peak[root] + portableExp2(total - scale);
+  return scale + portableLog2(kept + std::max(passing, looping));
 }
 
 Tree einsum::order::sortTree(const std::vector<Pair> &steps, size_t leaves,

@@ -15,6 +15,9 @@ inline constexpr uint32_t none = ~0u;
 /// Rounding in the logarithms is smaller than this.
 inline constexpr double tolerance = 1e-9;
 
+/// `overlap` is this norm, which the search takes in logarithms.
+inline constexpr int overlapPower = 4;
+
 /// Distinct labels in ascending order.
 using Labels = std::vector<Label>;
 using Pair = std::array<Node, 2>;
@@ -42,6 +45,11 @@ struct Problem {
   Problem without(const std::vector<Label> &labels) const;
 };
 
+/// Labels of extent 1 change nothing and are left out. So are those of extent
+/// 0, unless `weighEmpty` gives them a weight that outweighs all the others.
+Problem makeProblem(const Network &network, const Options &options,
+                    bool weighEmpty = false);
+
 /// The objective, in units of one multiply-add.
 struct CostModel {
   /// The price of moving one element, and of one launch.
@@ -50,16 +58,24 @@ struct CostModel {
   std::optional<double> limit;
   /// Whether the limit is on each intermediate alone.
   bool limitsWidth = false;
+  /// Whether slices run as `Loops` says, and the elements that their total
+  /// then takes.
+  bool hoists = false;
+  double total = logOfZero, totalIfSumIsCut = logOfZero;
 
   bool countsTraffic() const { return element != logOfZero; }
-  /// The price of a step, less its launch, which every tree pays alike.
+  /// The price of a step, less its launch, which every tree pays alike. It is
+  /// the cost model's `overlap` of arithmetic and traffic.
   double price(double cost, double left, double right, double result) const {
     if (!countsTraffic() ||
-        cost > element + std::max({left, right, result}) + 2)
+        cost > element + std::max({left, right, result}) + 8)
       return cost;
-    return std::max(cost, element + logSum(logSum(left, right), result));
+    double traffic = element + logSum(logSum(left, right), result);
+    return logSum(overlapPower * cost, overlapPower * traffic) / overlapPower;
   }
 };
+
+CostModel makeModel(const Options &options);
 
 /// Contracts tensors one pair at a time and tracks the labels that survive.
 class TreeBuilder {
@@ -109,8 +125,11 @@ inline double findStepPeak(double heldA, double peakA, double heldB,
 }
 
 /// The peak workspace of `tree` when the better operand of each step is made
-/// first, given the size of each node. Leaves and the root take none.
-double findPeak(const Tree &tree, const std::vector<double> &sizes);
+/// first, given the size of each node. Leaves and the root take none. If
+/// `inLoop` is not empty, the nodes that it does not mark are made first, and
+/// the `total` of the slices is held beside the others.
+double findPeak(const Tree &tree, const std::vector<double> &sizes,
+                const std::vector<bool> &inLoop = {}, double total = logOfZero);
 
 /// The largest of `sizes` that is neither a leaf's nor the root's.
 double findWidth(const Tree &tree, const std::vector<double> &sizes);
@@ -118,6 +137,9 @@ double findWidth(const Tree &tree, const std::vector<double> &sizes);
 /// Renumbers `steps`, which are in any order and may include unused ones, into
 /// the tree below `root`. The left operand of each step is made first.
 Tree sortTree(const std::vector<Pair> &steps, size_t leaves, Node root);
+
+/// The distinct labels of a tensor.
+Labels sortLabels(std::vector<Label> labels);
 
 /// The parent of each node, or `none`.
 std::vector<Node> findParents(const Tree &tree);

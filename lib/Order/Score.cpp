@@ -1,5 +1,7 @@
 #include "Score.h"
 
+#include <utility>
+
 using namespace einsum::order;
 
 namespace {
@@ -42,12 +44,6 @@ private:
 
 } // namespace
 
-Labels einsum::order::sortLabels(std::vector<Label> labels) {
-  std::ranges::sort(labels);
-  labels.erase(std::ranges::unique(labels).begin(), labels.end());
-  return labels;
-}
-
 static BigCount multiply(const Labels &labels,
                          const std::vector<uint64_t> &extents) {
   BigCount product = 1;
@@ -63,9 +59,7 @@ static BigCount multiply(const Labels &labels,
   return product * pending;
 }
 
-BigCount einsum::order::getWorkspaceBytes(const BigCount &size,
-                                          const Options &options) {
-  BigCount bytes = size * options.itemSize;
+static BigCount align(const BigCount &bytes, const Options &options) {
   uint32_t rest = bytes % options.alignment;
   return rest ? bytes + (options.alignment - rest) : bytes;
 }
@@ -123,34 +117,134 @@ std::optional<Sequence> einsum::order::readPath(const Path &path, size_t inputs,
   return sequence;
 }
 
+/// The peak of the live intermediates, and of what `Loops` adds to them.
+static BigCount findWorkspace(const Network &network, const Order &order,
+                              const Options &options) {
+  size_t inputs = network.inputs.size();
+  Loops loops = options.loops.value_or(Loops());
+  bool hoists = options.loops && !order.sliced.empty();
+  bool cutsSum = std::ranges::any_of(order.sliced, [&](Label label) {
+    return std::ranges::count(network.output, label) == 0;
+  });
+  auto getBytes = [&](const Step &step) {
+    if (&step == &order.steps.back())
+      return align(hoists ? 0 : loops.outputBytes, options);
+    return align(step.size * options.itemSize, options);
+  };
+  BigCount live, peak;
+  // Runs the steps before the loops, or those inside. A step inside cannot free
+  // a hoisted operand, which the next slice reads again.
+  auto run = [&](bool inLoop) {
+    auto belongs = [&](const Step &step) {
+      return (hoists && step.dependsOnSlice) == inLoop;
+    };
+    for (const Step &step : order.steps) {
+      if (!belongs(step))
+        continue;
+      live += getBytes(step);
+      peak = std::max(peak, live);
+      for (Node node : step.operands)
+        if (node >= inputs && belongs(order.steps[node - inputs]))
+          live -= getBytes(order.steps[node - inputs]);
+    }
+  };
+  run(/*inLoop=*/false);
+  if (hoists) {
+    live +=
+        align(cutsSum ? loops.totalBytesIfSumIsCut : loops.totalBytes, options);
+    run(/*inLoop=*/true);
+  }
+  return peak;
+}
+
+namespace {
+/// Sums the work of steps over all the slices of an order.
+class SliceTotals {
+public:
+  SliceTotals(const Network &network, const Options &options, Order &order)
+      : network(network), options(options), order(order), spans(network.sizes) {
+    for (Label label : order.sliced) {
+      if (order.extents[label] > 1)
+        inParts.push_back(label);
+      else
+        singles *= std::exchange(spans[label], 1);
+    }
+  }
+
+  /// Adds `step`, whose `operands` together have `labels`, to the order's cost
+  /// and time.
+  void add(const Step &step, const Labels &labels,
+           const std::vector<const Labels *> &operands, bool isLast) {
+    bool repeats = step.dependsOnSlice || !options.loops;
+    BigCount cost = order.sliced.empty() ? step.cost : count(labels, repeats);
+    order.cost += cost;
+    if (!options.rates)
+      return;
+    BigCount moved = count(step.labels, repeats);
+    // Where slices overlap in the output, the last step reads their total too.
+    if (isLast && options.loops && moved > multiply(step.labels, network.sizes))
+      moved *= 2;
+    for (const Labels *operand : operands)
+      moved += count(*operand, repeats);
+    double launches = repeats ? std::min(order.slices.toDouble(), 0x1p1000) : 1;
+    einsum::LaunchWork mean{.multiplyAdds = cost.toDouble() / launches,
+                            .bytes =
+                                moved.toDouble() * options.itemSize / launches};
+    order.modelledSeconds += launches * estimateSeconds(mean, *options.rates);
+  }
+
+private:
+  /// The product of the extents of `labels`, summed over the slices if it
+  /// `repeats`. The parts of a label add up to its whole extent, and each part
+  /// of an absent label counts the others again.
+  BigCount count(const Labels &labels, bool repeats) const {
+    BigCount sum = multiply(labels, spans);
+    if (!repeats)
+      return sum;
+    for (Label label : inParts)
+      if (!std::ranges::binary_search(labels, label))
+        sum *= divideUp(network.sizes[label], order.extents[label]);
+    return sum * singles;
+  }
+
+  const Network &network;
+  const Options &options;
+  Order &order;
+  /// A label that is cut into single values counts alike, present or absent.
+  /// It is 1 in `spans`, and a factor of `singles`.
+  Extents spans;
+  BigCount singles = 1;
+  Labels inParts;
+};
+} // namespace
+
 Order einsum::order::scoreSequence(const Network &network,
-                                   const Sequence &sequence,
-                                   std::vector<Label> sliced,
+                                   const Sequence &sequence, Extents extents,
                                    const Options &options) {
   Order order;
   size_t inputs = network.inputs.size();
   order.path = writePath(sequence, inputs);
-  order.sliced = sortLabels(std::move(sliced));
-  order.slices = multiply(order.sliced, network.sizes);
-  std::vector<uint64_t> extents = network.sizes;
-  for (Label label : order.sliced)
-    extents[label] = 1;
+  for (Label label = 0; label < extents.size(); ++label)
+    if (extents[label] < network.sizes[label]) {
+      order.sliced.push_back(label);
+      order.slices *= divideUp(network.sizes[label], extents[label]);
+    }
+  order.extents = std::move(extents);
+  SliceTotals totals(network, options, order);
 
   std::vector<Labels> leaves;
-  std::vector<uint32_t> uses(extents.size());
+  std::vector<uint32_t> uses(network.sizes.size());
   for (const std::vector<Label> &input : network.inputs)
     for (Label label : leaves.emplace_back(sortLabels(input)))
       ++uses[label];
   for (Label label : network.output)
     ++uses[label];
 
-  BigCount live;
-  const Machine &machine = options.machine;
   for (const std::vector<Node> &operands : sequence) {
     Step step;
     step.operands = operands;
     Labels all;
-    BigCount moved, freed;
+    std::vector<const Labels *> read;
     for (Node node : operands) {
       const Step *source =
           node < inputs ? nullptr : &order.steps[node - inputs];
@@ -162,9 +256,7 @@ Order einsum::order::scoreSequence(const Network &network,
         std::ranges::merge(all, labels, merged.begin());
         all = std::move(merged);
       }
-      moved += source ? source->size : multiply(labels, extents);
-      if (source)
-        freed += getWorkspaceBytes(source->size, options);
+      read.push_back(&labels);
       step.dependsOnSlice |=
           source ? source->dependsOnSlice
                  : std::ranges::any_of(labels, [&](Label label) {
@@ -182,27 +274,26 @@ Order einsum::order::scoreSequence(const Network &network,
         ++uses[label];
         step.labels.push_back(label);
       }
-    step.cost = multiply(all, extents);
-    step.size = multiply(step.labels, extents);
-
-    if (order.steps.size() + 1 == sequence.size())
-      step.labels = network.output;
-    else
-      live += getWorkspaceBytes(step.size, options);
-    order.workspaceBytes = std::max(order.workspaceBytes, live);
-    live -= freed;
-    order.cost += step.cost;
+    step.cost = multiply(all, order.extents);
+    step.size = multiply(step.labels, order.extents);
     order.width = std::max(order.width, step.size);
-    order.modelledSeconds +=
-        machine.launchSeconds +
-        std::max(2 * step.cost.toDouble() / machine.flopsPerSecond,
-                 (moved + step.size).toDouble() * options.itemSize /
-                     machine.bytesPerSecond);
+    bool isLast = order.steps.size() + 1 == sequence.size();
+    totals.add(step, all, read, isLast);
+    if (isLast)
+      step.labels = network.output;
     order.steps.push_back(std::move(step));
   }
-  order.cost *= order.slices;
-  order.modelledSeconds *= order.slices.toDouble();
+  order.workspaceBytes = findWorkspace(network, order, options);
   return order;
+}
+
+BigCount einsum::order::measure(const Order &order, const Options &options) {
+  if (!options.limitsWidth)
+    return order.workspaceBytes;
+  BigCount width;
+  for (size_t step = 0; step + 1 < order.steps.size(); ++step)
+    width = std::max(width, order.steps[step].size);
+  return width;
 }
 
 static Sequence toSequence(const Tree &tree) {
@@ -214,12 +305,11 @@ static Sequence toSequence(const Tree &tree) {
   return sequence;
 }
 
-Sequence einsum::order::scheduleTree(const Network &network, const Tree &tree,
-                                     const std::vector<Label> &sliced,
-                                     const Options &options) {
+Order einsum::order::scoreTree(const Network &network, const Tree &tree,
+                               const Extents &extents, const Options &options) {
+  Order order = scoreSequence(network, toSequence(tree), extents, options);
   if (tree.size() < 2)
-    return toSequence(tree);
-  Order order = scoreSequence(network, toSequence(tree), sliced, options);
+    return order;
   size_t leaves = tree.size() + 1, root = 2 * tree.size();
   std::vector<BigCount> held(root + 1), peak(root + 1);
   Tree turned = tree;
@@ -228,9 +318,11 @@ Sequence einsum::order::scheduleTree(const Network &network, const Tree &tree,
     // The operand that frees more when it is finished goes first.
     if (std::pair(peak[a] + held[b], b) < std::pair(peak[b] + held[a], a))
       std::swap(a, b);
-    held[node] = getWorkspaceBytes(order.steps[node - leaves].size, options);
+    held[node] =
+        align(order.steps[node - leaves].size * options.itemSize, options);
     peak[node] =
         std::max({peak[a], held[a] + peak[b], held[a] + held[b] + held[node]});
   }
-  return toSequence(sortTree(turned, leaves, root));
+  return scoreSequence(network, toSequence(sortTree(turned, leaves, root)),
+                       extents, options);
 }

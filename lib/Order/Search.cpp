@@ -266,9 +266,14 @@ Candidate einsum::order::searchWithinLimit(const Problem &problem,
   });
   if (isExact)
     return first;
+  // However costly it is, a network of a few tensors has few trees to try.
+  constexpr double leastSteps = 2e5;
+  size_t leaves = problem.leaves.size();
+  double mostSteps =
+      leastSteps * portableExp2(0.7 * (std::max<double>(leaves, 3) - 3));
   double total = getBudget(options).value_or(
-      scheduler.spent() +
-      std::max(2e5, getDefaultSteps(problem.leaves.size(), first.price + 2)));
+      scheduler.spent() + std::clamp(getDefaultSteps(leaves, first.price + 2),
+                                     leastSteps, mostSteps));
   scheduler.setTotal(total);
   double end = scheduler.spent() + 0.98 * (total - scheduler.spent());
   // A slice costs at least about as much as the memory that it fills.

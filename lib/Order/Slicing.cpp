@@ -35,10 +35,7 @@ public:
   /// Replaces a random sliced label by another, unless that does more harm than
   /// a random share of `temperature`.
   void trySwap(double limit, double temperature);
-  double getPeak() const {
-    worker.spend(1 + whole.tree.size());
-    return findPeak(whole.tree, whole.sizes);
-  }
+  double getPeak() const;
   /// The price of all slices.
   double getPrice() const;
   Candidate getCandidate() const;
@@ -47,6 +44,8 @@ public:
 
 private:
   void shift(Label label, double weight);
+  /// Which nodes each slice makes afresh. Empty if nothing is hoisted.
+  std::vector<bool> findNodesInLoop() const;
   Label pickLabel(double limit, double noise, Label barred = none);
 
   const Problem &problem;
@@ -88,13 +87,43 @@ void Slicer::shift(Label label, double weight) {
     whole.costs[step] += weight;
 }
 
+std::vector<bool> Slicer::findNodesInLoop() const {
+  if (!model.hoists || sliced.empty())
+    return {};
+  std::vector<bool> inLoop(whole.sizes.size());
+  for (Label label : sliced)
+    for (Node node : nodesOf[label])
+      inLoop[node] = true;
+  for (size_t step = 0; step < whole.tree.size(); ++step)
+    if (inLoop[whole.tree[step][0]] || inLoop[whole.tree[step][1]])
+      inLoop[leaves + step] = true;
+  worker.spend(1 + whole.tree.size() / 4);
+  return inLoop;
+}
+
+double Slicer::getPeak() const {
+  worker.spend(1 + whole.tree.size());
+  double total = logOfZero;
+  for (Label label : sliced)
+    total = std::max(total,
+                     problem.open[label] ? model.total : model.totalIfSumIsCut);
+  return findPeak(whole.tree, whole.sizes, findNodesInLoop(), total);
+}
+
 double Slicer::getPrice() const {
   worker.spend(1 + whole.tree.size());
-  double launches =
-      model.launch + portableLog2(static_cast<double>(whole.tree.size()));
+  double slices = problem.weigh(sliced), repeated = 0;
+  std::vector<bool> inLoop = findNodesInLoop();
+  // Each slice pays its share of a hoisted step.
+  std::vector<double> prices(whole.tree.size());
+  for (size_t step = 0; step < prices.size(); ++step) {
+    bool isHoisted = !inLoop.empty() && !inLoop[leaves + step];
+    prices[step] = whole.priceOfStep(step, model) - (isHoisted ? slices : 0);
+    repeated += !isHoisted;
+  }
   // Every tree takes the same launches once, so only the repeats count.
-  double slices = problem.weigh(sliced);
-  return slices + logSum(whole.price(model),
+  double launches = model.launch + portableLog2(repeated);
+  return slices + logSum(logSum(prices),
                          launches + portableLog2(1 - portableExp2(-slices)));
 }
 

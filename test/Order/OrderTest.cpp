@@ -66,11 +66,12 @@ struct Reference {
     live += bytes - freed;
     cost += slices * size(all);
     width = std::max(width, size(kept));
-    const Machine &machine = options.machine;
-    seconds += slices * (machine.launchSeconds +
-                         std::max(2 * size(all) / machine.flopsPerSecond,
-                                  (moved + size(kept)) * options.itemSize /
-                                      machine.bytesPerSecond));
+    if (options.rates)
+      seconds +=
+          slices *
+          estimateSeconds({.multiplyAdds = size(all),
+                           .bytes = (moved + size(kept)) * options.itemSize},
+                          *options.rates);
     tensors.emplace_back(kept, bytes);
   }
 
@@ -160,6 +161,10 @@ Network makeLattice(const std::vector<size_t> &shape, uint64_t bond) {
   return network;
 }
 
+/// A slow machine, on which small networks weigh arithmetic against traffic.
+constexpr einsum::Rates slow{4, 4, 16, false};
+constexpr einsum::Rates fast{2.5e13, 2.5e13, 2e12, false};
+
 const Network chain{{{0, 1}, {1, 2}, {2, 3}}, {0, 3}, {2, 100, 3, 50}};
 
 TEST(BigCount, CarriesAndPrints) {
@@ -209,17 +214,18 @@ TEST(Exact, MatchesBruteForce) {
               Reference(network).minimise(&Reference::cost));
 
     options.objective = Objective::Time;
-    options.machine = {8, 16, 1};
-    EXPECT_DOUBLE_EQ(find(network, options).modelledSeconds,
-                     Reference(network, options).minimise(&Reference::seconds));
+    options.rates = slow;
+    double least = Reference(network, options).minimise(&Reference::seconds);
+    EXPECT_NEAR(find(network, options).modelledSeconds, least, 1e-9 * least);
   }
 }
 
 TEST(Exact, CountsOnChainsOnlyAtLittleCost) {
   Options apart;
   apart.objective = Objective::Time;
+  apart.rates = fast;
   Options chained = apart;
-  chained.machine.chainWidth = 64;
+  chained.chainWidth = 64;
   int changed = 0;
   for (unsigned seed = 0; seed < 100; ++seed) {
     Network network = makeRandom(3 + seed % 4, seed, /*leastExtent=*/20);
@@ -237,7 +243,7 @@ TEST(Search, ComesCloseToTheOptimum) {
     Network network = makeRandom(13, seed);
     Options options;
     options.objective = seed % 2 ? Objective::Time : Objective::Arithmetic;
-    options.machine = {8, 16, 0};
+    options.rates = slow;
     Order found = find(network, options);
     options.steps = 1 << 24;
     Order best = find(network, options);
@@ -339,6 +345,7 @@ TEST(Limit, IsMetOrNamesOneThatIs) {
     Network network = makeRandom(3 + seed % 17, seed, seed % 7 != 0);
     Options options{.objective =
                         seed % 5 ? Objective::Arithmetic : Objective::Time,
+                    .rates = fast,
                     .itemSize = 8,
                     .allowSlicing = seed % 2 == 0,
                     .alignment = seed % 3 ? 1u : 256u,
@@ -435,6 +442,149 @@ TEST(Limit, MarksStepsThatNoSliceChanges) {
   EXPECT_TRUE(order.steps[1].dependsOnSlice);
 }
 
+Options inLoops(std::optional<uint64_t> limit, Loops loops = {}) {
+  return {.objective = Objective::Time,
+          .rates = fast,
+          .memoryLimit = limit,
+          .alignment = 256,
+          .loops = loops};
+}
+
+/// Runs the loops of `order` trip by trip, and returns their cost and the peak
+/// of their workspace.
+std::pair<uint64_t, uint64_t>
+runLoops(const Network &network, const Order &order, const Options &options) {
+  std::vector<Tensor> tensors;
+  std::vector<bool> varies;
+  auto isCut = [&](Label label) {
+    return order.extents[label] < network.sizes[label];
+  };
+  for (const std::vector<Label> &input : network.inputs) {
+    tensors.emplace_back(input.begin(), input.end());
+    varies.push_back(std::ranges::any_of(input, isCut));
+  }
+  for (const Step &step : order.steps) {
+    tensors.emplace_back(step.labels.begin(), step.labels.end());
+    varies.push_back(varies[step.operands.front()] ||
+                     varies[step.operands.back()]);
+  }
+  std::vector<uint64_t> extents = order.extents, held(tensors.size());
+  auto count = [&](const Tensor &tensor) {
+    uint64_t product = 1;
+    for (Label label : tensor)
+      product *= extents[label];
+    return product;
+  };
+  uint64_t cost = 0, peak = 0, total = 0;
+  auto runSteps = [&](bool inLoop) {
+    for (size_t node = network.inputs.size(); node < tensors.size(); ++node) {
+      if (varies[node] != inLoop)
+        continue;
+      const Step &step = order.steps[node - network.inputs.size()];
+      Tensor all;
+      for (uint32_t operand : step.operands)
+        all.insert(tensors[operand].begin(), tensors[operand].end());
+      cost += count(all);
+      if (node + 1 < tensors.size())
+        held[node] = count(tensors[node]) * options.itemSize;
+      peak = std::max(peak, std::reduce(held.begin(), held.end(), total));
+      for (uint32_t operand : step.operands)
+        if (varies[operand] == inLoop)
+          held[operand] = 0;
+    }
+  };
+  runSteps(false);
+  Loops loops = options.loops.value_or(Loops());
+  for (Label label : order.sliced)
+    total = std::max(total, tensors.back().contains(label)
+                                ? loops.totalBytes
+                                : loops.totalBytesIfSumIsCut);
+  std::function<void(size_t)> runLoop = [&](size_t depth) {
+    if (depth == order.sliced.size())
+      return runSteps(true);
+    Label label = order.sliced[depth];
+    for (uint64_t start = 0; start < network.sizes[label];
+         start += order.extents[label]) {
+      extents[label] =
+          std::min(order.extents[label], network.sizes[label] - start);
+      runLoop(depth + 1);
+    }
+  };
+  runLoop(0);
+  return {cost, peak};
+}
+
+TEST(Loops, CountHoistedStepsTheTotalAndShortTrips) {
+  int ragged = 0, hoisted = 0;
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Network network = makeRandom(3 + seed % 4, seed, /*leastExtent=*/5);
+    Options options =
+        inLoops(64 << seed % 5, {.totalBytes = seed % 3 * 8,
+                                 .totalBytesIfSumIsCut = seed % 3 * 16});
+    options.alignment = 1;
+    options.steps = 20000;
+    Order order = find(network, options);
+    auto [cost, peak] = runLoops(network, order, options);
+    EXPECT_EQ(order.cost, cost);
+    EXPECT_EQ(order.workspaceBytes, peak);
+    EXPECT_LE(peak, options.memoryLimit);
+    for (Label label : order.sliced)
+      ragged += network.sizes[label] % order.extents[label] != 0;
+    hoisted += !order.sliced.empty() && !order.steps.front().dependsOnSlice;
+  }
+  EXPECT_GT(ragged, 0);
+  EXPECT_GT(hoisted, 0);
+}
+
+TEST(Loops, CutAPrimeLikeItsNeighbour) {
+  for (uint64_t limit : {300'000, 2'600'000, 40'000'000}) {
+    auto cut = [&](uint64_t rows) {
+      // A product of two factors that both have the rows cannot be regrouped.
+      return find({{{0, 1}, {1, 2}, {0, 2}}, {0}, {rows, 512, 512}},
+                  inLoops(limit));
+    };
+    Order prime = cut(100'003), even = cut(100'000);
+    EXPECT_EQ(prime.sliced, std::vector<Label>{0});
+    EXPECT_EQ(prime.extents[0] % 16, 0u);
+    EXPECT_LT(prime.modelledSeconds, 1.02 * even.modelledSeconds);
+    EXPECT_GT(prime.workspaceBytes, limit * 2 / 3);
+  }
+}
+
+TEST(Loops, RepeatNoArithmeticWhereOneLabelRunsThroughAllSteps) {
+  // Lac,Lbd,ijcd->ijab
+  Network ladder{{{0, 1, 3}, {0, 2, 4}, {5, 6, 3, 4}},
+                 {5, 6, 1, 2},
+                 {1000, 300, 300, 300, 300, 40, 40}};
+  Options options = inLoops(4'000'000'000);
+  options.itemSize = 8;
+  Order order = find(ladder, options);
+  EXPECT_EQ(order.cost, find(ladder).cost);
+  EXPECT_EQ(order.sliced.size(), 1u);
+  EXPECT_LE(order.slices, 20);
+}
+
+TEST(Loops, LeaveSumsWholeWhereTheirTotalWouldNotFit) {
+  Network network{{{0, 1}, {1, 2}, {2, 3}}, {0, 3}, {64, 64, 64, 64}};
+  Order order = find(network, inLoops(2048, {.totalBytesIfSumIsCut = 16384}));
+  EXPECT_LE(order.workspaceBytes, 2048);
+}
+
+TEST(Loops, GiveTheLeanestCountableOrderForAHopelessLimit) {
+  EXPECT_EQ(find(makeLattice({3, 3}, 4), inLoops(0)).workspaceBytes, 512);
+  Order order = find(makeLattice({12, 12}, 16), inLoops(1024));
+  EXPECT_GT(order.workspaceBytes, 1024);
+  EXPECT_LE(order.slices, uint64_t{1} << 62);
+}
+
+TEST(Loops, ShareWorkEvenly) {
+  Network product{{{0, 1}, {1, 2}}, {0, 2}, {4001, 500, 500}};
+  Order order = find(product, inLoops({}, {.minSlices = 4}));
+  EXPECT_EQ(order.slices, 4);
+  EXPECT_EQ(order.extents, (std::vector<uint64_t>{1024, 500, 500}));
+}
+
 TEST(Path, IsScoredAsGivenAndHeldToALimit) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
@@ -489,8 +639,8 @@ TEST(Input, FaultsAreNamed) {
   for (const Options &options :
        {Options{.seconds = std::nan("")}, Options{.seconds = -1},
         Options{.steps = 1, .seconds = 1}, Options{.itemSize = 0},
-        Options{.unsliceable = {4}}, Options{.machine = {0, 1, 1}},
-        Options{.machine = {1, 1, -1}}})
+        Options{.unsliceable = {4}}, Options{.objective = Objective::Time},
+        Options{.rates = einsum::Rates{0, 1, 1, false}}})
     EXPECT_EQ(refuse(chain, options).kind, Error::Kind::InvalidInput);
 }
 

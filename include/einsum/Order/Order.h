@@ -1,5 +1,5 @@
 // Chooses the order in which a network of tensors is contracted. The library
-// uses no IR and no LLVM, and throws nothing.
+// uses no IR, and throws nothing.
 //
 //   // ij,jk,kl->il
 //   Network chain{{{0, 1}, {1, 2}, {2, 3}}, {0, 3}, {2, 100, 3, 50}};
@@ -12,6 +12,7 @@
 #define EINSUM_ORDER_ORDER_H
 
 #include "einsum/Order/BigCount.h"
+#include "einsum/Schedule/Roofline.h"
 
 #include <cstdint>
 #include <functional>
@@ -42,17 +43,22 @@ enum class Objective : uint8_t {
   Time,
 };
 
-/// A roofline model of a GPU. A step takes one launch, plus the longer of its
-/// arithmetic (two operations for each unit of cost) and its memory traffic
-/// (each operand and the result once).
-struct Machine {
-  double flopsPerSecond = 5e13;
-  double bytesPerSecond = 2e12;
-  double launchSeconds = 3e-6;
-  /// A step can take an intermediate straight from the step that makes it, with
-  /// no traffic, if it widens it by at most this factor. Networks
-  /// of up to 12 inputs get an order that counts on that where it clearly pays.
-  double chainWidth = 0;
+/// Asks for slices as the compiler runs them, in a nest of loops:
+///
+/// - A label is cut into parts of any length, of which the last may be shorter.
+/// - Steps that no slice changes run once, before the loops. Their results stay
+///   in the workspace until the loops end, and so does the total of the slices.
+/// - There are at most 2^62 slices.
+/// - If the memory limit cannot be met, the result is the leanest order found,
+///   not an error.
+struct Loops {
+  /// The workspace that the output takes if nothing is cut, if only its own
+  /// labels are cut, and if a summed label is cut.
+  uint64_t outputBytes = 0, totalBytes = 0, totalBytesIfSumIsCut = 0;
+  /// The share of the memory limit that loops leave free, where they can.
+  double reserve = 0;
+  /// Labels are cut until there are this many slices, or none is left to cut.
+  uint64_t minSlices = 1;
 };
 
 /// The state of a running search.
@@ -65,7 +71,14 @@ struct Progress {
 
 struct Options {
   Objective objective = Objective::Arithmetic;
-  Machine machine;
+  /// The GPU's rates for this contraction's types, which `Objective::Time`
+  /// needs. A step is one launch that moves each operand and its result once,
+  /// and does one of these multiply-adds for each unit of its cost.
+  std::optional<Rates> rates;
+  /// A step can take an intermediate straight from the step that makes it, with
+  /// no traffic, if it widens it by at most this factor. Networks of up to 12
+  /// inputs get an order that counts on that where it clearly pays.
+  double chainWidth = 0;
   /// The bytes in an element.
   uint32_t itemSize = 4;
 
@@ -80,6 +93,9 @@ struct Options {
   std::vector<Label> unsliceable;
   /// Each intermediate takes a multiple of this many bytes of the workspace.
   uint32_t alignment = 1;
+  /// Without this, each slice takes one value of every sliced label, and runs
+  /// all the steps.
+  std::optional<Loops> loops;
 
   /// The budget in search steps, which gives the same order on every machine
   /// and for every thread count. With neither budget, the number of steps
@@ -107,9 +123,9 @@ struct Step {
   /// The distinct labels of the result, sliced ones included: the network's
   /// output for the last step, else ascending. All others are summed here.
   std::vector<Label> labels;
-  /// The product of the extents of every label in the step, in one slice.
+  /// The product of the extents of every label in the step, in one full slice.
   BigCount cost;
-  /// The elements of the result, in one slice.
+  /// The elements of the result, in one full slice.
   BigCount size;
   /// Whether the result differs between slices. If not, it can be hoisted.
   bool dependsOnSlice = false;
@@ -126,22 +142,24 @@ struct Order {
   std::vector<Step> steps;
   /// The same steps.
   Path path;
-  /// Ascending labels that are fixed in each slice and looped over outside the
-  /// steps. They may include labels of the output.
+  /// Ascending labels that are looped over outside the steps. They may include
+  /// labels of the output.
   std::vector<Label> sliced;
-  /// The product of the extents of the sliced labels.
+  /// The extent of each label in one full slice.
+  std::vector<uint64_t> extents;
+  /// The product, over the sliced labels, of their numbers of parts.
   BigCount slices = 1;
-  /// The cost of all steps times `slices`.
+  /// The cost of all steps in all slices.
   BigCount cost;
   /// The largest `Step::size`, the last step's included.
   BigCount width;
-  /// The peak bytes of live intermediates in one slice, with nothing hoisted.
-  /// The inputs and the output do not count.
+  /// The peak bytes of live intermediates. The inputs do not count, and the
+  /// output only as `Options::loops` says.
   BigCount workspaceBytes;
-  /// The time of all slices under `Options::machine`.
+  /// The time of all slices at `Options::rates`, or 0 with none.
   double modelledSeconds = 0;
   /// Whether exact search proved that no order has a lower objective. With
-  /// `Machine::chainWidth`, the order is that one or one that chains better.
+  /// `Options::chainWidth`, the order is that one or one that chains better.
   bool optimal = false;
 };
 

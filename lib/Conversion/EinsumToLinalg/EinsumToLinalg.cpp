@@ -90,10 +90,8 @@ struct LoopNest {
 /// Rewrites one op. Its operands and results must be known to the analysis.
 class OpConverter {
 public:
-  OpConverter(Operation *op, func::FuncOp function,
-              const ExtentAnalysis &analysis)
-      : op(op), function(function), analysis(analysis), b(op),
-        loc(op->getLoc()), scalars(b, loc) {}
+  OpConverter(Operation *op, const ExtentAnalysis &analysis)
+      : op(op), analysis(analysis), b(op), loc(op->getLoc()), scalars(b, loc) {}
 
   void convert() {
     Operation *replacement = createReplacement();
@@ -114,7 +112,7 @@ private:
     if (auto contract = dyn_cast<ContractOp>(op))
       return convertContract(contract);
     if (auto cast = dyn_cast<CastOp>(op))
-      return createCast(cast.getInput());
+      return convertCast(cast);
     if (auto scale = dyn_cast<ScaleOp>(op))
       return convertScale(scale);
     if (isa<linalg::LinalgOp>(op) &&
@@ -133,21 +131,8 @@ private:
 
   /// Creates a tensor with the shape of `like`.
   Value createEmpty(Value like, Type element) {
-    auto type = cast<RankedTensorType>(like.getType());
-    SmallVector<Value> sizes;
-    for (unsigned axis = 0; axis < type.getRank(); ++axis) {
-      if (!type.isDynamicDim(axis))
-        continue;
-      Extent extent = analysis.getExtent(like, axis);
-      if (extent.isStatic()) {
-        sizes.push_back(arith::ConstantIndexOp::create(b, loc, extent.value));
-        continue;
-      }
-      const ExtentSymbol &symbol = analysis.getSymbols()[extent.symbol];
-      sizes.push_back(tensor::DimOp::create(
-          b, loc, function.getArgument(symbol.argument), symbol.axis));
-    }
-    return tensor::EmptyOp::create(b, loc, type.clone(element), sizes);
+    return tensor::EmptyOp::create(b, loc, analysis.createSizes(b, loc, like),
+                                   element);
   }
 
   linalg::FillOp createFill(Value scalar) {
@@ -187,6 +172,16 @@ private:
       return {scalars.convert(elements[0], getElementTypeOrSelf(input),
                               getResultElementType())};
     });
+  }
+
+  Operation *convertCast(CastOp cast) {
+    // A change of signedness alone goes when the types become signless.
+    Type from = getElementTypeOrSelf(cast.getInput());
+    if (from != getResultElementType() && !hasStorageAttributes(cast) &&
+        getSignlessType(from) == getSignlessType(getResultElementType()))
+      return UnrealizedConversionCastOp::create(b, loc, cast.getType(),
+                                                cast.getInput());
+    return createCast(cast.getInput());
   }
 
   /// Multiplies one element of each operand, in `type`.
@@ -314,7 +309,6 @@ private:
   }
 
   Operation *op;
-  func::FuncOp function;
   const ExtentAnalysis &analysis;
   OpBuilder b;
   Location loc;
@@ -393,7 +387,7 @@ struct ConvertEinsumToLinalgPass
       if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
         op->erase();
       else
-        OpConverter(op, function, *analysis).convert();
+        OpConverter(op, *analysis).convert();
     }
     makeSignless(function);
   }
@@ -404,12 +398,12 @@ void einsum::addEinsumToLinalgPasses(OpPassManager &manager,
                                      const EinsumOrderPairwiseOptions &order,
                                      OrderObserver observer,
                                      const EinsumSimplifyOptions &simplify) {
-  // Padding and copies would take memory that the order has not counted.
-  bool hasRoom = order.memoryLimit < 0;
+  EinsumOrderPairwiseOptions ordering = order;
+  ordering.bestEffort = true;
   manager.addPass(createEinsumSimplify(simplify));
   manager.addNestedPass<func::FuncOp>(
-      createEinsumOrderPairwise(order, std::move(observer)));
+      createEinsumOrderPairwise(ordering, std::move(observer)));
   manager.addNestedPass<func::FuncOp>(
-      createEinsumPermuteIndices({.pad = hasRoom, .transpose = hasRoom}));
+      createEinsumPermuteIndices({.memoryLimit = order.memoryLimit}));
   manager.addNestedPass<func::FuncOp>(createConvertEinsumToLinalg());
 }

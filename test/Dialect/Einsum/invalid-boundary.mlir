@@ -105,8 +105,8 @@ func.func private @f(tensor<2xf32> {einsum.extents = affine_map<()[s0] -> (s0)>}
 
 // -----
 
-// expected-error @+1 {{the module has format version 2, but this einsumc reads versions up to 1}}
-module attributes {einsum.version = 2} {}
+// expected-error @+1 {{the module has format version 3, but this einsumc reads versions up to 2}}
+module attributes {einsum.version = 3} {}
 
 // -----
 

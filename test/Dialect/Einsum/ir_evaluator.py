@@ -1,7 +1,8 @@
 """Evaluates the front end's printed IR with NumPy, in f64, c128 and exact integers.
 
-It reads einsum.contract, einsum.cast and einsum.scale, and the linalg that they become.
-Floats are never rounded, so that a wrong index cannot hide in a tolerance.
+It reads einsum.contract, einsum.cast and einsum.scale, the linalg that they become, and
+loops over slices. Floats are never rounded, so that a wrong index cannot hide in a
+tolerance.
 """
 
 import re
@@ -20,6 +21,12 @@ BINARY = {
     "arith.cmpf": np.not_equal,
     "arith.cmpi": np.not_equal,
     "complex.create": lambda real, imaginary: real + 1j * imaginary,
+}
+INDEX = {
+    "arith.subi": np.subtract,
+    "arith.minsi": np.minimum,
+    "arith.divui": np.floor_divide,
+    "arith.remui": np.remainder,
 }
 UNARY = {"complex.conj": np.conj, "complex.re": np.real, "complex.im": np.imag}
 
@@ -60,6 +67,17 @@ def contract(line, operands):
     )
 
 
+def window(line, values, whole):
+    """The offsets and sizes of a tensor.extract_slice or insert_slice, as an index."""
+    offsets, sizes = (
+        [int(values.get(word, word)) for word in re.findall(r"%?\w+", text)]
+        for text in re.findall(r"\[(.*?)\]", line)[:2]
+    )
+    index = tuple(slice(o, o + n) for o, n in zip(offsets, sizes, strict=True))
+    assert whole[index].shape == tuple(sizes), line
+    return index
+
+
 def evaluate_op(line, values):
     name = line.split()[2].split("(")[0]
     x = [values[operand] for operand in re.findall(r"%\w+", line)[1:]]
@@ -76,6 +94,18 @@ def evaluate_op(line, values):
         return np.array(complex(*map(float, re.findall(r"-?\d\.\d+e[+-]\d+", line))))
     if name in BINARY:
         return BINARY[name](*x)
+    if name in INDEX:
+        return INDEX[name](*x)
+    if name == "linalg.add":
+        return x[0] + x[1]
+    if name == "tensor.extract_slice":
+        return x[0][window(line, values, x[0])]
+    if name == "tensor.insert_slice":
+        total = x[1].copy()
+        index = window(line, values, total)
+        assert total[index].shape == x[0].shape, line
+        total[index] = x[0]
+        return total
     if name in UNARY:
         return UNARY[name](*x)
     if name == "arith.select":
@@ -129,16 +159,24 @@ def evaluate_generic(header, lines, values):
     return terms.sum(axis=summed, dtype=terms.dtype)
 
 
-def evaluate(function, arguments):
-    """Runs one function, printed with --mlir-print-local-scope, and returns its results."""
-    lines = (line.strip() for line in function.splitlines())
-    types = re.findall(r"%arg\d+: ((?:tensor<)?[\w?]+(?:<f\d+>)?>?)", next(lines))
-    values = {
-        f"%arg{n}": np.asarray(argument).astype(result_type(" " + name)[1])
-        for n, (name, argument) in enumerate(zip(types, arguments, strict=True))
-    }
-    while not (line := next(lines)).startswith("return"):
-        if "linalg.generic" in line:
+def evaluate_loop(header, lines, values):
+    _, counter, start, end, step, carried, initial = re.findall(r"%\w+", header)
+    body, depth = [], 1
+    while depth:
+        body.append(next(lines))
+        depth += ("scf.for" in body[-1]) - ("einsum.slices" in body[-1])
+    values[carried] = values[initial]
+    for values[counter] in range(values[start], values[end], values[step]):
+        (values[carried],) = evaluate_block(iter(body), dict(values))
+    return values[carried]
+
+
+def evaluate_block(lines, values):
+    while not (line := next(lines)).startswith(("return", "scf.yield")):
+        if "scf.for" in line:
+            value = evaluate_loop(line, lines, values)
+            typed = line.removesuffix(") {")
+        elif "linalg.generic" in line:
             value = evaluate_generic(line, lines, values)
             typed = next(lines)
         else:
@@ -153,3 +191,14 @@ def evaluate(function, arguments):
             ), line
         values[line.split()[0]] = value
     return [values[name] for name in re.findall(r"%\w+", line)]
+
+
+def evaluate(function, arguments):
+    """Runs one function, printed with --mlir-print-local-scope, and returns its results."""
+    lines = (line.strip() for line in function.splitlines())
+    types = re.findall(r"%arg\d+: ((?:tensor<)?[\w?]+(?:<f\d+>)?>?)", next(lines))
+    values = {
+        f"%arg{n}": np.asarray(argument).astype(result_type(" " + name)[1])
+        for n, (name, argument) in enumerate(zip(types, arguments, strict=True))
+    }
+    return evaluate_block(lines, values)

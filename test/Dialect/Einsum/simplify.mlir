@@ -3,7 +3,7 @@
 !m = tensor<8x8xf32>
 !v = tensor<8xf32>
 
-// CHECK: module attributes {einsum.version = 1 : i64}
+// CHECK: module attributes {einsum.version = 2 : i64}
 // CHECK-LABEL: @chain
 // CHECK-NEXT: einsum.contract "iA,Aj,j->i" (%arg0, %arg1, %arg2)
 // CHECK-NEXT: return

@@ -214,6 +214,28 @@ def test_random_programs(build_dir, passes, start):
     )
 
 
+@pytest.mark.parametrize("later", [[], [PASSES[0], *PASSES[2:]]])
+@pytest.mark.parametrize(
+    "options", ["min-slices=2", "min-slices=7", "memory-limit=512 best-effort"]
+)
+def test_random_programs_in_slices(build_dir, options, later):
+    passes = [PASSES[0], f"{PASSES[1]}={options}", *later]
+    printed = check(build_dir, [make_program(seed) for seed in range(300)], passes)
+    assert "einsum.slices" in printed
+    assert "arith.minsi" in printed
+
+
+@pytest.mark.parametrize("passes", [[], PASSES])
+def test_the_slices_of_version_1_keep_their_meaning(build_dir, passes):
+    text = (Path(__file__).parent / "Inputs/version-1-slices.mlir").read_text()
+    printed = run_opt(build_dir, text, *passes).stdout
+    rng = np.random.default_rng(0)
+    a, b, c = (rng.integers(0, 4, shape) for shape in [(6, 4, 5), (4, 6), (6, 6)])
+    (result,) = evaluate(printed.split("func.func")[1], [a, b, c])
+    expected = np.einsum("ijn,jk,kl->iln", a, b, c)
+    np.testing.assert_array_equal(result.astype("uint16"), expected)
+
+
 @pytest.mark.parametrize("dynamic", [(), (129,)])
 def test_large_steps_are_rewritten_correctly(build_dir, dynamic):
     """Sizes at which sums are hoisted, halves are narrowed and batches are transposed."""

@@ -13,7 +13,8 @@ namespace einsum {
 #define GEN_PASS_REGISTRATION
 #include "einsum/Conversion/EinsumToLinalg/Passes.h.inc"
 
-/// Adds the passes that take a module from the einsum dialect to linalg.
+/// Adds the passes that take a module from the einsum dialect to linalg. They
+/// aim at the memory limit, and leave it to a later pass to enforce.
 void addEinsumToLinalgPasses(mlir::OpPassManager &manager,
                              const EinsumOrderPairwiseOptions &order = {},
                              OrderObserver observer = {},

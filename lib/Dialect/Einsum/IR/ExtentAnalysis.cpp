@@ -35,6 +35,7 @@ public:
   FailureOr<ExtentAnalysis> solve() {
     if (function.isExternal())
       return std::move(result);
+    result.arguments = function.getArguments();
     visitArguments();
     function->walk([&](Operation *op) { visit(op); });
     if (hasFailed || failed(numberSymbols()) || failed(mergeHints()))
@@ -395,6 +396,27 @@ Extent ExtentAnalysis::getExtent(Value tensor, unsigned axis) const {
   if (ShapedType::isStatic(value))
     return {value};
   return extents[firstAxis.at(tensor) + axis];
+}
+
+SmallVector<OpFoldResult> ExtentAnalysis::createSizes(OpBuilder &builder,
+                                                      Location location,
+                                                      Value tensor) const {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  auto createSize = [&](unsigned axis) -> OpFoldResult {
+    Extent extent = getExtent(tensor, axis);
+    if (!type.isDynamicDim(axis))
+      return builder.getIndexAttr(extent.value);
+    if (extent.isStatic())
+      return arith::ConstantIndexOp::create(builder, location, extent.value)
+          .getResult();
+    const ExtentSymbol &symbol = symbols[extent.symbol];
+    if (symbol.value)
+      return symbol.value;
+    return tensor::DimOp::create(builder, location, arguments[symbol.argument],
+                                 symbol.axis)
+        .getResult();
+  };
+  return llvm::map_to_vector(llvm::seq<unsigned>(type.getRank()), createSize);
 }
 
 void ExtentAnalysis::permuteAxes(Value tensor, ArrayRef<unsigned> sources) {

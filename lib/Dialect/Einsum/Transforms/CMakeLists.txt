@@ -1,4 +1,7 @@
 einsum_add_library(EinsumTransforms IR
-  SOURCES Draft.cpp IndexOrder.cpp Magnitudes.cpp OrderPairwise.cpp
-          PermuteIndices.cpp SetTarget.cpp Simplify.cpp Slicing.cpp Splitter.cpp
-  LINK EinsumDialect EinsumOrder MLIRFuncDialect MLIRPass MLIRTransforms)
+  SOURCES ChooseSteps.cpp Draft.cpp EmitSteps.cpp IndexOrder.cpp Magnitudes.cpp
+          OrderPairwise.cpp PermuteIndices.cpp SetTarget.cpp Simplify.cpp
+          StepLayouts.cpp StepTree.cpp StepWork.cpp StoredValues.cpp
+          Transpositions.cpp
+  LINK EinsumDialect EinsumOrder EinsumSchedule MLIRFuncDialect MLIRPass
+       MLIRTransforms)

@@ -1,5 +1,8 @@
 #include "IndexOrder.h"
 
+#include "einsum/Layout/Layout.h"
+#include "einsum/Layout/View.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/MathExtras.h"
@@ -9,8 +12,6 @@
 using namespace einsum;
 using llvm::ArrayRef;
 
-static constexpr int64_t kVectorBytes = 16;
-static constexpr int64_t kSectorBytes = 32;
 static constexpr double kLineBytes = 128;
 
 // Costs are in units of moving the tensor once in whole cache lines.
@@ -152,7 +153,7 @@ private:
 
   /// Short runs waste parts of sectors, and less so of lines.
   static double getRunCost(double bytes) {
-    return std::max(1.0, kSectorBytes / bytes) +
+    return std::max(1.0, sectorBytes / bytes) +
            (1 - std::min(1.0, bytes / kLineBytes));
   }
 
@@ -218,7 +219,7 @@ private:
           length > std::numeric_limits<int32_t>::max())
         return 0;
     int64_t padded = getPaddedLength(length, elementBytes);
-    if (length == 0 || padded * elementBytes % kVectorBytes != 0)
+    if (length == 0 || padded * elementBytes % vectorBytes != 0)
       return kUnalignedCost;
     return static_cast<double>(padded - length) / static_cast<double>(length);
   }
@@ -255,9 +256,9 @@ int64_t einsum::getPaddedLength(int64_t length, int64_t elementBytes) {
     int64_t step = bytes / elementBytes;
     return llvm::divideCeilSigned(length, step) * step;
   };
-  if (roundUp(kSectorBytes) - length <= length / 8)
-    return roundUp(kSectorBytes);
-  if (roundUp(kVectorBytes) - length <= length / 4)
-    return roundUp(kVectorBytes);
+  if (roundUp(sectorBytes) - length <= length / 8)
+    return roundUp(sectorBytes);
+  if (roundUp(vectorBytes) - length <= length / 4)
+    return roundUp(vectorBytes);
   return length;
 }

@@ -77,6 +77,7 @@ std::optional<order::Path>
 einsum::findWrittenPath(const order::Network &network, const order::Path &found,
                         order::Options options) {
   options.memoryLimit.reset();
+  options.loops.reset();
   order::Error error;
   std::optional<order::Order> best =
       order::followPath(network, found, options, error);

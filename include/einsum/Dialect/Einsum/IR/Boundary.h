@@ -17,7 +17,7 @@ namespace einsum {
 
 /// On a module: the version of its format. Absent means 1.
 constexpr llvm::StringLiteral kVersionAttrName = "einsum.version";
-constexpr int64_t kModuleVersion = 1;
+constexpr int64_t kModuleVersion = 2;
 
 /// `strided<[...]>`, in elements: on an argument, on a result, or on the op
 /// that produces an intermediate.

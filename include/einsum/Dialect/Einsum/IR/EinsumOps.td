@@ -135,10 +135,11 @@ def Einsum_ScaleOp : Einsum_Op<"scale", [SameVariadicOperandSize]> {
 }
 
 def Einsum_SliceOp : Einsum_Op<"slice"> {
-  let summary = "The part of a tensor that the current slice uses";
+  let summary = "In format version 1, the part of a tensor that a slice uses";
   let description = [{
     Whatever depends on this op is computed once for each slice, up to the
-    function's one `einsum.sum_slices`.
+    function's one `einsum.sum_slices`. Both become an `scf.for` when the module
+    is read, and no pass writes or accepts them.
 
     An axis whose period p is not 0 is cut into n equal parts, as the two types
     show, and slice s takes part `(s / p) % n`.
@@ -162,7 +163,7 @@ def Einsum_SliceOp : Einsum_Op<"slice"> {
 }
 
 def Einsum_SumSlicesOp : Einsum_Op<"sum_slices"> {
-  let summary = "Adds up the results of all slices";
+  let summary = "In format version 1, adds up the results of all slices";
   let description = [{
     Starts from zero and, for each of `count` slices in turn, adds `part` to the
     elements that `einsum.slice` would take with these periods. A call that asks

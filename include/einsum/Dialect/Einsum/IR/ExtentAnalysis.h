@@ -72,6 +72,13 @@ public:
     return extent.isStatic() ? extent.value : symbols[extent.symbol].typical;
   }
 
+  /// The extent of each axis of `tensor`: an attribute where its type is
+  /// static, and else a value that does not use `tensor` unless that is an
+  /// argument.
+  llvm::SmallVector<mlir::OpFoldResult> createSizes(mlir::OpBuilder &builder,
+                                                    mlir::Location location,
+                                                    mlir::Value tensor) const;
+
   /// Follows a change to the type of `tensor`: its axis `i` was `sources[i]`.
   void permuteAxes(mlir::Value tensor, llvm::ArrayRef<unsigned> sources);
 
@@ -80,6 +87,7 @@ private:
 
   void record(mlir::FunctionOpInterface function) const;
 
+  mlir::ValueRange arguments;
   llvm::SmallVector<ExtentSymbol> symbols;
   /// For each tensor with a `?`, where its axes start in `extents`.
   llvm::DenseMap<mlir::Value, unsigned> firstAxis;

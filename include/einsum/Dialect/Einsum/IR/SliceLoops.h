@@ -12,7 +12,7 @@
 #ifndef EINSUM_DIALECT_EINSUM_IR_SLICELOOPS_H
 #define EINSUM_DIALECT_EINSUM_IR_SLICELOOPS_H
 
-#include "mlir/IR/Operation.h"
+#include "mlir/IR/Builders.h"
 
 namespace einsum {
 
@@ -35,6 +35,52 @@ std::optional<Cut> getCut(mlir::Operation *op);
 /// The bounds of the loop, if `size` is `min(extent - counter, step)` in a loop
 /// over slices: the length of the current trip's slice.
 std::optional<Cut> matchRaggedSize(mlir::Value size);
+
+/// The elements of a tensor that one slice has.
+struct Window {
+  /// All of a tensor with these sizes.
+  Window(mlir::Builder &builder, llvm::ArrayRef<mlir::OpFoldResult> sizes)
+      : offsets(sizes.size(), builder.getIndexAttr(0)), sizes(sizes),
+        strides(sizes.size(), builder.getIndexAttr(1)) {}
+
+  llvm::SmallVector<mlir::OpFoldResult> offsets, sizes, strides;
+};
+
+/// Writes a nest of loops over slices. The dialects that it needs must be
+/// loaded: arith, complex, linalg, scf and tensor.
+class SliceNestBuilder {
+public:
+  /// Writes the zeros that the total starts from, and a loop for each of
+  /// `cuts`, outermost first. Leaves `builder` in the innermost.
+  SliceNestBuilder(mlir::OpBuilder &builder, mlir::Location location,
+                   llvm::ArrayRef<mlir::OpFoldResult> totalSizes,
+                   mlir::Type element, llvm::ArrayRef<Cut> cuts);
+
+  /// Where the current slice of a loop starts, and how long it is.
+  mlir::Value getOffset(unsigned loop) const { return offsets[loop]; }
+  mlir::OpFoldResult getSize(unsigned loop) const { return sizes[loop]; }
+
+  mlir::Value extract(mlir::Value whole, const Window &window);
+
+  /// Puts `part` into `window` of the total, adding it to what is there if
+  /// slices overlap. Leaves the builder after the loops, and returns the total.
+  mlir::Value finish(mlir::Value part, const Window &window, bool overlaps);
+
+private:
+  mlir::Value convert(mlir::Value tensor, mlir::Type type);
+
+  mlir::OpBuilder &b;
+  mlir::Location loc;
+  mlir::Type element;
+  /// The total so far, in the innermost loop.
+  mlir::Value total;
+  llvm::SmallVector<mlir::Value> offsets;
+  llvm::SmallVector<mlir::OpFoldResult> sizes;
+};
+
+/// Replaces the `einsum.slice` and `einsum.sum_slices` of format version 1, in
+/// each function of the verified `root`, by a loop over slices.
+mlir::LogicalResult upgradeSlices(mlir::Operation *root);
 
 } // namespace einsum
 

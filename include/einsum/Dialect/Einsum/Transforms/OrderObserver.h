@@ -16,9 +16,6 @@ struct OrderObserver {
   std::function<void(llvm::StringRef function, const order::Network &,
                      const order::Order &, const order::Names &)>
       found;
-  /// The program checks the workspace itself. Where the memory limit cannot be
-  /// met, the pass then takes the leanest order in place of failing.
-  bool checksLimit = false;
 };
 
 std::unique_ptr<mlir::Pass>

@@ -63,9 +63,16 @@ def EinsumOrderPairwise : Pass<"einsum-order-pairwise", "::mlir::func::FuncOp"> 
     more tensors of one shape that were written apart, the order from left to
     right takes its place, unless that is modelled at over twice the time.
 
-    To meet `memory-limit`, one contraction of a function may be sliced: some of
-    its static indices are cut into equal parts, with `einsum.slice` on the
-    operands and `einsum.sum_slices` on the result.
+    Time is the cost model's, for the module's target.
+
+    A contraction whose intermediates exceed `memory-limit` is sliced: some of
+    its static indices are cut into parts, with an `scf.for` for each. The last
+    part may be shorter. Steps that no slice changes stay before the loops. If no
+    order fits, the error gives the smallest limit that would.
+
+    With `best-effort`, a later pass enforces the limit. This one then leaves
+    room for the function's other values, counts on run-time extents being cut
+    later, and never fails for the limit.
   }];
   let options = [
     Option<"objective", "objective", "std::string", [{"time"}],
@@ -80,14 +87,20 @@ def EinsumOrderPairwise : Pass<"einsum-order-pairwise", "::mlir::func::FuncOp"> 
     Option<"memoryLimit", "memory-limit", "int64_t", "-1",
            "The most bytes of live intermediates; negative for no limit">,
     Option<"minSlices", "min-slices", "int64_t", "1",
-           "The fewest slices to cut one contraction into, if it can be cut">,
-    Option<"flopsPerSecond", "flops-per-second", "double", "5e13",
-           "The modelled rate of f32 arithmetic">,
-    Option<"bytesPerSecond", "bytes-per-second", "double", "2e12",
-           "The modelled memory bandwidth">,
+           "The fewest slices to cut each result's costliest contraction into">,
+    Option<"bestEffort", "best-effort", "bool", "false",
+           "Aim at the memory limit, and leave it to a later pass to enforce">,
+    Option<"flopsPerSecond", "flops-per-second", "double", "0",
+           "The modelled rate of f32 arithmetic; 0 for the target's">,
+    Option<"bytesPerSecond", "bytes-per-second", "double", "0",
+           "The modelled memory bandwidth; 0 for the target's">,
     Option<"chains", "chains", "bool", "true",
            "Count on narrow steps sharing a launch with the step before">,
   ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::complex::ComplexDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect"];
 }
 
 def EinsumPermuteIndices : Pass<"einsum-permute-indices", "::mlir::func::FuncOp"> {
@@ -98,13 +111,17 @@ def EinsumPermuteIndices : Pass<"einsum-permute-indices", "::mlir::func::FuncOp"
     becomes part of their subscripts, and costs no kernel. Rows are padded to
     32 or 16 bytes where that wastes little.
 
-    An explicit transposition is added only around a step with much arithmetic
-    whose batch index is the fastest in a large operand or result.
+    An argument or a result is copied to another layout where the cost model, for
+    the module's target, says that the copy takes less time than it saves.
+
+    Under `memory-limit`, padding and copies take only what the limit leaves.
   }];
   let options = [
     Option<"pad", "pad", "bool", "true", "Pad the rows of intermediates">,
     Option<"transpose", "transpose", "bool", "true",
            "Add explicit transpositions where they pay">,
+    Option<"memoryLimit", "memory-limit", "int64_t", "-1",
+           "The most bytes of workspace; negative for no limit">,
   ];
 }
 

@@ -1,0 +1,28 @@
+// Describes the steps of a contraction to the cost model.
+
+#ifndef EINSUM_LIB_DIALECT_EINSUM_TRANSFORMS_STEPWORK_H
+#define EINSUM_LIB_DIALECT_EINSUM_TRANSFORMS_STEPWORK_H
+
+#include "einsum/Dialect/Einsum/IR/Einsum.h"
+#include "einsum/Schedule/Roofline.h"
+
+namespace einsum {
+
+/// An SM has a quarter as many lanes for loads and stores as for f32
+/// arithmetic.
+constexpr double kInstructionsPerLoad = 4;
+
+/// The arithmetic of `volume` products of an `lhs` and an `rhs`, which are
+/// summed into a `result`. It moves no bytes yet.
+LaunchWork describeProducts(double volume, mlir::Type lhs, mlir::Type rhs,
+                            mlir::Type result, Precision precision);
+
+/// What `work` adds to a launch that runs anyway.
+inline double estimateExtraSeconds(const LaunchWork &work,
+                                   const Target &target) {
+  return estimateSeconds(work, target) - launchSeconds;
+}
+
+} // namespace einsum
+
+#endif // EINSUM_LIB_DIALECT_EINSUM_TRANSFORMS_STEPWORK_H
