@@ -4,7 +4,8 @@ einsum_add_library(EinsumOutputFiles LLVM SOURCES Generated.cpp OutputFiles.cpp)
 
 einsum_add_library(EinsumPipelines IR
   SOURCES Pipelines.cpp
-  LINK EinsumHostTransforms EinsumSpelling EinsumTilePipelines EinsumToLinalg)
+  LINK EinsumHost EinsumLinalgToNest EinsumNestToTile EinsumNestTransforms EinsumSpelling
+       EinsumTilePipelines EinsumToLinalg MLIRTransforms)
 
 einsum_add_library(EinsumCompiler IR
   SOURCES CommandLine.cpp Compiler.cpp Explain.cpp Inference.cpp Forming.cpp Kernels.cpp

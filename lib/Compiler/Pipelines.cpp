@@ -2,13 +2,18 @@
 
 #include "einsum/Compiler/Spelling.h"
 #include "einsum/Conversion/EinsumToLinalg/Passes.h"
+#include "einsum/Conversion/LinalgToNest/Passes.h"
+#include "einsum/Conversion/NestToTile/Passes.h"
+#include "einsum/Dialect/Nest/Transforms/Passes.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
+#include "einsum/Host/Passes.h"
 #include "einsum/Schedule/Target.h"
 #include "einsum/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -59,28 +64,45 @@ static void addTargetPass(OpPassManager &manager, const CompileOptions &options,
        .warpgroups = isEnabled(options, "hopper")}));
 }
 
+/// What --einsum-form-kernels stands for.
+static void addFormKernelsPasses(OpPassManager &manager, bool fuse) {
+  manager.addPass(createConvertLinalgToNestPass());
+  OpPassManager &functions = manager.nest<func::FuncOp>();
+  functions.addPass(createCanonicalizerPass());
+  functions.addPass(createCSEPass());
+  functions.addPass(nest::createDecideFusionPass({fuse}));
+  functions.addPass(nest::createFuseNestsPass());
+  functions.addPass(createCSEPass());
+  functions.addPass(createBufferizePass());
+}
+
+static void addSlicingPasses(OpPassManager &manager, int64_t memoryLimit) {
+  manager.addNestedPass<func::FuncOp>(createSliceToFitPass({memoryLimit}));
+  manager.addNestedPass<func::FuncOp>(createShareSlicesPass());
+}
+
 void einsum::addFormingPasses(OpPassManager &manager,
                               const CompileOptions &options,
                               const Target &target, const std::string &effort,
-                              OrderObserver observer) {
+                              OrderObserver observer,
+                              std::optional<int64_t> orderBudget) {
   addTargetPass(manager, options, {&target});
   EinsumOrderPairwiseOptions order;
   order.effort = effort;
   order.seconds = options.searchSeconds;
   order.minSlices = options.minSlices;
   order.threads = options.threads;
-  order.memoryLimit = options.memoryLimit.value_or(-1);
+  int64_t limit = options.memoryLimit.value_or(-1);
+  order.memoryLimit = orderBudget.value_or(limit);
   bool fuse = isEnabled(options, "fusion");
   bool chain = order.chains = fuse && isEnabled(options, "chains");
   addEinsumToLinalgPasses(manager, order, std::move(observer),
                           getSimplifyOptions(options));
-  manager.addPass(
-      createFormKernelsPass({.fuse = fuse,
-                             .memoryLimit = order.memoryLimit,
-                             .chainTarget = chain ? target.name.str() : ""}));
+  addFormKernelsPasses(manager, fuse);
   if (chain)
     manager.addNestedPass<func::FuncOp>(
-        createChainKernelsPass({.memoryLimit = order.memoryLimit}));
+        createChainKernelsPass({.memoryLimit = limit}));
+  addSlicingPasses(manager, limit);
 }
 
 static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
@@ -126,6 +148,14 @@ void einsum::addCodePasses(OpPassManager &manager,
 }
 
 namespace {
+struct FormKernelsFlags : PassPipelineOptions<FormKernelsFlags> {
+  Option<bool> fuse{*this, "fuse", llvm::cl::init(true),
+                    llvm::cl::desc("Fuse element-wise ops into other kernels")};
+  Option<int64_t> memoryLimit{
+      *this, "memory-limit", llvm::cl::init(-1),
+      llvm::cl::desc("If not negative, also slice to fit this many bytes")};
+};
+
 struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
   Option<std::string> target{*this, "target",
                              llvm::cl::init(defaultTarget().name.str()),
@@ -170,6 +200,14 @@ addWholePipeline(OpPassManager &manager, StringRef text,
 }
 
 void einsum::registerPipelines() {
+  PassPipelineRegistration<FormKernelsFlags>(
+      "einsum-form-kernels",
+      "Group linalg on tensors into kernels over buffers",
+      [](OpPassManager &manager, const FormKernelsFlags &flags) {
+        addFormKernelsPasses(manager, flags.fuse);
+        if (flags.memoryLimit >= 0)
+          addSlicingPasses(manager, flags.memoryLimit);
+      });
   registerPassPipeline(
       "einsum-to-nvvm",
       "Compile each public function to a host function and NVVM kernels",

@@ -1,12 +1,12 @@
 #include "Variants.h"
 
 #include "Kernels.h"
+#include "einsum/Host/Passes.h"
 #include "einsum/Schedule/Target.h"
 #include "einsum/Target/PTX/JoinPTX.h"
 #include "einsum/Target/PTX/Toolkit.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
 #include "einsum/Transforms/HostFunction.h"
-#include "einsum/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace einsum;

@@ -4,6 +4,7 @@ einsum_add_library(EinsumDialects IR
   SOURCES Dialects.cpp
   LINK
     EinsumDialect
+    EinsumNest
     EinsumTile
     MLIRAffineDialect
     MLIRArithDialect

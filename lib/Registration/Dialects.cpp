@@ -1,6 +1,8 @@
 #include "einsum/Registration/Dialects.h"
 
 #include "einsum/Dialect/Einsum/IR/Einsum.h"
+#include "einsum/Dialect/Einsum/IR/SliceLoops.h"
+#include "einsum/Dialect/Nest/IR/Nest.h"
 #include "einsum/Dialect/Tile/IR/Tile.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -19,7 +21,7 @@
 using namespace mlir;
 
 void einsum::registerDialects(DialectRegistry &registry) {
-  registry.insert<EinsumDialect, tile::TileDialect>();
+  registry.insert<EinsumDialect, nest::NestDialect, tile::TileDialect>();
   registry.insert<affine::AffineDialect, arith::ArithDialect,
                   complex::ComplexDialect, func::FuncDialect, gpu::GPUDialect,
                   linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
@@ -27,5 +29,6 @@ void einsum::registerDialects(DialectRegistry &registry) {
 }
 
 LogicalResult einsum::upgradeAndVerify(Operation *root) {
-  return success(succeeded(tile::upgrade(root)) && succeeded(verify(root)));
+  return success(succeeded(tile::upgrade(root)) && succeeded(verify(root)) &&
+                 succeeded(upgradeSlices(root)));
 }

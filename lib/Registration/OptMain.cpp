@@ -5,6 +5,9 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -46,7 +49,9 @@ struct Upgrade : PassWrapper<Upgrade, OperationPass<>> {
     return "Rewrite the ops of earlier releases, as einsum-opt does on reading";
   }
   void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<arith::ArithDialect, complex::ComplexDialect>();
+    registry.insert<arith::ArithDialect, complex::ComplexDialect,
+                    linalg::LinalgDialect, scf::SCFDialect,
+                    tensor::TensorDialect>();
   }
   void runOnOperation() override {
     if (failed(einsum::upgradeAndVerify(getOperation())))
@@ -56,7 +61,10 @@ struct Upgrade : PassWrapper<Upgrade, OperationPass<>> {
 } // namespace
 
 /// Whether `text` names an op whose form has changed since a release.
-static bool mayBeOld(StringRef text) { return text.contains("tile.kernel"); }
+static bool mayBeOld(StringRef text) {
+  return text.contains("tile.kernel") || text.contains("einsum.slice ") ||
+         text.contains("sum_slices");
+}
 
 /// MLIR's driver has no step between parsing and verifying, so a first pass
 /// upgrades and verifies instead.

@@ -2,9 +2,13 @@
 
 #include "einsum/Compiler/Pipelines.h"
 #include "einsum/Conversion/EinsumToLinalg/Passes.h"
+#include "einsum/Conversion/LinalgToNest/Passes.h"
+#include "einsum/Conversion/NestToTile/Passes.h"
 #include "einsum/Conversion/TileToNVVM/Passes.h"
 #include "einsum/Dialect/Einsum/Transforms/Passes.h"
+#include "einsum/Dialect/Nest/Transforms/Passes.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
+#include "einsum/Host/Passes.h"
 #include "einsum/Transforms/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
@@ -16,6 +20,10 @@ void einsum::registerPasses() {
   std::call_once(once, [] {
     registerEinsumDialectPasses();
     registerEinsumToLinalgPasses();
+    registerLinalgToNestPasses();
+    nest::registerNestPasses();
+    registerNestToTilePasses();
+    registerMemoryPasses();
     registerHostPasses();
     tile::registerTilePasses();
     tile::registerTileToNVVMPasses();

@@ -32,11 +32,13 @@ EinsumSimplifyOptions getSimplifyOptions(const CompileOptions &options);
 // that `checkOptions` accepts.
 
 /// From the einsum dialect to host functions. Every variant starts from this.
-/// `effort` is as in `EinsumSpec::optimize`.
+/// `effort` is as in `EinsumSpec::optimize`. The order aims at `orderBudget`
+/// bytes in place of the memory limit, or at none if that is negative.
 void addFormingPasses(mlir::OpPassManager &manager,
                       const CompileOptions &options, const Target &target,
                       const std::string &effort = "auto",
-                      OrderObserver observer = {});
+                      OrderObserver observer = {},
+                      std::optional<int64_t> orderBudget = {});
 
 /// Decides each kernel's schedule, and each buffer's place.
 void addPlanningPasses(mlir::OpPassManager &manager,
@@ -56,7 +58,7 @@ void addSchedulingPasses(mlir::OpPassManager &manager,
 void addCodePasses(mlir::OpPassManager &manager, const CompileOptions &options,
                    const VariantOptions &variant);
 
-/// Registers --einsum-to-nvvm, which runs all three.
+/// Registers --einsum-form-kernels, and --einsum-to-nvvm, which runs all three.
 void registerPipelines();
 
 } // namespace einsum

@@ -2,3 +2,7 @@ einsum_add_library(EinsumReductions IR
   SOURCES MatchSearch.cpp Reductions.cpp RunningValues.cpp Search.cpp SplitSearches.cpp
   LINK EinsumDialect MLIRArithDialect MLIRComplexDialect MLIRLinalgDialect
        MLIRMathDialect MLIRTensorDialect)
+
+einsum_add_library(EinsumLinalgToNest IR
+  SOURCES Converter.cpp Signature.cpp Structured.cpp Supported.cpp Views.cpp
+  LINK EinsumNest EinsumReductions MLIRPass MLIRSCFDialect)

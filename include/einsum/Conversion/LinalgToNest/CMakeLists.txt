@@ -1,0 +1,1 @@
+einsum_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name LinalgToNest")

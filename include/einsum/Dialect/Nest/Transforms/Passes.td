@@ -1,0 +1,40 @@
+#ifndef EINSUM_NEST_PASSES_TD
+#define EINSUM_NEST_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def DecideFusionPass : Pass<"einsum-decide-fusion", "::mlir::func::FuncOp"> {
+  let summary = "Chooses the kernel that computes each loop nest";
+  let description = [{
+    Sets `kernel` on each `nest.compute` that is computed once, and changes
+    nothing else. Ops with the same number share a kernel.
+
+    - A reduction starts a kernel. It joins an earlier one instead if that makes
+      the same pass over the same tensor, as a sum and a sum of squares do.
+    - An element-wise op joins the epilogue of the last kernel that it depends
+      on, if it reads that kernel's values one to one.
+    - Any other gets no number, so that each reader computes it, unless it has
+      to be stored or the cost model finds it faster to store it.
+
+    A remark tells each fusion that is declined.
+  }];
+  let options = [
+    Option<"fuse", "fuse", "bool", "true",
+           "If false, each op that computes anything gets its own kernel">
+  ];
+}
+
+def FuseNestsPass : Pass<"einsum-fuse-nests", "::mlir::func::FuncOp"> {
+  let summary = "Makes one loop nest of each kernel";
+  let description = [{
+    Merges the ops that have the same `kernel`, and copies into them the scalar
+    code of the ops that they read and that no earlier kernel computes. A value
+    that is read twice at the same indices is computed once. The kernels of a
+    stretch between loops come out in the order of their numbers.
+
+    The numbers may be written by hand. Those that cannot work are an error.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+#endif // EINSUM_NEST_PASSES_TD

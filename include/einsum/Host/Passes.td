@@ -1,0 +1,70 @@
+#ifndef EINSUM_HOST_PASSES_TD
+#define EINSUM_HOST_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def MemoryLimitOption : Option<"memoryLimit", "memory-limit", "int64_t", "-1",
+    "The bytes of workspace that a function may use; negative for no limit">;
+
+def ChainKernelsPass : Pass<"einsum-chain-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Keeps values between kernels on the chip";
+  let description = [{
+    Where one kernel alone reads what another writes, both go into one
+    `tile.launch`, and the `tile.scratch` between them becomes a `tile.link`, if
+    the cost model finds one launch clearly faster than two. A value larger than
+    `memory-limit`, or than 1 GiB with no limit, is linked even at some cost. A
+    remark tells each link that is declined, with the modelled times if they are
+    the reason.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "",
+           "A chip to use in place of the module's einsum.target">,
+    MemoryLimitOption
+  ];
+}
+
+def SliceToFitPass : Pass<"einsum-slice-to-fit", "::mlir::func::FuncOp"> {
+  let summary = "Computes large values in slices, until the workspace fits";
+  let description = [{
+    Puts a launch into an `scf.for` over one of its loops, together with the
+    earlier launches whose large results it needs. Those then take only a slice's
+    worth of memory. Loops follow and nest until the workspace is within
+    `memory-limit`. With no limit, that is done only if the workspace passes both
+    1 GiB and 32 times the function's own tensors.
+
+    Where the workspace depends on run-time extents, the loops are chosen for the
+    largest calls, and their steps are `tile.chunk` ops, which each call fits to
+    the limit. A limit that cannot be met at the typical extents is an error.
+  }];
+  let options = [MemoryLimitOption];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::complex::ComplexDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
+def ShareSlicesPass : Pass<"einsum-share-slices", "::mlir::func::FuncOp"> {
+  let summary = "Finds whether calls on ranges of the slices add up";
+  let description = [{
+    Sets `tile.slice_count` from the loops that are marked `tile.slices`, and
+    `tile.additive_if_zero` if every result is linear in what those loops
+    compute. Otherwise a remark says that calls cannot share the slices.
+  }];
+}
+
+def PlanWorkspacePass : Pass<"einsum-plan-workspace", "::mlir::func::FuncOp"> {
+  let summary = "Places every scratch buffer in one workspace";
+  let description = [{
+    Gives each `tile.scratch` an offset, a multiple of 256 bytes. Buffers that
+    are never live together may share memory. A buffer from outside a loop is
+    live for the whole loop, and one inside has room for a full trip.
+
+    With run-time sizes, the buffers are stacked in the order that suits the
+    typical sizes, and each starts where the highest of those below it ends.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect"
+  ];
+}
+
+#endif // EINSUM_HOST_PASSES_TD

@@ -1,0 +1,315 @@
+#include "Converter.h"
+
+#include "Supported.h"
+
+#include "einsum/Conversion/LinalgToNest/Passes.h"
+#include "einsum/Conversion/LinalgToNest/Reductions.h"
+
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace einsum {
+#define GEN_PASS_DEF_CONVERTLINALGTONESTPASS
+#include "einsum/Conversion/LinalgToNest/Passes.h.inc"
+} // namespace einsum
+
+using namespace mlir;
+using namespace einsum;
+using nest::Indices;
+
+static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
+
+static Type getElementType(Value tensor) {
+  return getSignlessType(getElementTypeOrSelf(tensor));
+}
+
+/// `value` is an element of a dense attribute, of any signedness.
+static Value createConstant(OpBuilder &b, Location loc, Type type,
+                            Attribute value) {
+  if (auto parts = dyn_cast<ArrayAttr>(value))
+    return complex::ConstantOp::create(b, loc, type, parts);
+  if (auto integer = dyn_cast<IntegerAttr>(value))
+    value = b.getIntegerAttr(type, integer.getValue());
+  return arith::ConstantOp::create(b, loc, cast<TypedAttr>(value));
+}
+
+Value Converter::createZero(OpBuilder &b, Value tensor) {
+  Type type = getElementType(tensor);
+  Attribute zero = b.getZeroAttr(getRealType(type));
+  return createConstant(b, tensor.getLoc(), type,
+                        isa<ComplexType>(type) ? b.getArrayAttr({zero, zero})
+                                               : zero);
+}
+
+Converter::Converter(func::FuncOp source, const ExtentAnalysis &extents,
+                     HostSignature &host)
+    : source(source), extents(extents), host(host), symbols(*host.function),
+      builder(OpBuilder::atBlockEnd(&host.function->front())) {}
+
+Sizes Converter::getShape(Value tensor) {
+  Sizes shape;
+  for (int64_t axis : llvm::seq(cast<ShapedType>(tensor.getType()).getRank())) {
+    Extent extent = extents.getExtent(tensor, axis);
+    if (extent.isStatic())
+      shape.emplace_back(extent.value);
+    else if (Value ragged = extents.getSymbols()[extent.symbol].value)
+      shape.push_back(symbols.read(values.lookup(ragged)));
+    else
+      shape.push_back(Size::symbol(extent.symbol));
+  }
+  return shape;
+}
+
+Value Converter::createMap(Location loc, Sizes shape, Element element) {
+  nest::NestBuilder nest(symbols, loc, std::move(shape));
+  Importer importer(*this, nest, nest.epilogue);
+  nest.addResult(element(importer, nest.epilogue.builder, nest.loops));
+  return nest.create(builder).getResult(0);
+}
+
+void Converter::define(Value tensor, Element element) {
+  values.map(tensor, createMap(tensor.getLoc(), getShape(tensor), element));
+}
+
+Value Converter::createCopy(Value tensor) {
+  return createMap(tensor.getLoc(), getShape(tensor),
+                   [&](Importer &importer, OpBuilder &, const Indices &loops) {
+                     return importer.read(tensor, loops);
+                   });
+}
+
+Value Converter::getComputed(Value tensor) {
+  Value known = values.lookup(tensor);
+  return known.getDefiningOp<nest::ComputeOp>() &&
+                 known.getParentBlock() == builder.getBlock()
+             ? known
+             : createCopy(tensor);
+}
+
+void Converter::createInput(Value tensor, const Place &place) {
+  Sizes shape = getShape(tensor);
+  SmallVector<Value> operands = symbols.getOperands(shape);
+  values.map(tensor,
+             nest::InputOp::create(
+                 builder, tensor.getLoc(),
+                 nest::getTensorType(shape, getElementType(tensor)),
+                 place.buffer, operands, symbols.writeMap(shape, operands),
+                 symbols.writeMap(place.strides, operands)));
+}
+
+void Converter::createOutput(Value computed, const Place &place,
+                             const Size &offset) {
+  if (llvm::is_contained(cast<ShapedType>(computed.getType()).getShape(), 0))
+    return;
+  SmallVector<Value> operands = symbols.getOperands(offset);
+  nest::OutputOp::create(builder, computed.getLoc(), computed, place.buffer,
+                         operands, symbols.writeMap(offset, operands),
+                         symbols.writeMap(place.strides, operands));
+}
+
+LogicalResult Converter::run() {
+  for (auto [argument, place] :
+       llvm::zip_equal(source.getArguments(), host.arguments)) {
+    if (isTensor(argument))
+      createInput(argument, place);
+    else
+      values.map(argument, place.buffer);
+  }
+  if (failed(convertBlock(source.front())))
+    return failure();
+  convertReturn(source.front().getTerminator());
+  return success();
+}
+
+/// Gives the nests of `op`'s results what `op` says about their storage.
+static void keepStorageAttributes(Operation *op, const IRMapping &values) {
+  std::optional<ArrayRef<int64_t>> strides = getResultStrides(op);
+  for (OpResult result : op->getResults()) {
+    Value tensor = values.lookupOrNull(result);
+    auto nest = tensor ? tensor.getDefiningOp<nest::ComputeOp>() : nullptr;
+    if (!nest)
+      continue;
+    if (op->hasAttr(kMaterializeAttrName))
+      nest.setMaterialize(true);
+    if (strides && result.getResultNumber() == 0 &&
+        llvm::all_of(*strides, [](int64_t stride) { return stride >= 0; })) {
+      Builder b(op);
+      SmallVector<Attribute> lists(nest.getNumResults(),
+                                   b.getDenseI64ArrayAttr({}));
+      lists[cast<OpResult>(tensor).getResultNumber()] =
+          b.getDenseI64ArrayAttr(*strides);
+      nest.setStridesAttr(b.getArrayAttr(lists));
+    }
+  }
+}
+
+LogicalResult Converter::convertBlock(Block &block) {
+  for (Operation &op : block.without_terminator()) {
+    if (failed(checkTensorResults(&op)) || failed(convertOp(&op)) || hasFailed)
+      return failure();
+    keepStorageAttributes(&op, values);
+  }
+  return success();
+}
+
+LogicalResult Converter::convertOp(Operation *op) {
+  // Other scalars are copied into each nest that uses them.
+  if (isa<tensor::DimOp, tensor::ExtractOp>(op) ||
+      (isScalarDialect(op) && llvm::none_of(op->getResults(), isTensor)))
+    return convertIndexOp(op), success();
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<linalg::LinalgOp, arith::ConstantOp, tensor::ExpandShapeOp,
+            tensor::CollapseShapeOp, tensor::ExtractSliceOp, scf::ForOp>(
+          [&](auto known) { return convert(known); })
+      .Case([&](tensor::InsertSliceOp insert) -> LogicalResult {
+        if (insert->hasOneUse() && isa<scf::YieldOp>(*insert->user_begin()))
+          return success();
+        return emitUnsupported(op)
+               << " except at the end of a loop over slices";
+      })
+      .Case([&](tensor::CastOp cast) {
+        values.map(cast, values.lookup(cast.getSource()));
+        return success();
+      })
+      .Case([&](tensor::EmptyOp empty) {
+        // Undefined elements read as zero.
+        define(empty, [&](Importer &, OpBuilder &b, const Indices &) {
+          return createZero(b, empty);
+        });
+        return success();
+      })
+      .Case<tensor::SplatOp, tensor::FromElementsOp>(
+          [&](Operation *) -> LogicalResult {
+            if (isa<tensor::FromElementsOp>(op) && op->getNumOperands() != 1)
+              return emitUnsupported(op) << " except with one element";
+            define(op->getResult(0),
+                   [&](Importer &importer, OpBuilder &, const Indices &) {
+                     return importer.import(op->getOperand(0));
+                   });
+            return success();
+          })
+      .Default([&](Operation *) -> LogicalResult {
+        if (isScalarDialect(op) && op->hasTrait<OpTrait::Elementwise>())
+          return convertElementwise(op);
+        if (isa_and_present<EinsumDialect>(op->getDialect()))
+          return op->emitOpError("must be converted to linalg first");
+        return emitUnsupported(op)
+               << ": a function may hold einsum ops, structured linalg ops, "
+                  "element-wise arith and math ops, reshapes and slices";
+      });
+}
+
+LogicalResult Converter::convertElementwise(Operation *op) {
+  define(op->getResult(0), [&](Importer &importer, OpBuilder &b,
+                               const Indices &loops) {
+    OperationState scalar(op->getLoc(), op->getName());
+    for (Value operand : op->getOperands())
+      scalar.addOperands(isTensor(operand) ? importer.read(operand, loops)
+                                           : importer.import(operand));
+    for (Type type : op->getResultTypes())
+      scalar.addTypes(getElementTypeOrSelf(type));
+    scalar.propertiesAttr = op->getPropertiesAsAttribute();
+    Operation *copy = b.create(scalar);
+    hasFailed = hasFailed || failed(checkScalarOp(copy));
+    return copy->getResult(0);
+  });
+  return success();
+}
+
+LogicalResult Converter::convert(arith::ConstantOp op) {
+  auto splat = dyn_cast<SplatElementsAttr>(op.getValue());
+  if (!splat)
+    return emitUnsupported(op) << " for a tensor whose elements differ: pass "
+                                  "the tensor as an argument";
+  define(op, [&](Importer &, OpBuilder &b, const Indices &) {
+    return createConstant(b, op.getLoc(), getElementType(op),
+                          splat.getSplatValue<Attribute>());
+  });
+  return success();
+}
+
+/// The strides of `op`'s source, if that has `shape` and its result `strides`.
+static Sizes expandStrides(tensor::CollapseShapeOp op, ArrayRef<Size> shape,
+                           ArrayRef<Size> strides) {
+  Sizes expanded(shape.size());
+  for (auto [group, outer] :
+       llvm::zip_equal(op.getReassociationIndices(), strides)) {
+    Size stride = outer;
+    for (int64_t axis : llvm::reverse(group))
+      expanded[axis] = std::exchange(stride, stride * shape[axis]);
+  }
+  return expanded;
+}
+
+void Converter::convertReturn(Operation *op) {
+  SmallVector<std::pair<Value, Place>> outputs;
+  for (auto [result, own] : llvm::zip_equal(op->getOperands(), host.results)) {
+    Value tensor = result;
+    Place place = own;
+    if (auto input = values.lookup(tensor).getDefiningOp<nest::InputOp>();
+        input && input.getBuffer() == place.buffer)
+      continue;
+    // Merging axes takes no copy if the result is written under the old shape.
+    while (tensor.getDefiningOp<tensor::CollapseShapeOp>() &&
+           values.lookup(tensor).getDefiningOp<nest::ReshapeOp>()) {
+      auto collapse = tensor.getDefiningOp<tensor::CollapseShapeOp>();
+      tensor = collapse.getSrc();
+      place.strides = expandStrides(collapse, getShape(tensor), place.strides);
+    }
+    outputs.emplace_back(getComputed(tensor), place);
+  }
+  for (auto &[computed, place] : outputs)
+    createOutput(computed, place);
+  func::ReturnOp::create(builder, op->getLoc());
+}
+
+static void decomposeSoftmax(func::FuncOp function) {
+  function.walk([](linalg::SoftmaxOp op) {
+    OpBuilder b(op);
+    if (!op.hasPureTensorSemantics())
+      return;
+    if (auto parts = op.decomposeOperation(b); succeeded(parts)) {
+      op->replaceAllUsesWith(*parts);
+      op.erase();
+    }
+  });
+}
+
+static LogicalResult addHostFunction(func::FuncOp source) {
+  if (failed(checkSignature(source)))
+    return failure();
+  decomposeSoftmax(source);
+  splitSearchesAtNaN(source);
+  FailureOr<ExtentAnalysis> extents = ExtentAnalysis::run(source);
+  if (failed(extents))
+    return failure();
+  HostSignature host = declareHostFunction(source, *extents);
+  if (failed(Converter(source, *extents, host).run()))
+    return failure();
+  OpBuilder(source).insert(host.function.release());
+  return success();
+}
+
+namespace {
+struct ConvertLinalgToNest
+    : einsum::impl::ConvertLinalgToNestPassBase<ConvertLinalgToNest> {
+  void runOnOperation() override {
+    SmallVector<Operation *> sources =
+        llvm::to_vector(llvm::make_pointer_range(*getOperation().getBody()));
+    for (Operation *op : sources) {
+      auto function = dyn_cast<func::FuncOp>(op);
+      if (!function) {
+        emitError(op->getLoc())
+            << "'" << op->getName() << "' is not supported outside a function";
+        return signalPassFailure();
+      }
+      if (function.isPublic() && failed(addHostFunction(function)))
+        return signalPassFailure();
+    }
+    for (Operation *op : sources)
+      op->erase();
+  }
+};
+} // namespace

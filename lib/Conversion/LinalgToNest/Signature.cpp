@@ -1,0 +1,164 @@
+#include "Signature.h"
+
+#include "einsum/Transforms/HostFunction.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace einsum;
+
+namespace {
+class SignatureBuilder {
+public:
+  SignatureBuilder(func::FuncOp source, const ExtentAnalysis &extents)
+      : source(source), extents(extents), b(source.getContext()) {}
+
+  HostSignature build() {
+    for (const ExtentSymbol &symbol : extents.getArgumentSymbols())
+      addExtent(symbol);
+    for (BlockArgument argument : source.getArguments()) {
+      unsigned number = argument.getArgNumber();
+      addValue(argument, Port::argument(source, number),
+               {.name = getArgumentName(number), .argument = number});
+    }
+    SmallVector<size_t> resultEntries;
+    for (OpOperand &result : source.front().back().getOpOperands())
+      resultEntries.push_back(addResult(result));
+
+    HostSignature host{createFunction()};
+    auto getPlace = [&](size_t entry) {
+      return Place{host.function->getArgument(entry), values[entry].strides};
+    };
+    for (size_t entry = 0; entry < source.getNumArguments(); ++entry)
+      host.arguments.push_back(getPlace(entry));
+    for (size_t entry : resultEntries)
+      host.results.push_back(getPlace(entry));
+    return host;
+  }
+
+private:
+  struct Entry {
+    Type type;
+    Parameter parameter;
+    NamedAttrList facts;
+    Sizes shape, strides;
+  };
+
+  std::string getArgumentName(unsigned number) const {
+    StringRef name = Port::argument(source, number).getName();
+    return name.empty() ? "arg" + std::to_string(number) : name.str();
+  }
+
+  Size addSymbol(Parameter parameter, int64_t typicalValue) {
+    Entry &entry = symbols.emplace_back(b.getIndexType(), std::move(parameter));
+    entry.facts.set(tile::typicalAttrName, b.getI64IntegerAttr(typicalValue));
+    if (entry.parameter.multipleOf != 1)
+      entry.facts.set(tile::multipleOfAttrName,
+                      b.getI64IntegerAttr(entry.parameter.multipleOf));
+    facts.push_back({.typical = typicalValue});
+    return Size::symbol(symbols.size() - 1);
+  }
+
+  void addExtent(const ExtentSymbol &symbol) {
+    Parameter parameter{.name = getArgumentName(symbol.argument) + "_extent" +
+                                std::to_string(symbol.axis),
+                        .multipleOf = symbol.multipleOf};
+    if (symbol.min > 0)
+      parameter.min = symbol.min;
+    if (symbol.max < kMaxElements)
+      parameter.max = symbol.max;
+    addSymbol(std::move(parameter), symbol.typical);
+  }
+
+  /// A run-time stride is typically that of a dense tensor: a column-major one
+  /// if the first stride is 1, and otherwise a row-major one.
+  int64_t getTypicalStride(ArrayRef<Size> shape, ArrayRef<int64_t> strides,
+                           size_t axis) const {
+    ArrayRef<Size> faster = strides.front() == 1 ? shape.take_front(axis)
+                                                 : shape.drop_front(axis + 1);
+    return static_cast<int64_t>(std::clamp(productOf(faster).typical(facts),
+                                           1.0,
+                                           static_cast<double>(kMaxElements)));
+  }
+
+  void addValue(Value value, const Port &port, Parameter parameter) {
+    Type element = getSignlessType(getElementTypeOrSelf(value.getType()));
+    parameter.isUnsigned = port.getUserElementType().isUnsignedInteger();
+    Entry &entry = values.emplace_back(element, std::move(parameter));
+    if (!isa<TensorType>(value.getType()))
+      return;
+    entry.type = tile::BufferType::get(b.getContext(), element);
+    entry.parameter.alignment = port.getAlignment();
+    entry.facts.set(tile::alignAttrName,
+                    b.getI64IntegerAttr(port.getAlignment()));
+    for (int64_t axis :
+         llvm::seq(cast<ShapedType>(value.getType()).getRank())) {
+      Extent extent = extents.getExtent(value, axis);
+      entry.shape.push_back(extent.isStatic() ? Size(extent.value)
+                                              : Size::symbol(extent.symbol));
+    }
+    std::optional<ArrayRef<int64_t>> strides = port.getStrides();
+    if (!strides) {
+      entry.strides = getDenseStrides(entry.shape);
+      return;
+    }
+    for (auto [axis, stride] : llvm::enumerate(*strides))
+      entry.strides.push_back(
+          ShapedType::isStatic(stride)
+              ? Size(stride)
+              : addSymbol({.name = entry.parameter.name + "_stride" +
+                                   std::to_string(axis),
+                           .isStride = true},
+                          getTypicalStride(entry.shape, *strides, axis)));
+  }
+
+  /// Returns the place of its buffer in `values`.
+  size_t addResult(OpOperand &result) {
+    unsigned number = result.getOperandNumber();
+    Port port = Port::result(source, number);
+    if (std::optional<unsigned> into = port.getInto()) {
+      values[*into].parameter.result = number;
+      return *into;
+    }
+    std::string name = port.getName().str();
+    if (name.empty())
+      name = source.getNumResults() == 1 ? "result"
+                                         : "result" + std::to_string(number);
+    addValue(result.get(), port, {.name = std::move(name), .result = number});
+    return values.size() - 1;
+  }
+
+  func::FuncOp createFunction() {
+    SmallVector<Type> types;
+    SmallVector<DictionaryAttr> attributes;
+    for (Entry &entry : llvm::concat<Entry>(values, symbols)) {
+      if (isa<tile::BufferType>(entry.type)) {
+        entry.parameter.shape =
+            tile::toMap(entry.shape, symbols.size(), b.getContext());
+        entry.parameter.strides =
+            tile::toMap(entry.strides, symbols.size(), b.getContext());
+      }
+      entry.facts.push_back(entry.parameter.toAttribute(b));
+      types.push_back(entry.type);
+      attributes.push_back(entry.facts.getDictionary(b.getContext()));
+    }
+    auto function =
+        func::FuncOp::create(source.getLoc(), source.getName(),
+                             b.getFunctionType(types, {}), {}, attributes);
+    function.addEntryBlock();
+    return function;
+  }
+
+  func::FuncOp source;
+  const ExtentAnalysis &extents;
+  Builder b;
+  std::vector<Entry> values;
+  std::vector<Entry> symbols;
+  SmallVector<SymbolFacts> facts;
+};
+} // namespace
+
+HostSignature einsum::declareHostFunction(func::FuncOp source,
+                                          const ExtentAnalysis &extents) {
+  return SignatureBuilder(source, extents).build();
+}

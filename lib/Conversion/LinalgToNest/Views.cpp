@@ -1,0 +1,304 @@
+// Reshapes, slices, and loops over slices.
+
+#include "Converter.h"
+#include "Supported.h"
+
+#include "einsum/Dialect/Einsum/IR/SliceLoops.h"
+#include "einsum/Host/Kernels.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/CheckedArithmetic.h"
+
+using namespace mlir;
+using namespace einsum;
+using nest::Index;
+using nest::Indices;
+
+//===----------------------------------------------------------------------===//
+// Reshapes
+//===----------------------------------------------------------------------===//
+
+LogicalResult Converter::convert(tensor::ExpandShapeOp op) {
+  Sizes shape = getShape(op);
+  Indices at;
+  for (const ReassociationIndices &group : op.getReassociationIndices()) {
+    Index &index = at.emplace_back(Index::constant(0, shape.size()));
+    Size step = 1;
+    for (int64_t axis : llvm::reverse(group)) {
+      if (shape[axis] == 1)
+        continue;
+      if (!step.isStatic())
+        return emitUnsupported(op) << " where it splits a run-time extent";
+      index.steps[axis] = step.constantTerm();
+      step = step * shape[axis];
+    }
+  }
+  define(op, [&](Importer &importer, OpBuilder &, const Indices &) {
+    return importer.read(op.getSrc(), at);
+  });
+  return success();
+}
+
+LogicalResult Converter::convert(tensor::CollapseShapeOp op) {
+  Sizes expanded = getShape(op.getSrc());
+  SmallVector<ReassociationIndices, 4> groups = op.getReassociationIndices();
+  bool dropsOnlyUnitAxes = llvm::all_of(groups, [&](ArrayRef<int64_t> group) {
+    return llvm::count_if(
+               group, [&](int64_t axis) { return expanded[axis] != 1; }) <= 1;
+  });
+  if (dropsOnlyUnitAxes) {
+    define(op, [&](Importer &importer, OpBuilder &, const Indices &loops) {
+      Indices at(expanded.size(), Index::constant(0, loops.size()));
+      for (auto [loop, group] : llvm::zip_equal(loops, groups))
+        for (int64_t axis : group)
+          at[axis] = loop;
+      return importer.read(op.getSrc(), at);
+    });
+    return success();
+  }
+  Value dense = values.lookup(op.getSrc());
+  if (auto input = dense.getDefiningOp<nest::InputOp>();
+      !input || symbols.read(input.getStrides(), input.getSymbols()) !=
+                    getDenseStrides(expanded))
+    dense = createCopy(op.getSrc());
+  Sizes shape = getShape(op);
+  SmallVector<Value> operands = symbols.getOperands(shape);
+  values.map(op.getResult(),
+             nest::ReshapeOp::create(
+                 builder, op.getLoc(),
+                 nest::getTensorType(shape, getElementTypeOrSelf(dense)), dense,
+                 operands, symbols.writeMap(shape, operands))
+                 .getResult());
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Slices
+//===----------------------------------------------------------------------===//
+
+/// The loop over slices whose counter `value` is.
+static std::optional<Cut> getCutOf(Value value) {
+  scf::ForOp loop = scf::getForInductionVarOwner(value);
+  return loop ? getCut(loop) : std::nullopt;
+}
+
+/// The largest value of an offset that is a loop's counter, or a product,
+/// quotient or remainder of such an offset and a positive constant.
+static std::optional<int64_t> getLargest(Value offset) {
+  if (std::optional<Cut> cut = getCutOf(offset))
+    return (cut->getTrips() - 1) * cut->step;
+  Operation *op = offset.getDefiningOp();
+  if (!isa_and_present<arith::MulIOp, arith::DivUIOp, arith::RemUIOp>(op))
+    return std::nullopt;
+  std::optional<int64_t> lhs = getLargest(op->getOperand(0));
+  int64_t rhs = getConstantIntValue(op->getOperand(1)).value_or(0);
+  if (!lhs || rhs <= 0)
+    return std::nullopt;
+  if (isa<arith::MulIOp>(op))
+    return llvm::checkedMul(*lhs, rhs);
+  return isa<arith::DivUIOp>(op) ? *lhs / rhs : std::min(*lhs, rhs - 1);
+}
+
+/// Computes on the host the offsets and sizes that follow from loop counters.
+void Converter::convertIndexOp(Operation *op) {
+  if (op->getNumResults() != 1)
+    return;
+  Value result = op->getResult(0);
+  if (!matchRaggedSize(result) && !getLargest(result))
+    return;
+  auto copy = [&](auto &self, Value value) -> Value {
+    if (Value known = values.lookupOrNull(value))
+      return known;
+    IRMapping operands;
+    for (Value operand : value.getDefiningOp()->getOperands())
+      operands.map(operand, self(self, operand));
+    return builder.clone(*value.getDefiningOp(), operands)->getResult(0);
+  };
+  values.map(result, copy(copy, result));
+}
+
+/// Checks that `size` indices from `start`, `step` apart, are within `extent`.
+LogicalResult Converter::checkWindow(Operation *op, unsigned axis,
+                                     Extent extent, OpFoldResult start,
+                                     Extent size, int64_t step) const {
+  std::optional<int64_t> low = getConstantIntValue(start), high = low;
+  if (size == Extent{0} || (size == extent && low == 0 && step == 1))
+    return success();
+  if (!low)
+    std::tie(low, high) = std::pair(0, getLargest(cast<Value>(start)));
+  if (!high)
+    return emitUnsupported(op) << " except with constant offsets and strides";
+
+  int64_t count = size.value;
+  if (!size.isStatic()) {
+    // The slices of a loop end where the loop does.
+    Value ragged = extents.getSymbols()[size.symbol].value;
+    auto counter = dyn_cast<Value>(start);
+    std::optional<Cut> cut = counter ? getCutOf(counter) : std::nullopt;
+    if (!ragged || !cut || step != 1 ||
+        llvm::none_of(ragged.getDefiningOp()->getOperands(), [&](Value side) {
+          auto left = side.getDefiningOp<arith::SubIOp>();
+          return left && left.getRhs() == counter;
+        }))
+      return emitUnsupported(op) << " with a run-time size on axis " << axis
+                                 << ", unless it takes the whole axis";
+    std::tie(high, count) = std::pair(0, cut->extent);
+  }
+
+  int64_t least = extent.isStatic() ? extent.value
+                                    : extents.getSymbols()[extent.symbol].min;
+  auto isInside = [&](int64_t first) {
+    std::optional<int64_t> last = llvm::checkedMulAdd(count - 1, step, first);
+    return last && std::min(first, *last) >= 0 &&
+           std::max(first, *last) < least;
+  };
+  if (isInside(*low) && isInside(*high))
+    return success();
+  InFlightDiagnostic error = emitError(op->getLoc());
+  if (extent.isStatic())
+    return error << "the slice reaches outside axis " << axis
+                 << ", whose extent is " << least;
+  return error << "the slice may reach outside axis " << axis
+               << ", whose run-time extent may be " << least
+               << ": promise more with #einsum.hint<min = ...>";
+}
+
+FailureOr<Indices>
+Converter::readWindow(OffsetSizeAndStrideOpInterface op, Value whole,
+                      Value part, const llvm::SmallBitVector &isDropped) {
+  auto steps = getConstantIntValues(op.getMixedStrides());
+  if (!steps)
+    return emitUnsupported(op) << " except with constant offsets and strides";
+  unsigned rank = cast<ShapedType>(part.getType()).getRank(), next = 0;
+  Indices at;
+  for (auto [axis, start, step] :
+       llvm::enumerate(op.getMixedOffsets(), *steps)) {
+    Index &index = at.emplace_back(Index::constant(0, rank));
+    Extent size{1};
+    if (!isDropped[axis]) {
+      size = extents.getExtent(part, next);
+      index.steps[next++] = size == Extent{1} ? 0 : step;
+    }
+    if (failed(checkWindow(op, axis, extents.getExtent(whole, axis), start,
+                           size, step)))
+      return failure();
+    if (std::optional<int64_t> constant = getConstantIntValue(start))
+      index.start = *constant;
+    else if (Value offset = values.lookupOrNull(cast<Value>(start)))
+      index.start = symbols.read(offset);
+  }
+  return at;
+}
+
+LogicalResult Converter::convert(tensor::ExtractSliceOp op) {
+  FailureOr<Indices> at =
+      readWindow(op, op.getSource(), op, op.getDroppedDims());
+  if (failed(at))
+    return failure();
+  define(op, [&](Importer &importer, OpBuilder &b, const Indices &) {
+    // The offsets of an empty slice may be anything.
+    return llvm::is_contained(getShape(op), 0)
+               ? createZero(b, op)
+               : importer.read(op.getSource(), *at);
+  });
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Loops
+//===----------------------------------------------------------------------===//
+
+/// Whether `inner` only adds to the total of the loop around it, and so can
+/// work in that one's buffer.
+static bool passesTotalOn(scf::ForOp inner) {
+  auto outer = dyn_cast<scf::ForOp>(inner->getParentOp());
+  return outer && inner.getNumResults() == 1 &&
+         inner.getInitArgs().front() == outer.getRegionIterArg(0) &&
+         outer.getRegionIterArg(0).hasOneUse() && inner->hasOneUse() &&
+         outer.getYieldedValues().front() == inner.getResult(0);
+}
+
+static LogicalResult checkLoop(scf::ForOp loop) {
+  if (getCut(loop) && loop.getNumResults() == 1 &&
+      isa<RankedTensorType>(loop.getType(0)))
+    return success();
+  return emitUnsupported(loop)
+         << " except as a loop over slices that carries one tensor";
+}
+
+LogicalResult Converter::convert(scf::ForOp loop) {
+  if (failed(checkLoop(loop)))
+    return failure();
+  if (passesTotalOn(loop))
+    return success();
+  Value result = loop.getResult(0);
+  if (result.use_empty())
+    return success();
+  Place total;
+  for (OpOperand &use : result.getUses())
+    if (isa<func::ReturnOp>(use.getOwner()) &&
+        !Port::result(source, use.getOperandNumber()).getInto())
+      total = host.results[use.getOperandNumber()];
+  if (!total.buffer) {
+    Sizes shape = getShape(result);
+    for (Size &extent : shape)
+      extent = symbols.inFullTrips(extent);
+    total = {createScratch(builder, symbols,
+                           nameTensor(loop.getLoc(), result.getType()),
+                           getSignlessType(getElementTypeOrSelf(result)),
+                           productOf(shape)),
+             getDenseStrides(shape)};
+  }
+  createOutput(getComputed(loop.getInitArgs().front()), total);
+  if (failed(convertLoop(loop, total)))
+    return failure();
+  createInput(result, total);
+  return success();
+}
+
+LogicalResult Converter::convertLoop(scf::ForOp loop, const Place &total) {
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(builder, loop.getLoc(), value);
+  };
+  Cut cut = getCut(loop).value_or(Cut());
+  Value first = constant(0), end = constant(cut.extent),
+        step = constant(cut.step);
+  Operation *outer = builder.getBlock()->getParentOp();
+  auto copy = scf::ForOp::create(builder, loop.getLoc(), first, end, step);
+  if (outer == *host.function ||
+      (passesTotalOn(loop) && outer->hasAttr(tile::slicesAttrName)))
+    copy->setAttr(tile::slicesAttrName, builder.getUnitAttr());
+
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(copy.getBody());
+  values.map(loop.getInductionVar(), copy.getInductionVar());
+  createInput(loop.getRegionIterArg(0), total);
+  return success(succeeded(convertBlock(*loop.getBody())) &&
+                 succeeded(convertYield(loop, total)));
+}
+
+LogicalResult Converter::convertYield(scf::ForOp loop, const Place &total) {
+  Value next = loop.getYieldedValues().front();
+  if (auto inner = next.getDefiningOp<scf::ForOp>();
+      inner && passesTotalOn(inner))
+    return convertLoop(inner, total);
+  auto insert = next.getDefiningOp<tensor::InsertSliceOp>();
+  if (!insert)
+    return createOutput(getComputed(next), total), success();
+  if (insert.getDest() != loop.getRegionIterArg(0))
+    return emitUnsupported(insert) << " except into the loop's own tensor";
+
+  FailureOr<Indices> at = readWindow(
+      insert, insert.getDest(), insert.getSource(), insert.getDroppedDims());
+  if (failed(at))
+    return failure();
+  Place part{total.buffer, Sizes(insert.getSourceType().getRank())};
+  Size offset;
+  for (auto [index, stride] : llvm::zip_equal(*at, total.strides)) {
+    offset = offset + index.start * stride;
+    for (auto [step, own] : llvm::zip_equal(index.steps, part.strides))
+      own = own + stride * step;
+  }
+  createOutput(getComputed(insert.getSource()), part, offset);
+  return success();
+}

@@ -1,0 +1,439 @@
+// A greedy search over cuts. Each is tried on a copy of the function, whose
+// workspace is then measured exactly, with every chunk at its least.
+//
+// One cut may free no memory at all: a value with two readers stays whole until
+// both compute it in slices. So while no cut fits, progress is measured by the
+// bytes that kernels read from the workspace, which every useful cut lowers.
+
+#include "Chunks.h"
+#include "Parts.h"
+
+#include "einsum/Dialect/Einsum/IR/Machine.h"
+#include "einsum/Host/Passes.h"
+#include "einsum/Transforms/HostFunction.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace einsum {
+#define GEN_PASS_DEF_SLICETOFITPASS
+#include "einsum/Host/Passes.h.inc"
+} // namespace einsum
+
+using namespace mlir;
+using namespace einsum;
+using tile::LaunchOp;
+
+/// With no limit, a workspace is sliced down to the default budget if it is
+/// larger, and is this many times the function's own tensors.
+constexpr double kDwarfing = 32;
+/// With no limit, slicing must divide the workspace by at least this. If it
+/// cannot meet the budget, it may take this much more than its least.
+constexpr double kLeastGain = 8, kSlack = 1.25;
+/// A value below this share of the limit is computed whole, before the loop,
+/// unless it needs a larger one.
+constexpr double kSmallShare = 0.125;
+/// Chunks leave this share of the limit to the partial sums of split-K.
+constexpr double kPartialSumShare = 1.0 / 64;
+/// Run-time extents are planned for until the function's own tensors have this
+/// many bytes, which fill the largest GPUs.
+constexpr double kLargestCall = 0x1p37;
+/// A cut that is not needed must save this share of the modelled time.
+constexpr double kWorthwhile = 0.2;
+
+/// These bound the search: the values to free and the exits to try in one
+/// round, and the launches that all its trials may copy.
+constexpr size_t kMaxValues = 4, kMaxExits = 8;
+constexpr int64_t kMaxCopiedLaunches = 12000;
+
+namespace {
+/// A value for each `index` argument.
+using Call = SmallVector<int64_t>;
+
+/// A copy of the function with some cuts, measured for one call.
+struct Trial {
+  Trial(OwningOpRef<func::FuncOp> copy, const Call &call)
+      : owner(std::make_shared<OwningOpRef<func::FuncOp>>(std::move(copy))),
+        function(**owner), workspace(function) {
+    measure(call);
+  }
+
+  void measure(const Call &call) {
+    least = workspace.place(bind(function, call, 1));
+    reads = 0;
+    for (const Workspace::Buffer &buffer : workspace.buffers)
+      reads += buffer.bytes * buffer.reads;
+  }
+
+  std::shared_ptr<OwningOpRef<func::FuncOp>> owner;
+  func::FuncOp function;
+  Workspace workspace;
+  /// With chunks of 1: the workspace, and the bytes that kernels read from it.
+  double least = 0, reads = 0;
+};
+
+class Search {
+public:
+  /// Values of at most `small` bytes are left whole.
+  Search(const Target &target, const Call &call, double limit, double small,
+         bool mayBeShared)
+      : target(target), call(call), limit(limit), small(small),
+        mayBeShared(mayBeShared) {}
+
+  /// The first trial that fits, or else the leanest.
+  Trial reduce(Trial trial);
+  /// Adds cuts to a trial that fits, for as long as they make it much faster.
+  Trial speedUp(Trial trial, double unsliced);
+  Bindings fit(Trial &trial) const;
+
+private:
+  double estimate(Trial &trial) const {
+    return estimateCall(trial.function, fit(trial), target);
+  }
+  std::vector<Trial> tryCuts(Trial &trial, const Bindings &bindings);
+
+  const Target &target;
+  const Call &call;
+  double limit, small;
+  bool mayBeShared;
+  int64_t effort = kMaxCopiedLaunches;
+};
+} // namespace
+
+Bindings Search::fit(Trial &trial) const {
+  Bindings least = bind(trial.function, call, 1);
+  // A trial that does not fit is judged as if memory were plentiful.
+  double bytes = trial.workspace.place(least);
+  return fitChunks(trial.function, trial.workspace, least,
+                   bytes > limit
+                       ? bytes * 256
+                       : std::max(bytes, limit * (1 - kPartialSumShare)));
+}
+
+static bool readsAny(LaunchOp launch, const DenseSet<Value> &buffers) {
+  for (tile::KernelOp kernel : launch.getKernels())
+    for (Value input :
+         kernel.getBuffers().drop_back(kernel.getOutputs().size()))
+      if (buffers.contains(getWholeBuffer(input)))
+        return true;
+  return false;
+}
+
+/// The first launches that follow from `value`, and write less to the
+/// workspace.
+static SmallVector<LaunchOp> findExits(Value value,
+                                       const DenseMap<Value, double> &bytes) {
+  SmallVector<LaunchOp> exits;
+  DenseSet<Value> following = {value};
+  for (LaunchOp launch : value.getParentBlock()->getOps<LaunchOp>()) {
+    if (exits.size() == kMaxExits || !readsAny(launch, following))
+      continue;
+    double written = 0;
+    for (Value output : launch.getLast().getOutputs()) {
+      following.insert(output);
+      written += findWriter(output) ? bytes.lookup(output) : 0;
+    }
+    if (written < bytes.lookup(value))
+      exits.push_back(launch);
+  }
+  return exits;
+}
+
+/// The trials that compute, in slices, one of the largest values at the peak.
+std::vector<Trial> Search::tryCuts(Trial &trial, const Bindings &bindings) {
+  trial.workspace.place(bindings);
+  DenseMap<Value, double> bytes;
+  for (Workspace::Buffer &buffer : trial.workspace.buffers)
+    bytes[buffer.op] = buffer.bytes;
+  // The maxima of a large matrix's rows are small, but would keep it whole.
+  SmallVector<LaunchOp> launches = tile::launchesOf(trial.function);
+  DenseSet<Value> heavy;
+  DenseSet<Operation *> repeatable;
+  for (LaunchOp launch : launches) {
+    OperandRange outputs = launch.getLast().getOutputs();
+    if (readsAny(launch, heavy) || llvm::any_of(outputs, [&](Value output) {
+          return bytes.lookup(output) > small;
+        })) {
+      repeatable.insert(launch);
+      heavy.insert_range(llvm::make_filter_range(outputs, findWriter));
+    }
+  }
+
+  std::vector<Trial> trials;
+  DenseSet<std::pair<Operation *, unsigned>> tried;
+  Symbols symbols(trial.function);
+  size_t values = 0;
+  for (const Workspace::Buffer *buffer : trial.workspace.getPeak()) {
+    Value value = buffer->op->getResult(0);
+    LaunchOp writer = findWriter(value);
+    if (!writer || values++ >= kMaxValues)
+      continue;
+    for (LaunchOp exit : findExits(value, bytes))
+      for (unsigned loop : llvm::seq(exit.getLast().getNumLoops())) {
+        if (effort <= 0 || tried.contains({exit, loop}) ||
+            llvm::none_of(
+                findParts({exit, loop}, symbols,
+                          [&](LaunchOp launch) {
+                            return repeatable.contains(launch);
+                          }),
+                [&](const Part &part) { return part.launch == writer; }))
+          continue;
+        tried.insert({exit, loop});
+        effort -= std::ssize(launches);
+
+        OwningOpRef<func::FuncOp> copy = trial.function.clone();
+        SmallVector<LaunchOp> twins = tile::launchesOf(*copy);
+        DenseSet<Operation *> repeatableTwins;
+        for (auto [launch, twin] : llvm::zip_equal(launches, twins))
+          if (repeatable.contains(launch))
+            repeatableTwins.insert(twin);
+        Symbols own(*copy);
+        Cut cut{twins[llvm::find(launches, exit) - launches.begin()], loop};
+        buildLoop(findParts(cut, own,
+                            [&](LaunchOp launch) {
+                              return repeatableTwins.contains(launch);
+                            }),
+                  own, value.getLoc(), mayBeShared);
+        trials.emplace_back(std::move(copy), call);
+      }
+  }
+  return trials;
+}
+
+Trial Search::reduce(Trial trial) {
+  trial.measure(call);
+  Trial leanest = trial;
+  while (trial.least > limit) {
+    std::vector<Trial> trials = tryCuts(trial, bind(trial.function, call, 1));
+    bool anyFits = false;
+    double gain = 0;
+    for (const Trial &next : trials) {
+      anyFits |= next.least <= limit;
+      gain = std::max(gain, trial.reads - next.reads);
+      if (next.least < leanest.least)
+        leanest = next;
+    }
+    Trial *best = nullptr;
+    double fastest = HUGE_VAL;
+    for (Trial &next : trials) {
+      if (anyFits ? next.least > limit
+                  : gain <= 0 ||
+                        trial.reads - next.reads < (1 - kSmallShare) * gain)
+        continue;
+      if (double seconds = estimate(next); !best || seconds < fastest)
+        std::tie(best, fastest) = std::pair(&next, seconds);
+    }
+    if (!best)
+      return leanest;
+    trial = *best;
+  }
+  return trial;
+}
+
+Trial Search::speedUp(Trial trial, double unsliced) {
+  for (double seconds = estimate(trial);
+       (1 - kWorthwhile) * seconds > unsliced;) {
+    std::vector<Trial> trials = tryCuts(trial, fit(trial));
+    Trial *best = nullptr;
+    seconds *= 1 - kWorthwhile;
+    for (Trial &next : trials)
+      if (double own = next.least <= limit ? estimate(next) : HUGE_VAL;
+          own < seconds)
+        std::tie(best, seconds) = std::pair(&next, own);
+    if (!best)
+      break;
+    trial = *best;
+  }
+  return trial;
+}
+
+/// The bytes of the function's arguments and results.
+static double countOwnBytes(func::FuncOp function, const Call &call) {
+  double bytes = 0;
+  for (BlockArgument argument : function.getArguments())
+    if (std::optional<Parameter> parameter = Parameter::read(argument);
+        parameter && parameter->shape)
+      bytes += estimateProduct(parameter->shape.getResults(), call) *
+               static_cast<double>(getBufferElementBytes(argument));
+  return bytes;
+}
+
+/// The largest calls to plan for: one with all run-time extents large, and one
+/// for each extent with that one alone large.
+static SmallVector<Call> getLargeCalls(func::FuncOp function,
+                                       const Call &typical) {
+  Call most = typical;
+  SmallVector<size_t> extents;
+  for (auto [number, symbol] : llvm::enumerate(getSymbols(function)))
+    if (auto parameter = Parameter::read(cast<BlockArgument>(symbol));
+        parameter && !parameter->isStride) {
+      most[number] =
+          parameter->max.value_or(static_cast<int64_t>(kLargestCall));
+      extents.push_back(number);
+    }
+  SmallVector<Call> calls;
+  auto addCall = [&](ArrayRef<size_t> growing) {
+    Call call = typical, next = typical;
+    do {
+      call = next;
+      for (size_t number : growing)
+        next[number] = std::min((2 * call[number]) + 1, most[number]);
+    } while (next != call && countOwnBytes(function, next) <= kLargestCall);
+    if (call != typical && !llvm::is_contained(calls, call))
+      calls.push_back(call);
+  };
+  addCall(extents);
+  for (size_t number : extents)
+    addCall(number);
+  return calls;
+}
+
+static std::string formatBytes(double bytes) {
+  return llvm::formatv("{0:F0}", bytes);
+}
+
+namespace {
+class Slicer {
+public:
+  explicit Slicer(func::FuncOp function)
+      : function(function), target(*findMachine(function).target),
+        typical(getTypicalValues(getSymbols(function))), workspace(function),
+        bytes(workspace.place({})) {
+    function.walk([&](scf::ForOp loop) {
+      mayBeShared &= !loop->hasAttr(tile::slicesAttrName);
+    });
+  }
+
+  LogicalResult meetLimit(int64_t limit);
+  void keepSmall();
+
+private:
+  Search search(const Call &call, double limit, double small) const {
+    return {target, call, limit, small, mayBeShared};
+  }
+  Trial start() { return {function.clone(), typical}; }
+  LogicalResult refuse(Trial &leanest, int64_t limit);
+  void apply(Trial trial, double limit, bool isBinding);
+
+  func::FuncOp function;
+  const Target &target;
+  Call typical;
+  Workspace workspace;
+  double bytes;
+  /// Slices that the order has made are the ones that calls share.
+  bool mayBeShared = true;
+};
+} // namespace
+
+LogicalResult Slicer::refuse(Trial &leanest, int64_t limit) {
+  leanest.measure(typical);
+  const Workspace::Buffer &largest = *leanest.workspace.getPeak().front();
+  Location loc = largest.op->getLoc();
+  auto name = dyn_cast<NameLoc>(loc);
+  function->setAttr(kSmallestLimitAttrName,
+                    Builder(function).getF64FloatAttr(leanest.least));
+  return emitError(loc)
+         << "'" << function.getName() << "' cannot meet the memory limit of "
+         << limit << " bytes: the "
+         << (name ? name.getName().strref() : "value")
+         << " that is computed here needs "
+         << formatBytes(std::max<double>(largest.bytes, tile::scratchAlignment))
+         << " bytes"
+         << (isa<scf::ForOp>(largest.op->getParentOp()) ? " in each slice" : "")
+         << "; the smallest limit that it can meet is "
+         << formatBytes(leanest.least);
+}
+
+/// Gives the function the body of `trial`.
+void Slicer::apply(Trial trial, double limit, bool isBinding) {
+  if (trial.function.getOps<tile::ChunkOp>().empty())
+    return;
+  Search last = search(typical, limit, kSmallShare * limit);
+  trial = last.speedUp(trial, estimateCall(function, {}, target));
+  Bindings bindings = last.fit(trial);
+  bool isRunTime = llvm::any_of(
+      trial.workspace.buffers, std::mem_fn(&Workspace::Buffer::hasRunTimeSize));
+  for (tile::ChunkOp chunk : trial.function.getOps<tile::ChunkOp>()) {
+    chunk.setTypical(bindings.get(chunk));
+    isRunTime |= isa<BlockArgument>(chunk.getExtent());
+  }
+  isRunTime &= isBinding;
+
+  trial.function.walk<WalkOrder::PreOrder>([&](scf::ForOp loop) {
+    if (!loop.getStep().getDefiningOp<tile::ChunkOp>())
+      return;
+    InFlightDiagnostic remark = emitRemark(loop.getLoc(), "computed in ");
+    if (isRunTime)
+      remark << "as many slices as each call needs";
+    else
+      remark << llvm::divideCeilSigned(bindings.get(loop.getUpperBound()),
+                                       bindings.get(loop.getStep()))
+             << " slices";
+    remark << ", to keep the workspace small";
+    if (loop->hasAttr(tile::slicesAttrName))
+      function->setAttr(tile::slicedForTargetAttrName,
+                        UnitAttr::get(function.getContext()));
+  });
+  if (!isRunTime)
+    fixChunks(trial.function, bindings);
+  function.getBody().takeBody(trial.function.getBody());
+  nameLaunches(function);
+}
+
+LogicalResult Slicer::meetLimit(int64_t bytesAllowed) {
+  function->setAttr(tile::memoryLimitAttrName,
+                    Builder(function).getI64IntegerAttr(bytesAllowed));
+  auto limit = static_cast<double>(bytesAllowed);
+  bool grows = llvm::any_of(workspace.buffers,
+                            std::mem_fn(&Workspace::Buffer::hasRunTimeSize));
+  if (bytes <= limit && !grows)
+    return success();
+
+  Trial trial = start();
+  for (const Call &call :
+       grows ? getLargeCalls(function, typical) : SmallVector<Call>()) {
+    trial.measure(call);
+    Trial next = search(call, limit, kSmallShare * limit).reduce(trial);
+    // Calls that are refused all the same are no reason to slice the others.
+    if (next.least <= limit || next.least * kLeastGain <= trial.least)
+      trial = next;
+  }
+  trial = search(typical, limit, kSmallShare * limit).reduce(trial);
+  // This search takes one course whatever the limit, so the least that it
+  // reaches is a limit that can be met.
+  if (trial.least > limit)
+    trial = search(typical, limit, 0).reduce(start());
+  if (trial.least > limit)
+    return refuse(trial, bytesAllowed);
+  apply(trial, limit, /*isBinding=*/true);
+  return success();
+}
+
+void Slicer::keepSmall() {
+  if (bytes <=
+      std::max(kDefaultBudget, kDwarfing * countOwnBytes(function, typical)))
+    return;
+  Trial trial = search(typical, kDefaultBudget, kSmallShare * kDefaultBudget)
+                    .reduce(start());
+  if (trial.least <= kDefaultBudget || trial.least * kLeastGain <= bytes)
+    return apply(trial, std::max(kDefaultBudget, kSlack * trial.least),
+                 /*isBinding=*/false);
+  emitRemark(workspace.getPeak().front()->op->getLoc())
+      << "stored whole: no index runs from it to a smaller value";
+}
+
+namespace {
+struct SliceToFit : einsum::impl::SliceToFitPassBase<SliceToFit> {
+  using Base::Base;
+  void runOnOperation() override {
+    if (getOperation().isExternal())
+      return;
+    Slicer slicer(getOperation());
+    if (memoryLimit < 0)
+      slicer.keepSmall();
+    else if (failed(slicer.meetLimit(memoryLimit)))
+      signalPassFailure();
+  }
+};
+} // namespace
