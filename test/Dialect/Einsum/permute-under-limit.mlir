@@ -7,10 +7,11 @@
 // CHECK-LABEL: @padding
 // ROOMY-NEXT: einsum.strides = strided<[104, 1]>
 // TIGHT-NOT: einsum.strides
-func.func @padding(%a: tensor<1000x64xf32>, %b: tensor<64x101xf32>, %c: tensor<77x101xf32>) -> tensor<1000x77xf32> {
-  %0 = einsum.contract "ij,jk->ik" (%a, %b) : (tensor<1000x64xf32>, tensor<64x101xf32>) -> tensor<1000x101xf32>
-  %1 = einsum.contract "ik,lk->il" (%0, %c) : (tensor<1000x101xf32>, tensor<77x101xf32>) -> tensor<1000x77xf32>
-  return %1 : tensor<1000x77xf32>
+!p = tensor<1000x101xf32>
+func.func @padding(%x: !p, %m: tensor<101x101xf32>) -> tensor<1000xf32> {
+  %0 = einsum.contract "ij,jk->ik" (%x, %m) : (!p, tensor<101x101xf32>) -> !p
+  %1 = einsum.contract "ik,ik->i" (%0, %x) : (!p, !p) -> tensor<1000xf32>
+  return %1 : tensor<1000xf32>
 }
 
 // CHECK-LABEL: @copy
