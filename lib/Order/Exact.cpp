@@ -121,30 +121,41 @@ Tree einsum::order::findBestChainedTree(const Problem &problem,
   SubsetTable table(problem);
   double guess = Contraction(problem, usual, worker).price(model);
   auto relative = [&](double price) { return portableExp2(price - guess); };
-  auto priceOfStep = [&](Subset left, Subset right) {
-    auto traffic = [&](Subset set) {
-      return relative(table.size(set) + model.element);
-    };
-    double cost = table.cost(left, right), saved = 0;
+  std::vector<double> traffic(table.all + 1);
+  for (Subset set = 1; set <= table.all; ++set)
+    traffic[set] = relative(table.size(set) + model.element);
+  // The operand that a step takes straight from the step before, or 0.
+  auto findLink = [&](Subset left, Subset right) {
+    Subset link = 0;
     for (Subset side : {left, right})
-      if (!std::has_single_bit(side) && cost - table.size(side) <= width)
-        saved = std::max(saved, 2 * traffic(side));
-    // The reader of a link gets the credit for its writer's traffic too, and
-    // the two share one launch.
-    double moved = std::max(0.0, traffic(left) + traffic(right) +
-                                     traffic(left | right) - saved);
-    return overlap({relative(cost), moved}) +
-           (saved > 0 ? 0 : relative(model.launch));
+      if (!std::has_single_bit(side) &&
+          table.cost(left, right) - table.size(side) <= width &&
+          (!link || table.size(side) > table.size(link)))
+        link = side;
+    return link;
+  };
+  // What a step adds to the traffic. A link is neither written nor read.
+  auto findMoved = [&](Subset left, Subset right, Subset link) {
+    return traffic[left] + traffic[right] + traffic[left | right] -
+           (2 * traffic[link]);
   };
 
+  // A launch overlaps the arithmetic and the traffic of all its steps, which is
+  // no sum over steps. So the proposal is the best tree if nothing overlapped.
+  auto priceOfStep = [&](Subset left, Subset right) {
+    Subset link = findLink(left, right);
+    return relative(table.cost(left, right)) + findMoved(left, right, link) +
+           (link ? 0 : relative(model.launch));
+  };
   std::vector<double> best(table.all + 1);
   for (Subset set = 1; set <= table.all; ++set) {
     if (std::has_single_bit(set))
       continue;
     best[set] = std::numeric_limits<double>::infinity();
     forEachSplit(set, [&](Subset left, Subset right) {
+      // No step gives back more than the writing of its link.
       double price = best[left] + best[right];
-      if (price < best[set] &&
+      if (price - std::max(traffic[left], traffic[right]) < best[set] &&
           (price += priceOfStep(left, right)) < best[set]) {
         best[set] = price;
         table.splits[set] = left;
@@ -153,24 +164,48 @@ Tree einsum::order::findBestChainedTree(const Problem &problem,
     worker.spend(2 + (size_t{1} << std::popcount(set)) / 4);
   }
 
-  std::vector<Subset> sets;
-  for (Subset leaf = 1; leaf <= table.all; leaf <<= 1)
-    sets.push_back(leaf);
-  double before = 0;
-  for (auto [left, right] : usual) {
-    before += priceOfStep(sets[left], sets[right]);
-    sets.push_back(sets[left] | sets[right]);
-  }
+  // The time of a tree's launches, and of its arithmetic alone.
+  auto measure = [&](const Tree &tree) {
+    struct Chain {
+      Subset set;
+      double arithmetic = 0, moved = 0;
+    };
+    std::vector<Chain> chains;
+    for (Subset leaf = 1; leaf <= table.all; leaf <<= 1)
+      chains.push_back({leaf});
+    double time = 0, arithmetic = 0;
+    auto launch = [&](const Chain &chain) {
+      time += relative(model.launch) + overlap({chain.arithmetic, chain.moved});
+      arithmetic += chain.arithmetic;
+    };
+    for (auto [a, b] : tree) {
+      Subset left = chains[a].set, right = chains[b].set;
+      Subset link = findLink(left, right);
+      Chain next{left | right, relative(table.cost(left, right)),
+                 findMoved(left, right, link)};
+      for (const Chain &operand : {chains[a], chains[b]}) {
+        if (operand.set == link) {
+          next.arithmetic += operand.arithmetic;
+          next.moved += operand.moved;
+        } else if (!std::has_single_bit(operand.set)) {
+          launch(operand);
+        }
+      }
+      chains.push_back(next);
+    }
+    launch(chains.back());
+    return std::pair(time, arithmetic);
+  };
+  Tree chained = table.buildTree();
+  auto [time, arithmetic] = measure(chained);
+  auto [usualTime, usualArithmetic] = measure(usual);
   // The compiler may yet decline a chain, and then more arithmetic is pure
   // loss.
-  Tree chained = table.buildTree();
-  auto costOf = [&](const Tree &tree) {
-    return Contraction(problem, tree, worker).price(CostModel());
-  };
-  return best[table.all] < clearGain * before &&
-                 costOf(chained) <= costOf(usual) + 1
-             ? chained
-             : usual;
+  bool isBetter =
+      arithmetic < clearGain * usualArithmetic
+          ? time < usualTime
+          : time < clearGain * usualTime && arithmetic <= 2 * usualArithmetic;
+  return isBetter ? chained : usual;
 }
 
 Tree einsum::order::findLeanestTree(

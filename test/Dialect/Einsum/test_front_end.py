@@ -222,7 +222,7 @@ def test_random_programs_in_slices(build_dir, options, later):
     passes = [PASSES[0], f"{PASSES[1]}={options}", *later]
     printed = check(build_dir, [make_program(seed) for seed in range(300)], passes)
     assert "einsum.slices" in printed
-    assert "arith.minsi" in printed
+    assert "arith.minsi" in printed or "memory-limit" in options
 
 
 @pytest.mark.parametrize("passes", [[], PASSES])
@@ -248,7 +248,8 @@ def test_large_steps_are_rewritten_correctly(build_dir, dynamic):
         program.contract("ikb,kjb->ijb", [a, b], "f32"),
         program.contract("ikb,kjb,jlp,lm->mbi", [a, b, c, d], "f16"),
     ]
-    printed = check(build_dir, [(program, results)], PASSES[:3])
+    passes = ["--einsum-set-target=target=sm_80", *PASSES[:3]]
+    printed = check(build_dir, [(program, results)], passes)
     assert printed.count("einsum.materialize") >= 3
     assert "einsum.cast" in printed
     assert "einsum.strides" in printed

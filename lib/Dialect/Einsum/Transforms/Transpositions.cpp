@@ -83,12 +83,16 @@ private:
                                 target);
   }
 
-  /// The alternative runs threads along the batch. They then share no operands,
-  /// so each term takes a load, and tensor cores are of no use.
+  /// The alternative is a tile that spans a sector's worth of the batch, with
+  /// no tensor cores. Registers that hold other batch elements reuse no
+  /// operand: with 8 of them, each term takes a load.
   double estimateStreamingLoss() const {
+    double span =
+        sectorBytes / static_cast<double>(std::max(getWidth(0), getWidth(1)));
     LaunchWork streaming = work;
     streaming.matrix.reset();
-    streaming.operations = kInstructionsPerLoad * step.getVolume();
+    streaming.operations =
+        kInstructionsPerLoad * step.getVolume() * std::min(1.0, span / 8);
     return estimateSeconds(streaming, target) - estimateSeconds(work, target);
   }
 
