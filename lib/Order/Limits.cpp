@@ -102,7 +102,8 @@ static std::optional<Order> sliceExactly(const DigitProblem &problem,
     if (Order order = steps.score(problem.toExtents(sliced));
         fits(order, options))
       return order;
-    if (*model.limit < 0 || scheduler.isCancelled())
+    if (*model.limit < 0 || scheduler.isCancelled() ||
+        (options.loops && problem.weigh(sliced) > hopelessBits))
       return std::nullopt;
     model.limit = limit - 0.02 * attempt * attempt * attempt;
     sliced = sliceGreedily(problem, steps.tree, sliced, model, scheduler);
@@ -265,7 +266,7 @@ Order einsum::order::searchToMeetLimit(const Network &network, const Tree &tree,
   std::vector<Order> orders{order.value_or(least)};
   if ((order = sliceExactly(problem, withScore(tree), {}, options, scheduler)))
     orders.push_back(std::move(*order));
-  return chooseLoops(problem, std::move(orders), withScore(best.tree), options,
+  return chooseLoops(problem, std::move(orders), withScore(tree), options,
                      scheduler);
 }
 

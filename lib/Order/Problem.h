@@ -15,6 +15,10 @@ inline constexpr uint32_t none = ~0u;
 /// Rounding in the logarithms is smaller than this.
 inline constexpr double tolerance = 1e-9;
 
+/// Loops have at most 2^62 slices. The search gives up on a way to cut them
+/// beyond this many bits, which longer parts are unlikely to bring back.
+inline constexpr double hopelessBits = 96;
+
 /// `overlap` is this norm, which the search takes in logarithms.
 inline constexpr int overlapPower = 4;
 

@@ -25,7 +25,7 @@ public:
     std::erase(sliced, label);
     shift(label, problem.weights[label]);
   }
-  /// Slices until the workspace is within `limit` or no label helps. Each
+  /// Slices until the workspace is within `limit` or that is hopeless. Each
   /// label's merit is off by a factor of up to `1 + noise`.
   void fit(double limit, double noise);
   /// Restores the labels that `limit` does not call for.
@@ -178,6 +178,8 @@ Label Slicer::pickLabel(double limit, double noise, Label barred) {
 
 void Slicer::fit(double limit, double noise) {
   while (getPeak() > limit + tolerance) {
+    if (model.hoists && problem.weigh(sliced) > hopelessBits)
+      return;
     Label label = pickLabel(limit, noise);
     if (label == none)
       return;
