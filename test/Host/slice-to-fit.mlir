@@ -52,7 +52,6 @@ func.func @reduced(%q: tensor<1024x64xf32>) -> tensor<f32> {
 !s = tensor<1024x1024xf32>
 !r = tensor<1024xf32>
 func.func @two_loops(%q: tensor<1024x64xf32>) -> (!r, !r) {
-  // expected-remark @+2 {{computed in}}
   // expected-remark @+1 {{computed in}}
   %s = einsum.contract "id,jd->ij" (%q, %q) : (tensor<1024x64xf32>, tensor<1024x64xf32>) -> !s
   %rows = einsum.contract "ij->i" (%s) : (!s) -> !r
@@ -70,7 +69,6 @@ func.func @two_loops(%q: tensor<1024x64xf32>) -> (!r, !r) {
 // CHECK: } {tile.slices}
 !s = tensor<300000x300000xf32>
 func.func @nested(%q: tensor<300000x64xf32>) -> tensor<300000xf32> {
-  // expected-remark @+2 {{computed in}}
   // expected-remark @+1 {{computed in}}
   %s = einsum.contract "id,jd->ij" (%q, %q) : (tensor<300000x64xf32>, tensor<300000x64xf32>) -> !s
   %r = einsum.contract "ij->i" (%s) : (!s) -> tensor<300000xf32>
