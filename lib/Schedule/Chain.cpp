@@ -139,6 +139,30 @@ void SharedBytes::add(const SharedBytes &feeder, int stages, double link,
   (inTerm ? beside : epilogue) += feeder.beside + stages * feeder.stage + link;
 }
 
+int64_t einsum::sharedBytesOf(const Chain &chain, ArrayRef<Schedule> schedules,
+                              const Target &target) {
+  SharedBytes before;
+  int feederStages = 0;
+  for (auto [number, problem, schedule] :
+       llvm::enumerate(chain.kernels, schedules)) {
+    Mapping mapping = mapSchedule(problem, schedule, target);
+    if (schedules.size() == 1)
+      return sharedBytesOf(mapping.stageBytes, schedule.stages,
+                           mapping.epilogueBytes, schedule.usesWarpgroups());
+    SharedBytes own{static_cast<double>(mapping.stageBytes), 0,
+                    static_cast<double>(mapping.epilogueBytes)};
+    if (number > 0) {
+      own.add(before, feederStages, static_cast<double>(mapping.linkBytes),
+              problem.operands[linkedInputOf(problem)].isTermInput());
+      own.hold(
+          steadyBytesOf(chain, number - 1, schedules[number - 1], schedule));
+    }
+    before = own;
+    feederStages = takesOneStep(problem, schedule.axes) ? 0 : schedule.stages;
+  }
+  return static_cast<int64_t>(before.peak(schedules.back().stages));
+}
+
 /// What a schedule may not do in a chain, whatever its threads.
 static std::string checkPlace(const Problem &problem, const Schedule &schedule,
                               bool nestsLoop) {
@@ -169,10 +193,8 @@ std::string einsum::checkChainSchedule(const Chain &chain,
   if (schedules.size() == 1)
     return checkSchedule(chain.kernels.front(), schedules.front(), machine);
 
-  SharedBytes before;
   Layout result;
   bool nestsLoop = false;
-  int feederStages = 0;
   for (auto [number, problem, schedule] :
        llvm::enumerate(chain.kernels, schedules)) {
     auto inKernel = [place = number + 1](llvm::StringRef fault) -> std::string {
@@ -193,14 +215,11 @@ std::string einsum::checkChainSchedule(const Chain &chain,
                           schedule.axes)))
       return inKernel("the link must have the loops and the tile size on each "
                       "axis that it has in the part before");
-    bool loops = !takesOneStep(problem, schedule.axes);
-    nestsLoop |= loops;
+    nestsLoop |= !takesOneStep(problem, schedule.axes);
     if (!schedule.hasThreads())
       continue;
 
     Mapping mapping = mapSchedule(problem, schedule, *machine.target);
-    SharedBytes own{static_cast<double>(mapping.stageBytes), 0,
-                    static_cast<double>(mapping.epilogueBytes)};
     if (int link = linkedInputOf(problem); axes) {
       if (!schedule.isStaged(link) &&
           !holdsAlike(onReaderAxes(result, *axes, schedule.axes.size()),
@@ -209,18 +228,14 @@ std::string einsum::checkChainSchedule(const Chain &chain,
                                 "threads compute it than use it",
                                 link)
                             .str());
-      own.add(before, feederStages, static_cast<double>(mapping.linkBytes),
-              problem.operands[link].isTermInput());
-      own.hold(
-          steadyBytesOf(chain, number - 1, schedules[number - 1], schedule));
     }
-    before = own;
     result = mapping.result;
-    feederStages = loops ? schedule.stages : 0;
   }
-  if (double bytes = before.peak(schedules.back().stages);
-      bytes > static_cast<double>(machine.sharedBytes))
-    return formatv("it needs {0:f0} bytes of shared memory, and {1} allows {2}",
+  if (!schedules.front().hasThreads())
+    return "";
+  if (int64_t bytes = sharedBytesOf(chain, schedules, *machine.target);
+      bytes > machine.sharedBytes)
+    return formatv("it needs {0} bytes of shared memory, and {1} allows {2}",
                    bytes, machine.target->name, machine.sharedBytes);
   return "";
 }

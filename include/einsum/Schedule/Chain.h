@@ -84,6 +84,10 @@ struct SharedBytes {
   }
 };
 
+/// The most shared memory that a block takes, with complete schedules.
+int64_t sharedBytesOf(const Chain &chain, llvm::ArrayRef<Schedule> schedules,
+                      const Target &target);
+
 /// As `checkSchedule`, for a chain of any length.
 std::string checkChainSchedule(const Chain &chain,
                                llvm::ArrayRef<Schedule> schedules,

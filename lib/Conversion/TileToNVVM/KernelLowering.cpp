@@ -6,8 +6,6 @@
 #include "TF32.h"
 #include "Warpgroup.h"
 
-#include "einsum/Schedule/Mapping.h"
-
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
@@ -23,15 +21,10 @@ class KernelLowering {
 public:
   KernelLowering(gpu::LaunchOp launch, Block &entry, const Target &target)
       : source(launch.getBody().front()), target(target),
-        emitter(launch, entry),
-        shared(emitter, target,
-               sharedAlignment(
-                   source.walk([](WgmmaOp) { return WalkResult::interrupt(); })
-                       .wasInterrupted())) {}
+        emitter(launch, entry), shared(emitter, target) {}
 
   LogicalResult run();
   ArrayRef<Value> arguments() const { return emitter.arguments(); }
-  int64_t sharedBytes() const { return shared.bytes(); }
 
 private:
   /// Null for null.
@@ -388,12 +381,16 @@ LogicalResult KernelLowering::lowerRoles(SpecializeOp op) {
 
 void KernelLowering::lower(gpu::BarrierOp op) {
   settleBefore(op);
-  shared.passBarrier(op);
-  if (auto roles = op->getParentOfType<SpecializeOp>())
+  // Each role has a named barrier. A producer that is alone needs none.
+  auto roles = op->getParentOfType<SpecializeOp>();
+  if (!roles)
+    NVVM::Barrier0Op::create(emitter);
+  else if (roles.getConsumers().isAncestor(op->getParentRegion()))
     emitter.assembly("bar.sync 1, " + std::to_string(roles.getThreads()) + ";",
                      {}, {});
-  else
-    NVVM::Barrier0Op::create(emitter);
+  else if (!roles.getAlone())
+    emitter.assembly("bar.sync 2, " + std::to_string(warpgroupSize) + ";", {},
+                     {});
 }
 
 LogicalResult KernelLowering::lowerWarpgroupOp(Operation *op) {
@@ -447,7 +444,7 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
               RelabelOp, gpu::BarrierOp>([&](auto op) { lower(op); })
         .Case([&](scf::ForOp op) { result = lowerLoop(op); })
         .Case([&](ViewOp) {})
-        .Case([&](AllocOp op) { result = shared.allocate(op); })
+        .Case([&](AllocOp op) { result = shared.declare(op); })
         .Case([&](StoreOp op) {
           lowerStore(emitter, op, tile(op.getValue()),
                      scalarsOf(op.getTiles()));
@@ -505,8 +502,8 @@ LogicalResult KernelLowering::run() {
   return success();
 }
 
-FailureOr<LoweredKernel> tile::lowerKernel(gpu::LaunchOp launch, Block &entry,
-                                           const Target &target) {
+FailureOr<Values> tile::lowerKernel(gpu::LaunchOp launch, Block &entry,
+                                    const Target &target) {
   KernelLowering lowering(launch, entry, target);
   if (failed(lowering.run()))
     return failure();
@@ -524,5 +521,5 @@ FailureOr<LoweredKernel> tile::lowerKernel(gpu::LaunchOp launch, Block &entry,
            << "a kernel needs " << bytes << " bytes of parameters, and "
            << mostParameterBytes
            << " are allowed; give fewer extents and strides at run time";
-  return LoweredKernel{Values(lowering.arguments()), lowering.sharedBytes()};
+  return Values(lowering.arguments());
 }

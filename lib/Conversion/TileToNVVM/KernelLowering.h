@@ -9,17 +9,12 @@
 
 namespace einsum::tile {
 
-struct LoweredKernel {
-  /// The host's value for each parameter.
-  llvm::SmallVector<mlir::Value> arguments;
-  int64_t sharedBytes;
-};
-
 /// Fills the function that starts with `entry`, and gives that block its
-/// arguments. The scalar ops of `launch` have been converted.
-mlir::FailureOr<LoweredKernel> lowerKernel(mlir::gpu::LaunchOp launch,
-                                           mlir::Block &entry,
-                                           const Target &target);
+/// arguments. The scalar ops of `launch` have been converted. Returns the
+/// host's value for each parameter.
+mlir::FailureOr<llvm::SmallVector<mlir::Value>>
+lowerKernel(mlir::gpu::LaunchOp launch, mlir::Block &entry,
+            const Target &target);
 
 } // namespace einsum::tile
 

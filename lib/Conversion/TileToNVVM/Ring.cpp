@@ -12,22 +12,19 @@ using namespace einsum;
 using namespace einsum::tile;
 using llvm::formatv;
 
-constexpr int barrierBytes = 8;
-
 Address Ring::barrier(Value stage, bool free) {
-  return {emitter.advance(shared.base(), stage, barrierBytes),
-          start + (free ? int64_t{op.getStages()} * barrierBytes : 0)};
+  return {emitter.advance(shared.base(), stage, mbarrierBytes),
+          start + (free ? int64_t{op.getStages()} * mbarrierBytes : 0)};
 }
 
 Ring::Ring(Emitter &emitter, SharedMemory &shared, RingOp op)
-    : emitter(emitter), shared(shared), op(op),
-      start(shared.reserve(int64_t{2} * op.getStages() * barrierBytes)) {
+    : emitter(emitter), shared(shared), op(op), start(rangeOf(op)->start) {
   Value first = emitter.compare(LLVM::ICmpPredicate::eq, emitter.threadId(),
                                 emitter.i32(0));
   for (bool free : {false, true})
     for (unsigned stage = 0; stage < op.getStages(); ++stage) {
       Address address = barrier(nullptr, free);
-      address.offset += int64_t{stage} * barrierBytes;
+      address.offset += int64_t{stage} * mbarrierBytes;
       emitter.guarded(first,
                       formatv("mbarrier.init.shared::cta.b64 {0}, {1};",
                               address.print(0),
@@ -78,7 +75,9 @@ void Ring::publish(PublishOp arrival, Value stage, Value condition) {
 
 void Ring::release(ReleaseOp arrival, Value stage, Value condition) {
   // Lane i speaks for its warp to block i, once all lanes have read.
-  if (!arrival->getBlock()->getOps<ReadOp>().empty())
+  if (arrival->getBlock()
+          ->walk([](ReadOp) { return WalkResult::interrupt(); })
+          .wasInterrupted())
     NVVM::SyncWarpOp::create(emitter, emitter.i32(-1));
   Address address = barrier(stage, /*free=*/true);
   Value lane = emitter.bitAnd(emitter.threadId(), warpSize - 1);

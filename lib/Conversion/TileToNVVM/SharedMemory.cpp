@@ -12,15 +12,7 @@ using namespace einsum;
 using namespace einsum::tile;
 using llvm::formatv;
 
-bool tile::isUsedFrom(Value value, Operation *op) {
-  Block *block = value.getParentBlock();
-  op = block->findAncestorOpInBlock(*op);
-  return op && llvm::any_of(value.getUsers(), [&](Operation *user) {
-           return !block->findAncestorOpInBlock(*user)->isBeforeInBlock(op);
-         });
-}
-
-LogicalResult SharedMemory::allocate(AllocOp op) {
+LogicalResult SharedMemory::declare(AllocOp op) {
   int elementBytes = byteWidth(op.getType().getElementType());
   SharedLayout layout;
   if (op.getLayoutAttr())
@@ -29,16 +21,9 @@ LogicalResult SharedMemory::allocate(AllocOp op) {
     layout = plainSharedLayout(op.getShape(), users, elementBytes);
   else
     return op.emitOpError("has neither a layout nor a user that implies one");
-  auto stageBytes = static_cast<int64_t>(
-      llvm::alignTo(layout.elements() * elementBytes, alignment));
-  buffers[op] = {std::move(layout), elementBytes,
-                 reserve(stageBytes * op.getStages()), stageBytes};
+  buffers[op] = {std::move(layout), elementBytes, rangeOf(op)->start,
+                 op.getStages() > 1 ? pitchOf(op) : 0};
   return success();
-}
-
-int64_t SharedMemory::reserve(int64_t bytes) {
-  peak = std::max(peak, top + bytes);
-  return std::exchange(top, top + bytes);
 }
 
 Value SharedMemory::base() {
@@ -64,12 +49,6 @@ Address SharedMemory::inStage(const Buffer &buffer, Address address,
     address.pointer =
         emitter.advance(address.pointer, emitter.mul(stage, buffer.stageBytes));
   return address;
-}
-
-void SharedMemory::passBarrier(Operation *barrier) {
-  if (llvm::none_of(buffers.keys(),
-                    [&](Value buffer) { return isUsedFrom(buffer, barrier); }))
-    top = 0;
 }
 
 Address SharedMemory::addressOf(const Buffer &buffer,

@@ -6,6 +6,8 @@
 
 #include "Registers.h"
 
+#include "einsum/Dialect/Tile/IR/SharedMemory.h"
+
 namespace einsum::tile {
 
 /// The `llvm.mlir.global` that stands for a block's shared memory.
@@ -13,16 +15,11 @@ constexpr llvm::StringLiteral sharedSymbol = "__einsum_shared";
 
 class SharedMemory {
 public:
-  SharedMemory(Emitter &emitter, const Target &target, int alignment)
-      : emitter(emitter), target(target), alignment(alignment) {}
+  SharedMemory(Emitter &emitter, const Target &target)
+      : emitter(emitter), target(target) {}
 
-  mlir::LogicalResult allocate(AllocOp op);
-  /// Gives the offset of that many bytes after all tiles.
-  int64_t reserve(int64_t bytes);
-  /// Frees all tiles if none is used after `barrier`.
-  void passBarrier(mlir::Operation *barrier);
-  /// The most that was allocated at once.
-  int64_t bytes() const { return peak; }
+  /// `op` has its offset.
+  mlir::LogicalResult declare(AllocOp op);
 
   mlir::Value base();
   const SharedLayout &layoutOf(mlir::Value buffer) const {
@@ -45,6 +42,7 @@ private:
   struct Buffer {
     SharedLayout layout;
     int elementBytes;
+    /// `stageBytes` is 0 for a tile of one stage.
     int64_t start, stageBytes;
   };
   /// As a user with this layout sees it.
@@ -55,13 +53,8 @@ private:
 
   Emitter &emitter;
   const Target &target;
-  int alignment;
   llvm::DenseMap<mlir::Value, Buffer> buffers;
-  int64_t top = 0, peak = 0;
 };
-
-/// Whether `value` is used by `op` or by what follows it.
-bool isUsedFrom(mlir::Value value, mlir::Operation *op);
 
 } // namespace einsum::tile
 

@@ -6,6 +6,7 @@
 
 #include "einsum/Conversion/TileToNVVM/Passes.h"
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
+#include "einsum/Dialect/Tile/Transforms/SharedMemory.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -62,6 +63,8 @@ static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
       !llvm::all_of(source.getArguments().drop_front(),
                     [](Value id) { return id.use_empty(); }))
     return launch.emitOpError("does not come from --einsum-tile-for-gpu");
+  if (failed(allocateSharedMemory(launch)) || failed(insertBarriers(launch)))
+    return failure();
   separateFromHost(launch);
 
   // Calls to libdevice are declared beside the function that they are in.
@@ -80,8 +83,8 @@ static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
     return failure();
 
   Block &entry = kernel.getBody().emplaceBlock();
-  FailureOr<LoweredKernel> lowered = lowerKernel(launch, entry, target);
-  if (failed(lowered))
+  FailureOr<Values> arguments = lowerKernel(launch, entry, target);
+  if (failed(arguments))
     return failure();
   kernel.setFunctionType(LLVM::LLVMFunctionType::get(
       none, llvm::to_vector(entry.getArgumentTypes())));
@@ -92,7 +95,7 @@ static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
   kernel->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
                   builder.getDenseI32ArrayAttr({static_cast<int>(*threads)}));
 
-  for (auto [place, argument] : llvm::enumerate(lowered->arguments))
+  for (auto [place, argument] : llvm::enumerate(*arguments))
     if (isa<TensorMapType>(argument.getType()))
       passTensorMapByValue(kernel, place);
   if (auto resident = launch->getAttrOfType<IntegerAttr>(residentAttrName))
@@ -111,9 +114,8 @@ static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
                                    FlatSymbolRefAttr::get(kernel));
   auto call = gpu::LaunchFuncOp::create(
       builder, loc, symbol, launch.getGridSizeOperandValues(),
-      launch.getBlockSizeOperandValues(),
-      arith::ConstantIntOp::create(builder, loc, lowered->sharedBytes, 32),
-      lowered->arguments, nullptr, ValueRange(), cluster);
+      launch.getBlockSizeOperandValues(), launch.getDynamicSharedMemorySize(),
+      *arguments, nullptr, ValueRange(), cluster);
   for (StringRef kept : {scheduleAttrName, partialOnlyAttrName})
     if (Attribute value = launch->getAttr(kept))
       call->setAttr(kept, value);

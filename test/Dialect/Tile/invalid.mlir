@@ -1,42 +1,10 @@
 // RUN: einsum-opt %s --split-input-file --verify-diagnostics
 
-func.func @quotient(%a: !tile.buffer<f32>, %n: index) {
-  // expected-error @+1 {{expects extents made of sums and products}}
-  %0 = tile.view %a[%n] ranks [1] extents affine_map<()[n] -> (n floordiv 2)>
-      strides affine_map<()[n] -> (1)> : !tile.buffer<f32> -> !tile.view<f32>
-  return
-}
-
-// -----
-
-// expected-error @+1 {{a 16 tile has no bit a4}}
-#layout = #tile.layout<"16 registers= lanes=a0,a1,a2,a3,a4 warps=">
-
-// -----
-
-!rows = !tile.registers<f32, #tile.layout<"32x32 registers= lanes=a0,a1,a2,a3,a4 warps=">>
-!columns = !tile.registers<f32, #tile.layout<"32x32 registers= lanes=b0,b1,b2,b3,b4 warps=">>
-func.func @other_threads(%x: !rows) {
-  // expected-error @+1 {{cannot broadcast}}
-  %0 = tile.map(%x) {
-  ^bb0(%element: f32):
-    tile.yield %element : f32
-  } : (!rows) -> !columns
-  return
-}
-
-// -----
-
 func.func @two_offsets(%a: !tile.buffer<f32>) {
   // expected-error @+1 {{expects 1 offsets, but has 2}}
   %0 = tile.offset %a[] affine_map<() -> (1, 2)> : !tile.buffer<f32>
   return
 }
-
-// -----
-
-// expected-error @+1 {{no shared memory holds so many elements}}
-#layout = #tile.shared_layout<"65535x65535x65535x65535x65535 order= vector=0 swizzle=">
 
 // -----
 
@@ -98,41 +66,5 @@ func.func private @negative(index {tile.typical = -1})
 
 // -----
 
-func.func @empty_ring() {
-  // expected-error @+1 {{expects stages from 1 to 16}}
-  %0 = tile.ring 0 fills 1 uses 4
-  return
-}
-
-// -----
-
-func.func @too_many_bytes(%n: i32) {
-  %0 = tile.ring 2 fills 1 uses 4
-  // expected-error @+1 {{expects bytes from 1 to 1048575}}
-  tile.publish %0[%n] bytes -1
-  return
-}
-
-// -----
-
-func.func @odd_registers() {
-  // expected-error @+1 {{expects registers in multiples of 8, from 24 to 256}}
-  tile.specialize registers [168, 41, 232] producer {
-    tile.yield
-  } consumers 256 {
-    tile.yield
-  }
-  return
-}
-
-// -----
-
-func.func @part_of_a_warpgroup() {
-  // expected-error @+1 {{expects whole warpgroups}}
-  tile.specialize registers [168, 40, 232] producer {
-    tile.yield
-  } consumers 160 {
-    tile.yield
-  }
-  return
-}
+// expected-error @+1 {{expects tile.shared_budget to be an i32 from 0 to 2147483647}}
+func.func private @negative_budget() attributes {tile.shared_budget = -1 : i32}

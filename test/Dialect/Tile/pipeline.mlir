@@ -6,12 +6,11 @@
 
 // RUN: %{run} --check-prefix=ASYNC
 // ASYNC-COUNT-2: tile.alloc {{.*}} stages 3
-// ASYNC-COUNT-2: tile.commit
-// ASYNC: scf.for
-// ASYNC-NEXT: tile.wait 1
-// ASYNC-NEXT: gpu.barrier
-// ASYNC-COUNT-2: tile.copy {{.*}} if
-// ASYNC-NOT: gpu.barrier
+// ASYNC-COUNT-4: tile.copy
+// ASYNC: scf.for %[[STEP:[a-z0-9]*]] = {{.*}}, %[[USE:[a-z0-9]*]] = %c0{{[^,]*}}, %[[FILL:[a-z0-9]*]] = %c2
+// ASYNC: arith.addi %[[STEP]], %c2
+// ASYNC-COUNT-2: tile.copy {{.*}}[%[[FILL]]] by{{.*}} if
+// ASYNC-COUNT-2: tile.read %{{.*}}[%[[USE]]]
 // ASYNC: tile.mma
 
 // Without cp.async, loads have the whole step to reach registers.
@@ -19,7 +18,6 @@
 // REDEFINE: %{schedule} = mma.m16n8k8.f16 axes=m64:0,n64:1,k32:2 stages=2
 // RUN: %{run} --check-prefix=SYNC
 // SYNC: scf.for
-// SYNC-NEXT: gpu.barrier
 // SYNC-COUNT-2: tile.load
 // SYNC: tile.mma
 // SYNC-COUNT-2: tile.write

@@ -10,7 +10,6 @@
 // CHECK: arith.select
 // CHECK-COUNT-5: tile.shuffle
 // CHECK: tile.write
-// CHECK-NEXT: gpu.barrier
 // CHECK-NEXT: tile.read
 // CHECK: tile.store
 func.func @masked(%a: !tile.buffer<f32>, %r: !tile.buffer<f32>) {

@@ -7,9 +7,13 @@ def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "::mlir::ModuleOp"> {
   let summary = "Turn each launch's tile ops into the code of one thread";
   let description = [{
     Moves each `gpu.launch` to an `llvm.func` in one `gpu.module`, and leaves a
-    `gpu.launch_func`. Tiles become unrolled registers, and shared tiles get
-    their addresses. Whatever depends on run-time extents alone, such as the
-    multipliers that replace divisions, is computed on the host.
+    `gpu.launch_func`. Tiles become unrolled registers. Whatever depends on
+    run-time extents alone, such as the multipliers that replace divisions, is
+    computed on the host.
+
+    No kernel is lowered with a race in it: the pass first does the work of
+    `--einsum-allocate-shared-memory` and `--einsum-insert-barriers`, if any of
+    that is left.
   }];
   let options = [
     Option<"target", "target", "std::string", "",

@@ -1,6 +1,6 @@
 // Verifies the dialect's attributes on the ops and arguments of other dialects.
 
-#include "einsum/Dialect/Tile/IR/Tile.h"
+#include "einsum/Dialect/Tile/IR/SharedMemory.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -144,6 +144,8 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
   StringRef name = attribute.getName();
   if (name == residentAttrName)
     return verifyInteger(op, attribute, 32, 1, maxResidentBlocks);
+  if (name == sharedBudgetAttrName)
+    return verifyInteger(op, attribute, 32, 0, INT32_MAX);
   if (name == stagesAttrName)
     return verifyInteger(op, attribute, 32, 1, maxStages);
   if (name == pairedAxisAttrName)

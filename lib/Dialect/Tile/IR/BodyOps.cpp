@@ -1,6 +1,9 @@
-// The ops of a tiled kernel's body.
+// Verifies the ops of a tiled kernel's body. The numbers are those of the
+// constraints in TileBodyOps.td and TileWarpgroupOps.td.
 
 #include "Verifiers.h"
+
+#include "einsum/Dialect/Tile/IR/SharedMemory.h"
 
 using namespace mlir;
 using namespace einsum;
@@ -16,6 +19,7 @@ static LogicalResult verifySameElements(Operation *op, Value lhs, Value rhs) {
   return success();
 }
 
+/// C1 to C3, in that order.
 LogicalResult ViewOp::verify() {
   size_t modes = 0;
   for (int32_t rank : getRanks()) {
@@ -45,15 +49,53 @@ View ViewOp::describe() {
   return view;
 }
 
+/// Checks that a tile or a ring keeps clear of those that come before it.
+static LogicalResult verifyOwnBytes(Operation *op) {
+  std::optional<ByteRange> own = rangeOf(op);
+  if (!own)
+    return success();
+  for (Operation *around = op;
+       around && around->getBlock() &&
+       !around->hasTrait<OpTrait::IsIsolatedFromAbove>();
+       around = around->getParentOp())
+    for (Operation *earlier = around->getPrevNode(); earlier;
+         earlier = earlier->getPrevNode())
+      if (std::optional<ByteRange> range = rangeOf(earlier);
+          range && range->overlaps(*own) && interferes(earlier, op))
+        return op->emitOpError()
+               << "overlaps the bytes from " << range->start << " to "
+               << range->end << ", which are still in use";
+  return success();
+}
+
 LogicalResult AllocOp::verify() {
+  // C1.
   if (failed(verifyRange(*this, "stages", getStages(), 1, maxStages)))
     return failure();
+  // C2.
+  constexpr int64_t mostBytes = 1 << 30;
+  int64_t bytes = byteWidth(getType().getElementType());
   for (int tile : getShape())
-    if (failed(verifyRange(*this, "lengths", tile, 1, maxTile)))
+    if (failed(verifyRange(*this, "lengths", tile, 1, maxTile)) ||
+        failed(verifyRange(*this, "bytes", bytes *= tile, 1, mostBytes)))
       return failure();
+  // C3.
   if (getLayout() && ArrayRef(getLayout()->getValue().shape) != getShape())
     return emitOpError("expects a layout of its own shape");
-  return success();
+  // C4.
+  if (pitchOf(*this) < bytes)
+    return emitOpError() << "expects a pitch of at least " << bytes;
+  // C5.
+  int alignment =
+      llvm::any_of(getShared().getUsers(), llvm::IsaPred<FetchOp, WgmmaOp>)
+          ? atomBytes
+          : phaseBytes;
+  if (getOffset() && (*getOffset() % alignment != 0 ||
+                      (getStages() > 1 && pitchOf(*this) % alignment != 0)))
+    return emitOpError() << "expects each stage at a multiple of " << alignment
+                         << " bytes";
+  // C6.
+  return verifyOwnBytes(*this);
 }
 
 static LogicalResult verifyGlobalSide(Operation *op, Value view,
@@ -86,18 +128,21 @@ static LogicalResult verifySharedSide(Operation *op, Value shared,
   return success();
 }
 
+/// C1 to C3, in that order.
 LogicalResult LoadOp::verify() {
   if (failed(verifySameElements(*this, getView(), getResult())))
     return failure();
   return verifyGlobalSide(*this, getView(), getTiles(), layoutOf(getResult()));
 }
 
+/// C1 to C3, in that order.
 LogicalResult StoreOp::verify() {
   if (failed(verifySameElements(*this, getView(), getValue())))
     return failure();
   return verifyGlobalSide(*this, getView(), getTiles(), layoutOf(getValue()));
 }
 
+/// C1 to C4, in that order.
 LogicalResult CopyOp::verify() {
   const Layout &layout = getLayout().getValue();
   if (failed(verifySameElements(*this, getView(), getShared())) ||
@@ -106,18 +151,21 @@ LogicalResult CopyOp::verify() {
   return verifySharedSide(*this, getShared(), layout);
 }
 
+/// C1 and C2.
 LogicalResult WriteOp::verify() {
   if (failed(verifySameElements(*this, getShared(), getValue())))
     return failure();
   return verifySharedSide(*this, getShared(), layoutOf(getValue()));
 }
 
+/// C1 and C2.
 LogicalResult ReadOp::verify() {
   if (failed(verifySameElements(*this, getShared(), getResult())))
     return failure();
   return verifySharedSide(*this, getShared(), layoutOf(getResult()));
 }
 
+/// C1 and C2.
 LogicalResult MaskOp::verify() {
   size_t axes = layoutOf(getResult()).shape.size();
   if (!elementTypeOf(getResult()).isInteger(1) || getTiles().size() != axes)
@@ -172,6 +220,7 @@ static LogicalResult verifyResultsShareLayout(Operation *op) {
   return success();
 }
 
+/// C1 to C3, in that order.
 LogicalResult MapOp::verifyRegions() {
   if (failed(verifyResultsShareLayout(*this)) ||
       failed(verifyBroadcasts(*this, getInputs(), layoutOf(getResult(0)))))
@@ -191,6 +240,7 @@ LogicalResult ReduceOp::verifyRegions() {
                             elementTypesOf(getTotals()));
 }
 
+/// C1 and C2.
 LogicalResult RelabelOp::verify() {
   if (layoutOf(getInput()).registerNumbers() !=
       layoutOf(getResult()).registerNumbers())
@@ -211,6 +261,7 @@ static LogicalResult verifyFragments(Operation *op,
   return success();
 }
 
+/// C1 and C2.
 LogicalResult MmaOp::verify() {
   const Instruction *instruction = findInstruction(getInstruction());
   if (!instruction || instruction->warpgroup)
@@ -226,32 +277,66 @@ constexpr int maxBarrierCount = (1 << 20) - 1;
 constexpr int minRegisterBudget = 24, maxRegisterBudget = 256, registerUnit = 8;
 
 LogicalResult SpecializeOp::verify() {
+  // C1.
   if (failed(verifyRange(*this, "threads", getThreads(), warpgroupSize,
                          maxThreadsPerBlock - warpgroupSize)))
     return failure();
   if (getThreads() % warpgroupSize != 0)
     return emitOpError("expects whole warpgroups");
+  // C2.
   for (int count : getRegisters())
     if (count < minRegisterBudget || count > maxRegisterBudget ||
         count % registerUnit != 0)
       return emitOpError() << "expects registers in multiples of "
                            << registerUnit << ", from " << minRegisterBudget
                            << " to " << maxRegisterBudget;
+  // C3.
+  if (Operation *next = (*this)->getNextNode();
+      next && !next->hasTrait<OpTrait::IsTerminator>())
+    return emitOpError("expects to end its kernel");
+  // C4.
+  WalkResult walked = getProducer().walk([](Operation *op) -> WalkResult {
+    return failure(isa<AllocOp, RingOp>(op));
+  });
+  if (walked.wasInterrupted())
+    return emitOpError("expects no tile.alloc or tile.ring in its producer");
   return success();
 }
 
 LogicalResult RingOp::verify() {
-  return success(
-      succeeded(verifyRange(*this, "stages", getStages(), 1, maxStages)) &&
-      succeeded(verifyRange(*this, "fills", getFills(), 1, maxBarrierCount)) &&
-      succeeded(verifyRange(*this, "uses", getUses(), 1, maxBarrierCount)));
+  // C1 and C2.
+  if (failed(verifyRange(*this, "stages", getStages(), 1, maxStages)) ||
+      failed(verifyRange(*this, "fills", getFills(), 1, maxBarrierCount)) ||
+      failed(verifyRange(*this, "uses", getUses(), 1, maxBarrierCount)))
+    return failure();
+  // C3.
+  if (getOffset().value_or(0) % mbarrierBytes != 0)
+    return emitOpError() << "expects an offset that is a multiple of "
+                         << mbarrierBytes;
+  return verifyOwnBytes(*this);
 }
 
+static LogicalResult verifyRing(Operation *op, Value ring) {
+  if (!ring.getDefiningOp<RingOp>())
+    return op->emitOpError("expects a ring straight from tile.ring");
+  return success();
+}
+
+/// C1.
+LogicalResult AcquireOp::verify() { return verifyRing(*this, getRing()); }
+
+/// C1.
+LogicalResult ReleaseOp::verify() { return verifyRing(*this, getRing()); }
+
+/// C1 and C2.
 LogicalResult PublishOp::verify() {
+  if (failed(verifyRing(*this, getRing())))
+    return failure();
   return verifyRange(*this, "bytes", getBytes().value_or(1), 1,
                      maxBarrierCount);
 }
 
+/// C1 to C4, in that order.
 LogicalResult FetchOp::verify() {
   auto source = getView().getDefiningOp<ViewOp>();
   auto alloc = getShared().getDefiningOp<AllocOp>();
@@ -262,9 +347,12 @@ LogicalResult FetchOp::verify() {
       getTiles().size() != alloc.getShape().size())
     return emitOpError("expects its view, tile numbers and shared memory to "
                        "have the same number of axes");
-  return verifySameElements(*this, getView(), getShared());
+  if (failed(verifySameElements(*this, getView(), getShared())))
+    return failure();
+  return verifyRing(*this, getRing());
 }
 
+/// C1 to C3, in that order.
 LogicalResult TensorMapOp::verify() {
   size_t rank = getBox().size();
   if (failed(verifyRange(*this, "a rank", std::ssize(getBox()), 1, maxBoxRank)))
@@ -288,6 +376,7 @@ FactorBits WgmmaOp::describe(bool isLhs) {
                         byteWidth(elementTypeOf(getRhs())));
 }
 
+/// C1 to C6, in that order. C4 is checked for each factor in turn.
 LogicalResult WgmmaOp::verify() {
   const Instruction *instruction = findInstruction(getInstruction());
   if (!instruction || !instruction->warpgroup ||

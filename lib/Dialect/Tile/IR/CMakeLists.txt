@@ -6,6 +6,7 @@ einsum_add_library(EinsumTile IR
     HostOps.cpp
     KernelOps.cpp
     Launches.cpp
+    SharedMemory.cpp
     TileDialect.cpp
     TileOps.cpp
     Upgrade.cpp

@@ -1,5 +1,6 @@
 einsum_add_library(EinsumTileTransforms IR
-  SOURCES Analysis.cpp Grid.cpp PadSharedMemory.cpp Pipeline.cpp Scalars.cpp
+  SOURCES AllocateSharedMemory.cpp Analysis.cpp Fills.cpp Grid.cpp Hazards.cpp
+          InsertBarriers.cpp PadSharedMemory.cpp Pipeline.cpp Scalars.cpp
           SelectSchedule.cpp Skeleton.cpp Specialize.cpp SplitK.cpp TileForGPU.cpp
   LINK EinsumDialect EinsumTile MLIRAffineDialect MLIRArithDialect MLIRComplexDialect
        MLIRFuncDialect MLIRGPUDialect MLIRMathDialect MLIRPass MLIRSCFDialect)

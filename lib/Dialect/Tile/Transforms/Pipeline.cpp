@@ -1,11 +1,9 @@
 #include "Pipeline.h"
 
-#include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/PatternMatch.h"
@@ -19,149 +17,126 @@ using namespace mlir;
 using namespace einsum;
 using namespace einsum::tile;
 
+std::pair<Value, Value> tile::buildNextStage(ImplicitLocOpBuilder &builder,
+                                             Value stage, int stages) {
+  auto i32 = [&](int value) -> Value {
+    return arith::ConstantIntOp::create(builder, value, 32);
+  };
+  Value next = arith::AddIOp::create(builder, stage, i32(1));
+  Value wraps = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, next,
+                                      i32(stages));
+  return {arith::SelectOp::create(builder, wraps, i32(0), next), wraps};
+}
+
 namespace {
-/// Rewrites a loop whose body is
+/// Rewrites a loop that fills shared tiles and then uses them as
 ///
-///     barrier, fill the shared tiles, barrier, use them
-///
-/// into one whose body is
-///
-///     wait, barrier, start filling the stage used last, use the oldest stage
-///
-/// That barrier both publishes the oldest stage and retires the last.
+///     fill the first N - 1 stages
+///     for each step: start filling the stage used last, use the oldest stage
 class Pipeliner {
 public:
-  Pipeliner(scf::ForOp loop, int stages)
-      : loop(loop), stages(stages), builder(loop), loc(loop.getLoc()) {}
-  LogicalResult run();
+  Pipeliner(scf::ForOp loop, Fills fills, int stages)
+      : loop(loop), fills(std::move(fills)), stages(stages),
+        builder(loop.getLoc(), loop) {}
+  void run();
 
 private:
   Value stageConstant(int stage) {
-    return arith::ConstantIntOp::create(builder, loc, stage, 32);
+    return arith::ConstantIntOp::create(builder, stage, 32);
   }
   /// Starts the fills for `distance` steps after `step`. Returns their writes
   /// from registers, which the caller may delay.
   SmallVector<WriteOp> fill(Value step, int distance, Value stage);
 
   scf::ForOp loop;
+  Fills fills;
   int stages;
-  IRRewriter builder;
-  Location loc;
-  /// The ops between the two barriers.
-  SmallVector<Operation *> fills;
-  bool hasCopies = false;
+  ImplicitLocOpBuilder builder;
 };
 } // namespace
 
-FailureOr<Step> tile::matchStep(scf::ForOp loop) {
-  auto barriers = llvm::to_vector(loop.getOps<gpu::BarrierOp>());
-  bool isSpecialized = !loop.getOps<WgmmaOp>().empty();
-  if (barriers.size() < 2 || barriers.front() != &loop.getBody()->front() ||
-      !loop.getOps<scf::ForOp>().empty() ||
-      (isSpecialized &&
-       (barriers.size() > 2 || !isa<gpu::LaunchOp>(loop->getParentOp()))))
-    return loop.emitOpError("cannot be pipelined: its body must start with a "
-                            "barrier, fill its tiles before another, and have "
-                            "no loop");
-  Step step{barriers[0], barriers[1]};
-  for (Operation *op = step.before->getNextNode(); op != step.after;
-       op = op->getNextNode())
-    step.fills.push_back(op);
-  return step;
-}
-
 SmallVector<WriteOp> Pipeliner::fill(Value step, int distance, Value stage) {
+  Value steps = arith::ConstantOp::create(
+      builder, builder.getIntegerAttr(step.getType(), distance));
   Value ahead = builder.createOrFold<arith::AddIOp>(
-      loc, step,
-      arith::ConstantIntOp::create(builder, loc, step.getType(), distance));
+      step, builder.createOrFold<arith::MulIOp>(steps, loop.getStep()));
   Value exists = builder.createOrFold<arith::CmpIOp>(
-      loc, arith::CmpIPredicate::slt, ahead, loop.getUpperBound());
+      arith::CmpIPredicate::slt, ahead, loop.getUpperBound());
   IRMapping mapping;
   mapping.map(loop.getInductionVar(), ahead);
   SmallVector<WriteOp> writes;
-  for (Operation *original : fills) {
-    if (isa<WaitOp>(original))
+  for (Operation &original : *loop.getBody()) {
+    if (!fills.slice.contains(&original))
       continue;
-    Operation *op = builder.clone(*original, mapping);
+    Operation *op = builder.clone(original, mapping);
+    setStage(op, stage);
     if (auto copy = dyn_cast<CopyOp>(op)) {
-      copy.getStageMutable().assign(stage);
       copy.getConditionMutable().assign(exists);
     } else if (auto load = dyn_cast<LoadOp>(op)) {
       builder.setInsertionPoint(load);
       Value wanted = load.getCondition();
       load.getConditionMutable().assign(
-          wanted ? arith::AndIOp::create(builder, loc, wanted, exists)
-                 : exists);
+          wanted ? arith::AndIOp::create(builder, wanted, exists) : exists);
       builder.setInsertionPointAfter(load);
     } else if (auto write = dyn_cast<WriteOp>(op)) {
-      write.getStageMutable().assign(stage);
       writes.push_back(write);
     }
   }
   return writes;
 }
 
-LogicalResult Pipeliner::run() {
-  FailureOr<Step> step = matchStep(loop);
-  if (failed(step))
-    return failure();
-  fills = step->fills;
-  for (Operation *op : fills) {
-    hasCopies |= isa<CopyOp>(op);
-    for (Value operand : op->getOperands())
-      if (auto alloc = operand.getDefiningOp<AllocOp>())
-        alloc.setStages(stages);
-  }
-
+void Pipeliner::run() {
+  fills.setStages(stages);
   for (int stage = 0; stage + 1 < stages; ++stage)
     fill(loop.getLowerBound(), stage, stageConstant(stage));
 
   // The loop carries the stage to use and the stage to fill.
   auto advance = [&](OpBuilder &, Location, ArrayRef<BlockArgument> carried) {
-    Value next =
-        arith::AddIOp::create(builder, loc, carried[0], stageConstant(1));
-    Value wraps = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq,
-                                        next, stageConstant(stages));
-    return SmallVector<Value>{
-        arith::SelectOp::create(builder, loc, wraps, stageConstant(0), next),
-        carried[0]};
+    builder.setInsertionPoint(loop.getBody()->getTerminator());
+    return SmallVector<Value>{buildNextStage(builder, carried[0], stages).first,
+                              carried[0]};
   };
+  IRRewriter rewriter(builder);
   loop = cast<scf::ForOp>(*loop.replaceWithAdditionalYields(
-      builder, {stageConstant(0), stageConstant(stages - 1)},
+      rewriter, {stageConstant(0), stageConstant(stages - 1)},
       /*replaceInitOperandUsesInLoop=*/false, advance));
   ArrayRef<BlockArgument> carried = loop.getRegionIterArgs().take_back(2);
-  for (ReadOp read : loop.getOps<ReadOp>())
-    if (read.getShared().getDefiningOp<AllocOp>().getStages() > 1)
-      read.getStageMutable().assign(carried[0]);
+  fills.setReadStage(carried[0]);
 
-  builder.setInsertionPoint(step->before);
-  if (hasCopies)
-    WaitOp::create(builder, loc, stages - 2);
-  builder.setInsertionPointAfter(step->before);
+  builder.setInsertionPointToStart(loop.getBody());
   // Loads into registers get the whole step to arrive.
   for (WriteOp write : fill(loop.getInductionVar(), stages - 1, carried[1]))
     write->moveBefore(loop.getBody()->getTerminator());
-  step->after->erase();
-  for (Operation *op : llvm::reverse(fills))
-    if (op->use_empty())
-      op->erase();
-  return success();
+  fills.erase(loop);
+}
+
+/// The loop's stages, which it is then no longer marked with.
+static int takeStages(scf::ForOp loop) {
+  return cast<IntegerAttr>(loop->removeAttr(stagesAttrName)).getInt();
 }
 
 namespace {
 struct Pipeline : tile::impl::PipelinePassBase<Pipeline> {
   void runOnOperation() override {
-    SmallVector<scf::ForOp> loops;
-    getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
-    for (scf::ForOp loop : loops) {
-      auto attribute =
-          dyn_cast_or_null<IntegerAttr>(loop->removeAttr(stagesAttrName));
-      int stages = attribute ? static_cast<int>(attribute.getInt()) : 0;
-      if (loop.getOps<WgmmaOp>().empty()
-              ? stages > 1 && failed(Pipeliner(loop, stages).run())
-              : stages > 0 && failed(specializeWarpgroups(loop, stages)))
+    // Inner loops come first. Specialising rebuilds the whole kernel, so it
+    // comes last.
+    SmallVector<scf::ForOp> plain, withWarpgroups;
+    getOperation().walk([&](scf::ForOp loop) {
+      if (loop->hasAttr(stagesAttrName))
+        (wantsProducer(loop) ? withWarpgroups : plain).push_back(loop);
+    });
+    for (scf::ForOp loop : plain) {
+      int stages = takeStages(loop);
+      if (stages == 1)
+        continue;
+      FailureOr<Fills> fills = findFills(loop, loop);
+      if (failed(fills))
         return signalPassFailure();
+      Pipeliner(loop, std::move(*fills), stages).run();
     }
+    for (scf::ForOp loop : withWarpgroups)
+      if (failed(specializeWarpgroups(loop, takeStages(loop))))
+        return signalPassFailure();
   }
 };
 } // namespace

@@ -36,5 +36,7 @@ void tile::addLoweringPasses(OpPassManager &manager,
     functions.addPass(createPadSharedMemoryPass());
   if (options.pipeline)
     functions.addPass(createPipelinePass());
+  functions.addPass(createAllocateSharedMemoryPass());
+  functions.addPass(createInsertBarriersPass());
   manager.addPass(createConvertTileToNVVMPass());
 }

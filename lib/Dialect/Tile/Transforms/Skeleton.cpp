@@ -5,7 +5,6 @@
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -163,7 +162,9 @@ void Skeleton::moveTo(Tiles next) {
 
 AllocOp Skeleton::allocate(Type element, const Layout &layout) {
   return AllocOp::create(builder, SharedType::get(op.getContext(), element),
-                         ArrayRef<int32_t>(layout.shape), 1, nullptr);
+                         ArrayRef<int32_t>(layout.shape), /*stages=*/1,
+                         /*layout=*/nullptr, /*offset=*/nullptr,
+                         /*pitch=*/nullptr);
 }
 
 void Skeleton::allocate(const Fills &fills) {
@@ -211,11 +212,9 @@ Skeleton::Fills Skeleton::findFills(Operands inputs) {
 }
 
 void Skeleton::fill(const Fills &fills) {
-  bool copied = false;
   SmallVector<std::pair<Value, Value>> loaded;
   for (auto [kernel, input] : fills) {
     const OperandMapping &mapped = kernel->mapping.operands[input];
-    copied |= mapped.async;
     // Warps beyond those of the layout repeat it, and so stay idle.
     Layout layout = mapped.copy.value_or(Layout());
     layout.warps.resize(schedule.warps.size());
@@ -230,35 +229,15 @@ void Skeleton::fill(const Fills &fills) {
                          view, kernel->tiles, kernel->readCondition(input)),
           to);
   }
-  if (copied)
-    CommitOp::create(builder);
+  // All loads start before the first write waits for one.
   for (auto [value, to] : loaded)
     WriteOp::create(builder, value, to, nullptr);
-  launch.pending.copies |= copied;
-  launch.pending.writes |= !loaded.empty();
-}
-
-/// Lets every thread read what has gone to shared memory.
-void Skeleton::publish() {
-  auto [copies, writes] = std::exchange(launch.pending, {});
-  if (copies)
-    WaitOp::create(builder, 0);
-  if (!copies && !writes)
-    return;
-  if (schedule.usesWarpgroups() &&
-      isa<scf::ForOp>(builder.getBlock()->getParentOp()))
-    FenceOp::create(builder);
-  gpu::BarrierOp::create(builder);
 }
 
 /// The inputs in the layouts that the arithmetic wants. The staged ones have
 /// been filled.
 SmallVector<Value> Skeleton::holdInputs(Operands inputs) {
-  // Copies may arrive during an inner loop.
-  if (!nestsLoop(inputs))
-    publish();
   Value received = isLinkAmong(inputs) ? receiveLink() : nullptr;
-  publish();
   SmallVector<Value> held;
   for (int input : inputs) {
     auto type =
@@ -288,14 +267,6 @@ bool Skeleton::nestsLoop(Operands inputs) {
   return isLinkAmong(inputs) &&
          (feeder->hasLoop() || feeder->nestsLoop(feeder->termInputs()) ||
           feeder->nestsLoop(feeder->epilogueInputs()));
-}
-
-bool Skeleton::linkUsesSharedMemory(Operands inputs) {
-  return isLinkAmong(inputs) &&
-         (schedule.isStaged(link) || !feeder->schedule.staged.empty() ||
-          feeder->mapping.parts ||
-          feeder->linkUsesSharedMemory(feeder->termInputs()) ||
-          feeder->linkUsesSharedMemory(feeder->epilogueInputs()));
 }
 
 /// Computes the current tile of the link. Gives it in this kernel's registers,
@@ -330,7 +301,6 @@ Value Skeleton::receiveLink() {
     return value;
   shared[link] = allocate(type, layout);
   WriteOp::create(builder, value, shared[link], nullptr);
-  launch.pending.writes = true;
   return nullptr;
 }
 
@@ -468,18 +438,13 @@ Skeleton::Values Skeleton::buildSum() {
     llvm::erase_if(fills,
                    [&](auto each) { return llvm::is_contained(steady, each); });
     fill(steady);
-    publish();
   }
   auto [first, end] = grid.stepRange(tiles);
   auto loop = scf::ForOp::create(builder, first, end, grid.constant(1), state);
-  // The loop may have no steps, so it publishes nothing from before it.
-  Launch::Pending before = std::exchange(launch.pending, {});
   Tiles outside = tiles;
   builder.setInsertionPointToStart(loop.getBody());
   if (!fills.empty() && !nestsLoop(termInputs()))
     loop->setAttr(stagesAttrName, builder.getI32IntegerAttr(schedule.stages));
-  if (!fills.empty() || linkUsesSharedMemory(termInputs()))
-    gpu::BarrierOp::create(builder);
   if (std::optional<int> axis = pairedAxis(problem, schedule);
       axis && schedule.cluster > 1)
     loop->setAttr(pairedAxisAttrName, builder.getI32IntegerAttr(*axis));
@@ -488,7 +453,6 @@ Skeleton::Values Skeleton::buildSum() {
 
   builder.setInsertionPointAfter(loop);
   moveTo(outside);
-  launch.pending = before;
   return ValueRange(loop.getResults());
 }
 
@@ -515,8 +479,6 @@ Skeleton::Values Skeleton::combineParts(Values state) {
     parts.push_back(allocate(elementTypeOf(value), held));
     WriteOp::create(builder, value, parts.back(), nullptr);
   }
-  launch.pending.writes = true;
-  publish();
   Layout gathered = mapping.result;
   gathered.shape = held.shape;
   for (Bit bit : held.warps)
@@ -563,11 +525,8 @@ void Skeleton::buildEnd(ValueRange state) {
 
   SmallVector<Value> results = applyEpilogue(state);
   for (auto [output, result] : llvm::zip_equal(outputs, results))
-    if (shared[output]) {
+    if (shared[output])
       WriteOp::create(builder, result, shared[output], nullptr);
-      launch.pending.writes = true;
-    }
-  publish();
   for (auto [output, result] : llvm::zip_equal(outputs, results)) {
     if (const std::optional<Layout> &copy = mapping.operands[output].copy)
       result = ReadOp::create(builder,
@@ -581,13 +540,7 @@ void Skeleton::build(Value block) {
   buildViews();
   moveTo(grid.tilesOfBlock(block));
   Values state;
-  if (!op.getTerm().empty()) {
-    state = buildSum();
-    // Retires the sum's shared tiles, so that their memory can be reused.
-    if ((mapping.stageBytes > 0 || linkUsesSharedMemory(termInputs())) &&
-        (mapping.epilogueBytes > 0 || linkUsesSharedMemory(epilogueInputs())))
-      gpu::BarrierOp::create(builder);
-    state = combineParts(state);
-  }
+  if (!op.getTerm().empty())
+    state = combineParts(buildSum());
   buildEnd(state);
 }

@@ -1,6 +1,7 @@
 // The one skeleton of every kernel: accumulate over K if there is one, apply
 // the epilogue, store. Where an input is a link, the skeleton of the kernel
-// that writes it takes the place of the load.
+// that writes it takes the place of the load. Later passes give shared
+// tiles their offsets, and add all barriers and waits.
 
 #ifndef EINSUM_LIB_DIALECT_TILE_TRANSFORMS_SKELETON_H
 #define EINSUM_LIB_DIALECT_TILE_TRANSFORMS_SKELETON_H
@@ -19,11 +20,6 @@ struct Launch {
   mlir::ImplicitLocOpBuilder builder;
   /// The type of tile numbers and offsets.
   mlir::Type integer;
-
-  /// What has gone to shared memory since the last barrier.
-  struct Pending {
-    bool copies = false, writes = false;
-  } pending;
 };
 
 class Skeleton {
@@ -65,7 +61,6 @@ private:
   mlir::Value readCondition(int operand);
   Fills findFills(Operands inputs);
   void fill(const Fills &fills);
-  void publish();
   mlir::Value receiveLink();
   llvm::SmallVector<mlir::Value> holdInputs(Operands inputs);
 
@@ -73,7 +68,6 @@ private:
   bool isLinkAmong(Operands inputs) const;
   /// Whether computing the link, if it is among `inputs`, takes a loop.
   bool nestsLoop(Operands inputs);
-  bool linkUsesSharedMemory(Operands inputs);
 
   bool isRagged(int axis) const;
   bool vanishesPastEdges(mlir::Value value) const;

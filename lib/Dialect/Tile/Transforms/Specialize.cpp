@@ -1,16 +1,18 @@
 // Rewrites a kernel with `wgmma` so that it reads
 //
-//     producer:  for each tile, for each step: wait until a stage is free, fill
-//     it consumers: for each tile
-//                  for each step: wait until a stage is filled, multiply, free
-//                  it epilogue
+//     producer:   for each tile, for each step:
+//                   wait until a stage is free, fill it
+//     consumers:  for each tile
+//                   for each step:
+//                     wait until a stage is filled, multiply, free it
+//                   epilogue
 //
-// The ring of stages runs on from tile to tile, so the next tile's first steps
-// arrive during the epilogue.
+// The producer repeats the loops around the fills, and the consumers keep all
+// else. The ring of stages runs on from tile to tile, so the next tile's first
+// steps arrive during the epilogue.
 
 #include "Pipeline.h"
 
-#include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Schedule/Mapping.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -30,15 +32,13 @@ struct Cursor {
 
 class Specializer {
 public:
-  Specializer(scf::ForOp loop, Step step, int stages)
-      : loop(loop), step(std::move(step)), stages(stages),
-        launch(cast<gpu::LaunchOp>(loop->getParentOp())),
+  Specializer(scf::ForOp loop, gpu::LaunchOp launch, int stages)
+      : loop(loop), launch(launch), stages(stages),
         builder(loop.getLoc(), launch) {}
   LogicalResult run();
 
 private:
   using Values = SmallVector<Value>;
-  using Body = function_ref<Values(IRMapping &, ValueRange carried)>;
 
   Value i32(int value) {
     return arith::ConstantIntOp::create(builder, value, 32);
@@ -49,39 +49,48 @@ private:
   Cursor advance(Cursor cursor);
   Value stageBefore(Value stage, int distance);
 
+  LogicalResult findNest();
   void chooseCopies();
   void sizeGrid(int resident, int threads);
-  ValueRange forEachTile(ValueRange initial, Body body);
-  ValueRange forEachStep(IRMapping &mapping, ValueRange initial, Body body);
-  void fill(IRMapping &mapping, Value stage);
+  void loopOverTiles();
+
+  /// A thread must wait for its own copies before it can publish them, so it
+  /// publishes this many steps late. Consumers hold the other two stages.
+  int lag() const { return std::max(stages - 2, 0); }
+  void publishLate(Value stage, int distance, Value started);
+  Values fillStep(IRMapping &mapping, ValueRange carried);
+  Values produce(size_t level, IRMapping &mapping, ValueRange carried);
   void buildProducer();
-  Values consumeTile(IRMapping &mapping, Cursor cursor);
+
+  bool canOverlap();
+  void releaseLast(Value stage, Value counter);
+  Cursor useStep(Cursor cursor, bool overlap);
+  Cursor consume(size_t level, Cursor cursor, bool overlap);
 
   scf::ForOp loop;
-  Step step;
-  int stages;
   gpu::LaunchOp launch;
+  int stages;
   ImplicitLocOpBuilder builder;
-  /// The ops before and after the loop, but for those that all tiles share.
-  SmallVector<Operation *> prologue, epilogue;
-  /// The block's number in the kernel's integer type, and how many there were.
-  Value block, tileCount;
+  Fills fills;
+  /// The loops around the fills, from that over tiles down to `loop`.
+  SmallVector<scf::ForOp> nest;
+  /// How many blocks there were.
+  Value tileCount;
   Value ring;
   IntegerAttr pairedAxis;
   /// The copies that TMA does, and whether it does each for two blocks.
   DenseMap<Operation *, bool> fetches;
   int fetchedBytes = 0;
   int64_t boxCount = 0;
+  /// Whether the producer's threads move something themselves.
   bool gathers = false;
 };
 } // namespace
 
 Cursor Specializer::advance(Cursor cursor) {
-  Value next = arith::AddIOp::create(builder, cursor.stage, i32(1));
-  Value wraps = compare(arith::CmpIPredicate::eq, next, i32(stages));
-  Value flip = arith::ExtUIOp::create(builder, next.getType(), wraps);
-  return {arith::SelectOp::create(builder, wraps, i32(0), next),
-          arith::XOrIOp::create(builder, cursor.lap, flip)};
+  auto [stage, wraps] = buildNextStage(builder, cursor.stage, stages);
+  Value flip = arith::ExtUIOp::create(builder, stage.getType(), wraps);
+  return {stage, arith::XOrIOp::create(builder, cursor.lap, flip)};
 }
 
 Value Specializer::stageBefore(Value stage, int distance) {
@@ -91,14 +100,26 @@ Value Specializer::stageBefore(Value stage, int distance) {
   return arith::AddIOp::create(builder, stage, move);
 }
 
+LogicalResult Specializer::findNest() {
+  for (Operation *op = loop; op != launch; op = op->getParentOp()) {
+    auto around = dyn_cast<scf::ForOp>(op);
+    // Both roles must make the same trips.
+    if (!around ||
+        !llvm::all_of(around.getOperands().take_front(3), [&](Value bound) {
+          return succeeded(addToSlice(bound, launch, fills.slice));
+        }))
+      return loop.emitOpError("cannot get a producer warpgroup: it must lie "
+                              "in loops whose bounds the producer can compute");
+    nest.insert(nest.begin(), around);
+  }
+  return success();
+}
+
 void Specializer::chooseCopies() {
-  for (Operation *op : step.fills) {
-    for (Value operand : op->getOperands())
-      if (auto alloc = operand.getDefiningOp<AllocOp>())
-        alloc.setStages(stages);
+  for (Operation *op : fills.writers) {
     auto copy = dyn_cast<CopyOp>(op);
     if (!copy) {
-      gathers |= isa<WriteOp>(op);
+      gathers = true;
       continue;
     }
     auto source = copy.getView().getDefiningOp<ViewOp>();
@@ -139,99 +160,106 @@ void Specializer::sizeGrid(int resident, int threads) {
   launch.getBlockSizeXMutable().assign(index(threads + warpgroupSize));
 }
 
-ValueRange Specializer::forEachTile(ValueRange initial, Body body) {
+/// Moves the kernel into a loop over what were its blocks. Views and tiles stay
+/// outside, where both roles see them.
+void Specializer::loopOverTiles() {
+  Block &body = launch.getBody().front();
+  Value id = launch.getBlockIds().x;
+  auto number = cast<arith::IndexCastOp>(*id.user_begin());
+  number->moveBefore(&body.front());
+  auto moved = llvm::to_vector(llvm::make_filter_range(
+      llvm::make_pointer_range(body.without_terminator()), [&](Operation *op) {
+        return op != number && !isa<ViewOp, AllocOp>(op);
+      }));
+
+  builder.setInsertionPoint(body.getTerminator());
   auto import = [&](Value index) -> Value {
-    return arith::IndexCastOp::create(builder, block.getType(), index);
+    return arith::IndexCastOp::create(builder, number.getType(), index);
   };
   Value end = import(tileCount), stride = import(launch.getGridSizeX());
-  auto tiles = scf::ForOp::create(builder, block, end, stride, initial);
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(tiles.getBody());
-  IRMapping mapping;
-  mapping.map(block, tiles.getInductionVar());
-  for (Operation *op : prologue)
-    builder.clone(*op, mapping);
-  scf::YieldOp::create(builder, body(mapping, tiles.getRegionIterArgs()));
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(*tiles.getBody())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-  return tiles.getResults();
+  auto tiles = scf::ForOp::create(builder, number, end, stride);
+  for (Operation *op : moved)
+    op->moveBefore(tiles.getBody()->getTerminator());
+  number.getResult().replaceAllUsesExcept(tiles.getInductionVar(), tiles);
+  nest.insert(nest.begin(), tiles);
+  for (Operation *writer : fills.writers)
+    if (AllocOp tile = sharedEffectsOf(writer).front().tile;
+        tiles->isAncestor(tile))
+      tile->moveBefore(tiles);
 }
 
-ValueRange Specializer::forEachStep(IRMapping &mapping, ValueRange initial,
-                                    Body body) {
-  auto steps =
-      scf::ForOp::create(builder, mapping.lookupOrDefault(loop.getLowerBound()),
-                         mapping.lookupOrDefault(loop.getUpperBound()),
-                         mapping.lookupOrDefault(loop.getStep()), initial);
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(steps.getBody());
-  mapping.map(loop.getInductionVar(), steps.getInductionVar());
-  scf::YieldOp::create(builder, body(mapping, steps.getRegionIterArgs()));
-  return steps.getResults();
+//===----------------------------------------------------------------------===//
+// The producer
+//===----------------------------------------------------------------------===//
+
+/// Publishes the stage `distance` before `stage`, if that many have `started`.
+void Specializer::publishLate(Value stage, int distance, Value started) {
+  Value earlier = stageBefore(stage, distance);
+  PublishOp::create(builder, ring, earlier,
+                    compare(arith::CmpIPredicate::sge, started, i32(distance)),
+                    nullptr);
 }
 
-void Specializer::fill(IRMapping &mapping, Value stage) {
+Specializer::Values Specializer::fillStep(IRMapping &mapping,
+                                          ValueRange carried) {
+  Cursor cursor{carried[0], carried[1]};
+  AcquireOp::create(builder, ring, cursor.stage, cursor.lap, /*free=*/true);
   if (fetchedBytes > 0)
-    PublishOp::create(builder, ring, stage, nullptr,
+    PublishOp::create(builder, ring, cursor.stage, nullptr,
                       builder.getI32IntegerAttr(fetchedBytes));
-  for (Operation *original : step.fills) {
-    if (isa<CommitOp, WaitOp, FenceOp>(original))
+  for (Operation &original : *loop.getBody()) {
+    if (!fills.slice.contains(&original))
       continue;
-    Operation *op = builder.clone(*original, mapping);
-    if (auto write = dyn_cast<WriteOp>(op))
-      write.getStageMutable().assign(stage);
-    auto copy = dyn_cast<CopyOp>(op);
-    if (copy)
-      copy.getStageMutable().assign(stage);
-    if (!fetches.contains(original))
+    Operation *op = builder.clone(original, mapping);
+    setStage(op, cursor.stage);
+    if (!fetches.contains(&original))
       continue;
+    auto copy = cast<CopyOp>(op);
     FetchOp::create(builder, copy.getView(), copy.getTiles(), copy.getShared(),
-                    stage, ring, fetches[original]);
+                    cursor.stage, ring, fetches[&original]);
     copy.erase();
   }
+  Cursor next = advance(cursor);
+  if (!gathers)
+    return {next.stage, next.lap};
+  publishLate(cursor.stage, lag(), carried[2]);
+  Value started = arith::AddIOp::create(builder, carried[2], i32(1));
+  return {next.stage, next.lap,
+          arith::MinSIOp::create(builder, started, i32(lag()))};
+}
+
+/// Repeats `nest[level]`, with only what the fills need in it.
+Specializer::Values Specializer::produce(size_t level, IRMapping &mapping,
+                                         ValueRange carried) {
+  scf::ForOp source = nest[level];
+  auto copy = scf::ForOp::create(
+      builder, mapping.lookupOrDefault(source.getLowerBound()),
+      mapping.lookupOrDefault(source.getUpperBound()),
+      mapping.lookupOrDefault(source.getStep()), carried);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(copy.getBody());
+  mapping.map(source.getInductionVar(), copy.getInductionVar());
+  if (source == loop) {
+    scf::YieldOp::create(builder, fillStep(mapping, copy.getRegionIterArgs()));
+    return copy.getResults();
+  }
+  for (Operation &op : *source.getBody())
+    if (fills.slice.contains(&op))
+      builder.clone(op, mapping);
+  scf::YieldOp::create(builder,
+                       produce(level + 1, mapping, copy.getRegionIterArgs()));
+  return copy.getResults();
 }
 
 void Specializer::buildProducer() {
-  // A thread must wait for its own copies before it can publish them, so it
-  // publishes a few steps late. Consumers hold the other two stages.
-  int lag = std::max(stages - 2, 0);
-  auto publishLate = [&](Value stage, int distance, Value started, int needed) {
-    PublishOp::create(builder, ring, stageBefore(stage, distance),
-                      compare(arith::CmpIPredicate::sge, started, i32(needed)),
-                      nullptr);
-  };
-  auto fillStep = [&](IRMapping &mapping, ValueRange carried) {
-    Cursor cursor{carried[0], carried[1]};
-    AcquireOp::create(builder, ring, cursor.stage, cursor.lap, /*free=*/true);
-    fill(mapping, cursor.stage);
-    Cursor next = advance(cursor);
-    if (!gathers)
-      return Values{next.stage, next.lap};
-    CommitOp::create(builder);
-    WaitOp::create(builder, lag);
-    FenceOp::create(builder);
-    publishLate(cursor.stage, lag, carried[2], lag);
-    Value started = arith::AddIOp::create(builder, carried[2], i32(1));
-    return Values{next.stage, next.lap,
-                  arith::MinSIOp::create(builder, started, i32(lag))};
-  };
-
   // On the lap before the first, every stage was freed.
   Values initial{i32(0), i32(1)};
   if (gathers)
     initial.push_back(i32(0));
-  ValueRange last =
-      forEachTile(initial, [&](IRMapping &mapping, ValueRange carried) {
-        return Values(forEachStep(mapping, carried, fillStep));
-      });
-  if (gathers && lag > 0) {
-    WaitOp::create(builder, 0);
-    FenceOp::create(builder);
-    for (int distance = lag; distance > 0; --distance)
-      publishLate(last[0], distance, last[2], distance);
-  }
+  IRMapping mapping;
+  Values last = produce(0, mapping, initial);
+  for (int distance = lag(); gathers && distance > 0; --distance)
+    publishLate(last[0], distance, last[2]);
   // The block must outlive the other block's last arrivals at its barriers.
   Cursor cursor{last[0], last[1]};
   for (int stage = 0; pairedAxis && stage < stages; ++stage) {
@@ -240,99 +268,126 @@ void Specializer::buildProducer() {
   }
 }
 
-Specializer::Values Specializer::consumeTile(IRMapping &mapping,
-                                             Cursor cursor) {
-  Value first = mapping.lookupOrDefault(loop.getLowerBound());
-  // With no registers to refill, one step can start before the last has ended.
-  bool overlap = stages > 1 && loop.getOps<ReadOp>().empty();
-  auto releaseLast = [&](Value stage, Value counter) {
-    ReleaseOp::create(builder, ring, stageBefore(stage, 1),
-                      compare(arith::CmpIPredicate::sgt, counter, first));
-  };
-  auto useStep = [&](IRMapping &, ValueRange carried) {
-    Cursor at{carried[1], carried[2]};
-    AcquireOp::create(builder, ring, at.stage, at.lap, /*free=*/false);
-    mapping.map(loop.getRegionIterArg(0), carried[0]);
-    for (Operation &original : loop.getBody()->without_terminator()) {
-      if (isa<gpu::BarrierOp>(original) ||
-          (!isPure(&original) && original.isBeforeInBlock(step.after)))
-        continue;
-      Operation *op = builder.clone(original, mapping);
-      if (auto read = dyn_cast<ReadOp>(op))
-        read.getStageMutable().assign(at.stage);
-      if (auto product = dyn_cast<WgmmaOp>(op)) {
-        product.getStageMutable().assign(at.stage);
-        product.setOverlap(overlap);
-      }
-    }
-    if (overlap)
-      releaseLast(at.stage, mapping.lookup(loop.getInductionVar()));
-    else
-      ReleaseOp::create(builder, ring, at.stage, nullptr);
-    Cursor next = advance(at);
-    return Values{mapping.lookup(loop.getYieldedValues()[0]), next.stage,
-                  next.lap};
-  };
+//===----------------------------------------------------------------------===//
+// The consumers
+//===----------------------------------------------------------------------===//
 
-  ValueRange last = forEachStep(
-      mapping,
-      {mapping.lookup(loop.getInitArgs()[0]), cursor.stage, cursor.lap},
-      useStep);
-  if (overlap)
-    releaseLast(last[1], mapping.lookupOrDefault(loop.getUpperBound()));
-  mapping.map(loop.getResult(0), last[0]);
-  for (Operation *op : epilogue)
-    builder.clone(*op, mapping);
-  return {last[1], last[2]};
+/// One step can start before the last has ended if a single product is all that
+/// touches shared memory, and only the next step takes its sums.
+bool Specializer::canOverlap() {
+  WgmmaOp product = *loop.getOps<WgmmaOp>().begin();
+  bool isAlone = true;
+  loop.walk([&](Operation *op) {
+    isAlone &= op == product || fills.slice.contains(op) ||
+               sharedEffectsOf(op).empty();
+  });
+  auto total = dyn_cast<BlockArgument>(product.getTotal());
+  OpOperand *yielded = total ? loop.getTiedLoopYieldedValue(total) : nullptr;
+  return stages > 1 && isAlone && isa<SharedType>(product.getLhs().getType()) &&
+         yielded && yielded->get() == product && product->hasOneUse() &&
+         total.hasOneUse();
+}
+
+/// Frees the stage before `stage`, unless `counter` is at the first step.
+void Specializer::releaseLast(Value stage, Value counter) {
+  Value earlier = stageBefore(stage, 1);
+  ReleaseOp::create(
+      builder, ring, earlier,
+      compare(arith::CmpIPredicate::sgt, counter, loop.getLowerBound()));
+}
+
+Cursor Specializer::useStep(Cursor cursor, bool overlap) {
+  builder.setInsertionPointToStart(loop.getBody());
+  AcquireOp::create(builder, ring, cursor.stage, cursor.lap, /*free=*/false);
+  fills.setReadStage(cursor.stage);
+  builder.setInsertionPoint(loop.getBody()->getTerminator());
+  if (overlap) {
+    (*loop.getOps<WgmmaOp>().begin()).setOverlap(true);
+    releaseLast(cursor.stage, loop.getInductionVar());
+  } else {
+    ReleaseOp::create(builder, ring, cursor.stage, nullptr);
+  }
+  return advance(cursor);
+}
+
+/// Lets `nest[level]` carry the cursor, and gives that as it is after the loop.
+Cursor Specializer::consume(size_t level, Cursor cursor, bool overlap) {
+  bool isInnermost = level + 1 == nest.size();
+  auto step = [&](OpBuilder &, Location, ArrayRef<BlockArgument> carried) {
+    Cursor at{carried[0], carried[1]};
+    at = isInnermost ? useStep(at, overlap) : consume(level + 1, at, overlap);
+    return Values{at.stage, at.lap};
+  };
+  IRRewriter rewriter(builder.getContext());
+  auto rebuilt = cast<scf::ForOp>(*nest[level].replaceWithAdditionalYields(
+      rewriter, {cursor.stage, cursor.lap},
+      /*replaceInitOperandUsesInLoop=*/false, step));
+  ValueRange last = rebuilt.getResults().take_back(2);
+  if (isInnermost) {
+    loop = rebuilt;
+    builder.setInsertionPointAfter(loop);
+    if (overlap)
+      releaseLast(last[0], loop.getUpperBound());
+  }
+  nest[level] = rebuilt;
+  return {last[0], last[1]};
 }
 
 LogicalResult Specializer::run() {
-  Value id = launch.getBlockIds().x;
-  auto resident = launch->getAttrOfType<IntegerAttr>(residentAttrName);
-  if (!id.hasOneUse() || loop.getNumResults() != 1 || !resident)
-    return loop.emitOpError("does not come from --einsum-tile-for-gpu");
-  pairedAxis = loop->getAttrOfType<IntegerAttr>(pairedAxisAttrName);
+  FailureOr<Fills> found = findFills(loop, launch);
+  if (failed(found))
+    return failure();
+  fills = std::move(*found);
+  if (failed(findNest()))
+    return failure();
+  fills.setStages(stages);
+  pairedAxis = cast_or_null<IntegerAttr>(loop->removeAttr(pairedAxisAttrName));
   chooseCopies();
-  int threads =
-      warpSize << cast<RegistersType>(loop.getType(0)).getLayout().warps.size();
-  sizeGrid(static_cast<int>(resident.getInt()), threads);
+  bool overlap = canOverlap();
+  WgmmaOp product = *loop.getOps<WgmmaOp>().begin();
+  int threads = warpSize << product.getType().getLayout().warps.size();
+  auto stated = launch->getAttrOfType<IntegerAttr>(residentAttrName);
+  int resident = stated ? static_cast<int>(stated.getInt()) : 1;
+  sizeGrid(resident, threads);
+  loopOverTiles();
 
-  Operation *number = *id.user_begin();
-  block = number->getResult(0);
-  for (Operation &op : launch.getBody().front().without_terminator())
-    if (&op != number && &op != loop && !isa<ViewOp, AllocOp>(op))
-      (op.isBeforeInBlock(loop) ? prologue : epilogue).push_back(&op);
-
-  builder.setInsertionPoint(launch.getBody().front().getTerminator());
   ring = RingOp::create(
       builder, RingType::get(builder.getContext()), stages,
       (gathers ? warpgroupSize : 0) + (fetchedBytes > 0 ? 1 : 0),
-      threads / warpSize * (pairedAxis ? 2 : 1), pairedAxis != nullptr);
-  RegisterSplit split = splitRegisters(
-      threads, static_cast<int>(resident.getInt()), boxCount, gathers);
+      threads / warpSize * (pairedAxis ? 2 : 1), pairedAxis != nullptr,
+      /*offset=*/nullptr);
+  RegisterSplit split = splitRegisters(threads, resident, boxCount, gathers);
   auto roles = SpecializeOp::create(
       builder, threads, !gathers,
       ArrayRef<int32_t>{split.atStart, split.producer, split.consumer});
   builder.createBlock(&roles.getProducer());
   buildProducer();
   YieldOp::create(builder, ValueRange());
-  builder.createBlock(&roles.getConsumers());
-  forEachTile(Values{i32(0), i32(0)},
-              [&](IRMapping &mapping, ValueRange carried) {
-                return consumeTile(mapping, {carried[0], carried[1]});
-              });
-  YieldOp::create(builder, ValueRange());
 
-  prologue.push_back(loop);
-  prologue.append(epilogue);
-  for (Operation *op : llvm::reverse(prologue))
-    op->erase();
+  builder.createBlock(&roles.getConsumers());
+  Cursor first{i32(0), i32(0)};
+  nest.front()->moveBefore(YieldOp::create(builder, ValueRange()));
+  consume(0, first, overlap);
+  fills.erase(nest.front());
   return success();
 }
 
+bool tile::wantsProducer(scf::ForOp loop) {
+  return loop->hasAttr(stagesAttrName) && !loop.getOps<WgmmaOp>().empty();
+}
+
 LogicalResult tile::specializeWarpgroups(scf::ForOp loop, int stages) {
-  FailureOr<Step> step = matchStep(loop);
-  if (failed(step))
-    return failure();
-  return Specializer(loop, *step, stages).run();
+  auto launch = loop->getParentOfType<gpu::LaunchOp>();
+  if (!launch || !launch.getBlockIds().x.hasOneUse() ||
+      !isa<arith::IndexCastOp>(*launch.getBlockIds().x.user_begin()))
+    return loop.emitOpError("cannot get a producer warpgroup: it must lie in a "
+                            "launch that casts its block's number once");
+  WalkResult walked = launch.walk([](Operation *op) -> WalkResult {
+    auto other = dyn_cast<scf::ForOp>(op);
+    return failure(isa<SpecializeOp>(op) || (other && wantsProducer(other)));
+  });
+  if (walked.wasInterrupted())
+    return loop.emitOpError("cannot get a producer warpgroup: another loop of "
+                            "its kernel needs it too");
+  return Specializer(loop, launch, stages).run();
 }

@@ -1,5 +1,6 @@
 #include "Skeleton.h"
 
+#include "einsum/Dialect/Tile/IR/SharedMemory.h"
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
 
@@ -43,6 +44,9 @@ static void buildLaunch(LaunchOp source, Chain chain, const Target &target) {
   launch->setAttr(kernelNameAttrName, op.getKernelNameAttr());
   launch->setAttr(residentAttrName,
                   builder.getI32IntegerAttr(schedule.resident));
+  launch->setAttr(sharedBudgetAttrName,
+                  builder.getI32IntegerAttr(static_cast<int32_t>(sharedBytesOf(
+                      state.chain, schedulesOf(source), target))));
   launch->setAttr(scheduleAttrName, builder.getStringAttr(printChainSchedule(
                                         schedulesOf(source))));
   builder.setInsertionPointToStart(&launch.getBody().front());

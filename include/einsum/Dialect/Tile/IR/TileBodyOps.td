@@ -9,6 +9,20 @@ include "einsum/Dialect/Tile/IR/TileKernelOps.td"
 def Tile_LayoutAttr : AttrDef<Tile_Dialect, "Layout"> {
   let mnemonic = "layout";
   let summary = "which thread holds which element of a tile";
+  let description = [{
+    In `"32x64 registers=b0,b1,a3,a4 lanes=b2,b3,b4,b5,a0 warps=a1,a2"`, the
+    tile's axes are `a` and `b`, and `b2` is bit 2 of a column number. That bit
+    is the lowest bit of the lane's number. `_` selects nothing, so threads that
+    differ there hold the same elements.
+
+    Constraints:
+
+    - (C1) The text has a shape, `registers`, `lanes` and `warps`.
+    - (C2) There are 5 lane bits, at most 5 warp bits and at most 16 register
+      bits.
+    - (C3) No register bit is `_`.
+    - (C4) Each bit is one that the tile has, and appears once.
+  }];
   let parameters = (ins Tile_Notation<"::einsum::Layout">:$value);
   let assemblyFormat = "`<` $value `>`";
   let genVerifyDecl = 1;
@@ -17,6 +31,25 @@ def Tile_LayoutAttr : AttrDef<Tile_Dialect, "Layout"> {
 def Tile_SharedLayoutAttr : AttrDef<Tile_Dialect, "SharedLayout"> {
   let mnemonic = "shared_layout";
   let summary = "where a tile's elements lie in shared memory";
+  let description = [{
+    `order` lists the bits of a position from the fastest, and one access may
+    cover the first `vector` of them. `swizzle=a0:8` XORs 8 into the offset of
+    each element whose bit `a0` is set. A tile with `strides` lies as it does in
+    global memory instead.
+
+    Constraints:
+
+    - (C1) The text has a shape, `order`, `vector` and `swizzle`, and perhaps
+      `strides`.
+    - (C2) The tile has at most 2^30 elements.
+    - (C3) Without strides, `order` lists the bits of each length's largest
+      power-of-two factor, and the vector is a part of it.
+    - (C4) A swizzle changes only faster bits than its own, and none of the
+      vector.
+    - (C5) There is a stride for each axis or for none, and they leave no gap
+      and no overlap.
+    - (C6) With strides, `order` is the vector, and there is no swizzle.
+  }];
   let parameters = (ins Tile_Notation<"::einsum::SharedLayout">:$value);
   let assemblyFormat = "`<` $value `>`";
   let genVerifyDecl = 1;
@@ -64,6 +97,13 @@ def Tile_ViewOp : Tile_Op<"view", [Pure]> {
     `ranks` gives the number of modes on each axis, and `extents` and `strides`
     list the modes of all axes in turn, each axis's fastest first. The buffer is
     constant along an axis that has none.
+
+    Constraints:
+
+    - (C1) No rank is negative.
+    - (C2) The buffer and the view have one element type.
+    - (C3) `extents` and `strides` each give a polynomial in the symbols for
+      every mode.
   }];
   let arguments = (ins Tile_BufferType:$buffer, Variadic<Index>:$symbols,
                        DenseI32ArrayAttr:$ranks, AffineMapAttr:$extents,
@@ -90,19 +130,36 @@ def Tile_DivideOp : Tile_Op<"divide",
 }
 
 def Tile_AllocOp : Tile_Op<"alloc"> {
-  let summary = "Reserves shared memory";
+  let summary = "Reserves shared memory for a tile";
   let description = [{
-    Without a `layout`, elements lie in the order of their first writer. Buffers
-    that are not in use at the same time share memory. If the layout has strides,
-    a user may see the fastest axes as part of the next one.
+    The tile is live from here to its last use. Without a `layout`, elements lie
+    in the order of their first writer. If the layout has strides, a user may
+    see the fastest axes as part of the next one.
+
+    `offset` is where the tile starts in the block's shared memory, and `pitch`
+    is the distance from one stage to the next, both in bytes. The default pitch
+    leaves no gap. Ops ignore their stage operand for a tile of one stage.
+
+    Constraints:
+
+    - (C1) There are 1 to 16 stages.
+    - (C2) Each length is from 1 to 65,536, and a stage has at most 2^30 bytes.
+    - (C3) The layout has the tile's shape.
+    - (C4) The pitch is at least the size of a stage.
+    - (C5) With an offset, each stage starts at a multiple of 128 bytes, or of
+      1,024 if `wgmma` or TMA uses the tile.
+    - (C6) The tile shares no byte with a ring, nor with a tile that is still
+      live.
   }];
   let arguments = (ins DenseI32ArrayAttr:$shape,
                        DefaultValuedAttr<I32Attr, "1">:$stages,
-                       OptionalAttr<Tile_SharedLayoutAttr>:$layout);
+                       OptionalAttr<Tile_SharedLayoutAttr>:$layout,
+                       OptionalAttr<I32Attr>:$offset,
+                       OptionalAttr<I32Attr>:$pitch);
   let results = (outs Res<Tile_SharedType, "", [MemAlloc]>:$shared);
   let assemblyFormat = [{
     $shape `of` qualified(type($shared)) (`stages` $stages^)?
-    (`layout` qualified($layout)^)? attr-dict
+    (`layout` qualified($layout)^)? (`at` $offset^)? (`pitch` $pitch^)? attr-dict
   }];
   let hasVerifier = 1;
 }
@@ -112,6 +169,13 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let description = [{
     `tiles` has the tile's number on each axis. Elements out of bounds are zero.
     If `condition` is false nothing is read, and all are zero.
+
+    Constraints:
+
+    - (C1) Both sides have one element type.
+    - (C2) The view comes straight from `tile.view`.
+    - (C3) The view, the tile numbers and the layout have the same number of
+      axes.
   }];
   let arguments = (ins Arg<Tile_ViewType, "", [MemRead]>:$view,
                        Variadic<Tile_Int>:$tiles, Optional<I1>:$condition);
@@ -125,7 +189,16 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
 
 def Tile_StoreOp : Tile_Op<"store"> {
   let summary = "Writes the elements of a tile that are in bounds";
-  let description = [{ Of the threads that hold an element, one writes it. }];
+  let description = [{
+    Of the threads that hold an element, one writes it.
+
+    Constraints:
+
+    - (C1) Both sides have one element type.
+    - (C2) The view comes straight from `tile.view`.
+    - (C3) The view, the tile numbers and the layout have the same number of
+      axes.
+  }];
   let arguments = (ins Tile_RegistersType:$value,
                        Arg<Tile_ViewType, "", [MemWrite]>:$view,
                        Variadic<Tile_Int>:$tiles);
@@ -139,9 +212,19 @@ def Tile_StoreOp : Tile_Op<"store"> {
 def Tile_CopyOp : Tile_Op<"copy", [AttrSizedOperandSegments]> {
   let summary = "Starts copying a tile from global to shared memory";
   let description = [{
-    `layout` says which thread copies what. Elements out of bounds become zero.
-    If `condition` is false nothing happens. The data may be read after a
-    `tile.commit`, a `tile.wait` that covers it, and a barrier.
+    This is `cp.async`. `layout` says which thread copies what. Elements out of
+    bounds become zero. If `condition` is false nothing happens. The data may be
+    read after a `tile.commit`, a `tile.wait` that covers it and a barrier, all
+    of which `--einsum-insert-barriers` adds.
+
+    Constraints:
+
+    - (C1) Both sides have one element type.
+    - (C2) The view comes straight from `tile.view`.
+    - (C3) The view, the tile numbers and the layout have the same number of
+      axes.
+    - (C4) The shared tile comes straight from `tile.alloc`, and has the shape
+      of the layout.
   }];
   let arguments = (ins Arg<Tile_ViewType, "", [MemRead]>:$view,
                        Variadic<Tile_Int>:$tiles,
@@ -163,12 +246,24 @@ def Tile_CommitOp : Tile_Op<"commit"> {
 
 def Tile_WaitOp : Tile_Op<"wait"> {
   let summary = "Waits for all but the latest `pending` groups of copies";
+  let description = [{
+    Constraints:
+
+    - (C1) `pending` is not negative.
+  }];
   let arguments = (ins ConfinedAttr<I32Attr, [IntNonNegative]>:$pending);
   let assemblyFormat = "$pending attr-dict";
 }
 
 def Tile_WriteOp : Tile_Op<"write"> {
   let summary = "Writes registers to shared memory";
+  let description = [{
+    Constraints:
+
+    - (C1) Both sides have one element type.
+    - (C2) The shared tile comes straight from `tile.alloc`, and has the shape
+      of the layout.
+  }];
   let arguments = (ins Tile_RegistersType:$value,
                        Arg<Tile_SharedType, "", [MemWrite]>:$shared,
                        Optional<I32>:$stage);
@@ -181,6 +276,13 @@ def Tile_WriteOp : Tile_Op<"write"> {
 
 def Tile_ReadOp : Tile_Op<"read"> {
   let summary = "Reads shared memory into registers";
+  let description = [{
+    Constraints:
+
+    - (C1) Both sides have one element type.
+    - (C2) The shared tile comes straight from `tile.alloc`, and has the shape
+      of the layout.
+  }];
   let arguments = (ins Arg<Tile_SharedType, "", [MemRead]>:$shared,
                        Optional<I32>:$stage);
   let results = (outs Tile_RegistersType:$result);
@@ -193,7 +295,13 @@ def Tile_ReadOp : Tile_Op<"read"> {
 
 def Tile_MaskOp : Tile_Op<"mask", [Pure, AttrSizedOperandSegments]> {
   let summary = "Tells which elements of a tile are in bounds";
-  let description = [{ `extents` has one result for each axis. }];
+  let description = [{
+    Constraints:
+
+    - (C1) The result holds `i1`, and there is a tile number for each of its
+      axes.
+    - (C2) `extents` gives a polynomial in the symbols for each axis.
+  }];
   let arguments = (ins Variadic<Index>:$symbols, AffineMapAttr:$extents,
                        Variadic<Tile_Int>:$tiles);
   let results = (outs Tile_RegistersType:$result);
@@ -227,6 +335,12 @@ def Tile_MapOp : Tile_Op<"map", [Pure]> {
   let summary = "Applies a scalar function to each element";
   let description = [{
     An input is broadcast along the bits that its layout lacks.
+
+    Constraints:
+
+    - (C1) There are one or more results, of one layout.
+    - (C2) Each thread of that layout already holds its elements of the inputs.
+    - (C3) `body` takes the inputs' element types, and yields the results'.
   }];
   let arguments = (ins Variadic<Tile_RegistersType>:$inputs);
   let results = (outs Variadic<Tile_RegistersType>:$results);
@@ -268,6 +382,11 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure, AttrSizedOperandSegments,
 def Tile_ShuffleOp : Tile_Op<"shuffle",
     [Pure, AllTypesMatch<["input", "result"]>]> {
   let summary = "Swaps registers between lanes that differ in one bit";
+  let description = [{
+    Constraints:
+
+    - (C1) `lane_bit` is from 0 to 4.
+  }];
   let arguments = (ins Tile_RegistersType:$input,
                        ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<4>]>:$lane_bit);
   let results = (outs Tile_RegistersType:$result);
@@ -278,6 +397,12 @@ def Tile_ShuffleOp : Tile_Op<"shuffle",
 
 def Tile_RelabelOp : Tile_Op<"relabel", [Pure]> {
   let summary = "Gives the same registers another layout, and moves nothing";
+  let description = [{
+    Constraints:
+
+    - (C1) Both layouts have the same registers.
+    - (C2) Both sides have one element type.
+  }];
   let arguments = (ins Tile_RegistersType:$input);
   let results = (outs Tile_RegistersType:$result);
   let assemblyFormat = [{
@@ -289,10 +414,15 @@ def Tile_RelabelOp : Tile_Op<"relabel", [Pure]> {
 def Tile_MmaOp : Tile_Op<"mma", [Pure, AllTypesMatch<["total", "result"]>]> {
   let summary = "Adds a product of tiles to a total, on tensor cores";
   let description = [{
-    Each layout starts with the fragment of `instruction`, and its further
-    register bits repeat the instruction. Complex tiles take four real products,
-    or two if one side is real. With `compensated`, each f32 is split in two
-    tf32 numbers, and three of their four products are added.
+    This is `mma.sync`. Each layout starts with the fragment of `instruction`,
+    and its further register bits repeat the instruction. Complex tiles take
+    four real products, or two if one side is real. With `compensated`, each f32
+    is split in two tf32 numbers, and three of their four products are added.
+
+    Constraints:
+
+    - (C1) `instruction` names an `mma.sync` instruction.
+    - (C2) Each tile holds at least one whole fragment.
   }];
   let arguments = (ins Tile_RegistersType:$lhs, Tile_RegistersType:$rhs,
                        Tile_RegistersType:$total, StrAttr:$instruction,

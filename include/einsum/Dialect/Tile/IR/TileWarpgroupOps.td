@@ -17,7 +17,7 @@ def Tile_RingType : TypeDef<Tile_Dialect, "Ring"> {
 }
 
 def Tile_MultiprocessorsOp : Tile_Op<"multiprocessors", [Pure]> {
-  let summary = "On the host: how many multiprocessors the device has";
+  let summary = "On the host: how many SMs the device has";
   let results = (outs Index:$count);
   let assemblyFormat = "attr-dict";
 }
@@ -25,8 +25,15 @@ def Tile_MultiprocessorsOp : Tile_Op<"multiprocessors", [Pure]> {
 def Tile_TensorMapOp : Tile_Op<"tensor_map", [Pure]> {
   let summary = "On the host: describes a buffer to TMA";
   let description = [{
-    `extents`, `strides` and `box` have an entry for each dimension, in elements.
-    Boxes arrive in swizzled lines of `line_bytes`.
+    `extents`, `strides` and `box` have an entry for each dimension, in
+    elements. Boxes arrive in swizzled lines of `line_bytes`.
+
+    Constraints:
+
+    - (C1) The box has 1 to 5 dimensions, each of 1 to 256 elements.
+    - (C2) A line has 32, 64 or 128 bytes.
+    - (C3) `extents` and `strides` each give a polynomial in the symbols for
+      every dimension.
   }];
   let arguments = (ins Tile_BufferType:$buffer, Variadic<Index>:$symbols,
                        AffineMapAttr:$extents, AffineMapAttr:$strides,
@@ -43,10 +50,18 @@ def Tile_SpecializeOp : Tile_Op<"specialize",
     [RecursiveMemoryEffects, NoRegionArguments]> {
   let summary = "Ends a kernel with different code for different warpgroups";
   let description = [{
-    The first `threads` threads run `consumers`, where a barrier concerns them
-    alone. The warpgroup after them runs `producer`, or just one of its threads
-    does if `alone` is set. `registers` has each thread's budget at the start, as
-    a producer and as a consumer.
+    The first `threads` threads run `consumers`. The warpgroup after them runs
+    `producer`, or just one of its threads does if `alone` is set. A barrier in
+    either region waits for that region's threads only, and a ring orders the
+    two regions. `registers` has three counts for `setmaxnreg`: what each thread
+    starts with, what a producer keeps, and what a consumer gets.
+
+    Constraints:
+
+    - (C1) `threads` is one to seven whole warpgroups.
+    - (C2) Each count of registers is a multiple of 8, from 24 to 256.
+    - (C3) Only a terminator follows the op.
+    - (C4) The producer allocates no shared memory.
   }];
   let arguments = (ins I32Attr:$threads, UnitAttr:$alone,
                        ConfinedAttr<DenseI32ArrayAttr, [DenseArrayCount<3>]>:$registers);
@@ -59,33 +74,55 @@ def Tile_SpecializeOp : Tile_Op<"specialize",
 }
 
 def Tile_RingOp : Tile_Op<"ring"> {
-  let summary = "Sets up two barriers for each stage, and waits for all threads";
+  let summary = "Sets up two `mbarrier`s for each stage, and waits for all threads";
   let description = [{
     A stage is filled after `fills` arrivals and all the bytes that they
-    announce, and free after `uses` arrivals. In a `cluster` of two blocks,
-    both use each stage of both.
+    announce, and free after `uses` arrivals. In a `cluster` of two blocks, a
+    stage is free only when both blocks have used it. `offset` is where the
+    `mbarrier`s lie in shared memory, in bytes.
+
+    Constraints:
+
+    - (C1) There are 1 to 16 stages.
+    - (C2) `fills` and `uses` are from 1 to 2^20 - 1.
+    - (C3) The offset is a multiple of 8, and the ring shares no byte with
+      another ring or a tile.
   }];
   let arguments = (ins I32Attr:$stages, I32Attr:$fills, I32Attr:$uses,
-                       UnitAttr:$cluster);
+                       UnitAttr:$cluster, OptionalAttr<I32Attr>:$offset);
   let results = (outs Res<Tile_RingType, "", [MemAlloc]>:$ring);
   let assemblyFormat = [{
-    $stages `fills` $fills `uses` $uses (`cluster` $cluster^)? attr-dict
+    $stages `fills` $fills `uses` $uses (`cluster` $cluster^)? (`at` $offset^)?
+    attr-dict
   }];
   let hasVerifier = 1;
 }
 
 def Tile_AcquireOp : Tile_Op<"acquire"> {
   let summary = "Waits until a stage is filled, or free";
-  let description = [{ `lap` is 0 and 1 by turns on each way round the ring. }];
+  let description = [{
+    `lap` is the `mbarrier`'s phase parity, which flips each time the stages
+    wrap round.
+
+    Constraints:
+
+    - (C1) The ring comes straight from `tile.ring`.
+  }];
   let arguments = (ins Tile_RingType:$ring, I32:$stage, I32:$lap, UnitAttr:$free);
   let assemblyFormat = "(`free` $free^)? $ring `[` $stage `]` `lap` $lap attr-dict";
+  let hasVerifier = 1;
 }
 
 def Tile_PublishOp : Tile_Op<"publish"> {
   let summary = "Arrives at a stage's barrier for filling";
   let description = [{
     With `bytes`, one thread arrives and announces that much from TMA. Without,
-    every thread arrives.
+    every thread arrives, and so hands over what it wrote to that stage.
+
+    Constraints:
+
+    - (C1) The ring comes straight from `tile.ring`.
+    - (C2) `bytes` is from 1 to 2^20 - 1.
   }];
   let arguments = (ins Tile_RingType:$ring, I32:$stage, Optional<I1>:$condition,
                        OptionalAttr<I32Attr>:$bytes);
@@ -97,8 +134,14 @@ def Tile_PublishOp : Tile_Op<"publish"> {
 
 def Tile_ReleaseOp : Tile_Op<"release"> {
   let summary = "Each warp says that it has done with a stage";
+  let description = [{
+    Constraints:
+
+    - (C1) The ring comes straight from `tile.ring`.
+  }];
   let arguments = (ins Tile_RingType:$ring, I32:$stage, Optional<I1>:$condition);
   let assemblyFormat = "$ring `[` $stage `]` (`if` $condition^)? attr-dict";
+  let hasVerifier = 1;
 }
 
 def Tile_FetchOp : Tile_Op<"fetch"> {
@@ -106,6 +149,15 @@ def Tile_FetchOp : Tile_Op<"fetch"> {
   let description = [{
     Elements out of bounds become zero. With `paired`, each block of a cluster
     fetches half of the tile for both.
+
+    Constraints:
+
+    - (C1) The view comes straight from `tile.view`, and the shared tile from
+      `tile.alloc`.
+    - (C2) The view, the tile numbers and the shared tile have the same number
+      of axes.
+    - (C3) Both sides have one element type.
+    - (C4) The ring comes straight from `tile.ring`.
   }];
   let arguments = (ins Arg<Tile_ViewType, "", [MemRead]>:$view,
                        Variadic<Tile_Int>:$tiles,
@@ -120,19 +172,32 @@ def Tile_FetchOp : Tile_Op<"fetch"> {
 }
 
 def Tile_FenceOp : Tile_Op<"fence"> {
-  let summary = "Lets `wgmma` see what this thread wrote to shared memory";
+  let summary = "Orders this thread's writes to shared memory before `wgmma` and TMA";
   let assemblyFormat = "attr-dict";
 }
 
 def Tile_WgmmaOp : Tile_Op<"wgmma", [AllTypesMatch<["total", "result"]>]> {
   let summary = "Adds a product of shared tiles to a total, by warpgroups";
   let description = [{
-    The layouts are those that `tile.mma` would take the factors in. The left one
-    may be in such registers. With `overlap`, the op returns once the product
-    before it is done, and the last is done when their loop ends.
+    The layouts are those that `tile.mma` would take the factors in. The left
+    factor may be in registers instead of shared memory. With `overlap`, the op
+    returns as soon as the previous step's product is done, and the last product
+    is waited for when the loop ends.
+
+    Constraints:
+
+    - (C1) `instruction` names a `wgmma` instruction for the element type.
+    - (C2) Each tile holds at least one whole fragment.
+    - (C3) Both factors have one element type.
+    - (C4) A shared factor comes straight from `tile.alloc`, and has the shape
+      of its layout.
+    - (C5) The layouts span whole warpgroups.
+    - (C6) A factor in registers has its stated layout, and rules out `overlap`.
   }];
-  let arguments = (ins AnyTypeOf<[Tile_SharedType, Tile_RegistersType]>:$lhs,
-                       Tile_SharedType:$rhs, Tile_RegistersType:$total,
+  let arguments = (ins Arg<AnyTypeOf<[Tile_SharedType, Tile_RegistersType]>, "",
+                           [MemRead]>:$lhs,
+                       Arg<Tile_SharedType, "", [MemRead]>:$rhs,
+                       Tile_RegistersType:$total,
                        Optional<I32>:$stage, StrAttr:$instruction,
                        Tile_LayoutAttr:$lhs_layout, Tile_LayoutAttr:$rhs_layout,
                        UnitAttr:$lhs_unsigned, UnitAttr:$rhs_unsigned,

@@ -45,7 +45,8 @@ def TileForGPUPass : Tile_Pass<"einsum-tile-for-gpu", "::mlir::func::FuncOp"> {
   let description = [{
     Every kernel gets one skeleton: find the block's tile, step through the sum
     if there is one, combine the threads' parts of it, apply the epilogue and
-    store. Copies to shared memory are waited for at once.
+    store. Shared tiles get no offsets yet, and there are no barriers.
+    `tile.shared_budget` records the shared memory that the scheduler counted on.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
@@ -67,14 +68,47 @@ def PadSharedMemoryPass : Tile_Pass<"einsum-pad-shared-memory",
 def PipelinePass : Pass<"einsum-pipeline", "::mlir::func::FuncOp"> {
   let summary = "Fetch the next steps of a sum while this one is computed";
   let description = [{
-    Gives the shared tiles of a loop marked `tile.stages = N` that many stages,
-    and moves the loop's copies N - 1 steps ahead. One barrier a step remains.
+    In a loop marked `tile.stages = N`, a fill is a copy or a write to a shared
+    tile that needs only loop counters and global memory. Each filled tile gets
+    N stages, and its fill moves N - 1 steps ahead.
 
-    A loop with `tile.wgmma` gets a producer warpgroup instead, which fills a ring
-    of N stages, with TMA where a tile is made of boxes. Its blocks stay on their
-    multiprocessors and take one tile after another.
+    A loop with `tile.wgmma` gets a producer warpgroup instead, which fills a
+    ring of N stages, with TMA where a tile is made of boxes. Its blocks stay on
+    their SMs and take one tile after another. A kernel may have one such loop,
+    at any depth.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def AllocateSharedMemoryPass : Pass<"einsum-allocate-shared-memory",
+                                    "::mlir::func::FuncOp"> {
+  let summary = "Give each shared tile and ring its offset";
+  let description = [{
+    A tile may take the bytes of tiles that are no longer live. That costs a
+    barrier, so it is done only where the launch would otherwise exceed its
+    `tile.shared_budget`, and outside loops if that is enough. Without a budget,
+    the launch takes as little as it can. Needing more than the budget is an
+    error, since the scheduler has counted resident blocks by it.
+
+    The total becomes the launch's `dynamic_shared_memory_size`. If every tile
+    and ring has an offset already, those are kept.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def InsertBarriersPass : Pass<"einsum-insert-barriers", "::mlir::func::FuncOp"> {
+  let summary = "Order the accesses to shared memory";
+  let description = [{
+    Puts a barrier between any two accesses that may touch the same bytes, one
+    of which writes. Accesses are found from memory effects, and their bytes from
+    offsets and stage numbers. No barrier that the pass adds could be left out.
+
+    It also groups `cp.async` copies with `tile.commit`, waits for each group as
+    late as it can, and adds the proxy fence that `wgmma` needs to see what
+    threads wrote. A `tile.publish` gets its waits and fences as a barrier does.
+    Whatever synchronisation is there already is kept and counted on.
+  }];
+  let dependentDialects = ["::mlir::gpu::GPUDialect"];
 }
 
 #endif // EINSUM_TILE_PASSES_TD
