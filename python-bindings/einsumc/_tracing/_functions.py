@@ -262,10 +262,7 @@ def _widen(x: Any) -> tuple[Any, str]:
 def logsumexp(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
     """`log(sum(exp(x)))` with no overflow. Infinite terms give no NaN."""
     x, type = _widen(x)
-    peak = max(x, axis, keepdims=True, initial=-math.inf)
-    peak = where(abs(peak) == math.inf, 0, peak)
-    total = sum(exp(x - peak), axis, keepdims=keepdims)
-    return (log(total) + peak.reshape(total.shape)).astype(type)
+    return x._reduce(_ops.log_sum_exp, axis, None, keepdims).astype(type)
 
 
 @_traceable

@@ -413,6 +413,21 @@ def product(x: Value, axes: Axes, keep: bool, type: str) -> Value:
     return _keep_axes(convert(_reduce("multiply", wide, axes), type), axes, keep)
 
 
+def log_sum_exp(x: Value, axes: Axes, keep: bool) -> Value:
+    """The compiler knows this body, and computes it in one pass that cannot overflow."""
+    if kind_of(x) != "f":
+        raise TypeError(f"logsumexp is not supported for {_types.LONG_NAMES[x.type]}")
+    if not axes:
+        return as_array(x)
+    ops = ["math.exp %sum", "math.exp %x0", "arith.addf %t0, %t1", "math.log %t2"]
+    body = [f"{op} : {x.type}" for op in ops]
+    indices, shape = _reduction_loops(x, axes)
+    result = builder().generic(
+        [(x, indices)], x.type, shape, body, len(axes), -math.inf
+    )
+    return _keep_axes(result, axes, keep)
+
+
 def mean(x: Value, axes: Axes, keep: bool, type: str) -> Value:
     sum = total(x, axes, keep, _types.accumulator_of(type))
     return convert(apply("divide", sum, count(x, axes)), type)
