@@ -94,3 +94,20 @@ def test_a_plain_einsum_names_its_call():
     place = f"test_source_lines.py:{call.__code__.co_firstlineno + 1}: "
     with pytest.raises(ValueError, match=f"^{place}.*memory limit"):
         call()
+
+
+def test_a_refused_call_names_the_line_where_the_function_is_now(empty_cache, tmp_path):
+    source = (
+        "def f(a):\n    v = a @ a.T\n    return np.einsum('ii,ij,jk', v, v, v).max()"
+    )
+    for file, blank_lines in ("one.py", 0), ('t"wo.py', 30):
+        scope = {"np": np}
+        exec(compile("\n" * blank_lines + source, file, "exec"), scope)
+        kernel = einsumc.jit(scope["f"], memory_limit=10**6).compile((None, 200))
+        kernel.save(tmp_path / "saved")
+        for each in kernel, einsumc.load(tmp_path / "saved"):
+            with pytest.raises(ValueError, match="memory limit") as refusal:
+                each.workspace_bytes_for((10**6, 200))
+            lines = lines_in(str(refusal.value), file)
+            assert lines and lines <= {blank_lines + 2, blank_lines + 3}
+    kernel.export_c(tmp_path, portable=False)
