@@ -14,9 +14,6 @@ constexpr double dramRunOverheadBytes = 14;
 constexpr double l2RunOverheadBytes = 12;
 /// TMA asks L2 for one line at a time.
 constexpr double boxLineClocks = 1.5;
-/// What a pass through shared memory costs `wgmma` or TMA, which bypass the
-/// queues of loads and stores.
-constexpr double asyncPassShare = 0.7;
 
 namespace {
 struct Run {
@@ -32,6 +29,8 @@ struct CostModel::Traffic {
   /// How many blocks read each tile.
   double readers = 1;
   Run run{};
+  /// What one tile asks of L2 if its requests are as long as its runs.
+  double l2Bytes = 0;
   /// Whether it changes in the main loop.
   bool stepped = false;
 };
@@ -117,8 +116,6 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
     }
   }
 
-  double usedBytes[2] = {0, 0}, movedBytes[2] = {0, 0}, termBytes = 0;
-  int widest = 1;
   for (auto [number, operand] : llvm::enumerate(problem.operands)) {
     Traffic &own = traffic[number];
     unsigned spanned = 0;
@@ -136,7 +133,6 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
     work.isChain |= operand.linked;
     if (operand.linked)
       continue;
-    work.operandBytes += footprints[number];
     // A loop on a spanned axis that the operand lacks repeats its elements.
     double visits =
         work.blocks * own.elements * own.fill * operand.elementBytes;
@@ -149,45 +145,61 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
     visits *= distinct / (own.elements * own.fill);
 
     own.run = runOf(levels[number], cover, extents, operand.elementBytes);
-    (own.stepped ? work.step : work.once).l2Bytes +=
+    own.l2Bytes =
         distinct * operand.elementBytes * own.run.waste *
         (1 + l2RunOverheadBytes /
                  std::clamp<double>(own.run.bytes, sectorBytes, phaseBytes));
-
-    // Blocks that run together share what they read through L2, and often the
-    // sectors at their edges too.
-    Run run = runOf(levels[number], blockCover, extents, operand.elementBytes);
-    double fetches = 1, rereads = visits / footprints[number];
-    if (footprints[number] > 0.5 * static_cast<double>(machine.target->l2Bytes))
-      fetches =
-          std::max(1.0, own.readers /
-                            std::sqrt(2.0 * machine.target->multiprocessors)) *
-          std::max(1.0, rereads / own.readers);
-    work.dramBytes += footprints[number] * fetches * std::sqrt(run.waste) *
-                      (1 + dramRunOverheadBytes / std::max(run.bytes, 32.0));
-    bool isOutput = operand.use == Use::Output;
-    termBytes += own.stepped ? visits : 0;
-    widest = std::max(widest, own.stepped ? operand.elementBytes : 1);
-    usedBytes[isOutput] += visits;
-    movedBytes[isOutput] += visits * run.waste;
+    (own.stepped ? work.step : work.once).l2Bytes += own.l2Bytes;
+    work.dramBytes += dramBytesOf(static_cast<int>(number), blockCover, own,
+                                  work.blocks, visits);
   }
-  for (bool isOutput : {false, true})
-    if (movedBytes[isOutput] > 0)
-      work.sectorUse =
-          std::min(work.sectorUse, usedBytes[isOutput] / movedBytes[isOutput]);
-
-  if (termBytes > 0) {
-    double rows = widest >= 8 ? 64 : 128, columns = 64;
-    work.reuse = llvm::product_of(extents) / termBytes * widest *
-                 (1 / rows + 1 / columns);
-  }
-  work.once.instructions = work.sums * problem.epilogueOperations / warpSize;
   return work;
+}
+
+/// `visits` are the bytes of the operand that all blocks together ask for.
+double CostModel::dramBytesOf(int operand, ArrayRef<double> blockCover,
+                              const Traffic &traffic, double blocks,
+                              double visits) const {
+  const Target &target = *machine.target;
+  int elementBytes = problem.operands[operand].elementBytes;
+  double bytes = footprints[operand];
+  bool staysInL2 = 2 * bytes <= static_cast<double>(target.l2Bytes);
+
+  // What does not stay in L2 is shared only by blocks of one wave. Those cover
+  // a square of the result, or all of one side of it if that side is short.
+  double fetches = 1;
+  if (!staysInL2) {
+    double sharers =
+        std::max(std::sqrt(2.0 * target.multiprocessors),
+                 target.multiprocessors * traffic.readers / blocks);
+    fetches = std::max(1.0, traffic.readers / sharers) *
+              std::max(1.0, visits / (bytes * traffic.readers));
+  }
+
+  // Two blocks share the sector at the edge between them. L2 must read it
+  // before either can write its part. A block that reads it finds it in L2 if
+  // the other ran in the same wave, which is taken to be half the time.
+  Run run = runOf(levels[operand], blockCover, extents, elementBytes);
+  double gaps = runOf(levels[operand], extents, extents, elementBytes).waste;
+  double edgeMisses = problem.operands[operand].use == Use::Output ? 1
+                      : staysInL2                                  ? 0
+                                                                   : 0.5;
+  return bytes * fetches *
+         (gaps + edgeMisses * std::max(0.0, run.waste - gaps)) *
+         (1 + dramRunOverheadBytes / std::max<double>(run.bytes, sectorBytes));
 }
 
 double CostModel::scalarRate() const {
   return problem.doublePrecision ? machine.target->scalarF64Rate
                                  : machine.target->scalarF32Rate;
+}
+
+void CostModel::addScalarWork(double operations, bool besideTensorCores,
+                              Demand &demand) const {
+  demand.instructions += operations / warpSize;
+  // Tensor cores of f64 share their multipliers with the scalar unit.
+  if (!besideTensorCores || problem.doublePrecision)
+    demand.mathClocks += operations / scalarRate();
 }
 
 Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
@@ -225,6 +237,7 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
   work.registers += work.sumRegisters;
   work.once.instructions += 40 * work.warps;
   work.step.instructions += 12 * work.warps;
+  addScalarWork(work.sums * problem.epilogueOperations, matrix, work.once);
 
   if (matrix && problem.multiplicand) {
     const Instruction *instruction =
@@ -236,12 +249,19 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
     work.step.mathClocks = work.terms * problem.matrixProducts /
                            instruction->rateOn(*machine.target);
   } else if (problem.accumulatorBytes) {
-    work.step.mathClocks = work.terms * problem.termOperations / scalarRate();
-    work.step.instructions += work.terms * problem.termOperations / warpSize;
+    addScalarWork(work.terms * problem.termOperations, false, work.step);
   }
 
   for (auto [operand, own] : llvm::zip_equal(problem.operands, traffic)) {
     double bytes = own.elements * operand.elementBytes;
+    // Each warp, or each thread, holds the sides of its own part of the tile.
+    double sharers =
+        std::max(1.0, (matrix ? work.warps : threads) * m * n / work.sums);
+    double side = operand.use == Use::Lhs ? n / m : m / n;
+    double holders = std::clamp(std::sqrt(sharers * side), 1.0, sharers);
+    addScalarWork(own.elements * operand.prologueOperations *
+                      (staged && !work.warpgroups ? holders : 1),
+                  matrix, work.step);
     // A link is taken to stay in registers where nothing else is staged.
     if (operand.linked && (!own.stepped || !staged)) {
       if (operand.use != Use::Output)
@@ -251,8 +271,8 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
     if (work.warpgroups && own.stepped) {
       // Each 64 rows read the whole right side anew.
       bool onRight = (operand.use == Use::Lhs) == (m > n);
-      work.step.memoryPasses +=
-          asyncPassShare * bytes / phaseBytes *
+      work.asyncPasses +=
+          bytes / phaseBytes *
           (1 + (onRight ? std::max(1.0, std::min(m, n) / 64) : 1));
       work.shared.stage += bytes;
       // Threads can gather lines that are too short for TMA.
@@ -276,11 +296,7 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
         work.registers += bytes / (4 * threads);
       continue;
     }
-    // Each warp, or each thread, reads the sides of its own part of the tile.
-    double sharers = (matrix ? work.warps : threads) * m * n / work.sums;
-    double side = operand.use == Use::Lhs ? n / m : m / n;
-    double reads = bytes * std::clamp(std::sqrt(std::max(sharers, 1.0) * side),
-                                      1.0, std::max(sharers, 1.0));
+    double reads = bytes * holders;
     work.step.memoryPasses += reads / phaseBytes / (matrix ? 1 : 2);
     work.step.instructions += reads / (vectorBytes * warpSize);
     (operand.linked ? work.shared.beside : work.shared.stage) += bytes;
@@ -348,18 +364,22 @@ void CostModel::addRequests(const Schedule &schedule, const Operand &operand,
   double warps = std::exp2(moved.warps.size());
 
   Request request = estimateRequest(mapped.view, moved, problem.facts);
+  // In a clock, L1 looks up two lines and moves four sectors.
   demand.memoryPasses +=
       request.count * std::max({1.0, request.sectors / 4, request.runs / 2});
-  double requests =
-      request.count * (traffic.stepped ? work.innerSteps * work.outerSteps : 1);
-  work.askedBytes += requests * request.bytesUsed;
-  work.touchedBytes += requests * request.sectors * sectorBytes;
-  // Stores, and copies of 16 bytes, pass L1 by, so it cannot join their parts.
-  if (operand.use == Use::Output || mapped.async)
+  // Stores and `cp.async` pass L1 by, so it cannot join their parts: each
+  // request goes to L2 as it is. There, a part of a sector is stored by reading
+  // the sector and writing it back.
+  if (operand.use == Use::Output || mapped.async) {
+    double bytes = request.sectors * sectorBytes;
+    if (operand.use == Use::Output)
+      bytes += std::min(bytes, 2 * std::max(0.0, bytes - request.bytesUsed));
+    bytes += l2RunOverheadBytes * std::max(request.runs, request.sectors / 4);
     demand.l2Bytes +=
-        traffic.elements * traffic.fill * operand.elementBytes *
-        std::max(0.0, request.sectors * sectorBytes / request.bytesUsed -
-                          traffic.run.waste);
+        std::max(0.0, traffic.elements * traffic.fill * operand.elementBytes *
+                              bytes / request.bytesUsed -
+                          traffic.l2Bytes);
+  }
   double fixedDivisions =
       divisionInstructions(mapped.view, moved, schedule, false, problem.facts);
   double instructions =
@@ -427,6 +447,9 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
                            Work &work) const {
   const Operand &operand = problem.operands[number];
   const OperandMapping &mapped = mapping.operands[number];
+  addScalarWork(static_cast<double>(mapped.held.registerCount()) *
+                    schedule.threads() * operand.prologueOperations,
+                schedule.instruction, work.step);
   if (operand.linked)
     return;
   if (!mapped.copy)
@@ -444,27 +467,22 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
     constexpr double boxInstructions = 48;
     work.boxes += boxes->repeats.registerCount();
     double bytes = traffic.elements * operand.elementBytes;
-    demand.memoryPasses += asyncPassShare * bytes / phaseBytes;
+    work.asyncPasses += bytes / phaseBytes;
     work.boxClocks +=
         boxLineClocks * bytes / boxes->lineBytes / (boxes->half ? 2 : 1);
     work.producerInstructions +=
         boxInstructions * static_cast<double>(boxes->repeats.registerCount());
     if (boxes->half)
-      demand.l2Bytes -= bytes * traffic.fill / 2;
+      demand.l2Bytes -= traffic.l2Bytes / 2;
   } else {
     addRequests(schedule, operand, mapped, traffic, work);
   }
   SharedCost cost = estimateCost(ArrayRef(users).drop_front(boxes.has_value()),
                                  shared, operand.elementBytes);
   demand.instructions += cost.instructions;
-  demand.memoryPasses += cost.passes + 3 * (cost.passes - cost.idealPasses);
-  work.passes +=
-      cost.passes * (traffic.stepped ? work.innerSteps * work.outerSteps : 1);
-  work.idealPasses += cost.idealPasses *
-                      (traffic.stepped ? work.innerSteps * work.outerSteps : 1);
+  demand.memoryPasses += cost.passes;
   if (mapped.factor) {
-    demand.memoryPasses +=
-        asyncPassShare *
+    work.asyncPasses +=
         descriptorPasses(mapping, mapped, *mapped.factor, shared);
     return;
   }
@@ -492,6 +510,7 @@ CostModel::Work CostModel::count(const Schedule &schedule,
   Work work = startWork(
       llvm::to_vector(llvm::make_pointer_range(schedule.axes)), traffic);
   work.warpgroups = schedule.usesWarpgroups();
+  work.paired = schedule.cluster > 1;
   work.warps = schedule.threads() / static_cast<double>(warpSize);
   work.shared.stage = static_cast<double>(mapping.stageBytes);
   work.shared.epilogue = static_cast<double>(mapping.epilogueBytes);
@@ -501,8 +520,10 @@ CostModel::Work CostModel::count(const Schedule &schedule,
   for (const Axis &axis : schedule.axes)
     work.registers += axis.role == Role::K ? 6 : 0;
   work.once.instructions =
-      work.warps * (30 + 5.0 * static_cast<double>(schedule.axes.size()) +
-                    sums * problem.epilogueOperations + sumWords);
+      work.warps *
+      (30 + 5.0 * static_cast<double>(schedule.axes.size()) + sumWords);
+  addScalarWork(sums * schedule.threads() * problem.epilogueOperations,
+                schedule.instruction, work.once);
   work.step.instructions = 12 * work.warps;
 
   if (const Instruction *instruction = schedule.instruction) {
@@ -512,17 +533,13 @@ CostModel::Work CostModel::count(const Schedule &schedule,
     if (!work.warpgroups)
       work.step.instructions +=
           products / (instruction->m * instruction->n * instruction->k);
-    // A pair of blocks waits for the slower of the two.
-    if (schedule.cluster > 1)
-      work.step.mathClocks *= 1.01;
     // `3xtf32` holds two parts of each operand, and the sums of a stage.
     if (problem.matrixProducts % 3 == 0)
       work.registers += 64;
   } else if (problem.accumulatorBytes) {
-    double instructions = static_cast<double>(mapping.terms.registerCount()) *
-                          problem.termOperations * work.warps;
-    work.step.mathClocks = instructions * warpSize / scalarRate();
-    work.step.instructions += instructions;
+    addScalarWork(static_cast<double>(mapping.terms.registerCount()) *
+                      schedule.threads() * problem.termOperations,
+                  false, work.step);
   }
 
   for (Bit bit : mapping.total.threads())

@@ -1,17 +1,35 @@
 #include "Nesting.h"
 
 using namespace einsum;
+using llvm::ArrayRef;
 using Work = CostModel::Work;
 
-void einsum::priceHandover(const Problem &problem, const Schedule &schedule,
-                           const Mapping &mapping, int link,
-                           const Layout &written, const Target &target,
-                           Handover &handover) {
+Handover einsum::startHandover(const Problem &reader, ArrayRef<Axis> axes) {
+  bool inTerm = reader.operands[linkedInputOf(reader)].isTermInput();
+  return {inTerm, inTerm && !takesOneStep(reader, axes)};
+}
+
+Layout einsum::linkOnReaderAxes(const Chain &chain, ArrayRef<Schedule> before,
+                                const Layout &result, ArrayRef<Axis> read) {
+  std::optional<Pairs> pairs =
+      pairAxes(chain, before.size() - 1, before.back().axes, read);
+  return onReaderAxes(result, pairs.value_or(Pairs()), read.size());
+}
+
+Handover einsum::priceHandover(const Chain &chain, ArrayRef<Schedule> before,
+                               const Layout &result, const Schedule &schedule,
+                               const Mapping &mapping, const Target &target) {
+  const Problem &problem = chain.kernels[before.size()];
+  Handover handover = startHandover(problem, schedule.axes);
+  handover.steadyBytes =
+      steadyBytesOf(chain, before.size() - 1, before.back(), schedule);
+  int link = linkedInputOf(problem);
   const Operand &operand = problem.operands[link];
   const Layout &held = mapping.operands[link].held;
+  Layout written = linkOnReaderAxes(chain, before, result, schedule.axes);
   if (holdsAlike(written, held)) {
     handover.registers = wordsIn(held, operand);
-    return;
+    return handover;
   }
   auto users = sharedUsers(problem, schedule, mapping, link, target);
   users.front().layout = written;
@@ -24,6 +42,7 @@ void einsum::priceHandover(const Problem &problem, const Schedule &schedule,
   handover.registers =
       handover.inTerm ? registersToRead(schedule, users.back(), shared, operand)
                       : std::min(wordsIn(held, operand), epilogueBatch);
+  return handover;
 }
 
 /// The two kernels take turns, so each needs only what the other keeps.
@@ -43,13 +62,9 @@ static double registersOf(const Work &reader, const Work &feeder,
 Work einsum::nest(Work reader, const Work &feeder, int stages,
                   const Handover &handover) {
   double steps = feeder.steps();
-  double runs = handover.inTerm ? reader.steps() : 1;
   Demand run = feeder.once.plus(feeder.step, steps);
-  const SharedCost &cost = handover.cost;
-  run.instructions += cost.instructions;
-  run.memoryPasses += cost.passes + 3 * (cost.passes - cost.idealPasses);
-  if (runs * run.mathClocks > reader.steps() * reader.step.mathClocks)
-    reader.reuse = feeder.reuse;
+  run.instructions += handover.cost.instructions;
+  run.memoryPasses += handover.cost.passes;
   Demand &demand = handover.inTerm ? reader.step : reader.once;
   demand = demand.plus(run, 1);
 
@@ -81,11 +96,26 @@ Work einsum::nest(Work reader, const Work &feeder, int stages,
   }
   reader.warps = std::max(reader.warps, feeder.warps);
   reader.dramBytes += feeder.dramBytes;
-  reader.operandBytes += feeder.operandBytes;
-  reader.sectorUse = std::min(reader.sectorUse, feeder.sectorUse);
-  reader.askedBytes += runs * feeder.askedBytes;
-  reader.touchedBytes += runs * feeder.touchedBytes;
-  reader.passes += runs * (feeder.passes + cost.passes);
-  reader.idealPasses += runs * (feeder.idealPasses + cost.idealPasses);
   return reader;
+}
+
+double einsum::estimateSeconds(const Chain &chain, ArrayRef<Schedule> schedules,
+                               const Machine &machine) {
+  Work work;
+  Layout result;
+  int stages = 0;
+  for (auto [number, problem, schedule] :
+       llvm::enumerate(chain.kernels, schedules)) {
+    Mapping mapping = mapSchedule(problem, schedule, *machine.target);
+    Work own = CostModel(problem, machine).count(schedule, mapping);
+    work = number == 0
+               ? own
+               : nest(own, work, stages,
+                      priceHandover(chain, schedules.take_front(number), result,
+                                    schedule, mapping, *machine.target));
+    result = mapping.result;
+    stages = takesOneStep(problem, schedule.axes) ? 0 : schedule.stages;
+  }
+  return CostModel(chain.kernels.back(), machine)
+      .secondsOf(work, schedules.back());
 }

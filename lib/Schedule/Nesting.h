@@ -17,10 +17,18 @@ struct Handover {
   double steadyBytes = 0;
 };
 
-/// Fills in the rest of a `handover` to the input `link`.
-void priceHandover(const Problem &problem, const Schedule &schedule,
-                   const Mapping &mapping, int link, const Layout &written,
-                   const Target &target, Handover &handover);
+/// A handover to a reader with these axes, before its threads are placed.
+Handover startHandover(const Problem &reader, llvm::ArrayRef<Axis> axes);
+
+/// `before` has the schedules of the chain's first kernels, and the last of
+/// them holds the link as `result`. Gives that layout on the axes of the next.
+Layout linkOnReaderAxes(const Chain &chain, llvm::ArrayRef<Schedule> before,
+                        const Layout &result, llvm::ArrayRef<Axis> read);
+
+/// The handover to that next kernel, which has `schedule` and `mapping`.
+Handover priceHandover(const Chain &chain, llvm::ArrayRef<Schedule> before,
+                       const Layout &result, const Schedule &schedule,
+                       const Mapping &mapping, const Target &target);
 
 /// `stages` are those of the feeder's loop, or 0 if it has none.
 CostModel::Work nest(CostModel::Work reader, const CostModel::Work &feeder,

@@ -5,7 +5,9 @@
 using namespace einsum;
 
 double einsum::dramRate(const Target &target) {
-  return target.dramBytesPerSecond;
+  // Refreshes, and turning the bus between reads and writes, take the rest.
+  constexpr double sustainedShare = 0.9;
+  return sustainedShare * target.dramBytesPerSecond;
 }
 
 Rates einsum::ratesOf(const LaunchWork &kind, const Target &target) {

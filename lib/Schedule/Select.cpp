@@ -100,41 +100,34 @@ double Search::price(const Tiling &tiling, Family family) {
   return entry->second;
 }
 
-/// Whether the last wave of these tiles leaves many multiprocessors idle.
-static bool fillsWavesPoorly(const Problem &problem, const Tiling &tiling,
-                             double multiprocessors) {
-  double blocks = 1;
-  for (const Axis &axis : tiling)
-    if (axis.role != Role::K)
-      blocks *=
-          std::ceil(problem.extentOf(axis).typical(problem.facts) / axis.tile);
-  double waves = blocks / multiprocessors;
-  return waves > 0.5 && waves < 0.87 * std::ceil(waves);
-}
-
-/// Halves and doubles tile sizes for as long as that helps. Smaller changes are
-/// tried where they might fill the waves.
+/// Halves and doubles tile sizes for as long as that helps. A change by a
+/// quarter can fill the last wave better, and is priced in full only if the
+/// quick estimate gains by it.
 void Search::refine(Tiling tiling, double seconds, Family family) {
   constexpr int rounds = 3;
+  auto guess = [&](const Tiling &axes) {
+    return model
+        .estimateTiling(llvm::to_vector(llvm::make_pointer_range(axes)), family)
+        .seconds;
+  };
   for (int round = 0; round < rounds; ++round) {
     Tiling start = tiling;
-    bool nudges =
-        family >= Family::Matrix &&
-        fillsWavesPoorly(problem, start, machine.target->multiprocessors);
+    double startSeconds = guess(start);
     for (auto [number, axis] : llvm::enumerate(start)) {
       double extent = problem.extentOf(axis).typical(problem.facts);
       llvm::SmallVector<int, 4> tiles{axis.tile % 2 == 0 ? axis.tile / 2 : 0,
                                       axis.tile < extent ? axis.tile * 2 : 0};
       if (int quarter = static_cast<int>(llvm::bit_floor(axis.tile / 4U));
-          nudges && axis.role != Role::K && quarter >= 4 &&
+          family >= Family::Matrix && axis.role != Role::K && quarter >= 4 &&
           axis.tile % quarter == 0 && axis.tile < extent)
         tiles.append({axis.tile - quarter, axis.tile + quarter});
-      for (int tile : tiles) {
+      for (auto [place, tile] : llvm::enumerate(tiles)) {
         Schedule trial;
         trial.axes = start;
         trial.axes[number].tile = tile;
         if (tile == 0 || tile > maxTile ||
-            !checkSchedule(problem, trial, machine).empty())
+            !checkSchedule(problem, trial, machine).empty() ||
+            (place >= 2 && guess(trial.axes) >= startSeconds))
           continue;
         if (double price = this->price(trial.axes, family); price < seconds) {
           seconds = price;

@@ -55,11 +55,6 @@ public:
   std::vector<ChainCandidate> candidates;
 
 private:
-  bool readsInTerm(size_t kernel) const {
-    const Problem &problem = chain.kernels[kernel];
-    return problem.operands[linkedInputOf(problem)].isTermInput();
-  }
-  Handover startHandover(size_t kernel, ArrayRef<Axis> axes) const;
   std::vector<Schedule> choicesFor(size_t kernel, const Tiling &tiling) const;
 
   Work countQuickly(const Sizes &sizes, std::optional<int> warps) const;
@@ -94,14 +89,10 @@ ChainSearch::ChainSearch(const Chain &chain, const Machine &machine,
     : chain(chain), machine(machine), axes(chain) {
   for (const Problem &problem : ArrayRef(chain.kernels).drop_back())
     models.emplace_back(problem, machine, Pinned{.split = 1});
-  if (!readsInTerm(models.size()))
+  const Problem &last = chain.kernels.back();
+  if (!last.operands[linkedInputOf(last)].isTermInput())
     pinned.split = 1;
-  models.emplace_back(chain.kernels.back(), machine, pinned);
-}
-
-Handover ChainSearch::startHandover(size_t kernel, ArrayRef<Axis> own) const {
-  bool inTerm = readsInTerm(kernel);
-  return {inTerm, inTerm && !takesOneStep(chain.kernels[kernel], own)};
+  models.emplace_back(last, machine, pinned);
 }
 
 std::vector<Schedule> ChainSearch::choicesFor(size_t kernel,
@@ -142,8 +133,9 @@ Work ChainSearch::countQuickly(const Sizes &sizes,
     Work own = models[kernel].countTiling(
         llvm::to_vector(llvm::make_pointer_range(tiling)),
         matrix ? Family::Matrix : Family::Blocked, warps);
-    work = kernel == 0 ? own
-                       : nest(own, work, stages, startHandover(kernel, tiling));
+    work = kernel == 0
+               ? own
+               : nest(own, work, stages, startHandover(problem, tiling));
     stages = takesOneStep(problem, tiling) ? 0
              : work.inStep.steps > 0
                  ? 1
@@ -227,14 +219,6 @@ std::optional<Placed> ChainSearch::place(size_t kernel,
   return Placed{std::move(alone.schedule), std::move(mapping), work};
 }
 
-/// The link that `prefix` writes, on the axes of the kernel that reads it.
-static Layout linkOf(const Chain &chain, const Prefix &prefix,
-                     ArrayRef<Axis> read) {
-  std::optional<Pairs> pairs = pairAxes(chain, prefix.schedules.size() - 1,
-                                        prefix.schedules.back().axes, read);
-  return onReaderAxes(prefix.result, pairs.value_or(Pairs()), read.size());
-}
-
 /// `prefix` is null for the first kernel.
 void ChainSearch::extend(const Prefix *prefix, const Placed &placed,
                          std::vector<Prefix> &longer) const {
@@ -248,15 +232,13 @@ void ChainSearch::extend(const Prefix *prefix, const Placed &placed,
     next.estimate = models[kernel].finish(next.work, /*tryStages=*/true);
   } else {
     int link = linkedInputOf(problem);
-    Handover handover = startHandover(kernel, schedule.axes);
-    priceHandover(problem, schedule, placed.mapping, link,
-                  linkOf(chain, *prefix, schedule.axes), *machine.target,
-                  handover);
+    Handover handover =
+        priceHandover(chain, prefix->schedules, prefix->result, schedule,
+                      placed.mapping, *machine.target);
     if (handover.sharedBytes > 0)
       schedule.staged.insert(llvm::lower_bound(schedule.staged, link), link);
     // With less shared memory to itself, the feeder may want fewer stages.
     const Schedule &feeder = prefix->schedules.back();
-    handover.steadyBytes = steadyBytesOf(chain, kernel - 1, feeder, schedule);
     bool loops = !takesOneStep(chain.kernels[kernel - 1], feeder.axes);
     for (int stages = feeder.stages; stages >= std::min(feeder.stages, 2);
          --stages) {
@@ -307,7 +289,8 @@ std::vector<Prefix> ChainSearch::extendAll(ArrayRef<Prefix> prefixes,
     for (const Prefix &prefix : prefixes)
       if (std::optional<Schedule> adopted =
               adoptThreads(problem, tiled, linkedInputOf(problem),
-                           linkOf(chain, prefix, tiled.axes));
+                           linkOnReaderAxes(chain, prefix.schedules,
+                                            prefix.result, tiled.axes));
           adopted && !llvm::is_contained(own, *adopted))
         if (std::optional<Placed> placed = place(kernel, *adopted))
           extend(&prefix, *placed, longer);

@@ -9,7 +9,8 @@ enum class Staging : uint8_t { Never, Perhaps, Always };
 } // namespace
 
 /// Whether an operand that the arithmetic holds as `mapped.held` should pass
-/// through shared memory.
+/// through shared memory. The model decides wherever a copy would save
+/// requests, sectors or separate runs of memory.
 static Staging judgeStaging(const Problem &problem, const Schedule &schedule,
                             const Operand &operand,
                             const OperandMapping &mapped,
@@ -25,18 +26,10 @@ static Staging judgeStaging(const Problem &problem, const Schedule &schedule,
   Request copied = estimateRequest(
       view, copyLayout(view, mapped.held.shape, warpBits, problem.facts),
       problem.facts);
-  double directUse = direct.bytesUsed / (direct.sectors * sectorBytes);
-  double copiedUse = copied.bytesUsed / (copied.sectors * sectorBytes);
-  double sharers = operand.use == Use::Output
-                       ? 1
-                       : std::exp2(llvm::count(mapped.held.lanes, Bit()));
-  if (directUse * sharers < 0.55 && copiedUse > 1.3 * directUse)
-    return Staging::Always;
-  // A load that touches more cache lines than a copy holds up the others.
-  if (direct.count * direct.sectors > 1.1 * copied.count * copied.sectors ||
-      direct.count > 1.5 * copied.count)
-    return Staging::Perhaps;
-  return direct.runs > 1.5 * copied.runs ? Staging::Always : Staging::Never;
+  bool saves = direct.count > copied.count ||
+               direct.count * direct.sectors > copied.count * copied.sectors ||
+               direct.count * direct.runs > copied.count * copied.runs;
+  return saves ? Staging::Perhaps : Staging::Never;
 }
 
 int einsum::safeResident(const Candidate &candidate) {

@@ -2,29 +2,21 @@
 // it.
 
 #include "Work.h"
-#include "einsum/Schedule/Roofline.h"
 
 using namespace einsum;
 
 // Estimates that vary little between chips.
 constexpr double memoryLatencyClocks = 700;
+/// For a signal to reach the other block of a cluster.
+constexpr double clusterLatencyClocks = 200;
 constexpr double blockStartClocks = 150;
 /// Setting up barriers, and fetching the tensor maps.
 constexpr double producerStartClocks = 900;
-/// It also waits for the first to drain, and then for memory.
-constexpr double secondLaunchSeconds = 4.5e-6;
 constexpr double schedulers = 4;
 /// Between the instructions of a warp that has no other to take turns with.
 constexpr double loneWarpClocks = 4;
+/// Between L2 and one SM.
 constexpr double l2BytesPerClock = 56;
-constexpr double l2SpeedOverDram = 2.6;
-/// The first and last wave of blocks load, compute and store in step, and so
-/// leave each unit idle for about this share of a wave.
-constexpr double rampShare = 0.3;
-/// So does a block that has its multiprocessor to itself, all the time.
-constexpr double lockstepShare = 0.2;
-/// What a byte from a crowded slice of L2 costs, beside one from DRAM.
-constexpr double crowdedShare = 0.3;
 /// What ptxas may need beyond the estimate.
 constexpr double spareRegisters = 24;
 /// The longest main loop, in instructions of one warp, that the instruction
@@ -38,30 +30,18 @@ static double clocksOf(const Demand &demand) {
                   demand.l2Bytes / l2BytesPerClock});
 }
 
-/// Half-used sectors, bank conflicts, small tiles and idle multiprocessors cost
-/// cache space, queue slots and power that the times miss.
-double CostModel::wastePenalty(const Work &work, bool mathBound,
-                               double busyShare, double seconds) {
-  auto shortfall = [](double value, double wanted) {
-    return std::max(0.0, wanted - value);
-  };
-  double penalty = 1 + 0.6 * shortfall(work.sectorUse, 0.92) +
-                   2 * shortfall(work.sectorUse, 0.65);
-  if (work.touchedBytes > 0)
-    penalty += 1.5 * shortfall(work.askedBytes / work.touchedBytes, 0.6);
-  if (work.idealPasses > 0)
-    penalty += shortfall(work.idealPasses / work.passes, 1);
-  // A short kernel gains more from spreading thin.
-  if (seconds > launchSeconds)
-    penalty += 0.6 * (shortfall(busyShare, 0.87) +
-                      (mathBound ? shortfall(work.reuse, 0.9) : 0));
-  return penalty;
-}
-
 using Work = CostModel::Work;
 
 static double busyClocksPerStep(const Work &work) {
-  return overlap({clocksOf(work.step), work.boxClocks,
+  Demand step = work.step;
+  if (!work.warpgroups)
+    return clocksOf(step);
+  // `wgmma` is one pipeline from shared memory through the tensor cores, and
+  // TMA is one from L2. Each runs at the rate of its slowest part.
+  step.mathClocks =
+      std::max(step.mathClocks, work.asyncPasses + step.memoryPasses);
+  step.l2Bytes = std::max(step.l2Bytes, work.boxClocks * l2BytesPerClock);
+  return overlap({clocksOf(step),
                   work.producerInstructions * loneWarpClocks / schedulers});
 }
 
@@ -79,9 +59,10 @@ static double loneClocksPerStep(const Work &work, int stages) {
                                               : stepLatencyClocks;
   if (work.directLoads || stages == 1)
     return step + memoryLatencyClocks;
-  return overlap(
-      {step, (memoryLatencyClocks + work.step.l2Bytes / l2BytesPerClock) /
-                 (stages - 1)});
+  // A stage is filled again once all its readers have freed it.
+  double refill = memoryLatencyClocks + work.step.l2Bytes / l2BytesPerClock +
+                  (work.paired ? clusterLatencyClocks : 0);
+  return overlap({step, refill / (stages - 1)});
 }
 
 double einsum::waitsPerStep(const Work &work, int stages) {
@@ -89,56 +70,84 @@ double einsum::waitsPerStep(const Work &work, int stages) {
          busyClocksPerStep(work) * spreadOf(work);
 }
 
+/// The bytes of the parts of a split sum.
+static double partBytesOf(const Problem &problem, const Work &work, int split) {
+  return split > 1 ? work.blocks * split * work.sums * problem.accumulatorBytes
+                   : 0;
+}
+
 double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   const Target &target = *machine.target;
   double blocks = work.blocks * choice.split;
   double steps = work.innerSteps * std::ceil(work.outerSteps / choice.split);
-  double busy = clocksOf(work.once.plus(work.step, steps)) +
+
+  // One block: the clocks for which it keeps its SM busy, and those from its
+  // start to its end if it has the SM to itself.
+  Demand demand = work.once.plus(work.step, steps);
+  double busy = clocksOf(demand) +
                 steps * (busyClocksPerStep(work) - clocksOf(work.step));
   double alone = blockStartClocks +
                  steps * loneClocksPerStep(work, choice.stages) +
                  clocksOf(work.once) * spreadOf(work) + work.inOnce.waits;
+  // A block with warpgroups stays for many tiles, and fills its stages once.
   double filling = choice.stages > 1 ? memoryLatencyClocks : 0;
   if (!work.warpgroups)
     alone += std::exchange(filling, 0);
   else
-    filling += producerStartClocks;
+    filling +=
+        producerStartClocks + (work.paired ? 2 * clusterLatencyClocks : 0);
+  // Its share of the time of L2 and DRAM, which all SMs use together.
+  double memory =
+      overlap({demand.l2Bytes / target.l2BytesPerSecond,
+               (work.dramBytes + partBytesOf(problem, work, choice.split)) /
+                   blocks / dramRate(target)});
 
-  // Other resident blocks fill its idle time, as far as they have work.
+  // A wave takes as long as its fullest SM, where each block's waits are filled
+  // by the others as far as they have work. So a last wave of few blocks leaves
+  // both SMs and memory idle.
   double idle = std::max(alone - busy, 1.0);
-  auto wave = [&](double together) {
-    return together * busy + idle * std::exp((1 - together) * busy / idle);
+  auto wave = [&](double count) {
+    double together = std::ceil(count / target.multiprocessors);
+    double clocks =
+        together * busy + idle * std::exp((1 - together) * busy / idle);
+    return overlap({clocks / target.clockHz, count * memory});
   };
-  double queue = std::ceil(blocks / target.multiprocessors);
-  double waves = std::floor(queue / choice.residentBlocks);
-  double last = queue - waves * choice.residentBlocks;
-  double clocks = filling + waves * wave(choice.residentBlocks) +
-                  (last > 0 ? wave(last) : 0);
+  double slots =
+      static_cast<double>(target.multiprocessors) * choice.residentBlocks;
+  double rest = std::fmod(blocks, slots);
+  double waves =
+      std::floor(blocks / slots) * wave(slots) + (rest > 0 ? wave(rest) : 0);
 
-  double l2Bytes = blocks * (steps * work.step.l2Bytes + work.once.l2Bytes);
-  double seconds =
-      overlap({clocks / target.clockHz, work.dramBytes / dramRate(target),
-               l2Bytes / (l2SpeedOverDram * dramRate(target))});
-  double phases =
-      rampShare * std::min(1.0, std::sqrt(choice.residentBlocks) / queue);
-  if (!work.warpgroups)
-    phases += lockstepShare / choice.residentBlocks;
-  seconds *= 1 + phases / (steps * std::max(work.inStep.steps, 1.0) +
-                           work.inOnce.steps);
-  if (choice.split > 1)
-    seconds += secondLaunchSeconds + 2 * blocks * work.sums *
-                                         problem.accumulatorBytes /
-                                         dramRate(target);
-  bool mathBound = blocks * work.once.plus(work.step, steps).mathClocks /
-                       (target.multiprocessors * target.clockHz) >
-                   work.operandBytes / dramRate(target);
-  // Every block of a chain reads the same small operands, which lie in a few
-  // slices of L2.
-  if (work.isChain && !mathBound)
-    seconds *= 1 + crowdedShare * std::max(0.0, l2Bytes / work.dramBytes - 1);
-  double busyShare = blocks / (queue * target.multiprocessors);
-  return (seconds + launchSeconds) *
-         wastePenalty(work, mathBound, busyShare, seconds);
+  // The SMs wait for the data of their first step, and memory for the results
+  // of their last. So for one step, the two take turns instead of overlapping.
+  double computing = alone / target.clockHz;
+  double moving = std::min<double>(blocks, target.multiprocessors) * memory;
+  double ramp = (computing + moving - overlap({computing, moving})) /
+                (steps * std::max(work.inStep.steps, 1.0) + work.inOnce.steps);
+  return launchSeconds + filling / target.clockHz + waves + ramp;
+}
+
+double CostModel::secondsOf(const Work &work, const Schedule &schedule) const {
+  // ptxas is told to fit the schedule's resident blocks, and spills if it must.
+  int resident = work.warpgroups
+                     ? schedule.resident
+                     : std::max(schedule.resident,
+                                residentBlocksOf(work, schedule.stages));
+  return secondsOf(work, Estimate{.stages = schedule.stages,
+                                  .split = schedule.split,
+                                  .residentBlocks = resident});
+}
+
+int CostModel::residentBlocksOf(const Work &work, int stages) const {
+  const Target &target = *machine.target;
+  double threads = work.warps * warpSize;
+  double registers = std::ceil(work.registers / 8) * 8;
+  return static_cast<int>(std::min<double>(
+      {maxResidentBlocks, target.threadsPerMultiprocessor / threads,
+       registersPerMultiprocessor / (registers * threads),
+       static_cast<double>(target.sharedBytesPerMultiprocessor) /
+           (work.shared.peak(stages) +
+            (target.hasAsyncCopy() ? sharedBytesReservedPerBlock : 0))}));
 }
 
 void CostModel::trySplits(const Work &work, Estimate choice,
@@ -150,6 +159,14 @@ void CostModel::trySplits(const Work &work, Estimate choice,
                         std::ceil(work.outerSteps / std::max(split, 1.0)));
     choice.split = static_cast<int>(split);
     choice.seconds = secondsOf(work, choice);
+    // A second launch reads the parts, adds them and stores the result.
+    if (split > 1)
+      choice.seconds +=
+          estimateSeconds({.bytes = partBytesOf(problem, work, choice.split) *
+                                    (1 + 1 / split)},
+                          *machine.target) +
+          (blockStartClocks + 2 * memoryLatencyClocks) /
+              machine.target->clockHz;
     if (choice.seconds < best.seconds)
       best = choice;
   };
@@ -167,12 +184,8 @@ void CostModel::trySplits(const Work &work, Estimate choice,
 Estimate CostModel::finish(const Work &work, bool tryStages) const {
   if (work.warpgroups)
     return finishWarpgroups(work);
-  const Target &target = *machine.target;
   Estimate best;
-  double threads = work.warps * warpSize;
-  double registers = std::ceil(work.registers / 8) * 8;
   if (work.registers > maxRegistersPerThread - spareRegisters ||
-      registers * threads > registersPerMultiprocessor ||
       std::max(work.step.instructions - work.inStep.repeats,
                (work.once.instructions - work.inOnce.repeats) / 2) >
           maxStepInstructions * (work.isChain ? 2.5 : 1) * work.warps)
@@ -186,20 +199,15 @@ Estimate CostModel::finish(const Work &work, bool tryStages) const {
       static_cast<int>(std::min<double>(deepest, work.steps())));
   int shallowest = pinned.stages.value_or(std::min(deepest, 2));
   for (int stages = shallowest; stages <= deepest; ++stages) {
-    double shared = work.shared.peak(stages);
-    if (shared > static_cast<double>(machine.sharedBytes))
+    int resident = residentBlocksOf(work, stages);
+    if (resident == 0 ||
+        work.shared.peak(stages) > static_cast<double>(machine.sharedBytes))
       break;
-    Estimate choice;
-    choice.stages = stages;
-    choice.registers = static_cast<int>(work.registers);
-    choice.residentBlocks = static_cast<int>(std::min<double>(
-        {maxResidentBlocks, target.threadsPerMultiprocessor / threads,
-         registersPerMultiprocessor / (registers * threads),
-         static_cast<double>(target.sharedBytesPerMultiprocessor) /
-             (shared +
-              (target.hasAsyncCopy() ? sharedBytesReservedPerBlock : 0))}));
-
-    trySplits(work, choice, best);
+    trySplits(work,
+              {.stages = stages,
+               .registers = static_cast<int>(work.registers),
+               .residentBlocks = resident},
+              best);
   }
   return best;
 }

@@ -13,9 +13,16 @@ constexpr double stepLatencyClocks = 70;
 /// For addresses, counters and predicates.
 constexpr double baseRegisters = 22;
 
-/// What a block asks of its multiprocessor.
+/// What a block asks of the units of its SM.
 struct Demand {
-  double mathClocks = 0, memoryPasses = 0, instructions = 0, l2Bytes = 0;
+  /// Of the tensor cores, or of the scalar arithmetic.
+  double mathClocks = 0;
+  /// Through L1 and shared memory, a clock each. A bank conflict takes another.
+  double memoryPasses = 0;
+  /// Of one warp each.
+  double instructions = 0;
+  /// Whole sectors, and the overhead of each request.
+  double l2Bytes = 0;
 
   Demand plus(const Demand &other, double times) const {
     return {mathClocks + times * other.mathClocks,
@@ -32,16 +39,8 @@ struct CostModel::Work {
   /// Terms in one tile, and sums in it, padding included.
   double terms = 1, sums = 1;
   Demand step, once;
-  /// The traffic of the whole grid, and the size of its operands.
-  double dramBytes = 0, operandBytes = 0;
-  /// The share of the sectors that blocks touch that they also use.
-  double sectorUse = 1;
-  /// Terms for each byte of the term's inputs, over those of a usual tile.
-  double reuse = 1;
-  /// What its requests ask for, and the bytes of the sectors that each touches.
-  double askedBytes = 0, touchedBytes = 0;
-  /// Shared-memory passes of a whole block, with and without conflicts.
-  double passes = 0, idealPasses = 0;
+  /// The traffic of the whole grid, with the overhead of opening pages.
+  double dramBytes = 0;
   double warps = 4, registers = baseRegisters, sumRegisters = 0;
   SharedBytes shared;
   /// Whether the main loop waits for loads that no pipeline hides.
@@ -63,9 +62,13 @@ struct CostModel::Work {
   double steps() const { return innerSteps * outerSteps; }
 
   bool warpgroups = false;
+  /// Whether two blocks of a cluster fill each other's stages.
+  bool paired = false;
   /// Whether the producer copies with its own threads, and what that takes.
   bool gathers = false;
   int64_t boxes = 0;
+  /// The passes through shared memory of TMA and `wgmma` in each step.
+  double asyncPasses = 0;
   double boxClocks = 0, producerInstructions = 0,
          producerRegisters = baseRegisters;
 };

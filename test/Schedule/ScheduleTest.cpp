@@ -48,6 +48,21 @@ Machine machineOf(llvm::StringRef name) {
 Candidate bestOf(const Problem &problem, const Machine &machine) {
   return rankSchedules(problem, machine).at(0);
 }
+
+/// The time of one launch with the axes of `text`, and the best threads.
+double secondsWith(const Problem &problem, llvm::StringRef text) {
+  Machine machine = machineOf("sm_80");
+  Candidate candidate =
+      completeSchedule(problem, machine,
+                       Schedule::parse(text).value_or(Schedule()), {.split = 1})
+          .value_or(Candidate());
+  return candidate.estimate.seconds;
+}
+
+Problem halfProduct(int m, int n, int k) {
+  return productOf({"ac", "bc", "ab"}, {m, n, k}, 2, Multiplicand::F16);
+}
+constexpr const char *largeTiles = "mma.m16n8k16.f16 axes=n256:1,m128:0,k32:2";
 } // namespace
 
 // Users keep these texts in .mlir files, scripts and tuning records.
@@ -170,7 +185,7 @@ TEST(Roofline, TakesTheBestUnitThatTheTargetHas) {
   EXPECT_TRUE(std::isfinite(estimateSeconds({.bytes = 1e200}, old)));
 }
 
-TEST(Roofline, IsALowerBoundForEverySchedule) {
+TEST(Roofline, IsALowerBoundThatALargeProductComesCloseTo) {
   for (const Target &target : allTargets())
     for (int k : {16, 4096}) {
       Problem problem =
@@ -178,5 +193,52 @@ TEST(Roofline, IsALowerBoundForEverySchedule) {
       double ratio = bestOf(problem, machineOf(target.name)).estimate.seconds /
                      estimateSeconds(workOf(problem), target);
       EXPECT_GE(ratio, 1) << target.name.str() << " " << k;
+      EXPECT_LT(ratio, 1.5) << target.name.str() << " " << k;
     }
+}
+
+TEST(CostModel, PricesAGivenScheduleAsTheSearchDoes) {
+  for (const char *target : {"sm_80", "sm_90a"}) {
+    Machine machine = machineOf(target);
+    Chain one{{halfProduct(4096, 1000, 512)}};
+    // The first product's result is the left factor of the second.
+    Chain two{{halfProduct(40000, 32, 200), halfProduct(40000, 64, 32)},
+              {{0, 2, -1}}};
+    two.kernels[0].operands[2].linked = true;
+    two.kernels[1].operands[0].linked = true;
+    for (const Chain &chain : {one, two}) {
+      ChainCandidate best =
+          rankChainSchedules(chain, machine, {.split = 1}).at(0);
+      EXPECT_DOUBLE_EQ(estimateSeconds(chain, best.schedules, machine),
+                       best.estimate.seconds);
+    }
+  }
+}
+
+TEST(CostModel, SmallTilesTakeTheTimeOfTheirLoads) {
+  Problem problem = halfProduct(4096, 4096, 4096);
+  // Each 16 x 16 tile loads 32 rows of 4096 halves.
+  double loaded = 256.0 * 256 * 32 * 4096 * 2;
+  double seconds =
+      secondsWith(problem, "mma.m16n8k16.f16 axes=n16:1,m16:0,k64:2");
+  EXPECT_GT(seconds, loaded / findTarget("sm_80")->l2BytesPerSecond);
+  EXPECT_GT(seconds, 5 * secondsWith(problem, largeTiles));
+}
+
+TEST(CostModel, OneMoreBlockThanAWaveTakesAnotherWave) {
+  int wave = findTarget("sm_80")->multiprocessors;
+  auto secondsOf = [](int blocks) {
+    return secondsWith(halfProduct(128 * blocks, 256, 8192), largeTiles);
+  };
+  EXPECT_LT(secondsOf(wave) / secondsOf(wave - 1), 1.02);
+  EXPECT_GT(secondsOf(wave + 1) / secondsOf(wave), 1.7);
+}
+
+TEST(CostModel, APrologueTakesTimeInEachTileThatRepeatsIt) {
+  Problem plain = halfProduct(4096, 4096, 4096), costly = plain;
+  costly.operands[0].prologueOperations = 40;
+  costly.operands[0].isFactor = false;
+  EXPECT_EQ(workOf(costly).operations, 40.0 * 4096 * 4096);
+  EXPECT_GT(secondsWith(costly, largeTiles),
+            1.5 * secondsWith(plain, largeTiles));
 }

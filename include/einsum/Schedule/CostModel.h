@@ -1,12 +1,12 @@
-// One analytic model of a kernel's time. It ranks schedules; its figures are
-// modelled, never measured.
+// The cost model once there is a schedule. It refines Roofline.h: it counts
+// what each block asks of its SM, of L2 and of DRAM, and turns each count into
+// a time. Its figures are modelled, never measured.
 
 #ifndef EINSUM_SCHEDULE_COSTMODEL_H
 #define EINSUM_SCHEDULE_COSTMODEL_H
 
 #include "einsum/Schedule/Mapping.h"
-
-#include <cmath>
+#include "einsum/Schedule/Roofline.h"
 
 namespace einsum {
 
@@ -22,7 +22,8 @@ enum class Family : uint8_t {
 };
 
 struct Estimate {
-  /// Infinite if the kernel does not fit the machine.
+  /// With the launch that adds up the parts of a split sum. Infinite if the
+  /// kernel does not fit the machine.
   double seconds = HUGE_VAL;
   /// The depth of the pipeline and the split of the sum that give this time.
   int stages = 1, split = 1;
@@ -34,6 +35,8 @@ struct Estimate {
 struct Pinned {
   std::optional<int> stages, split, resident, cluster;
 };
+
+struct Demand;
 
 class CostModel {
 public:
@@ -57,6 +60,9 @@ public:
                    std::optional<int> warps = {}) const;
   Work count(const Schedule &schedule, const Mapping &mapping) const;
   Estimate finish(const Work &work, bool tryStages) const;
+  /// The one launch that has the stages, split and resident blocks of
+  /// `schedule`, even if the search would have passed it over.
+  double secondsOf(const Work &work, const Schedule &schedule) const;
 
 private:
   /// An operand's loops in memory order.
@@ -70,14 +76,19 @@ private:
 
   Work startWork(llvm::ArrayRef<const Axis *> axes,
                  llvm::SmallVectorImpl<Traffic> &traffic) const;
+  double dramBytesOf(int operand, llvm::ArrayRef<double> blockCover,
+                     const Traffic &traffic, double blocks,
+                     double visits) const;
   double scalarRate() const;
+  /// Adds this many scalar operations, over all threads.
+  void addScalarWork(double operations, bool besideTensorCores,
+                     Demand &demand) const;
   void addRequests(const Schedule &schedule, const Operand &operand,
                    const OperandMapping &mapped, const Traffic &traffic,
                    Work &work) const;
   void addOperand(const Schedule &schedule, const Mapping &mapping, int number,
                   const Traffic &traffic, Work &work) const;
-  static double wastePenalty(const Work &work, bool mathBound, double busyShare,
-                             double seconds);
+  int residentBlocksOf(const Work &work, int stages) const;
   double secondsOf(const Work &work, const Estimate &choice) const;
   Estimate finishWarpgroups(const Work &work) const;
   void trySplits(const Work &work, Estimate choice, Estimate &best) const;
@@ -89,6 +100,13 @@ private:
   llvm::SmallVector<llvm::SmallVector<Level, 8>, 4> levels;
   llvm::SmallVector<double, 4> footprints;
 };
+
+struct Chain;
+
+/// The time of one launch, whose kernels have these schedules with their
+/// threads. Of a split sum, it is the launch that writes the parts.
+double estimateSeconds(const Chain &chain, llvm::ArrayRef<Schedule> schedules,
+                       const Machine &machine);
 
 } // namespace einsum
 

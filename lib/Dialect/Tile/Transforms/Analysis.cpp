@@ -219,6 +219,26 @@ static double countMergeInstructions(KernelOp op) {
   return count;
 }
 
+/// Charges the instructions that compute one side of the term, before it meets
+/// the other, to the largest input of that side.
+static void describePrologue(Value side, Block &term, Problem &problem) {
+  DenseSet<Value> needed{side};
+  double operations = 0;
+  for (Operation &op : llvm::reverse(term))
+    if (op.getNumResults() == 1 && needed.contains(op.getResult(0))) {
+      operations += weightOf(op);
+      needed.insert_range(op.getOperands());
+    }
+  SmallVector<unsigned> inputs = sourcesOf(side, term).arguments;
+  const unsigned *largest =
+      llvm::max_element(inputs, [&](unsigned lhs, unsigned rhs) {
+        return problem.typicalElements(problem.operands[lhs]) <
+               problem.typicalElements(problem.operands[rhs]);
+      });
+  if (largest != inputs.end())
+    problem.operands[*largest].prologueOperations = operations;
+}
+
 static void describeTerm(KernelOp op, Problem &problem) {
   TypeRange state = op.getStateTypes();
   problem.accumulatorValues = static_cast<int>(state.size());
@@ -235,7 +255,12 @@ static void describeTerm(KernelOp op, Problem &problem) {
   problem.termOperations =
       (root ? weightOf(*root) : countInstructions(op.getTerm().front())) +
       countMergeInstructions(op);
-  if (std::optional<Product> product = matchProduct(op)) {
+  std::optional<Product> product = matchProduct(op);
+  if (root)
+    for (Value side : {product ? product->lhs.value : root->getOperand(0),
+                       product ? product->rhs.value : root->getOperand(1)})
+      describePrologue(side, op.getTerm().front(), problem);
+  if (product) {
     problem.multiplicand = product->type;
     for (Value factor : {product->lhs.value, product->rhs.value}) {
       problem.matrixProducts *= isa<ComplexType>(factor.getType()) ? 2 : 1;
@@ -278,6 +303,11 @@ Problem tile::describe(KernelOp op) {
   problem.epilogueOperations = countInstructions(epilogue);
   if (!op.getTerm().empty())
     describeTerm(op, problem);
+  else
+    problem.doublePrecision = llvm::any_of(epilogue, [](Operation &each) {
+      return each.getNumResults() == 1 &&
+             realTypeOf(each.getResult(0).getType()).isF64();
+    });
   return problem;
 }
 
