@@ -5,25 +5,29 @@
 // CHECK: %[[MULTIPLIER:.*]], %[[SHIFT:.*]] = tile.divisor {{.*}} : i32
 // CHECK: gpu.launch_func @kernels::@rows {{.*}} %[[MULTIPLIER]] : i32, %[[SHIFT]] : i32
 func.func @rows(%a: !tile.buffer<f32>, %r: !tile.buffer<f32>, %n: index) attributes {tile.narrow} {
-  tile.kernel "rows"[%n] extents affine_map<()[n] -> (23, n)> reductions []
-      strides [affine_map<()[n] -> (453, 1)>, affine_map<()[n] -> (n, 1)>]
-      epilogue_inputs(%a : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>)
-      schedule <"scalar axes=p32:1.0 lanes=a0,a1,a2,a3,a4 warps="> epilogue {
-  ^bb0(%x: f32):
-    %0 = math.exp %x : f32
-    tile.yield %0 : f32
+  tile.launch {
+    tile.kernel "rows"[%n] extents affine_map<()[n] -> (23, n)> reductions []
+        strides [affine_map<()[n] -> (453, 1)>, affine_map<()[n] -> (n, 1)>]
+        epilogue_inputs(%a : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>)
+        schedule <"scalar axes=p32:1.0 lanes=a0,a1,a2,a3,a4 warps="> epilogue {
+    ^bb0(%x: f32):
+      %0 = math.exp %x : f32
+      tile.yield %0 : f32
+    }
   }
   return
 }
 
 func.func @whole(%a: !tile.buffer<f32> {tile.align = 16}, %r: !tile.buffer<f32>) {
-  tile.kernel "whole"[] extents affine_map<() -> (1024)> reductions []
-      strides [affine_map<() -> (1)>, affine_map<() -> (1)>]
-      epilogue_inputs(%a : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>)
-      schedule <"scalar axes=p256:0 lanes=a2,a3,a4,a5,a6 warps=a7 resident=8"> epilogue {
-  ^bb0(%x: f32):
-    %0 = math.sqrt %x : f32
-    tile.yield %0 : f32
+  tile.launch {
+    tile.kernel "whole"[] extents affine_map<() -> (1024)> reductions []
+        strides [affine_map<() -> (1)>, affine_map<() -> (1)>]
+        epilogue_inputs(%a : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>)
+        schedule <"scalar axes=p256:0 lanes=a2,a3,a4,a5,a6 warps=a7 resident=8"> epilogue {
+    ^bb0(%x: f32):
+      %0 = math.sqrt %x : f32
+      tile.yield %0 : f32
+    }
   }
   return
 }

@@ -13,16 +13,22 @@
 // CHECK-NEXT: tile.read
 // CHECK: tile.store
 func.func @masked(%a: !tile.buffer<f32>, %r: !tile.buffer<f32>) {
-  tile.kernel "masked"[] extents affine_map<() -> (1000)> reductions [0]
-      strides [affine_map<() -> (1)>, affine_map<() -> (0)>]
-      term_inputs(%a : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>)
-      schedule <"scalar axes=k64:0 lanes=a0,a1,a2,a3,a4 warps=a5"> term {
-  ^bb0(%x: f32):
-    %0 = math.exp %x : f32
-    tile.yield %0 : f32
-  } epilogue {
-  ^bb0(%total: f32):
-    tile.yield %total : f32
+  tile.launch {
+    tile.kernel "masked"[] extents affine_map<() -> (1000)> reductions [0]
+        strides [affine_map<() -> (1)>, affine_map<() -> (0)>]
+        term_inputs(%a : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>) identity [0.0 : f32]
+        schedule <"scalar axes=k64:0 lanes=a0,a1,a2,a3,a4 warps=a5"> term {
+    ^bb0(%x: f32):
+      %0 = math.exp %x : f32
+      tile.yield %0 : f32
+    } merge {
+    ^bb0(%lhs: f32, %rhs: f32):
+      %0 = arith.addf %lhs, %rhs : f32
+      tile.yield %0 : f32
+    } epilogue {
+    ^bb0(%total: f32):
+      tile.yield %total : f32
+    }
   }
   return
 }
@@ -33,16 +39,22 @@ func.func @masked(%a: !tile.buffer<f32>, %r: !tile.buffer<f32>) {
 // CHECK-NOT: tile.mask
 // CHECK: tile.store
 func.func @wide(%a: !tile.buffer<f32>, %r: !tile.buffer<f32>) {
-  tile.kernel "wide"[] extents affine_map<() -> (3000000001)> reductions [0]
-      strides [affine_map<() -> (1)>, affine_map<() -> (0)>]
-      term_inputs(%a : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>)
-      schedule <"scalar axes=k32:0 lanes=a0,a1,a2,a3,a4 warps="> term {
-  ^bb0(%x: f32):
-    %0 = arith.mulf %x, %x : f32
-    tile.yield %0 : f32
-  } epilogue {
-  ^bb0(%total: f32):
-    tile.yield %total : f32
+  tile.launch {
+    tile.kernel "wide"[] extents affine_map<() -> (3000000001)> reductions [0]
+        strides [affine_map<() -> (1)>, affine_map<() -> (0)>]
+        term_inputs(%a : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>) identity [0.0 : f32]
+        schedule <"scalar axes=k32:0 lanes=a0,a1,a2,a3,a4 warps="> term {
+    ^bb0(%x: f32):
+      %0 = arith.mulf %x, %x : f32
+      tile.yield %0 : f32
+    } merge {
+    ^bb0(%lhs: f32, %rhs: f32):
+      %0 = arith.addf %lhs, %rhs : f32
+      tile.yield %0 : f32
+    } epilogue {
+    ^bb0(%total: f32):
+      tile.yield %total : f32
+    }
   }
   return
 }
@@ -54,12 +66,14 @@ func.func @wide(%a: !tile.buffer<f32>, %r: !tile.buffer<f32>) {
 // CHECK-NOT: scf.for
 // CHECK: tile.store
 func.func @grouped(%a: !tile.buffer<f32>, %r: !tile.buffer<f32>) {
-  tile.kernel "grouped"[] extents affine_map<() -> (23, 3)> reductions []
-      strides [affine_map<() -> (453, 1)>, affine_map<() -> (3, 1)>]
-      epilogue_inputs(%a : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>)
-      schedule <"scalar axes=p32:1.0 lanes=a0,a1,a2,a3,a4 warps="> epilogue {
-  ^bb0(%x: f32):
-    tile.yield %x : f32
+  tile.launch {
+    tile.kernel "grouped"[] extents affine_map<() -> (23, 3)> reductions []
+        strides [affine_map<() -> (453, 1)>, affine_map<() -> (3, 1)>]
+        epilogue_inputs(%a : !tile.buffer<f32>) outputs(%r : !tile.buffer<f32>)
+        schedule <"scalar axes=p32:1.0 lanes=a0,a1,a2,a3,a4 warps="> epilogue {
+    ^bb0(%x: f32):
+      tile.yield %x : f32
+    }
   }
   return
 }

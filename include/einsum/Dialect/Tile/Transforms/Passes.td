@@ -26,26 +26,29 @@ def SelectSchedulePass : Tile_Pass<"einsum-select-schedule",
     Searches for the axes, tile sizes, instruction, threads, staging, pipeline
     depth and split of the sum that the cost model likes best, and records them
     on each `tile.kernel`. A schedule that is already there is checked, and
-    completed if it has no threads. Sums of halves are widened to f32.
+    completed if it has no threads. Sums of halves are widened to f32. A launch
+    that is not a chain is refused.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
 def SplitKPass : Tile_Pass<"einsum-split-k", "::mlir::func::FuncOp"> {
-  let summary = "Share long sums between blocks";
+  let summary = "Share long reductions between blocks";
   let description = [{
-    A kernel whose schedule has `split` above 1 becomes two. The first writes
-    partial sums to the workspace. The second adds them in a fixed order, so
-    that every run gives the same bits, and applies the epilogue.
+    A launch whose last kernel has `split` above 1 becomes two. The first writes
+    each part's state to the workspace, in a buffer for each of its values. The
+    second merges the states in a fixed order, so that every run gives the same
+    bits, and applies the epilogue.
   }];
 }
 
 def TileForGPUPass : Tile_Pass<"einsum-tile-for-gpu", "::mlir::func::FuncOp"> {
-  let summary = "Turn each kernel into a launch of loops over tiles";
+  let summary = "Turn each tile.launch into a gpu.launch of loops over tiles";
   let description = [{
-    Every kernel gets one skeleton: find the block's tile, step through the sum
-    if there is one, combine the threads' parts of it, apply the epilogue and
-    store. Shared tiles get no offsets yet, and there are no barriers.
+    Every kernel gets one skeleton: find the block's tile, step through the
+    reduction if there is one, merge the states of lanes and then of warps, apply
+    the epilogue and store. A link's writer runs where its reader would load it.
+    Shared tiles get no offsets yet, and there are no barriers.
     `tile.shared_budget` records the shared memory that the scheduler counted on.
   }];
   let dependentDialects = [
