@@ -22,3 +22,6 @@ einsum_add_library(EinsumPlan
 # Each launch interprets expressions. Comparisons choose
 # among their few cases much faster than jumps through a table.
 set_source_files_properties(Expr.cpp PROPERTIES COMPILE_OPTIONS -fno-jump-tables)
+# Every application holds these, and runs them once for each package.
+set_source_files_properties(Serialize.cpp Verify.cpp PROPERTIES
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

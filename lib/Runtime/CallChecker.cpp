@@ -86,27 +86,34 @@ static Status checkCount(const char *what, size_t given, size_t expected) {
                    what, given);
 }
 
-Result<const int64_t *>
-CallChecker::evaluate(std::span<const int64_t> symbols) const {
+Status CallChecker::compute(std::span<const int64_t> symbols,
+                            int64_t *values) const {
   EINSUM_TRY(checkCount("run-time extents and strides", symbols.size(),
                         signature.symbols.size()));
   for (size_t i = 0; i < symbols.size(); ++i)
     EINSUM_TRY(checkSymbol(signature.symbols[i], symbols[i]));
 
-  int64_t *values = threadScratch<int64_t, CallChecker>(
-      workspace + 1 + fitter.temporaryCount());
-  memo.get({symbols}, {values, fit + fitter.size()}, [&] {
-    program.run({symbols}, values, 0, program.size());
-    fitter.compute(symbols, values + fit, values + workspace + 1);
-  });
+  program.run({symbols}, values, 0, program.size());
   for (size_t i = 0; i < tensors.size(); ++i)
     if (!measure(tensors[i], values))
       return makeError(EINSUM_ERROR_OVERFLOW,
                        "the size of tensor '%s' overflows 64 bits",
                        signature.tensors[i].name.c_str());
+  fitter.compute(symbols, values + fit, values + workspace + 1);
   Result<int64_t> bytes = fitter.workspaceBytes(symbols, values + fit);
   EINSUM_TRY(bytes.status());
   values[workspace] = *bytes;
+  return {};
+}
+
+Result<const int64_t *>
+CallChecker::evaluate(std::span<const int64_t> symbols) const {
+  int64_t *values = threadScratch<int64_t, CallChecker>(
+      workspace + 1 + fitter.temporaryCount());
+  Status status;
+  if (!memo.get({symbols}, {values, workspace + 1},
+                [&] { return (status = compute(symbols, values)).ok(); }))
+    return status;
   return values;
 }
 

@@ -34,6 +34,9 @@ private:
   class View;
 
   static bool measure(const TensorSlots &slots, int64_t *values);
+  /// Checks the symbols, and fills in all the values of a call with them.
+  Status compute(std::span<const int64_t> symbols, int64_t *values) const;
+  /// The same, memoised.
   Result<const int64_t *> evaluate(std::span<const int64_t> symbols) const;
   Status checkTensors(const Call &call, const int64_t *values) const;
   Status checkWorkspace(const Call &call, const int64_t *values) const;

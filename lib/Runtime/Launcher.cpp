@@ -64,8 +64,10 @@ Launcher::findFailedGuard(const Call &call,
     ++index;
   }
   int64_t *values = threadScratch<int64_t>(guardSlots);
-  guardMemo.get(bindings, {values, guardSlots},
-                [&] { program.run(bindings, values, 0, guardSlots); });
+  guardMemo.get(bindings, {values, guardSlots}, [&] {
+    program.run(bindings, values, 0, guardSlots);
+    return true;
+  });
   for (Slot guard : guards) {
     if (values[guard] == 0 || values[guard] == poison)
       return index;
@@ -115,8 +117,10 @@ public:
 
   Status launchAll() {
     launcher.launchMemo.get(invocation.bindings,
-                            {values, launcher.program.size()},
-                            [&] { evaluate(); });
+                            {values, launcher.program.size()}, [&] {
+                              evaluate();
+                              return true;
+                            });
     // Sizes are largest in a loop's first trip and offsets in its last, so a
     // call that overflows is refused before it has queued anything.
     plan::LaunchVisitor check = [this](size_t index, auto &, double) {

@@ -16,14 +16,15 @@ namespace einsum::runtime {
 /// memos in a table of fixed size.
 class Memo {
 public:
-  /// Fills `values`, with `compute` unless this thread has them. They must
-  /// depend on the bindings alone. Chunks follow from the symbols, and there
-  /// must be no counters.
+  /// Fills `values`, with `compute` unless this thread has them. That returns
+  /// whether it succeeded, as this does, and failures are not kept. The values
+  /// must depend on the bindings alone. Chunks follow from the symbols, and
+  /// there must be no counters.
   template <typename Compute>
-  void get(const plan::Bindings &bindings, std::span<int64_t> values,
+  bool get(const plan::Bindings &bindings, std::span<int64_t> values,
            Compute compute) const {
     std::span<const int64_t> symbols = bindings.symbols;
-    if (symbols.empty() || symbols.size() + values.size() > capacity)
+    if (symbols.size() + values.size() > capacity)
       return compute();
     // The memos of one function have neighbouring entries.
     uint64_t hash = 0;
@@ -36,12 +37,14 @@ public:
     if (entry.key == key &&
         std::equal(symbols.begin(), symbols.end(), entry.numbers.begin())) {
       std::copy_n(kept, values.size(), values.begin());
-      return;
+      return true;
     }
-    compute();
+    if (!compute())
+      return false;
     entry.key = key;
     std::ranges::copy(symbols, entry.numbers.begin());
     std::ranges::copy(values, kept);
+    return true;
   }
 
 private:
