@@ -351,7 +351,7 @@ TEST(EmitC, DeclaresParametersAsWritten) {
   ASSERT_TRUE(c.ok()) << c.status().message();
   for (const char *part :
        {" sample(const einsum_bf16 *a, einsum_c64 alpha, einsum_c64 *c,\n",
-        "int64_t sample_slice_count(void);",
+        "int64_t sample_slice_count(void);", "At most 1048576, at any extents.",
         "size_t sample_workspace_size(int64_t m, int64_t lda);",
         "[m, 8], with element strides [lda, -1], aligned to 16 bytes.",
         "Input and output of shape [m, 3], row-major.",

@@ -64,6 +64,7 @@ private:
   static std::string describe(const Symbol &symbol);
   std::string describeTargets() const;
   std::string describeRanges() const;
+  std::string describeWorkspace() const;
 
   const Function &function;
   const std::string &name;
@@ -208,6 +209,15 @@ std::string Binding::describeRanges() const {
   return text;
 }
 
+std::string Binding::describeWorkspace() const {
+  if (symbols.empty())
+    return "";
+  std::optional<int64_t> limit = function.signature.memoryLimit;
+  return (limit ? "\n * At most " + std::to_string(*limit) + ", at any extents."
+                : "") +
+         "\n * Zero for arguments that it would refuse.";
+}
+
 std::string Binding::declare() const {
   return "\n/** Queues " + name + " on `stream`. It has code for " +
          describeTargets() + ".\n *\n" + parameterDocs +
@@ -219,10 +229,8 @@ std::string Binding::declare() const {
          " * @param stream  A cudaStream_t or CUstream. Null is the legacy "
          "default stream.\n */\n" +
          launchHead + ";\n\n/** The bytes of workspace that " + name +
-         " needs, on any GPU." +
-         (symbols.empty() ? ""
-                          : "\n * Zero for arguments that it would refuse.") +
-         " */\n" + sizeHead + ";\n\n/** Optional: loads the code of " + name +
+         " needs, on any GPU." + describeWorkspace() + " */\n" + sizeHead +
+         ";\n\n/** Optional: loads the code of " + name +
          " into the context of `stream`,\n"
          " * which its first call there would otherwise do. */\n" +
          prepareHead + ";\n\n/** How many slices it runs: " +
