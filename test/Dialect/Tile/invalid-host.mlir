@@ -131,6 +131,7 @@ func.func @divided_offset(%a: !tile.buffer<f32>, %n: index) {
 
 // -----
 
+// H1
 func.func @counted_loop(%n: index) {
   // expected-error @+1 {{expects tile.slices to be a unit attribute of an scf.for}}
   scf.for %i = %n to %n step %n {
@@ -140,6 +141,7 @@ func.func @counted_loop(%n: index) {
 
 // -----
 
+// H2
 func.func @shared_in_unshared(%n: index) {
   scf.for %i = %n to %n step %n {
     // expected-error @+1 {{must be directly in the function, or the only such loop directly in another}}
@@ -151,6 +153,7 @@ func.func @shared_in_unshared(%n: index) {
 
 // -----
 
+// H2
 func.func @two_shared_inside(%n: index) {
   scf.for %i = %n to %n step %n {
     // expected-error @+1 {{or the only such loop directly in another}}
@@ -164,6 +167,7 @@ func.func @two_shared_inside(%n: index) {
 
 // -----
 
+// H3
 func.func @triangle(%n: index) {
   scf.for %i = %n to %n step %n {
     // expected-error @+1 {{its bounds and step may depend on no loop's counter}}
@@ -175,60 +179,72 @@ func.func @triangle(%n: index) {
 
 // -----
 
+// H4
 // expected-error @+1 {{expects tile.slice_count to be an i64 of at least 1}}
 func.func private @f() attributes {tile.slice_count = 0}
 
 // -----
 
+// H4
 // expected-error @+1 {{expects tile.memory_limit to be an i64 of at least 0}}
 func.func private @f() attributes {tile.memory_limit = -1}
 
 // -----
 
+// H5
 // expected-error @+1 {{expects tile.narrow to be a unit attribute}}
 func.func private @f() attributes {tile.narrow = false}
 
 // -----
 
+// H6
 // expected-error @+1 {{expects tile.parameter to be a dictionary}}
 func.func private @f(!tile.buffer<f32> {tile.parameter = "a"})
 
 // -----
 
+// H6
 // expected-error @+1 {{expects the tile.parameter of argument 0 to be on a buffer, a scalar or an index}}
 func.func private @f(tensor<4xf32> {tile.parameter = {}})
 
 // -----
 
+// H7
 // expected-error @+1 {{expects the tile.parameter of argument 0 to have no field 'shap'}}
 func.func private @f(!tile.buffer<f32> {tile.parameter = {shap = affine_map<() -> (4)>}})
 
 // -----
 
+// H7
 // expected-error @+1 {{expects the tile.parameter of argument 0 to have no field 'unsigned'}}
 func.func private @f(!tile.buffer<f32> {tile.parameter = {unsigned}})
 
 // -----
 
+// H7
 // expected-error @+1 {{expects the tile.parameter of argument 0 to have no field 'result'}}
 func.func private @f(f32 {tile.parameter = {result = 0}})
 
 // -----
 
+// H7
 // expected-error @+1 {{expects the tile.parameter of argument 0 to have an i64 power of two as its 'align'}}
 func.func private @f(!tile.buffer<f32> {tile.parameter = {align = 12}})
 
 // -----
 
+// H7
 // expected-error @+1 {{expects the tile.parameter of argument 0 to have a positive i64 as its 'multiple_of'}}
 func.func private @f(index {tile.parameter = {multiple_of = 0}})
 
 // -----
 
+// H7
 // expected-error @+1 {{expects the tile.parameter of argument 0 to have a map over the index arguments as its 'shape'}}
 func.func private @f(!tile.buffer<f32> {tile.parameter = {shape = affine_map<()[n] -> (n)>, strides = affine_map<()[n] -> (1)>}})
 
 // -----
 
+// H8
 // expected-error @+1 {{expects the tile.parameter of argument 0 to have a stride for each axis of its shape}}
 func.func private @f(!tile.buffer<f32> {tile.parameter = {shape = affine_map<() -> (4)>}})

@@ -57,10 +57,12 @@ static LogicalResult verifyAdditive(Operation *op, Attribute value) {
 }
 
 static LogicalResult verifySharedLoop(Operation *op, NamedAttribute attribute) {
+  // (H1)
   auto loop = dyn_cast<scf::ForOp>(op);
   if (!loop || !isa<UnitAttr>(attribute.getValue()))
     return op->emitOpError() << "expects " << slicesAttrName
                              << " to be a unit attribute of an scf.for";
+  // (H2)
   auto isShared = [](Operation &other) {
     return isa<scf::ForOp>(other) && other.hasAttr(slicesAttrName);
   };
@@ -71,6 +73,7 @@ static LogicalResult verifySharedLoop(Operation *op, NamedAttribute attribute) {
            << "has " << slicesAttrName
            << ", so it must be directly in the function, or the only such "
               "loop directly in another";
+  // (H3)
   if (llvm::any_of(op->getOperands(), dependsOnCounter))
     return op->emitOpError() << "has " << slicesAttrName
                              << ", so its bounds and step may depend on no "
@@ -78,7 +81,7 @@ static LogicalResult verifySharedLoop(Operation *op, NamedAttribute attribute) {
   return success();
 }
 
-/// Checks the fields of `tile.parameter`, which TileBase.td lists.
+/// Checks the fields of `tile.parameter`, which TileHostOps.td lists.
 static LogicalResult verifyParameter(FunctionOpInterface function,
                                      unsigned number, DictionaryAttr fields) {
   auto refuse = [&] {
@@ -87,6 +90,7 @@ static LogicalResult verifyParameter(FunctionOpInterface function,
   };
   Type type = function.getArgumentTypes()[number];
   bool isBuffer = isa<BufferType>(type), isSymbol = type.isIndex();
+  // (H6)
   if (!isBuffer && !isSymbol && !isElementType(type))
     return refuse() << "be on a buffer, a scalar or an index";
   Type element = isBuffer ? cast<BufferType>(type).getElementType() : type;
@@ -97,6 +101,7 @@ static LogicalResult verifyParameter(FunctionOpInterface function,
                llvm::count_if(function.getArgumentTypes(),
                               llvm::IsaPred<IndexType>);
   };
+  // (H7)
   for (NamedAttribute field : fields) {
     Attribute value = field.getValue();
     auto integer = dyn_cast<IntegerAttr>(value);
@@ -130,6 +135,7 @@ static LogicalResult verifyParameter(FunctionOpInterface function,
     if (!isValid)
       return refuse() << "have " << expected << " as its '" << name << "'";
   }
+  // (H8)
   auto rankOf = [&](StringRef name) {
     auto map = fields.getAs<AffineMapAttr>(name);
     return map ? int64_t{map.getValue().getNumResults()} : -1;
@@ -152,10 +158,12 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
     return verifyPairedAxis(op, attribute);
   if (name == slicesAttrName)
     return verifySharedLoop(op, attribute);
+  // (H4)
   if (name == sliceCountAttrName)
     return verifyInteger(op, attribute, 64, 1, INT64_MAX);
   if (name == memoryLimitAttrName)
     return verifyInteger(op, attribute, 64, 0, INT64_MAX);
+  // (H5)
   if (name == partialOnlyAttrName || name == slicedForTargetAttrName ||
       name == narrowAttrName)
     return verifyKind<UnitAttr>(op, attribute, "a unit attribute");

@@ -1,4 +1,43 @@
 // The buffers and sizes of a host function.
+//
+// Its loops are `scf.for` ops with no iter_args, which follow each other and
+// nest. The symbols of a tile op are any `index` values: arguments, chunks, loop
+// counters, and arithmetic on those. This loop has a ragged last trip:
+//
+//   scf.for %i = %c0 to %n step %rows {
+//     %left = arith.subi %n, %i : index
+//     %size = arith.minsi %rows, %left : index
+//     %part = tile.offset %a[%i] affine_map<()[i] -> (i * 512)> : ...
+//     tile.launch { tile.kernel "f_1"[%size] ... }
+//   } {tile.slices}
+//
+// Calls on ranges of the slices share the trips of the loops that have
+// `tile.slices`, as plan::Loop says. Other loops always run whole.
+//
+// The attributes, which Tile.h names, have these constraints:
+//
+// (H1) `tile.slices` is a unit attribute of an `scf.for`.
+// (H2) Such a loop is directly in the function, or is the only one directly in
+//      another such loop.
+// (H3) Its bounds and its step depend on no loop's counter.
+// (H4) `tile.slice_count` is positive, and `tile.memory_limit` is not negative.
+// (H5) `tile.narrow`, `tile.partial_only` and `tile.sliced_for_target` are unit
+//      attributes.
+// (H6) `tile.parameter` is a dictionary, on a buffer, a scalar or an index.
+// (H7) It has only these fields, each of them optional:
+//
+//   Field           On              Value
+//   name            any             a string
+//   argument        buffer, scalar  its place among the source's arguments
+//   result          buffer          its place among the source's results
+//   unsigned        integers        unit
+//   align           buffer          a power of two, in bytes
+//   shape, strides  buffer          a map over the function's index arguments
+//   stride          index           unit: it is a stride, not an extent
+//   min, max        index           the bounds that callers promise
+//   multiple_of     index           a positive divisor that callers promise
+//
+// (H8) `shape` and `strides` have the same number of results.
 
 #ifndef EINSUM_TILE_HOST_OPS_TD
 #define EINSUM_TILE_HOST_OPS_TD
