@@ -126,6 +126,7 @@ static Order sliceCountably(const DigitProblem &problem,
     if (order.slices <= maxSlices && order.workspaceBytes < best.workspaceBytes)
       best = std::move(order);
   }
+  best.ranOutOfSlices = true;
   return best;
 }
 

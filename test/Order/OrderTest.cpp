@@ -576,6 +576,7 @@ TEST(Loops, GiveTheLeanestCountableOrderForAHopelessLimit) {
   Order order = find(makeLattice({12, 12}, 16), inLoops(1024));
   EXPECT_GT(order.workspaceBytes, 1024);
   EXPECT_LE(order.slices, uint64_t{1} << 62);
+  EXPECT_TRUE(order.ranOutOfSlices);
 }
 
 TEST(Loops, ShareWorkEvenly) {

@@ -161,6 +161,8 @@ struct Order {
   /// Whether exact search proved that no order has a lower objective. With
   /// `Options::chainWidth`, the order is that one or one that chains better.
   bool optimal = false;
+  /// Whether the memory limit would have taken more slices than `Loops` allows.
+  bool ranOutOfSlices = false;
 };
 
 /// Why no order was returned.

@@ -82,3 +82,14 @@ func.func @halves(%x: !h, %m: tensor<512x512xf16>) -> tensor<f16> {
   %y = einsum.contract "ij,jk,ik->" (%x, %m, %x) {path = [[0, 1], [0, 1]]} : (!h, tensor<512x512xf16>, !h) -> tensor<f16>
   return %y : tensor<f16>
 }
+
+// An intermediate that is stored in bf16 allows slices twice as long as in f32.
+// CHECK-LABEL: @narrow
+// CHECK: scf.for {{.*}} step %c4224
+// CHECK: einsum.contract {{.*}} -> tensor<?x512xbf16>
+!b = tensor<100003x512xbf16>
+!w = tensor<512x512xbf16>
+func.func @narrow(%x: !b, %w: !w) -> !b {
+  %y = einsum.contract "ij,jk,kl" (%x, %w, %w) {path = [[0, 1], [0, 1]]} : (!b, !w, !w) -> !b
+  return %y : !b
+}

@@ -18,6 +18,9 @@ static constexpr double kPartialSumShare = 1.0 / 64;
 static constexpr uint64_t kUnfitStepsPerTensor = 24000,
                           kMaxUnfitSteps = 1 << 24;
 
+/// A search of up to this many operands is quick.
+static constexpr size_t kFewOperands = 8;
+
 static uint64_t toCount(double bytes) {
   return static_cast<uint64_t>(std::clamp(bytes, 0.0, 0x1p63));
 }
@@ -140,6 +143,27 @@ public:
     return found;
   }
 
+  /// An order that meets the limit with intermediates of the factors' type, if
+  /// all of them do get that type. Only a quick search is worth the attempt.
+  std::optional<order::Order>
+  runWithNarrowFactors(const order::Path &path) const {
+    Search narrow = *this;
+    narrow.options.itemSize = getElementBytes(tree.getFactorType());
+    if (narrow.options.itemSize == options.itemSize || options.seconds ||
+        network.inputs.size() > kFewOperands)
+      return std::nullopt;
+    std::optional<order::Order> found = narrow.run(path);
+    if (!found || !narrow.fits(*found))
+      return std::nullopt;
+    StepTree trial = tree;
+    trial.addSteps(network, *found, /*spareBytes=*/0);
+    bool isNarrow =
+        llvm::all_of(llvm::drop_end(trial.nodes), [](const TreeNode &node) {
+          return node.inputs.empty() || node.feedsProduct;
+        });
+    return isNarrow ? found : std::nullopt;
+  }
+
   bool fits(const order::Order &order) const {
     return !options.memoryLimit || order.workspaceBytes <= *options.memoryLimit;
   }
@@ -192,6 +216,31 @@ private:
 };
 } // namespace
 
+/// Refuses a limit that even the most slices miss. No later cut could help, and
+/// the later passes would take seconds to find that out.
+static LogicalResult refuseLimit(const StepTree &tree,
+                                 const order::Order &order,
+                                 const SearchRequest &request) {
+  const order::Step &largest = *std::ranges::max_element(
+      order.steps.begin(), order.steps.end() - 1, {}, &order::Step::size);
+  TensorShape shape;
+  for (order::Label label : largest.labels)
+    if (order.extents[label] > 1)
+      shape.push_back(static_cast<int64_t>(order.extents[label]));
+  Type element = getAccumulatorType(tree.resultType);
+  std::string type;
+  llvm::raw_string_ostream(type) << RankedTensorType::get(shape, element);
+  return emitError(tree.op->getLoc())
+         << "'" << tree.op->getParentOfType<func::FuncOp>().getName()
+         << "' cannot meet the memory limit of "
+         << request.options.memoryLimit.value_or(0)
+         << " bytes with 2^62 slices: the " << type
+         << " that is computed here needs "
+         << (largest.size * getElementBytes(element)).toString()
+         << " bytes in each slice; the leanest order found needs a limit of "
+         << (order.workspaceBytes + toCount(request.heldBytes)).toString();
+}
+
 double einsum::estimateCost(const StepTree &tree) {
   order::Error error;
   std::optional<order::Order> found =
@@ -213,13 +262,17 @@ LogicalResult einsum::chooseSteps(StepTree &tree,
   for (const auto &step : tree.op.getPathSteps())
     path.emplace_back(step.begin(), step.end());
   Search search(tree, request);
-  std::optional<order::Order> found = search.run(path);
+  std::optional<order::Order> found = search.runWithNarrowFactors(path);
+  if (!found)
+    found = search.run(path);
   Location loc = tree.op.getLoc();
   if (!found)
     return emitError(loc, search.error.message);
   if (!search.fits(*found) && !request.isBestEffort)
     return emitError(loc) << "the leanest order found needs a memory limit of "
                           << found->workspaceBytes.toString() << " bytes";
+  if (!search.fits(*found) && found->ranOutOfSlices)
+    return refuseLimit(tree, *found, request);
   if (request.wantsOptimal && path.empty() && !found->optimal)
     emitRemark(loc) << "the order of " << tree.nodes.size()
                     << " operands is the best found, and is not proved optimal";

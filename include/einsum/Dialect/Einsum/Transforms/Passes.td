@@ -72,7 +72,7 @@ def EinsumOrderPairwise : Pass<"einsum-order-pairwise", "::mlir::func::FuncOp"> 
 
     With `best-effort`, a later pass enforces the limit. This one then leaves
     room for the function's other values, counts on run-time extents being cut
-    later, and never fails for the limit.
+    later, and refuses only a limit that would need more than 2^62 slices.
   }];
   let options = [
     Option<"objective", "objective", "std::string", [{"time"}],
