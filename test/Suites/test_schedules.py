@@ -100,7 +100,7 @@ def test_mma(einsum_run, tmp_path, instruction, options, subscripts):
 
 @pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
 def test_odd_rows_are_padded_and_copied_in_part(einsum_run, tmp_path, target):
-    case = *product("ik,jk->ij", {"i": 1031, "j": 1029, "k": 517}), "--dtype=bf16"
+    case = *product("ik,jk->ij", {"i": 2063, "j": 2061, "k": 517}), "--dtype=bf16"
     (result,) = einsum_run.passes(*case, "--profile", "--blocks=2", "--target", target)
     assert result["profile"]["launches"] == 3
 
