@@ -194,7 +194,10 @@ class Checks:
         program = find_cuda_tool("compute-sanitizer")
         cases = list(filter(None, map(self.retarget, entry["cases"])))
         if not program or not cases:
-            return [skipped("needs sm_90a" if program else "needs compute-sanitizer")]
+            chips = ", ".join(
+                sorted({case.get("target", "") for case in entry["cases"]})
+            )
+            return [skipped(f"needs {chips if program else 'compute-sanitizer'}")]
 
         def judge(status: int, log: str) -> Json:
             found = re.search(r"^=+ (?!COMPUTE-SANITIZER)(\S.*)", log, re.MULTILINE)

@@ -3,6 +3,7 @@
 #include "einsum/Compiler/Spelling.h"
 #include "einsum/Compiler/Tuning.h"
 #include "einsum/Registration/Source.h"
+#include "einsum/Schedule/Target.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
@@ -55,9 +56,10 @@ struct CompileCommandLine::Flags {
       "alpha-beta", in,
       cl::desc("Compute result = alpha * einsum + beta * result")};
 
-  cl::list<std::string> targets{
-      "target", cl::value_desc("sm_80,sm_90a"), in,
-      cl::desc("The chips to compile for (default sm_90a)")};
+  std::string targetsHelp = "The chips to compile for, of " + listTargets() +
+                            " (default " + defaultTarget().name.str() + ")";
+  cl::list<std::string> targets{"target", cl::value_desc("chip,..."), in,
+                                cl::desc(targetsHelp)};
   cl::list<std::string> disabled{"disable", cl::CommaSeparated,
                                  cl::value_desc("stage,..."), in,
                                  cl::desc("Leave out any of pad-shared-memory, "

@@ -5,7 +5,6 @@
 #include "einsum/Subscripts/Subscripts.h"
 
 using namespace einsum;
-using plan::ElementType;
 
 /// The IR's type for each element type, in the order of the enumerators.
 static llvm::ArrayRef<mlir::Type> getIRTypes() {
@@ -14,8 +13,8 @@ static llvm::ArrayRef<mlir::Type> getIRTypes() {
     auto *context =
         new mlir::MLIRContext(mlir::MLIRContext::Threading::DISABLED);
     std::vector<mlir::Type> all;
-    for (int type = 0; type <= static_cast<int>(ElementType::C128); ++type)
-      all.push_back(getIRType(static_cast<ElementType>(type), context));
+    for (const ElementInfo &info : elementTypes)
+      all.push_back(getIRType(info.type, context));
     return all;
   }();
   return types;
@@ -30,9 +29,7 @@ bool einsum::canConvertSafely(ElementType from, ElementType to) {
 }
 
 ElementType einsum::promoteTypes(std::span<const ElementType> types) {
-  mlir::Type promoted = promoteTypes(llvm::map_to_vector(types, toIR));
-  return static_cast<ElementType>(llvm::find(getIRTypes(), promoted) -
-                                  getIRTypes().begin());
+  return infoOf(promoteTypes(llvm::map_to_vector(types, toIR))).type;
 }
 
 static Status makeError(const llvm::Twine &message) {

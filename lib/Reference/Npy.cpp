@@ -16,17 +16,6 @@ using llvm::StringRef;
 
 constexpr StringRef magic = "\x93NUMPY";
 
-constexpr std::pair<StringRef, ElementType> typeCodes[] = {
-    {"b1", ElementType::Bool},  {"i1", ElementType::I8},
-    {"i2", ElementType::I16},   {"i4", ElementType::I32},
-    {"i8", ElementType::I64},   {"u1", ElementType::U8},
-    {"u2", ElementType::U16},   {"u4", ElementType::U32},
-    {"u8", ElementType::U64},   {"f2", ElementType::F16},
-    {"V2", ElementType::BF16},  {"f4", ElementType::F32},
-    {"f8", ElementType::F64},   {"c8", ElementType::C64},
-    {"c16", ElementType::C128},
-};
-
 struct Header {
   std::optional<StringRef> description;
   std::optional<bool> fortranOrder;
@@ -124,16 +113,15 @@ Result<Array> parseNpy(std::string_view contents) {
     return header.status();
 
   StringRef description = header->description.value_or("");
-  const auto *code = std::ranges::find_if(typeCodes, [&](const auto &entry) {
-    return entry.first == description.ltrim("<>|=");
-  });
-  if (code == std::end(typeCodes)) {
+  std::optional<ElementType> known =
+      findElementType(&ElementInfo::npyCode, description.ltrim("<>|="));
+  if (!known) {
     std::string escaped;
     llvm::raw_string_ostream stream(escaped);
     llvm::printEscapedString(description.take_front(32), stream);
     return refuse("its element type '" + escaped + "' is not supported");
   }
-  ElementType type = code->second;
+  ElementType type = *known;
 
   Shape shape = header->shape.value_or(Shape());
   double needed = elementCount(shape) * plan::elementSize(type);
@@ -164,10 +152,8 @@ Result<Array> parseNpy(std::string_view contents) {
 }
 
 Result<std::string> formatNpy(const Array &array) {
-  const auto *code = std::ranges::find_if(typeCodes, [&](const auto &entry) {
-    return entry.second == array.type();
-  });
-  std::string header = "{'descr': '<" + code->first.str() +
+  std::string header = "{'descr': '<" +
+                       std::string(infoOf(array.type()).npyCode) +
                        "', 'fortran_order': False, 'shape': (";
   for (int64_t extent : array.view().shape)
     header += std::to_string(extent) + ", ";

@@ -9,26 +9,6 @@
 namespace einsum::check {
 namespace {
 
-struct FloatFormat {
-  int precision;
-  /// Of the largest numbers. That of the smallest normal one is 1 minus this.
-  int maxExponent;
-};
-
-FloatFormat formatOf(ElementType type) {
-  switch (type) {
-  case ElementType::F16:
-    return {11, 15};
-  case ElementType::BF16:
-    return {8, 127};
-  case ElementType::F32:
-  case ElementType::C64:
-    return {24, 127};
-  default:
-    return {53, 1023};
-  }
-}
-
 int exponentOf(double value) {
   return static_cast<int>(std::bit_cast<uint64_t>(value) >> 52 & 0x7FF) - 1023;
 }
@@ -51,21 +31,32 @@ void write(T value, std::byte *to) {
   std::memcpy(to, &value, sizeof value);
 }
 
-// Scaled by 2^-112, an f16 is an f32 whose top three exponent bits are zero.
+// A float narrower than f32, scaled by a power of two, is an f32 whose top
+// exponent bits and low fraction bits are zero.
 
-double decodeHalf(uint32_t bits) {
-  uint32_t rest = bits & 0x7FFF;
-  double magnitude = std::bit_cast<float>(rest << 13) * 0x1p112;
-  if (rest >= 0x7C00)
-    magnitude = rest == 0x7C00 ? INFINITY : NAN;
-  return bits & 0x8000 ? -magnitude : magnitude;
+uint32_t infinityBits(const ElementInfo &format) {
+  return (2 * format.maxExponent + 1) << (format.digits - 1);
 }
 
-uint16_t encodeHalf(double rounded) {
+double decodeNarrow(const std::byte *from, const ElementInfo &format) {
+  uint32_t bits =
+      format.bytes == 1 ? read<uint8_t>(from) : read<uint16_t>(from);
+  uint32_t sign = 1 << (8 * format.bytes - 1), rest = bits & ~sign;
+  double magnitude = std::bit_cast<float>(rest << (24 - format.digits)) *
+                     powerOfTwo(127 - format.maxExponent);
+  if (rest >= infinityBits(format))
+    magnitude = rest == infinityBits(format) ? INFINITY : NAN;
+  return bits & sign ? -magnitude : magnitude;
+}
+
+uint32_t encodeNarrow(double rounded, const ElementInfo &format) {
   if (std::isnan(rounded))
-    return 0x7E00;
-  auto bits = std::bit_cast<uint32_t>(static_cast<float>(rounded * 0x1p-112));
-  return (bits >> 16 & 0x8000) | (bits >> 13 & 0x7FFF);
+    return infinityBits(format) | 1 << (format.digits - 2);
+  auto bits = std::bit_cast<uint32_t>(
+      static_cast<float>(rounded * powerOfTwo(format.maxExponent - 127)));
+  uint32_t sign = 1 << (8 * format.bytes - 1);
+  return (std::signbit(rounded) ? sign : 0) |
+         (bits >> (24 - format.digits) & (sign - 1));
 }
 
 double integerValue(int64_t integer, ElementType type) {
@@ -99,26 +90,21 @@ bool agreesOutsideRange(std::complex<double> actual, const Number &expected,
 
 } // namespace
 
-int precisionOf(ElementType type) {
-  if (type == ElementType::Bool)
-    return 1;
-  return isIntegral(type) ? 8 * static_cast<int>(plan::elementSize(type))
-                          : formatOf(type).precision;
-}
+int precisionOf(ElementType type) { return infoOf(type).digits; }
 
 double unitRoundoff(ElementType type) {
-  return powerOfTwo(-formatOf(type).precision);
+  return powerOfTwo(-infoOf(type).digits);
 }
 
 double halfUlp(double magnitude, ElementType type) {
-  FloatFormat format = formatOf(type);
+  const ElementInfo &format = infoOf(type);
   return powerOfTwo(std::max(exponentOf(magnitude), 1 - format.maxExponent) -
-                    format.precision);
+                    format.digits);
 }
 
 double roundTo(double value, ElementType type) {
-  FloatFormat format = formatOf(type);
-  if (format.precision == 53 || !std::isfinite(value))
+  const ElementInfo &format = infoOf(type);
+  if (format.digits == 53 || !std::isfinite(value))
     return value;
   if (exponentOf(value) <= format.maxExponent) {
     // The last place of this constant is the type's, so adding it rounds.
@@ -140,10 +126,6 @@ Number loadNumber(const std::byte *from, ElementType type) {
   case ElementType::Bool:
     // A byte other than 0 or 1 must compare as wrong.
     return {.integer = read<uint8_t>(from)};
-  case ElementType::F16:
-    return {decodeHalf(read<uint16_t>(from))};
-  case ElementType::BF16:
-    return {std::bit_cast<float>(uint32_t{read<uint16_t>(from)} << 16)};
   case ElementType::F32:
     return {read<float>(from)};
   case ElementType::F64:
@@ -153,6 +135,8 @@ Number loadNumber(const std::byte *from, ElementType type) {
   case ElementType::C128:
     return {{read<double>(from), read<double>(from + 8)}};
   default:
+    if (!isIntegral(type))
+      return {decodeNarrow(from, infoOf(type))};
     uint64_t bits = 0;
     std::memcpy(&bits, from, plan::elementSize(type));
     return {.integer = wrapTo(bits, type)};
@@ -162,12 +146,6 @@ Number loadNumber(const std::byte *from, ElementType type) {
 void storeNumber(const Number &number, ElementType type, std::byte *to) {
   double real = number.value.real();
   switch (type) {
-  case ElementType::F16:
-    return write(encodeHalf(roundTo(real, type)), to);
-  case ElementType::BF16:
-    return write<uint16_t>(
-        std::bit_cast<uint32_t>(static_cast<float>(roundTo(real, type))) >> 16,
-        to);
   case ElementType::F32:
     return write(static_cast<float>(real), to);
   case ElementType::F64:
@@ -177,8 +155,10 @@ void storeNumber(const Number &number, ElementType type, std::byte *to) {
   case ElementType::C128:
     return write(number.value, to);
   default:
-    int64_t wrapped = wrapTo(number.integer, type);
-    std::memcpy(to, &wrapped, plan::elementSize(type));
+    int64_t bits = isIntegral(type)
+                       ? wrapTo(number.integer, type)
+                       : encodeNarrow(roundTo(real, type), infoOf(type));
+    std::memcpy(to, &bits, plan::elementSize(type));
   }
 }
 

@@ -5,6 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 compiler_version: str
+default_target: str
+#: The fields of `TypeRow` in _arrays/_types.py.
+_ElementRow = tuple[str, str, str, str, int, str, str, bool]
+element_types: list[_ElementRow]
 
 #: Takes the share of a search that is done, and the log2 of its best cost.
 _Progress = Callable[[float, float], None]
@@ -47,6 +51,9 @@ def parse_precision(text: str, /) -> str: ...
 def parse_byte_count(text: str, /) -> int: ...
 def read_tuning(path: bytes, /) -> tuple[tuple[str, str], ...]:
     """Gives each key of a tuning file with its schedule, in order of the keys."""
+
+def float_bits(value: float, type: str, /) -> int:
+    """The bits of the nearest number of a floating-point type."""
 
 def target_for(architecture: int, /) -> str: ...
 def compile_main(arguments: list[bytes], /) -> int: ...

@@ -9,11 +9,8 @@ namespace einsum::python {
 static std::optional<ElementType> parseTypeString(const std::string &text) {
   if (text.size() < 3 || (text[0] == '>' && text.substr(2) != "1"))
     return std::nullopt;
-  for (const TypeSpelling &spelling : spellings)
-    if (spelling.kind == text[1] &&
-        text.substr(2) == std::to_string(plan::elementSize(spelling.type)))
-      return spelling.type;
-  return std::nullopt;
+  auto type = findElementType(&ElementInfo::npyCode, text.substr(1));
+  return type && infoOf(*type).isInNumPy() ? type : std::nullopt;
 }
 
 template <typename T>

@@ -4,6 +4,7 @@
 #include "einsum/Compiler/Inference.h"
 #include "einsum/Compiler/Spelling.h"
 #include "einsum/Compiler/Tuning.h"
+#include "einsum/Reference/Number.h"
 #include "einsum/Schedule/Target.h"
 #include "einsum/Target/PTX/Toolkit.h"
 
@@ -161,7 +162,28 @@ static std::string getTargetName(int architecture) {
   return best->name.str();
 }
 
+/// The rows of `_ElementRow` in _native.pyi.
+static nb::list listElementTypes() {
+  nb::list rows;
+  for (const ElementInfo &info : elementTypes)
+    rows.append(nb::make_tuple(
+        info.name, info.numpyName, info.mlirName, static_cast<char>(info.kind),
+        info.bytes, elementName(info.real), elementName(info.accumulator),
+        info.isInNumPy()));
+  return rows;
+}
+
+static uint64_t getFloatBits(double value, const nb::str &type) {
+  std::array<uint64_t, 2> parts = {};
+  check::storeNumber({value}, toElementType(type),
+                     reinterpret_cast<std::byte *>(parts.data()));
+  return parts[0];
+}
+
 void bindCompiler(nb::module_ &module) {
+  module.attr("element_types") = listElementTypes();
+  module.attr("default_target") = defaultTarget().name.str();
+  module.def("float_bits", getFloatBits);
   module.attr("compiler_version") = getCompilerVersion();
   module.def("compile", compilePackage);
   module.def("print_ir",

@@ -24,19 +24,18 @@ static bool isOnHost(DeviceKind kind) {
 }
 
 static void readTensor(const dlpack::Tensor &tensor, View &view) {
-  const auto *spelling =
-      std::ranges::find_if(spellings, [&](const TypeSpelling &s) {
-        return s.code == tensor.code &&
-               8 * plan::elementSize(s.type) == tensor.bits;
+  const auto *info =
+      std::ranges::find_if(elementTypes, [&](const ElementInfo &each) {
+        return each.dlpackCode == tensor.code && 8 * each.bytes == tensor.bits;
       });
-  if (spelling == std::end(spellings) || tensor.lanes != 1)
+  if (info == elementTypes.end() || tensor.lanes != 1)
     raise(PyExc_TypeError, "the array's type is not supported: it has " +
                                std::to_string(tensor.bits * tensor.lanes) +
                                " bits and the DLPack code " +
-                               std::to_string(static_cast<int>(tensor.code)));
+                               std::to_string(tensor.code));
   if (tensor.rank < 0 || (tensor.rank > 0 && !tensor.shape))
     raise(PyExc_ValueError, "the array's DLPack tensor has no shape");
-  view.type = spelling->type;
+  view.type = info->type;
   view.address = reinterpret_cast<uint64_t>(tensor.data) + tensor.byteOffset;
   view.shape.assign(tensor.shape, tensor.shape + tensor.rank);
   if (tensor.strides)
@@ -162,8 +161,7 @@ static nb::object exportAs(nb::handle array, Managed managed) {
       .deviceKind = view.onHost ? DeviceKind::Host : DeviceKind::CUDA,
       .ordinal = view.device ? view.device->ordinal() : 0,
       .rank = static_cast<int32_t>(view.shape.size()),
-      .code =
-          std::ranges::find(spellings, view.type, &TypeSpelling::type)->code,
+      .code = infoOf(view.type).dlpackCode,
       .bits = static_cast<uint8_t>(8 * plan::elementSize(view.type)),
       .lanes = 1,
       .shape = view.shape.data(),

@@ -15,15 +15,6 @@ enum class DeviceKind : int32_t {
   Managed = 13,
 };
 
-enum class TypeCode : uint8_t {
-  Signed = 0,
-  Unsigned = 1,
-  Float = 2,
-  BFloat = 4,
-  Complex = 5,
-  Bool = 6,
-};
-
 struct Version {
   uint32_t major, minor;
 };
@@ -33,7 +24,8 @@ struct Tensor {
   DeviceKind deviceKind;
   int32_t ordinal;
   int32_t rank;
-  TypeCode code;
+  /// As `ElementInfo::dlpackCode`.
+  uint8_t code;
   uint8_t bits;
   uint16_t lanes;
   int64_t *shape;

@@ -8,8 +8,6 @@
 
 namespace einsum::python {
 
-using dlpack::TypeCode;
-
 struct Protocol {
   /// Held so that no other type takes its address.
   nb::object type;
@@ -20,31 +18,6 @@ struct Protocol {
   const dlpack::Exchange *exchange = nullptr;
   /// The hooks of einsumc/_libraries.py, or None.
   nb::object read, flags, written;
-};
-
-struct TypeSpelling {
-  ElementType type;
-  TypeCode code;
-  /// NumPy's letter for its kind.
-  char kind;
-};
-
-inline constexpr TypeSpelling spellings[] = {
-    {ElementType::F32, TypeCode::Float, 'f'},
-    {ElementType::F64, TypeCode::Float, 'f'},
-    {ElementType::F16, TypeCode::Float, 'f'},
-    {ElementType::BF16, TypeCode::BFloat, 0},
-    {ElementType::C64, TypeCode::Complex, 'c'},
-    {ElementType::C128, TypeCode::Complex, 'c'},
-    {ElementType::Bool, TypeCode::Bool, 'b'},
-    {ElementType::I8, TypeCode::Signed, 'i'},
-    {ElementType::I16, TypeCode::Signed, 'i'},
-    {ElementType::I32, TypeCode::Signed, 'i'},
-    {ElementType::I64, TypeCode::Signed, 'i'},
-    {ElementType::U8, TypeCode::Unsigned, 'u'},
-    {ElementType::U16, TypeCode::Unsigned, 'u'},
-    {ElementType::U32, TypeCode::Unsigned, 'u'},
-    {ElementType::U64, TypeCode::Unsigned, 'u'},
 };
 
 bool isEmpty(const View &view);

@@ -1,6 +1,6 @@
 #include "Scalars.h"
 
-#include "llvm/ADT/APFloat.h"
+#include "einsum/Reference/Number.h"
 
 #include <array>
 #include <bit>
@@ -21,7 +21,7 @@ bool convertScalar(PyObject *number, ElementType type, ScalarValue &result) {
     std::memcpy(result.bytes, &value, sizeof value);
     return true;
   };
-  if (type <= ElementType::U64) {
+  if (infoOf(type).isIntegral()) {
     if (!PyLong_Check(number))
       return false;
     if (type == ElementType::Bool)
@@ -36,17 +36,9 @@ bool convertScalar(PyObject *number, ElementType type, ScalarValue &result) {
   auto [real, imaginary] = toParts(number);
   if (PyErr_Occurred())
     nb::raise_python_error();
-  if (type == ElementType::F64 || type == ElementType::C128)
-    return store(std::array{real, imaginary});
-  if (type == ElementType::F32 || type == ElementType::C64)
-    return store(
-        std::array{static_cast<float>(real), static_cast<float>(imaginary)});
-  llvm::APFloat half(real);
-  bool isInexact = false;
-  half.convert(type == ElementType::F16 ? llvm::APFloat::IEEEhalf()
-                                        : llvm::APFloat::BFloat(),
-               llvm::APFloat::rmNearestTiesToEven, &isInexact);
-  return store(half.bitcastToAPInt().getZExtValue());
+  check::storeNumber({{real, imaginary}}, type,
+                     reinterpret_cast<std::byte *>(result.bytes));
+  return true;
 }
 
 char classifyScalar(PyObject *number) {

@@ -132,6 +132,7 @@ const Values &Fragments::get(unsigned first, Piece piece) {
   values = prepare(first, piece);
   if (byteWidth(type) < bankBytes)
     values = pack(emitter, values, tile.element());
+  // NVVM's mma takes pairs of f16 as vectors, and other types as plain words.
   if (type == Multiplicand::F16)
     for (Value &word : values)
       word = emitter.createOrFold<LLVM::BitcastOp>(
@@ -157,19 +158,9 @@ static SmallVector<RealProduct> realProductsOf(MmaOp op) {
 }
 
 static NVVM::MMATypes ptxTypeOf(Multiplicand type, bool isUnsigned) {
-  switch (type) {
-  case Multiplicand::F16:
-    return NVVM::MMATypes::f16;
-  case Multiplicand::BF16:
-    return NVVM::MMATypes::bf16;
-  case Multiplicand::TF32:
-    return NVVM::MMATypes::tf32;
-  case Multiplicand::F64:
-    return NVVM::MMATypes::f64;
-  case Multiplicand::I8:
-    return isUnsigned ? NVVM::MMATypes::u8 : NVVM::MMATypes::s8;
-  }
-  llvm_unreachable("unknown multiplicand");
+  if (type == Multiplicand::I8 && isUnsigned)
+    return NVVM::MMATypes::u8;
+  return *NVVM::symbolizeMMATypes(infoOf(type).ptxName);
 }
 
 /// Gives a struct of the new sums.
@@ -332,7 +323,7 @@ Values MmaLowering::addStage(const Target &target,
 void MmaLowering::addInStages(const Target &target) {
   // A stage may truncate a main product's sum twice. Before Hopper, one
   // instruction already does. Four instructions at once cover their latency.
-  size_t depth = target.capability >= 90 ? 2 / sums.size() : 1;
+  size_t depth = target.has(Feature::OneTruncation) ? 2 / sums.size() : 1;
   size_t width = 4 / sums.size();
   SmallVector<unsigned> allSteps = steps.registerNumbers(),
                         allRepeats = repeats.registerNumbers();

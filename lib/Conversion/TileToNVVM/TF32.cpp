@@ -25,8 +25,8 @@ static Value asFloat(Emitter &emitter, Value word) {
 
 Value tile::roundToTF32(Emitter &emitter, const Target &target, Value value) {
   // The two differ only in ties. Hopper has one instruction for the first.
-  auto mode = target.capability >= 90 ? NVVM::FPRoundingMode::RN
-                                      : NVVM::FPRoundingMode::RNA;
+  auto mode = target.has(Feature::RoundToTF32) ? NVVM::FPRoundingMode::RN
+                                               : NVVM::FPRoundingMode::RNA;
   return asFloat(emitter, NVVM::ConvertFloatToTF32Op::create(
                               emitter, emitter.getI32Type(), value, mode));
 }
@@ -79,7 +79,7 @@ Value tile::splitExcess(Emitter &emitter, Value value, Value high) {
 Value tile::negateToFinite(Emitter &emitter, const Target &target,
                            Value value) {
   Value least = floatConstant(emitter, -FLT_MAX);
-  if (target.capability >= 86)
+  if (target.has(Feature::XorSign))
     return LLVM::CallIntrinsicOp::create(
                emitter, value.getType(),
                emitter.getStringAttr("llvm.nvvm.fmin.xorsign.abs.f"),

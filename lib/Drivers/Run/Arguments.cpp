@@ -132,9 +132,10 @@ Result<Arguments> bindArguments(const plan::Signature &signature,
   for (auto [index, array] : llvm::zip(inputs, flags.operands)) {
     const plan::Tensor &tensor = signature.tensors[index];
     const Shape &shape = arguments.views[index].shape;
-    // NumPy has no bf16, so such operands may come as wider numbers.
+    // Operands of a type that NumPy lacks, such as bf16, may come as wider
+    // numbers.
     bool narrows =
-        tensor.type == ElementType::BF16 &&
+        !infoOf(tensor.type).isInNumPy() &&
         (array.type() == ElementType::F32 || array.type() == ElementType::F64);
     if (array.view().shape != shape ||
         (array.type() != tensor.type && !narrows))

@@ -38,8 +38,7 @@ Status Machine::openGpu(int ordinal) {
   const runtime::DeviceProperties &properties = (*opened)->properties();
   bestTarget.clear();
   for (const Target &target : allTargets()) {
-    auto architecture = plan::Architecture::parse(target.name);
-    if (architecture && architecture->runsOn(properties.architecture) &&
+    if (target.runsOn(properties.architecture) &&
         target.sharedBytesPerBlock <= properties.sharedBytesPerBlock)
       bestTarget = runnable.emplace_back(target.name);
   }
@@ -85,7 +84,7 @@ Result<Machine> Machine::open(const std::string &request, const char *argv0) {
   const char *variable = std::getenv("EINSUM_SIM_TARGET");
   if (detail.empty() && variable)
     detail = variable;
-  machine.bestTarget = "sm_90a";
+  machine.bestTarget = defaultTarget().name;
   if (detail.empty())
     return machine;
   auto chips = parseTargets(detail);

@@ -36,7 +36,7 @@ private:
   Status openGpu(int ordinal);
 
   const runtime::Device *device = nullptr;
-  std::string simulatorPath, chip, bestTarget = "sm_90a", noGpuReason;
+  std::string simulatorPath, chip, bestTarget, noGpuReason;
   std::vector<std::string> runnable;
 };
 

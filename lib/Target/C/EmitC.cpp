@@ -15,15 +15,6 @@ using Words = std::vector<std::string>;
 
 static constexpr size_t lineWidth = 80;
 
-static const char *cType(ElementType type) {
-  static constexpr const char *names[] = {
-      "bool",        "int8_t",   "int16_t",  "int32_t",    "int64_t",
-      "uint8_t",     "uint16_t", "uint32_t", "uint64_t",   "einsum_f16",
-      "einsum_bf16", "float",    "double",   "einsum_c64", "einsum_c128"};
-  static_assert(std::size(names) == size_t(ElementType::C128) + 1);
-  return names[size_t(type)];
-}
-
 static std::string join(const Words &words, const char *separator) {
   std::string text;
   for (const std::string &word : words)
@@ -100,15 +91,15 @@ Binding::Binding(const Function &function)
   for (size_t i = 0; i < tensors.size(); ++i) {
     const Tensor &tensor = signature.tensors[i];
     std::string type = tensor.role == Role::Input ? "const " : "";
-    ordered.insert(
-        {unsigned(tensor.argument),
-         {type + cType(tensor.type) + " *", tensors[i], describe(tensor)}});
+    ordered.insert({unsigned(tensor.argument),
+                    {type + infoOf(tensor.type).cName + " *", tensors[i],
+                     describe(tensor)}});
   }
   for (size_t i = 0; i < scalars.size(); ++i) {
     const Scalar &scalar = signature.scalars[i];
-    ordered.insert(
-        {unsigned(scalar.argument),
-         {std::string(cType(scalar.type)) + " ", scalars[i], "Scalar."}});
+    ordered.insert({unsigned(scalar.argument),
+                    {std::string(infoOf(scalar.type).cName) + " ", scalars[i],
+                     "Scalar."}});
   }
   Words symbolParameters;
   for (size_t i = 0; i < symbols.size(); ++i) {

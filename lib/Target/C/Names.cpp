@@ -1,5 +1,7 @@
 #include "Names.h"
 
+#include "einsum/Types/ElementType.h"
+
 #include <algorithm>
 #include <dlfcn.h>
 
@@ -21,8 +23,7 @@ static constexpr std::string_view reservedWords =
     "char16_t char32_t nullptr_t max_align_t intptr_t uintptr_t intmax_t "
     "uintmax_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t "
     "uint64_t NULL I einsum_status einsum_status_name einsum_last_error "
-    "einsum_call einsum_slice_range einsum_f16 einsum_bf16 einsum_c64 "
-    "einsum_c128 ";
+    "einsum_call einsum_slice_range ";
 
 static bool isLowerCase(char c) { return c >= 'a' && c <= 'z'; }
 static bool isLetter(char c) {
@@ -39,6 +40,7 @@ static bool isIdentifier(const std::string &name) {
 
 static bool isReserved(const std::string &name) {
   return reservedWords.find(" " + name + " ") != std::string_view::npos ||
+         findElementType(&ElementInfo::cName, name) ||
          name.starts_with("einsum_package") || name.starts_with("EINSUM_");
 }
 

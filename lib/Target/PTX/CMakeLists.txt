@@ -1,6 +1,6 @@
 einsum_add_library(EinsumTargetPTX IR
   SOURCES CodeGen.cpp JoinPTX.cpp Requirements.cpp Toolkit.cpp TranslateToPTX.cpp
-  LINK MLIRBuiltinToLLVMIRTranslation MLIRGPUToLLVMIRTranslation
+  LINK EinsumSchedule MLIRBuiltinToLLVMIRTranslation MLIRGPUToLLVMIRTranslation
        MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation
        MLIRTargetLLVMIRExport
        LLVMBitReader LLVMFrontendOpenMP LLVMLinker LLVMNVPTXCodeGen

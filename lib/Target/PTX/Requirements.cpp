@@ -1,5 +1,7 @@
 #include "Requirements.h"
 
+#include "einsum/Schedule/Target.h"
+
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
@@ -8,28 +10,17 @@
 using namespace llvm;
 
 namespace {
-struct Chip {
-  StringLiteral name;
-  unsigned sm;
-  /// The first PTX version that names the chip.
-  unsigned ptx;
-};
-
 /// Applies to each intrinsic and inline assembly that contains both strings.
 struct Requirement {
   StringLiteral name;
   StringLiteral detail;
-  unsigned sm;
+  /// The compute capability times ten.
+  int sm;
   unsigned ptx;
   /// Only the "a" variant of that one chip has the instruction.
   bool archSpecific = false;
 };
 } // namespace
-
-constexpr Chip kChips[] = {{"sm_75", 75, 63},   {"sm_80", 80, 70},
-                           {"sm_86", 86, 71},   {"sm_89", 89, 78},
-                           {"sm_90", 90, 78},   {"sm_90a", 90, 80},
-                           {"sm_100", 100, 86}, {"sm_120", 120, 87}};
 
 // From the "PTX ISA Notes" and "Target ISA Notes" of each instruction.
 constexpr Requirement kRequirements[] = {
@@ -79,24 +70,18 @@ static StringRef getInstructionText(const Instruction &instruction) {
   return name.consume_front("llvm.nvvm.") ? name : StringRef();
 }
 
-static const Chip *findChip(StringRef name) {
-  const Chip *chip =
-      find_if(kChips, [&](const Chip &c) { return c.name == name; });
-  return chip == std::end(kChips) ? nullptr : chip;
-}
-
 unsigned einsum::getOldestPTXVersion(StringRef chipName) {
-  const Chip *chip = findChip(chipName);
-  return chip ? chip->ptx : 0;
+  const einsum::Target *chip = matchTarget(chipName);
+  return chip ? chip->ptxVersion : 0;
 }
 
 Expected<unsigned> einsum::getRequiredPTXVersion(const Module &module,
                                                  StringRef chipName) {
-  const Chip *chip = findChip(chipName);
+  const einsum::Target *chip = matchTarget(chipName);
   if (!chip)
     return createStringError("unknown chip '" + chipName + "'");
 
-  unsigned version = chip->ptx;
+  unsigned version = chip->ptxVersion;
   DenseSet<const char *> seen;
   for (const Function &function : module) {
     for (const Instruction &instruction : instructions(function)) {
@@ -106,9 +91,9 @@ Expected<unsigned> einsum::getRequiredPTXVersion(const Module &module,
       for (const Requirement &need : kRequirements) {
         if (!text.contains(need.name) || !text.contains(need.detail))
           continue;
-        bool present = need.archSpecific
-                           ? chip->sm == need.sm && chipName.ends_with("a")
-                           : chip->sm >= need.sm;
+        bool present = need.archSpecific ? chip->capability == need.sm &&
+                                               chipName.ends_with("a")
+                                         : chip->capability >= need.sm;
         if (!present)
           return createStringError(
               "kernel '" + function.getName() + "' uses '" + text.trim() +

@@ -81,7 +81,8 @@ class Library:
 
 
 def _exportable(array: Any) -> Any:
-    is_refused = isinstance(array, np.ndarray) and array.dtype.name == "bfloat16"
+    type = isinstance(array, np.ndarray) and _types.SHORT_NAMES.get(array.dtype.name)
+    is_refused = type and not _types.ROWS[type].is_in_numpy
     return _memory.HostExport(array) if is_refused else array
 
 

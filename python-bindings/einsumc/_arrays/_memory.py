@@ -30,7 +30,7 @@ def _interface(view: View) -> dict[str, Any]:
     return {
         "version": 3,
         "shape": view.shape,
-        "typestr": _types.to_numpy("u16" if view.type == "bf16" else view.type).str,
+        "typestr": _types.to_numpy(_types.storage_of(view.type)).str,
         "data": (0 if 0 in view.shape else view.address, view.read_only),
         "strides": tuple(size * stride for stride in view.steps),
     }
@@ -224,8 +224,8 @@ class DeviceArray(View):
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         self._check_exportable(AttributeError)
-        if self.type == "bf16":
-            raise AttributeError("the CUDA array interface has no bfloat16")
+        if not (row := _types.ROWS[self.type]).is_in_numpy:
+            raise AttributeError(f"the CUDA array interface has no {row.long_name}")
         return {**_interface(self), "stream": self.stream or _LEGACY_STREAM}
 
     def __dlpack_device__(self) -> tuple[int, int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import numbers
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,23 +12,24 @@ from .. import _native
 
 Number = int | float | complex
 
-LONG_NAMES = {
-    "bool": "bool",
-    "i8": "int8",
-    "i16": "int16",
-    "i32": "int32",
-    "i64": "int64",
-    "u8": "uint8",
-    "u16": "uint16",
-    "u32": "uint32",
-    "u64": "uint64",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "f32": "float32",
-    "f64": "float64",
-    "c64": "complex64",
-    "c128": "complex128",
-}
+
+class TypeRow(NamedTuple):
+    """A row of the compiler's table, in einsum/Types/ElementType.h."""
+
+    name: str
+    long_name: str
+    mlir_name: str
+    kind: str
+    size: int
+    #: The type of a complex number's parts, or this type.
+    real: str
+    accumulator: str
+    #: Whether NumPy has it without ml_dtypes.
+    is_in_numpy: bool
+
+
+ROWS = {row[0]: TypeRow(*row) for row in _native.element_types}
+LONG_NAMES = {name: row.long_name for name, row in ROWS.items()}
 SHORT_NAMES = {long: short for short, long in LONG_NAMES.items()}
 _AMBIGUOUS = {
     "i8": "'int8' or 'int64'",
@@ -41,15 +42,20 @@ KINDS = "buifc"
 
 
 def kind_of(type: str) -> str:
-    return "f" if type == "bf16" else type[0]
+    return ROWS[type].kind
 
 
 def size_of(type: str) -> int:
-    return 1 if type == "bool" else int(type.lstrip("bcfiu")) // 8
+    return ROWS[type].size
 
 
 def accumulator_of(type: str) -> str:
-    return "f32" if type in ("f16", "bf16") else type
+    return ROWS[type].accumulator
+
+
+def storage_of(type: str) -> str:
+    """`type` if NumPy itself has it, or else the unsigned integer of its size."""
+    return type if ROWS[type].is_in_numpy else f"u{8 * size_of(type)}"
 
 
 @functools.cache
@@ -60,14 +66,15 @@ def from_numpy(dtype: np.dtype[Any]) -> str:
 
 
 def to_numpy(type: str) -> np.dtype[Any]:
-    if type != "bf16":
-        return np.dtype(LONG_NAMES[type])
+    name = LONG_NAMES[type]
+    if ROWS[type].is_in_numpy:
+        return np.dtype(name)
     try:
         import ml_dtypes
     except ImportError:
-        raise TypeError("NumPy has no bfloat16: install ml_dtypes") from None
-    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-    return bfloat16
+        raise TypeError(f"NumPy has no {name}: install ml_dtypes") from None
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return dtype
 
 
 def parse_type(dtype: Any) -> str:

@@ -101,7 +101,8 @@ def generalize(einsum: Einsum) -> Einsum | None:
     if len(einsum.operands) > _MOST_OPERANDS:
         return None
     network = _Network(einsum)
-    has_halves = len(einsum.operands) > 2 and einsum.result.type in ("f16", "bf16")
+    type = einsum.result.type
+    has_halves = len(einsum.operands) > 2 and _types.accumulator_of(type) != type
     cost = _SMALL_COST_OF_HALVES if has_halves else _SMALL_COST
     extents = network.extents
     if 0 in extents.values() or not network.fits(extents, cost, _SMALL_BYTES):

@@ -10,7 +10,6 @@ from .._arrays._devices import name_of, target_of
 from .._native import Device
 from ._callers import warn
 
-DEFAULT_TARGET = "sm_90a"
 #: The units of `Program.work` that the simulator does in about ten seconds.
 _SIMULATOR_BUDGET = 2e9
 _has_warned = False
@@ -114,4 +113,8 @@ def choose_targets(
         names = [target] if isinstance(target, str | int) else target
         return _native.parse_targets(",".join(map(str, names)))
     placement = Placement(device, arrays)
-    return (DEFAULT_TARGET if placement.missing_gpu else target_of(placement.device),)
+    return (
+        _native.default_target
+        if placement.missing_gpu
+        else target_of(placement.device),
+    )

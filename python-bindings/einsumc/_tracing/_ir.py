@@ -5,13 +5,11 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from .. import _native
 from .._arrays import _types
 from .._arrays._specs import Dynamic, Tensor
 from .._programs import _callers
@@ -50,8 +48,7 @@ class Value(NamedTuple):
 
 
 def element_type(type: str) -> str:
-    special = {"bool": "i1", "c64": "complex<f32>", "c128": "complex<f64>"}
-    return special.get(type, type.replace("u", "ui"))
+    return _types.ROWS[type].mlir_name
 
 
 def tensor_type(type: str, shape: Sequence[int | Dynamic]) -> str:
@@ -60,7 +57,7 @@ def tensor_type(type: str, shape: Sequence[int | Dynamic]) -> str:
 
 
 def real_type(type: str) -> str:
-    return {"c64": "f32", "c128": "f64"}.get(type, type)
+    return _types.ROWS[type].real
 
 
 def signless_type(type: str) -> str:
@@ -78,12 +75,7 @@ def _quote(text: str) -> str:
 
 def _float_bits(value: float, type: str) -> str:
     """A literal that is exact, and that can be infinite."""
-    with np.errstate(over="ignore"):
-        rounded = np.array(value, _types.to_numpy("f32" if type == "bf16" else type))
-    bits = int(rounded.view(f"u{rounded.itemsize}"))
-    if type == "bf16":
-        bits = 0x7FC0 if math.isnan(value) else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-    return f"0x{bits:X} : {type}"
+    return f"0x{_native.float_bits(value, type):X} : {type}"
 
 
 def constant_op(value: _types.Number, type: str) -> str:

@@ -11,5 +11,6 @@ einsum_add_library(EinsumTile IR
     TileOps.cpp
     Upgrade.cpp
     UpgradeSlices.cpp
-  LINK EinsumSchedule MLIRArithDialect MLIRComplexDialect MLIRFunctionInterfaces MLIRIR
+  LINK EinsumDialect EinsumSchedule MLIRArithDialect MLIRComplexDialect
+       MLIRFunctionInterfaces MLIRIR
        MLIRSCFDialect MLIRSideEffectInterfaces)

@@ -2,6 +2,8 @@
 
 #include "einsum/Dialect/Tile/IR/Tile.h"
 
+#include "einsum/Dialect/Einsum/IR/ElementTypes.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -86,18 +88,12 @@ SharedLayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 }
 
 bool tile::isElementType(Type type) {
-  if (auto complex = dyn_cast<ComplexType>(type))
-    return isa<Float32Type, Float64Type>(complex.getElementType());
-  if (type.isSignlessInteger())
-    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
-                              type.getIntOrFloatBitWidth());
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+  return isSupportedElementType(type) &&
+         (!type.isInteger() || type.isSignlessInteger());
 }
 
 int tile::byteWidth(Type type) {
-  if (auto complex = dyn_cast<ComplexType>(type))
-    return 2 * byteWidth(complex.getElementType());
-  return static_cast<int>(llvm::divideCeil(type.getIntOrFloatBitWidth(), 8));
+  return static_cast<int>(getElementBytes(type));
 }
 
 std::optional<Size> tile::toSize(AffineExpr expr) {

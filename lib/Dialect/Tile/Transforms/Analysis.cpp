@@ -1,5 +1,6 @@
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 
+#include "einsum/Dialect/Einsum/IR/ElementTypes.h"
 #include "einsum/Layout/Boxes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -144,9 +145,8 @@ std::optional<Product> tile::matchProduct(KernelOp op) {
   Factor lhs = beforeWidening(root->getOperand(0)),
          rhs = beforeWidening(root->getOperand(1));
   if (Type narrow = lhs.value.getType(); narrow == rhs.value.getType()) {
-    if (total.isF32() && (narrow.isF16() || narrow.isBF16()))
-      return Product{lhs, rhs,
-                     narrow.isF16() ? Multiplicand::F16 : Multiplicand::BF16};
+    if (isHalf(narrow) && total == getAccumulatorType(narrow))
+      return Product{lhs, rhs, *infoOf(narrow).multiplicand};
     if (total.isInteger(32) && narrow.isInteger(8))
       return Product{lhs, rhs, Multiplicand::I8};
   }

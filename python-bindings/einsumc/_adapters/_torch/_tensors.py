@@ -83,9 +83,11 @@ def _to_tensor(name: str, array: Any) -> Any:
     if not view.on_host:
         return torch.as_tensor(array).clone()
     elements = _memory.as_numpy(view).copy()
-    if view.type != "bf16":
+    if _types.ROWS[view.type].is_in_numpy:
         return torch.from_numpy(elements)
-    return torch.from_numpy(elements.view("int16")).view(torch.bfloat16)
+    return torch.from_numpy(elements.view(f"i{elements.itemsize}")).view(
+        dtype_of(view.type)
+    )
 
 
 def to_tensors(what: str, arrays: Sequence[Any]) -> list[Any]:
