@@ -106,11 +106,15 @@ static void deriveSwizzle(SharedLayout &shared, ArrayRef<SharedUser> users,
 
   for (Bit bit : open) {
     unsigned start = bankOf(shared.slabStart(bit)), best = 0;
-    size_t fewest = users.size() + 1;
-    for (unsigned mask = 0; mask < 1U << (high - low); ++mask) {
-      size_t clashes = 0;
-      for (auto [phase, banks] : llvm::zip_equal(phases, taken))
-        clashes += is_contained(phase, bit) && banks.contains(start ^ mask);
+    llvm::SmallVector<Subspace *, 4> sharers;
+    for (auto [phase, banks] : llvm::zip_equal(phases, taken))
+      if (is_contained(phase, bit))
+        sharers.push_back(&banks);
+    auto fewest = std::ssize(sharers) + 1;
+    for (unsigned mask = 0; mask < 1U << (high - low) && fewest > 0; ++mask) {
+      auto clashes = llvm::count_if(sharers, [&](const Subspace *banks) {
+        return banks->contains(start ^ mask);
+      });
       if (clashes < fewest) {
         fewest = clashes;
         best = mask;
@@ -118,9 +122,8 @@ static void deriveSwizzle(SharedLayout &shared, ArrayRef<SharedUser> users,
     }
     if (best != 0)
       shared.swizzle.emplace_back(bit, best << low);
-    for (auto [phase, banks] : llvm::zip_equal(phases, taken))
-      if (is_contained(phase, bit))
-        banks.add(start ^ best);
+    for (Subspace *banks : sharers)
+      banks->add(start ^ best);
   }
 }
 

@@ -12,6 +12,7 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -166,6 +167,18 @@ static void collectError(const DiagnosticInfo *info, void *errors) {
   info->print(printer);
 }
 
+namespace {
+/// Leaves out two passes of the back end that look for common parts of
+/// addresses. Kernels arrive with those shared already, and the search would be
+/// among the slowest steps of a compilation.
+struct BackEndGate final : OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef name, StringRef) const override {
+    return name != "slsr" && name != "nary-reassociate";
+  }
+};
+} // namespace
+
 Expected<std::string> einsum::generatePTX(Module &module, StringRef chip) {
   Expected<unsigned> version = getRequiredPTXVersion(module, chip);
   if (!version)
@@ -192,6 +205,8 @@ Expected<std::string> einsum::generatePTX(Module &module, StringRef chip) {
     return std::move(error);
 
   forbidContraction(module);
+  static BackEndGate gate;
+  module.getContext().setOptPassGate(gate);
   SmallString<0> ptx;
   raw_svector_ostream os(ptx);
   legacy::PassManager passes;
