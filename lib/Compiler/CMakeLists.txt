@@ -5,7 +5,7 @@ einsum_add_library(EinsumOutputFiles LLVM SOURCES Generated.cpp OutputFiles.cpp)
 einsum_add_library(EinsumPipelines IR
   SOURCES Pipelines.cpp
   LINK EinsumHost EinsumLinalgToNest EinsumNestToTile EinsumNestTransforms EinsumSpelling
-       EinsumTilePipelines EinsumToLinalg MLIRTransforms)
+       EinsumTilePipelines EinsumToLinalg EinsumTransforms MLIRTransforms)
 
 einsum_add_library(EinsumCompiler IR
   SOURCES CommandLine.cpp Compiler.cpp Explain.cpp Inference.cpp Forming.cpp Kernels.cpp

@@ -9,23 +9,12 @@
 #include "einsum/Target/Plan/TranslateToPlan.h"
 #include "einsum/Transforms/HostFunction.h"
 
+#include "mlir/IR/Verifier.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace einsum;
-
-/// Appends ", " and the name of each of our passes.
-static void listPasses(const OpPassManager &manager, std::string &list) {
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  manager.printAsTextualPipeline(os);
-  SmallVector<StringRef> words;
-  llvm::SplitString(text, words, "(),{} ");
-  for (StringRef word : words)
-    if (word.starts_with("einsum-") || word.starts_with("convert-"))
-      list += ", " + word.str();
-}
 
 namespace {
 class Driver {
@@ -40,7 +29,7 @@ public:
       session.targets = {findMachine(*module).target};
     if (const auto *spec = std::get_if<EinsumSpec>(&source))
       effort = spec->optimize;
-    if (failed(options.stopAfter.empty() ? compile() : printIR()))
+    if (failed(compile()))
       return getError();
     llvm::StringSet<> seen;
     for (std::string &remark : session.messages.remarks)
@@ -61,82 +50,91 @@ private:
     return options.explain && options.explainAs == ExplainFormat::Text;
   }
 
-  /// Runs the pipeline on the whole module, as einsum-opt does.
-  LogicalResult printIR() {
-    llvm::raw_string_ostream os(result.ir);
-    auto print = [&](Operation *op) {
-      op->print(os, OpPrintingFlags().useLocalScope());
-      os << "\n";
-    };
-    StringRef name = StringRef(options.stopAfter).ltrim('-');
-    if (name == "input")
-      return print(*module), success();
-    VariantOptions variant{.target = session.targets.front()};
-    std::array<std::function<void(PassManager &)>, 3> stages = {
-        [&](PassManager &manager) {
-          addFormingPasses(manager, options, *variant.target, effort);
-        },
-        [&](PassManager &manager) {
-          addPlanningPasses(manager, options, variant);
-        },
-        [&](PassManager &manager) {
-          addCodePasses(manager, options, variant);
-        }};
-    std::string pipeline;
-    for (const auto &stage : stages) {
-      LogicalResult status =
-          session.runPasses(*module, [&](PassManager &manager) {
-            stage(manager);
-            afterPass(manager, name.str(), print);
-            listPasses(manager, pipeline);
-          });
-      if (failed(status) || !result.ir.empty())
-        return status;
-    }
-    if (name == "einsum-to-nvvm")
-      return print(*module), success();
-    return session.fail("no pass is called '" + name +
-                        "'; the names are input" + pipeline +
-                        " and einsum-to-nvvm");
-  }
-
   LogicalResult compile() {
-    if (failed(formHostFunctions(session, module, effort, orders)) ||
-        failed(checkScheduleNames()))
+    StringRef stopAfter = StringRef(options.stopAfter).ltrim('-');
+    if (stopAfter == "input")
+      return print(*module);
+    if (!options.stopAfter.empty()) {
+      Result<Stop> stop = findStop(stopAfter, options);
+      if (!stop.ok())
+        return session.fail(stop.status().message());
+      session.stop = *stop;
+    }
+    if (failed(
+            session.run(*module, Stage::Simplify, {session.targets.front()})))
       return failure();
+    if (session.stopsBy(Stage::Simplify))
+      return print(*module);
+    // Now that calls are inlined, each function stands alone.
+    for (Operation &op : *module->getBody())
+      if (failed(functions.emplace_back(session, &op, effort).formFirst()))
+        return failure();
+    if (!session.stopsBy(Stage::Fit) && failed(checkScheduleNames()))
+      return failure();
+    if (session.stop)
+      return printFunctions();
     if (options.explain && !isExplainedAsText() && failed(chooseDrawing()))
       return failure();
     if (!options.ptxOnly)
       return buildPackage();
-    FailureOr<std::string> ptx = compilePTX(session, *module);
+    FailureOr<std::string> ptx = compilePTX(session, functions);
     result.ptx = ptx.value_or("");
     return ptx;
   }
 
+  LogicalResult print(ModuleOp whole) {
+    if (failed(verify(whole)))
+      return failure();
+    llvm::raw_string_ostream os(result.ir);
+    whole.print(os, OpPrintingFlags().assumeVerified().useLocalScope());
+    os << "\n";
+    return success();
+  }
+
+  /// Prints one module, with each function as it is at the stop.
+  LogicalResult printFunctions() {
+    module->getBody()->clear();
+    if (session.stopsBy(Stage::Fit)) {
+      for (FunctionFormer &function : functions)
+        mergeModules(*module, *function.getFirst().module);
+      return print(*module);
+    }
+    auto parts = compileIR(session, functions);
+    if (failed(parts))
+      return failure();
+    for (OwningOpRef<ModuleOp> &part : *parts)
+      mergeModules(*module, *part);
+    return print(*module);
+  }
+
   /// A misspelt name would leave the kernel's schedule as it was, in silence.
   LogicalResult checkScheduleNames() {
-    for (StringRef entry : llvm::split(options.schedule, ';')) {
-      StringRef name = splitOverride(entry).first;
-      if (name.empty())
-        continue;
-      WalkResult search = module->walk([&](tile::KernelOp kernel) {
-        StringRef rest = name;
-        bool isNamed = rest.consume_front(kernel.getKernelName()) &&
-                       (rest.empty() || rest == tile::sumKernelSuffix);
-        return isNamed ? WalkResult::interrupt() : WalkResult::skip();
-      });
-      if (!search.wasInterrupted())
+    if (options.schedule.empty())
+      return success();
+    llvm::StringSet<> names = {""};
+    for (FunctionFormer &function : functions) {
+      for (const Target *target : session.targets) {
+        const FormedFunction *formed = function.formFor({target});
+        if (!formed)
+          return failure();
+        formed->get().walk([&](tile::KernelOp kernel) {
+          names.insert(kernel.getKernelName());
+          names.insert((kernel.getKernelName() + tile::sumKernelSuffix).str());
+        });
+      }
+    }
+    for (StringRef entry : llvm::split(options.schedule, ';'))
+      if (StringRef name = splitOverride(entry).first; !names.contains(name))
         return session.fail(
             "the schedule is for '" + name +
             "', but no kernel has that name; --explain lists them");
-    }
     return success();
   }
 
   LogicalResult chooseDrawing() {
     const OrderReport *costliest = nullptr;
-    for (func::FuncOp function : module->getOps<func::FuncOp>()) {
-      const OrderReport &report = orders[function.getName()];
+    for (FunctionFormer &function : functions) {
+      const OrderReport &report = function.getFirst().order;
       if (!report.drawing.empty() &&
           (!costliest || report.log2Cost > costliest->log2Cost))
         costliest = &report;
@@ -148,22 +146,23 @@ private:
   }
 
   LogicalResult buildPackage() {
-    std::vector<plan::Function> &functions = result.package.functions;
-    for (func::FuncOp function : module->getOps<func::FuncOp>()) {
+    std::vector<plan::Function> &planned = result.package.functions;
+    for (FunctionFormer &former : functions) {
+      func::FuncOp function = former.getFirst().get();
       FailureOr<plan::Signature> signature = translateSignature(function);
       if (failed(signature))
         return failure();
-      functions.push_back({.name = function.getName().str(),
-                           .signature = std::move(*signature),
-                           .sliceCount = getSliceCount(function)});
+      planned.push_back({.name = function.getName().str(),
+                         .signature = std::move(*signature),
+                         .sliceCount = getSliceCount(function)});
     }
-    auto variants = compileVariants(session, *module);
+    auto variants = compileVariants(session, functions);
     if (failed(variants))
       return failure();
     for (CompiledVariant &compiled : *variants)
-      functions[compiled.function].variants.push_back(
+      planned[compiled.function].variants.push_back(
           std::move(compiled.variant));
-    result.ptx = functions.front().variants.front().ptx;
+    result.ptx = planned.front().variants.front().ptx;
     if (plan::Status status = plan::verify(result.package); !status.ok())
       return session.fail(status.message());
     if (isExplainedAsText())
@@ -172,14 +171,19 @@ private:
   }
 
   void explain(ArrayRef<CompiledVariant> variants) {
-    ArrayRef<plan::Function> functions = result.package.functions;
     std::vector<std::string> texts(functions.size());
     std::vector<size_t> explained(functions.size());
+    std::vector<ArrayRef<std::string>> orders(functions.size());
     for (const CompiledVariant &compiled : variants) {
-      const plan::Function &function = functions[compiled.function];
+      const plan::Function &function =
+          result.package.functions[compiled.function];
       llvm::raw_string_ostream os(texts[compiled.function]);
       if (texts[compiled.function].empty())
-        explainFunction(os, function, orders[function.name].steps);
+        explainFunction(os, function);
+      // An order holds for the variants below it.
+      ArrayRef<std::string> order = compiled.order->steps;
+      if (std::exchange(orders[compiled.function], order) != order)
+        explainOrder(os, order);
       explainVariant(os, function, explained[compiled.function]++,
                      compiled.steps);
     }
@@ -190,7 +194,7 @@ private:
   Session session;
   OwningOpRef<ModuleOp> module;
   std::string effort = "auto";
-  OrderReports orders;
+  std::vector<FunctionFormer> functions;
   Compilation result;
 };
 } // namespace

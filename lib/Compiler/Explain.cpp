@@ -101,8 +101,7 @@ static Work countWork(const Step &step, const Symbols &symbols) {
           before.read + countBytes(step.inputs), countBytes(step.outputs)};
 }
 
-void einsum::explainFunction(raw_ostream &os, const plan::Function &function,
-                             ArrayRef<std::string> order) {
+void einsum::explainFunction(raw_ostream &os, const plan::Function &function) {
   const plan::Signature &signature = function.signature;
   Symbols symbols(signature);
   os << "function " << function.name << "\n";
@@ -118,8 +117,10 @@ void einsum::explainFunction(raw_ostream &os, const plan::Function &function,
   for (const plan::Symbol &symbol : signature.symbols)
     os << "  run-time " << symbol.name << ": figures below are for "
        << symbol.typical.value_or(1) << "\n";
-  if (!order.empty())
-    os << "order\n";
+}
+
+void einsum::explainOrder(raw_ostream &os, ArrayRef<std::string> order) {
+  os << "order\n";
   for (auto [number, step] : llvm::enumerate(order))
     os << "  " << number + 1 << ". " << step << "\n";
 }

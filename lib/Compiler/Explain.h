@@ -10,9 +10,11 @@
 
 namespace einsum {
 
-/// Prints a function's parameters. `order` has a line for each pairwise step.
-void explainFunction(llvm::raw_ostream &os, const plan::Function &function,
-                     llvm::ArrayRef<std::string> order);
+/// Prints a function's name and parameters.
+void explainFunction(llvm::raw_ostream &os, const plan::Function &function);
+
+/// Prints the pairwise steps, one to a line.
+void explainOrder(llvm::raw_ostream &os, llvm::ArrayRef<std::string> order);
 
 /// Prints a variant's conditions, launches and totals. Figures are counted from
 /// `steps`, one for each launch, at the symbols' typical values.

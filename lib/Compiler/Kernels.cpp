@@ -180,7 +180,7 @@ static void inlineKernel(Site &use, IsolatedKernel &isolated) {
     Operation *copy = b.clone(op, copies);
     copy->setLoc(use.kernel.getLoc());
     if (Attribute partial = use.launch->getAttr(tile::partialOnlyAttrName);
-        partial && isa<tile::LaunchOp>(copy))
+        partial && isa<tile::LaunchOp, gpu::LaunchOp, gpu::LaunchFuncOp>(copy))
       copy->setAttr(tile::partialOnlyAttrName, partial);
     copy->walk([&](tile::KernelOp kernel) {
       kernel->setLoc(use.kernel.getLoc());
@@ -193,22 +193,42 @@ static void inlineKernel(Site &use, IsolatedKernel &isolated) {
   use.launch.erase();
 }
 
-LogicalResult einsum::scheduleKernels(Session &session,
-                                      ArrayRef<KernelRequest> requests) {
-  // An override may pick kernels by name.
-  KernelSet kernels(requests, /*byName=*/!session.options.schedule.empty());
+/// Takes each distinct kernel through `stage`, under the name of its first use,
+/// and copies what has become of it to all its uses.
+static LogicalResult runInPlace(Session &session, KernelSet &kernels,
+                                Stage stage) {
   if (failed(kernels.forEach(session, [&](size_t number) {
         IsolatedKernel &kernel = kernels.distinct[number];
         kernel.module->walk(
             [&](tile::KernelOp op) { op.setKernelName(kernel.name); });
-        return session.runPasses(*kernel.module, [&](PassManager &manager) {
-          addSchedulingPasses(manager, session.options, kernel.options);
-        });
+        return session.run(*kernel.module, stage, kernel.options);
       })))
     return failure();
   for (std::vector<Site> &uses : kernels.uses)
     for (Site &use : uses)
       inlineKernel(use, kernels.distinct[use.distinct]);
+  return success();
+}
+
+LogicalResult einsum::scheduleKernels(Session &session,
+                                      ArrayRef<KernelRequest> requests) {
+  // An override may pick kernels by name.
+  KernelSet kernels(requests, /*byName=*/!session.options.schedule.empty());
+  return runInPlace(session, kernels, Stage::Schedule);
+}
+
+LogicalResult einsum::lowerInPlace(Session &session, KernelRequest request) {
+  auto module = cast<ModuleOp>(request.function->getParentOp());
+  KernelSet kernels(request, /*byName=*/false);
+  // einsum-translate wants a gpu.module, even an empty one.
+  if (kernels.distinct.empty())
+    return session.run(module, Stage::Lower, request.options);
+  if (failed(runInPlace(session, kernels, Stage::Lower)))
+    return failure();
+  for (IsolatedKernel &kernel : kernels.distinct) {
+    kernel.getFunction().erase();
+    mergeModules(module, *kernel.module);
+  }
   return success();
 }
 
@@ -225,9 +245,7 @@ static LogicalResult generate(Session &session, IsolatedKernel &kernel,
   // The IR is large, so it goes as soon as the PTX is there.
   func::FuncOp function = kernel.getFunction();
   OwningOpRef<ModuleOp> module = std::move(kernel.module);
-  if (failed(session.runPasses(*module, [&](PassManager &manager) {
-        addCodePasses(manager, session.options, kernel.options);
-      })))
+  if (failed(session.run(*module, Stage::Lower, kernel.options)))
     return failure();
   FailureOr<std::vector<plan::Launch>> launches = translateLaunches(function);
   if (failed(launches))

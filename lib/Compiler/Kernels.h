@@ -17,9 +17,13 @@ struct KernelRequest {
   VariantOptions options;
 };
 
-/// Does to each function what `addSchedulingPasses` would.
+/// Does to each function what `Stage::Schedule` would.
 mlir::LogicalResult scheduleKernels(Session &session,
                                     llvm::ArrayRef<KernelRequest> requests);
+
+/// Lowers the launches as `generateKernels` does, and puts the IR that they
+/// have at the session's stop in their place.
+mlir::LogicalResult lowerInPlace(Session &session, KernelRequest request);
 
 struct KernelCode {
   /// One for each `tile.launch`, in the order written.

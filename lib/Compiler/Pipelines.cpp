@@ -14,6 +14,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -49,21 +50,6 @@ einsum::checkOptions(const CompileOptions &options) {
   return targets;
 }
 
-EinsumSimplifyOptions
-einsum::getSimplifyOptions(const CompileOptions &options) {
-  if (!options.reassociate)
-    return {};
-  return {.reassociate = *options.reassociate ? "true" : "false"};
-}
-
-static void addTargetPass(OpPassManager &manager, const CompileOptions &options,
-                          const VariantOptions &variant) {
-  manager.addPass(createEinsumSetTarget(
-      {.target = variant.target->name.str(),
-       .maxSharedBytes = variant.portable ? portableSharedBytes : 0,
-       .warpgroups = isEnabled(options, "hopper")}));
-}
-
 /// What --einsum-form-kernels stands for.
 static void addFormKernelsPasses(OpPassManager &manager, bool fuse) {
   manager.addPass(createConvertLinalgToNestPass());
@@ -81,70 +67,120 @@ static void addSlicingPasses(OpPassManager &manager, int64_t memoryLimit) {
   manager.addNestedPass<func::FuncOp>(createShareSlicesPass());
 }
 
-void einsum::addFormingPasses(OpPassManager &manager,
-                              const CompileOptions &options,
-                              const Target &target, const std::string &effort,
-                              OrderObserver observer,
-                              std::optional<int64_t> orderBudget) {
-  addTargetPass(manager, options, {&target});
-  EinsumOrderPairwiseOptions order;
-  order.effort = effort;
-  order.seconds = options.searchSeconds;
-  order.minSlices = options.minSlices;
-  order.threads = options.threads;
-  int64_t limit = options.memoryLimit.value_or(-1);
-  order.memoryLimit = orderBudget.value_or(limit);
-  bool fuse = isEnabled(options, "fusion");
-  bool chain = order.chains = fuse && isEnabled(options, "chains");
-  addEinsumToLinalgPasses(manager, order, std::move(observer),
-                          getSimplifyOptions(options));
-  addFormKernelsPasses(manager, fuse);
-  if (chain)
-    manager.addNestedPass<func::FuncOp>(
-        createChainKernelsPass({.memoryLimit = limit}));
-  addSlicingPasses(manager, limit);
-}
-
 static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
                                               const VariantOptions &variant) {
-  tile::BackEndOptions backEnd;
-  if (variant.overridden)
-    backEnd.schedule = options.schedule;
-  backEnd.advisor = options.advisor;
-  backEnd.splitK = variant.splitK && isEnabled(options, "split-k");
-  backEnd.padSharedMemory = isEnabled(options, "pad-shared-memory");
-  backEnd.pipeline = isEnabled(options, "pipeline");
-  return backEnd;
+  return {.schedule = variant.overridden ? options.schedule : "",
+          .advisor = options.advisor,
+          .splitK = variant.splitK && isEnabled(options, "split-k"),
+          .padSharedMemory = isEnabled(options, "pad-shared-memory"),
+          .pipeline = isEnabled(options, "pipeline")};
 }
 
-void einsum::addAssumingPasses(OpPassManager &manager,
-                               const CompileOptions &options,
-                               const VariantOptions &variant) {
-  addTargetPass(manager, options, variant);
-  if (variant.fast)
-    manager.addNestedPass<func::FuncOp>(
-        createSpeculatePass({.alignPointers = !options.exactAlignment}));
+static void addStage(OpPassManager &manager, Stage stage,
+                     const CompileOptions &options,
+                     const VariantOptions &variant, const SearchSetup &search) {
+  auto onFunctions = [&](std::unique_ptr<Pass> pass) {
+    manager.addNestedPass<func::FuncOp>(std::move(pass));
+  };
+  int64_t limit = options.memoryLimit.value_or(-1);
+  int64_t budget = search.budget.value_or(limit);
+  bool fuse = isEnabled(options, "fusion");
+  bool chain = fuse && isEnabled(options, "chains");
+  switch (stage) {
+  case Stage::Simplify: {
+    EinsumSimplifyOptions simplify;
+    if (options.reassociate)
+      simplify.reassociate = *options.reassociate ? "true" : "false";
+    return manager.addPass(createEinsumSimplify(simplify));
+  }
+  case Stage::Order: {
+    EinsumOrderPairwiseOptions order;
+    order.effort = search.effort;
+    order.seconds = options.searchSeconds;
+    order.minSlices = options.minSlices;
+    order.threads = options.threads;
+    order.memoryLimit = budget;
+    order.chains = chain;
+    // The order only aims at the limit. `Stage::Fit` enforces it.
+    order.bestEffort = true;
+    return onFunctions(createEinsumOrderPairwise(order, search.observer));
+  }
+  case Stage::Permute:
+    return onFunctions(createEinsumPermuteIndices({.memoryLimit = budget}));
+  case Stage::FormKernels:
+    onFunctions(createConvertEinsumToLinalg());
+    return addFormKernelsPasses(manager, fuse);
+  case Stage::Fit:
+    if (chain)
+      onFunctions(createChainKernelsPass({.memoryLimit = limit}));
+    return addSlicingPasses(manager, limit);
+  case Stage::Assume:
+    if (variant.fast)
+      onFunctions(
+          createSpeculatePass({.alignPointers = !options.exactAlignment}));
+    return;
+  case Stage::Schedule:
+    return tile::addSchedulingPasses(manager,
+                                     getBackEndOptions(options, variant));
+  case Stage::PlanWorkspace:
+    return onFunctions(createPlanWorkspacePass());
+  case Stage::Lower:
+    tile::addLoweringPasses(manager, getBackEndOptions(options, variant));
+    return manager.addPass(createFinishKernelsPass());
+  }
 }
 
-void einsum::addSchedulingPasses(OpPassManager &manager,
-                                 const CompileOptions &options,
-                                 const VariantOptions &variant) {
-  tile::addSchedulingPasses(manager, getBackEndOptions(options, variant));
+static auto stagesFrom(Stage first, Stage last) {
+  return llvm::enum_seq_inclusive(first, last,
+                                  llvm::force_iteration_on_noniterable_enum);
 }
 
-void einsum::addPlanningPasses(OpPassManager &manager,
-                               const CompileOptions &options,
-                               const VariantOptions &variant) {
-  addAssumingPasses(manager, options, variant);
-  addSchedulingPasses(manager, options, variant);
-  manager.addNestedPass<func::FuncOp>(createPlanWorkspacePass());
+void einsum::addStages(OpPassManager &manager, Stage first, Stage last,
+                       const CompileOptions &options,
+                       const VariantOptions &variant,
+                       const SearchSetup &search) {
+  manager.addPass(createEinsumSetTarget(
+      {.target = variant.target ? variant.target->name.str() : "",
+       .maxSharedBytes = variant.portable ? portableSharedBytes : 0,
+       .warpgroups = isEnabled(options, "hopper")}));
+  for (Stage stage : stagesFrom(first, last))
+    addStage(manager, stage, options, variant, search);
 }
 
-void einsum::addCodePasses(OpPassManager &manager,
-                           const CompileOptions &options,
-                           const VariantOptions &variant) {
-  tile::addLoweringPasses(manager, getBackEndOptions(options, variant));
-  manager.addPass(createFinishKernelsPass());
+/// The names of the stage's passes, and then that of the pipeline that ends
+/// with it, if any.
+static SmallVector<std::string> listNames(Stage stage,
+                                          const CompileOptions &options) {
+  OpPassManager manager(ModuleOp::getOperationName());
+  addStages(manager, stage, stage, options, {});
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  manager.printAsTextualPipeline(os);
+  // The text is like "builtin.module(cse,func.func(pass{option=value}))".
+  SmallVector<std::string> names;
+  for (StringRef entry : llvm::split(text, ',')) {
+    entry = entry.split('{').first.rtrim(')');
+    names.emplace_back(entry.substr(entry.rfind('(') + 1));
+  }
+  if (stage == Stage::FormKernels)
+    names.push_back("einsum-form-kernels");
+  if (stage == Stage::Lower)
+    names.push_back("einsum-to-nvvm");
+  return names;
+}
+
+Result<Stop> einsum::findStop(StringRef name, const CompileOptions &options) {
+  SmallVector<std::string> known;
+  for (Stage stage : stagesFrom(Stage::Simplify, Stage::Lower)) {
+    for (std::string &each : listNames(stage, {.disabled = options.disabled})) {
+      if (each == name)
+        return Stop{stage, each};
+      if (!llvm::is_contained(known, each))
+        known.push_back(std::move(each));
+    }
+  }
+  return compileError("no pass is called '" + name.str() +
+                      "'; the names are input, " + llvm::join(known, ", "));
 }
 
 namespace {
@@ -157,9 +193,9 @@ struct FormKernelsFlags : PassPipelineOptions<FormKernelsFlags> {
 };
 
 struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
-  Option<std::string> target{*this, "target",
-                             llvm::cl::init(defaultTarget().name.str()),
-                             llvm::cl::desc("The chip to compile for")};
+  Option<std::string> target{
+      *this, "target",
+      llvm::cl::desc("The chip to compile for (default: the module's)")};
   Option<bool> general{
       *this, "general",
       llvm::cl::desc("Rely on the promises in the source alone")};
@@ -182,20 +218,20 @@ addWholePipeline(OpPassManager &manager, StringRef text,
   if (failed(flags.parseFromString(text)))
     return failure();
   CompileOptions options{
-      .targets = {flags.target},
       .disabled = {flags.disable.begin(), flags.disable.end()},
       .schedule = flags.schedule};
+  if (flags.target.hasValue())
+    options.targets = {flags.target};
   if (flags.reassociate.hasValue())
     options.reassociate = flags.reassociate;
   Result<std::vector<const Target *>> targets = checkOptions(options);
   if (!targets.ok())
     return emitError(targets.status().message());
-  if (targets->size() != 1)
+  if (targets->size() > 1)
     return emitError("--einsum-to-nvvm takes one target");
-  VariantOptions variant{.target = targets->front(), .fast = !flags.general};
-  addFormingPasses(manager, options, *variant.target);
-  addPlanningPasses(manager, options, variant);
-  addCodePasses(manager, options, variant);
+  addStages(manager, Stage::Simplify, Stage::Lower, options,
+            {.target = targets->empty() ? nullptr : targets->front(),
+             .fast = !flags.general});
   return success();
 }
 

@@ -5,7 +5,6 @@
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/Pass.h"
-#include "mlir/Pass/PassInstrumentation.h"
 
 #include <atomic>
 
@@ -60,12 +59,29 @@ Session::Session(const CompileOptions &options,
   context.getDiagEngine().registerHandler(collect);
 }
 
-LogicalResult Session::runPasses(ModuleOp module,
-                                 function_ref<void(PassManager &)> build) {
+LogicalResult Session::run(ModuleOp module, Stage first, Stage last,
+                           const VariantOptions &variant,
+                           const SearchSetup &search) {
+  if (stop && stop->stage < first)
+    return success();
   PassManager manager(&context);
   manager.enableVerifier(false);
-  build(manager);
-  return success(succeeded(manager.run(module)) && succeeded(verify(module)));
+  addStages(manager, first, stopsBy(last) ? stop->stage : last, options,
+            variant, search);
+  bool hasStopped = false;
+  if (stopsBy(last))
+    context.registerActionHandler(
+        [&](function_ref<void()> transform, const tracing::Action &action) {
+          if (hasStopped)
+            return;
+          transform();
+          if (const auto *execution = dyn_cast<PassExecutionAction>(&action))
+            hasStopped |= execution->getPass().getArgument() == stop->pass;
+        });
+  LogicalResult status = manager.run(module);
+  if (stopsBy(last))
+    context.registerActionHandler(nullptr);
+  return success(succeeded(status) && succeeded(verify(module)));
 }
 
 LogicalResult Session::fail(const Twine &message) {
@@ -92,8 +108,7 @@ void Session::shareContext() {
     return;
   // No dialect may be added or loaded while several threads use the context.
   OpPassManager passes(ModuleOp::getOperationName());
-  addPlanningPasses(passes, options, {targets.front()});
-  addCodePasses(passes, options, {targets.front()});
+  addStages(passes, Stage::Schedule, Stage::Lower, options, {});
   DialectRegistry registry;
   passes.getDependentDialects(registry);
   context.appendDialectRegistry(registry);
@@ -115,7 +130,8 @@ Session::runInParallel(size_t count, function_ref<LogicalResult(size_t)> work) {
         hasFailed = true;
     }
   };
-  size_t threads = std::min<size_t>(count, pool.getMaxConcurrency());
+  // A stop sets the context's action handler, which threads would share.
+  size_t threads = stop ? 1 : std::min<size_t>(count, pool.getMaxConcurrency());
   if (threads > 1)
     shareContext();
   for (size_t thread = 1; thread < threads; ++thread)
@@ -136,23 +152,16 @@ OwningOpRef<ModuleOp> einsum::copyToModule(Operation *function) {
   return module;
 }
 
-namespace {
-struct AfterPass : PassInstrumentation {
-  AfterPass(std::string name, std::function<void(Operation *)> callback)
-      : name(std::move(name)), callback(std::move(callback)) {}
-
-  void runAfterPass(Pass *pass, Operation *op) override {
-    if (pass->getArgument() == name)
-      callback(op);
+void einsum::mergeModules(Operation *into, Operation *from) {
+  for (NamedAttribute attribute : from->getDiscardableAttrs())
+    into->setAttr(attribute.getName(), attribute.getValue());
+  Block &body = into->getRegion(0).front();
+  for (Operation &op : llvm::make_early_inc_range(from->getRegion(0).front())) {
+    auto name = op.getAttrOfType<StringAttr>(SymbolTable::getSymbolAttrName());
+    Operation *first = name ? SymbolTable::lookupSymbolIn(into, name) : nullptr;
+    if (!first)
+      op.moveBefore(&body, body.end());
+    else if (op.hasTrait<OpTrait::SymbolTable>())
+      mergeModules(first, &op);
   }
-
-  std::string name;
-  std::function<void(Operation *)> callback;
-};
-} // namespace
-
-void einsum::afterPass(PassManager &manager, std::string name,
-                       std::function<void(Operation *)> callback) {
-  manager.addInstrumentation(
-      std::make_unique<AfterPass>(std::move(name), std::move(callback)));
 }

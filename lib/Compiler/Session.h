@@ -37,11 +37,20 @@ class Session {
 public:
   Session(const CompileOptions &options, std::vector<const Target *> targets);
 
-  /// Runs the passes that `build` adds, and verifies only what the last gives:
-  /// kernels are long, and einsum-opt verifies after every pass.
-  mlir::LogicalResult
-  runPasses(mlir::ModuleOp module,
-            llvm::function_ref<void(mlir::PassManager &)> build);
+  /// Runs the stages from `first` to `last`, but nothing past `stop`. Verifies
+  /// only what the last pass gives: kernels are long, and einsum-opt verifies
+  /// after every pass.
+  mlir::LogicalResult run(mlir::ModuleOp module, Stage first, Stage last,
+                          const VariantOptions &variant,
+                          const SearchSetup &search = {});
+  mlir::LogicalResult run(mlir::ModuleOp module, Stage stage,
+                          const VariantOptions &variant,
+                          const SearchSetup &search = {}) {
+    return run(module, stage, stage, variant, search);
+  }
+
+  /// Whether nothing runs after `stage`.
+  bool stopsBy(Stage stage) const { return stop && stop->stage <= stage; }
 
   /// Calls `work` with each number below `count`, on several threads, and gives
   /// the messages of each call. After a failure, later calls may be left out,
@@ -56,6 +65,8 @@ public:
   const CompileOptions &options;
   std::vector<const Target *> targets;
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  /// Set only while the IR is wanted in place of code.
+  std::optional<Stop> stop;
   Messages messages;
   Blame blame = Blame::Value;
 
@@ -70,10 +81,9 @@ private:
 /// the module around it.
 mlir::OwningOpRef<mlir::ModuleOp> copyToModule(mlir::Operation *function);
 
-/// Calls `callback` with each op on which the pass with the argument `name` has
-/// run.
-void afterPass(mlir::PassManager &manager, std::string name,
-               std::function<void(mlir::Operation *)> callback);
+/// Moves the ops and attributes of `from` to `into`. Of two ops with one name,
+/// such as a declaration that two kernels need, the first stays.
+void mergeModules(mlir::Operation *into, mlir::Operation *from);
 
 } // namespace einsum
 

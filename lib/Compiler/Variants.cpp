@@ -1,12 +1,13 @@
 #include "Variants.h"
 
 #include "Kernels.h"
-#include "einsum/Host/Passes.h"
 #include "einsum/Schedule/Target.h"
 #include "einsum/Target/PTX/JoinPTX.h"
 #include "einsum/Target/PTX/Toolkit.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
 #include "einsum/Transforms/HostFunction.h"
+
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace einsum;
@@ -27,21 +28,38 @@ struct Job : CompiledVariant {
 
 class VariantBuilder {
 public:
-  VariantBuilder(Session &session, ModuleOp module)
-      : session(session), options(session.options),
-        functions(llvm::to_vector(module.getOps<func::FuncOp>())) {}
+  VariantBuilder(Session &session, MutableArrayRef<FunctionFormer> functions)
+      : session(session), options(session.options), functions(functions) {}
+
+  FailureOr<std::vector<OwningOpRef<ModuleOp>>> buildIR() {
+    std::vector<Job> batch = getFirstJobs();
+    auto jobs = llvm::to_vector(llvm::make_pointer_range(batch));
+    // Only a planned workspace tells which variants must do without split-K.
+    if (options.memoryLimit) {
+      llvm::SaveAndRestore pause(session.stop, std::optional<Stop>());
+      if (failed(planWithinLimit(jobs)))
+        return failure();
+    }
+    if (failed(plan(jobs)))
+      return failure();
+    std::vector<OwningOpRef<ModuleOp>> modules;
+    for (Job &job : batch) {
+      if (!session.stopsBy(Stage::PlanWorkspace) &&
+          failed(lowerInPlace(session, {job.getFunction(), job.options})))
+        return failure();
+      modules.push_back(std::move(job.module));
+    }
+    return modules;
+  }
 
   FailureOr<std::string> buildPTX() {
-    const Target *target = session.targets.front();
-    std::vector<Job> jobs;
-    for (size_t function = 0; function < functions.size(); ++function)
-      jobs.push_back({{function}, {target}});
+    std::vector<Job> jobs = getFirstJobs();
     if (failed(compile(jobs)))
       return failure();
     std::vector<std::string> kernels;
     for (Job &job : jobs)
       llvm::move(job.kernels, std::back_inserter(kernels));
-    return joinPTX(kernels, target->name);
+    return joinPTX(kernels, session.targets.front()->name);
   }
 
   FailureOr<std::vector<CompiledVariant>> buildVariants() {
@@ -65,12 +83,24 @@ public:
   }
 
 private:
+  /// What all variants share, such as the place and the symbols.
+  func::FuncOp getSource(size_t function) const {
+    return functions[function].getFirst().get();
+  }
+
+  std::vector<Job> getFirstJobs() const {
+    std::vector<Job> jobs;
+    for (size_t function = 0; function < functions.size(); ++function)
+      jobs.push_back({{function}, {session.targets.front()}});
+    return jobs;
+  }
+
   void addJobs(std::vector<Job> &jobs, size_t function,
                VariantOptions variant) const {
     jobs.push_back({{function}, variant});
     // With nothing to assume, the fast variant is the general one.
     bool mayAssume =
-        !options.exactAlignment || !getSymbols(functions[function]).empty();
+        !options.exactAlignment || !getSymbols(getSource(function)).empty();
     variant.fast = variant.overridden = false;
     if (mayAssume && !options.fastOnly)
       jobs.push_back({{function}, variant});
@@ -111,21 +141,24 @@ private:
     return requests;
   }
 
-  /// Gives each job a copy of its function, with what `addPlanningPasses` does.
+  /// Gives each job a copy of its function, with schedules and a workspace.
   LogicalResult plan(ArrayRef<Job *> jobs) {
     for (Job *job : jobs) {
-      job->module = copyToModule(functions[job->function]);
-      if (failed(session.runPasses(*job->module, [&](PassManager &manager) {
-            addAssumingPasses(manager, options, job->options);
-          })))
+      const FormedFunction *formed =
+          functions[job->function].formFor(job->options);
+      if (!formed)
+        return failure();
+      job->order = &formed->order;
+      job->module = formed->module.get().clone();
+      if (failed(session.run(*job->module, Stage::Assume, job->options)))
         return failure();
     }
+    if (session.stopsBy(Stage::Assume))
+      return success();
     if (failed(scheduleKernels(session, getRequests(jobs))))
       return failure();
     for (Job *job : jobs)
-      if (failed(session.runPasses(*job->module, [](PassManager &manager) {
-            manager.addNestedPass<func::FuncOp>(createPlanWorkspacePass());
-          })))
+      if (failed(session.run(*job->module, Stage::PlanWorkspace, job->options)))
         return failure();
     return success();
   }
@@ -134,7 +167,7 @@ private:
   /// no later variant to turn to.
   bool mustNotSplit(const Job &job) const {
     return options.memoryLimit && (!job.options.fast || options.fastOnly) &&
-           !getSymbols(functions[job.function]).empty();
+           !getSymbols(getSource(job.function)).empty();
   }
 
   /// Forming has made each function fit, but for the partial sums of split-K.
@@ -151,7 +184,7 @@ private:
       if (bytes <= *options.memoryLimit)
         continue;
       if (job->options.fast)
-        emitRemark(functions[job->function].getLoc())
+        emitRemark(getSource(job->function).getLoc())
             << "no sum is split between blocks: the workspace would need "
             << bytes << " bytes, which is over the memory limit";
       job->options.splitK = false;
@@ -162,7 +195,7 @@ private:
     for (Job *job : tooLarge)
       if (int64_t bytes = getTypicalWorkspace(job->getFunction());
           bytes > *options.memoryLimit)
-        return emitError(functions[job->function].getLoc())
+        return emitError(getSource(job->function).getLoc())
                << "the given schedule needs a workspace of " << bytes
                << " bytes, but the memory limit is " << *options.memoryLimit;
     return success();
@@ -249,15 +282,23 @@ private:
 
   Session &session;
   const CompileOptions &options;
-  SmallVector<func::FuncOp> functions;
+  MutableArrayRef<FunctionFormer> functions;
 };
 } // namespace
 
 FailureOr<std::vector<CompiledVariant>>
-einsum::compileVariants(Session &session, ModuleOp module) {
-  return VariantBuilder(session, module).buildVariants();
+einsum::compileVariants(Session &session,
+                        MutableArrayRef<FunctionFormer> functions) {
+  return VariantBuilder(session, functions).buildVariants();
 }
 
-FailureOr<std::string> einsum::compilePTX(Session &session, ModuleOp module) {
-  return VariantBuilder(session, module).buildPTX();
+FailureOr<std::string>
+einsum::compilePTX(Session &session,
+                   MutableArrayRef<FunctionFormer> functions) {
+  return VariantBuilder(session, functions).buildPTX();
+}
+
+FailureOr<std::vector<OwningOpRef<ModuleOp>>>
+einsum::compileIR(Session &session, MutableArrayRef<FunctionFormer> functions) {
+  return VariantBuilder(session, functions).buildIR();
 }

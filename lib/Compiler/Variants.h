@@ -3,7 +3,7 @@
 #ifndef EINSUM_LIB_COMPILER_VARIANTS_H
 #define EINSUM_LIB_COMPILER_VARIANTS_H
 
-#include "Session.h"
+#include "Forming.h"
 #include "einsum/Plan/Step.h"
 
 namespace einsum {
@@ -14,16 +14,22 @@ struct CompiledVariant {
   plan::Variant variant;
   /// One for each launch.
   std::vector<plan::Step> steps;
+  const OrderReport *order = nullptr;
 };
 
-/// The variants that the options ask for, of each function of `module`. Those
+/// The variants that the options ask for, of each function. Those
 /// of one function come in the order in which a call tries them.
 mlir::FailureOr<std::vector<CompiledVariant>>
-compileVariants(Session &session, mlir::ModuleOp module);
+compileVariants(Session &session,
+                llvm::MutableArrayRef<FunctionFormer> functions);
 
 /// The kernels of every function's first variant, as one PTX module.
-mlir::FailureOr<std::string> compilePTX(Session &session,
-                                        mlir::ModuleOp module);
+mlir::FailureOr<std::string>
+compilePTX(Session &session, llvm::MutableArrayRef<FunctionFormer> functions);
+
+/// Every function's first variant, at the session's stop.
+mlir::FailureOr<std::vector<mlir::OwningOpRef<mlir::ModuleOp>>>
+compileIR(Session &session, llvm::MutableArrayRef<FunctionFormer> functions);
 
 } // namespace einsum
 

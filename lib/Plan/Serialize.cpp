@@ -130,12 +130,12 @@ struct Transfer {
   }
 
   void item(Ref<Tensor> t) {
-    io.choice(t.type, ElementType::C128);
+    io.choice(t.type, einsum::lastElementType);
     io.choice(t.role, Role::InOut);
     fields(t.name, t.shape, t.strides, t.alignment, t.argument, t.result);
   }
   void item(Ref<Scalar> s) {
-    io.choice(s.type, ElementType::C128);
+    io.choice(s.type, einsum::lastElementType);
     fields(s.name, s.argument);
     if (version >= 2)
       fields(s.isZeroForRanges);

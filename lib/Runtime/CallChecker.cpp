@@ -254,7 +254,7 @@ static bool isZero(const plan::Scalar &scalar, const void *address) {
   std::span bytes(static_cast<const uint8_t *>(address),
                   plan::elementSize(scalar.type));
   size_t partBytes = bytes.size() / (plan::isComplex(scalar.type) ? 2 : 1);
-  bool hasSignBit = scalar.type >= plan::ElementType::F16;
+  bool hasSignBit = !infoOf(scalar.type).isIntegral();
   for (size_t i = 0; i < bytes.size(); ++i)
     if (bytes[i] & (hasSignBit && (i + 1) % partBytes == 0 ? 0x7f : 0xff))
       return false;

@@ -12,6 +12,7 @@ struct Target;
 
 /// One way to compile a host function.
 struct VariantOptions {
+  /// Null leaves the module's target as it is.
   const Target *target = nullptr;
   /// Assume what --einsum-speculate does.
   bool fast = true;
@@ -26,39 +27,55 @@ struct VariantOptions {
 /// Checks the options that name things, and finds the targets.
 Result<std::vector<const Target *>> checkOptions(const CompileOptions &options);
 
-EinsumSimplifyOptions getSimplifyOptions(const CompileOptions &options);
+/// The parts of the pipeline, in their order. The compiler runs them on one
+/// function at a time, and `Schedule` and `Lower` on one launch at a time.
+enum class Stage : uint8_t {
+  Simplify,
+  /// Splits contractions into pairwise steps.
+  Order,
+  /// Lays out the values between those steps.
+  Permute,
+  /// Gives a host function.
+  FormKernels,
+  /// Chains kernels, and slices them to fit the memory limit.
+  Fit,
+  /// Makes the assumptions of the fast variant.
+  Assume,
+  Schedule,
+  PlanWorkspace,
+  /// Makes the kernels' code, in one gpu.module.
+  Lower,
+};
 
-// The three stages of the pipeline. Each runs on a module, and takes options
-// that `checkOptions` accepts.
+/// How `Stage::Order` searches.
+struct SearchSetup {
+  /// As in `EinsumSpec::optimize`.
+  std::string effort = "auto";
+  OrderObserver observer;
+  /// The bytes that the order aims at in place of the memory limit, or none if
+  /// it is negative.
+  std::optional<int64_t> budget;
+};
 
-/// From the einsum dialect to host functions. Every variant starts from this.
-/// `effort` is as in `EinsumSpec::optimize`. The order aims at `orderBudget`
-/// bytes in place of the memory limit, or at none if that is negative.
-void addFormingPasses(mlir::OpPassManager &manager,
-                      const CompileOptions &options, const Target &target,
-                      const std::string &effort = "auto",
-                      OrderObserver observer = {},
-                      std::optional<int64_t> orderBudget = {});
+/// Adds the passes of the stages from `first` to `last` to a manager of
+/// modules, after one that sets the module's target to the variant's. Takes
+/// options that `checkOptions` accepts.
+void addStages(mlir::OpPassManager &manager, Stage first, Stage last,
+               const CompileOptions &options, const VariantOptions &variant,
+               const SearchSetup &search = {});
 
-/// Decides each kernel's schedule, and each buffer's place.
-void addPlanningPasses(mlir::OpPassManager &manager,
-                       const CompileOptions &options,
-                       const VariantOptions &variant);
+/// Where `CompileOptions::stopAfter` ends the pipeline.
+struct Stop {
+  Stage stage;
+  /// The last pass to run. The name of a pipeline lets the whole stage run.
+  std::string pass;
+};
 
-/// The parts of `addPlanningPasses` that come before --einsum-plan-workspace.
-/// The second treats each kernel apart from the others.
-void addAssumingPasses(mlir::OpPassManager &manager,
-                       const CompileOptions &options,
-                       const VariantOptions &variant);
-void addSchedulingPasses(mlir::OpPassManager &manager,
-                         const CompileOptions &options,
-                         const VariantOptions &variant);
+/// `name` is that of a pass, or of a pipeline such as "einsum-form-kernels".
+Result<Stop> findStop(llvm::StringRef name, const CompileOptions &options);
 
-/// Makes the kernels' code, in one gpu.module.
-void addCodePasses(mlir::OpPassManager &manager, const CompileOptions &options,
-                   const VariantOptions &variant);
-
-/// Registers --einsum-form-kernels, and --einsum-to-nvvm, which runs all three.
+/// Registers --einsum-form-kernels, and --einsum-to-nvvm, which runs all the
+/// stages.
 void registerPipelines();
 
 } // namespace einsum

@@ -1,4 +1,4 @@
 einsum_add_library(EinsumToLinalg IR
   SOURCES EinsumToLinalg.cpp Scalars.cpp
-  LINK EinsumDialect EinsumTransforms MLIRArithDialect MLIRComplexDialect MLIRFuncDialect
+  LINK EinsumDialect MLIRArithDialect MLIRComplexDialect MLIRFuncDialect
        MLIRLinalgDialect MLIRPass MLIRTensorDialect)

@@ -393,17 +393,3 @@ struct ConvertEinsumToLinalgPass
   }
 };
 } // namespace
-
-void einsum::addEinsumToLinalgPasses(OpPassManager &manager,
-                                     const EinsumOrderPairwiseOptions &order,
-                                     OrderObserver observer,
-                                     const EinsumSimplifyOptions &simplify) {
-  EinsumOrderPairwiseOptions ordering = order;
-  ordering.bestEffort = true;
-  manager.addPass(createEinsumSimplify(simplify));
-  manager.addNestedPass<func::FuncOp>(
-      createEinsumOrderPairwise(ordering, std::move(observer)));
-  manager.addNestedPass<func::FuncOp>(
-      createEinsumPermuteIndices({.memoryLimit = order.memoryLimit}));
-  manager.addNestedPass<func::FuncOp>(createConvertEinsumToLinalg());
-}

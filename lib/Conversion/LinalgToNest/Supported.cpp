@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/Support/InterleavedRange.h"
 
 using namespace mlir;
 using namespace einsum;
@@ -28,9 +29,11 @@ LogicalResult einsum::checkSignature(func::FuncOp function) {
             tensor && !tensor.getEncoding() ? tensor.getElementType() : type))
       return emitError(function.getLoc())
              << what << " has the type " << type
-             << ", which is not supported: use a ranked tensor of f16, bf16, "
-                "f32, f64, complex<f32>, complex<f64>, i1 or 8- to 64-bit "
-                "integers";
+             << ", which is not supported: use a ranked tensor of "
+             << llvm::interleaved(
+                    llvm::map_range(elementTypes, [](const ElementInfo &info) {
+                      return info.mlirName;
+                    }));
     if (!tensor && !mayBeScalar)
       return emitError(function.getLoc())
              << what << " is the scalar " << type

@@ -395,7 +395,8 @@ void KernelLowering::lower(gpu::BarrierOp op) {
 
 LogicalResult KernelLowering::lowerWarpgroupOp(Operation *op) {
   if (!target.hasWarpgroups())
-    return op->emitOpError("needs sm_90a, and the target is ") << target.name;
+    return op->emitOpError("needs ") << listTargets(Feature::Warpgroups)
+                                     << ", and the target is " << target.name;
   if (auto roles = dyn_cast<SpecializeOp>(op))
     return lowerRoles(roles);
   if (auto product = dyn_cast<WgmmaOp>(op)) {

@@ -28,9 +28,9 @@ static uint64_t toCount(double bytes) {
 /// The rates at which the steps of `tree` do their multiply-adds and move data.
 static Rates getRates(const StepTree &tree, const SearchRequest &request) {
   Type factor = tree.getFactorType();
-  LaunchWork unit = describeProducts(
-      1, factor, factor, tree.resultType,
-      tree.resultType.isF16() ? Precision::TF32 : tree.draft.precision);
+  LaunchWork unit = describeProducts(1, factor, factor, tree.resultType,
+                                     tree.lacksRange() ? Precision::TF32
+                                                       : tree.draft.precision);
   Rates rates = ratesOf(unit, tree.target);
   rates.multiplyAdds /= unit.multiplyAdds;
   if (request.flopsPerSecond > 0)

@@ -114,7 +114,7 @@ private:
 
     Type element = getElementType(node, types);
     auto type = RankedTensorType::get(shape, element);
-    if (tree.resultType.isF16() && node.isProduct &&
+    if (tree.lacksRange() && node.isProduct &&
         llvm::any_of(types, llvm::IsaPred<Float32Type>))
       step.precision = Precision::TF32;
     // A step cannot itself make a narrower type than it reads.

@@ -49,8 +49,13 @@ bool StepTree::guardsRange() const {
          !ContractOp(op).getPathAttr();
 }
 
+bool StepTree::lacksRange() const {
+  const ElementInfo &info = infoOf(resultType);
+  return info.maxExponent < infoOf(info.accumulator).maxExponent;
+}
+
 Type StepTree::getFactorType() const {
-  return resultType.isF16() ? getAccumulatorType(resultType) : resultType;
+  return lacksRange() ? getAccumulatorType(resultType) : resultType;
 }
 
 int64_t StepTree::getTypical(Label label) const {
@@ -248,7 +253,7 @@ unsigned StepTree::addScaledStep(unsigned left, unsigned right, Term output) {
   if (isLargeProduct(left, right, output) ||
       std::max(getSize(left), getSize(right)) >= kLargeOperandElements)
     late = {getRank(left) > getRank(right) ? left : right};
-  if (resultType.isF16())
+  if (lacksRange())
     late = {left, right};
   for (unsigned *node : {&left, &right})
     if (!llvm::is_contained(late, *node))

@@ -38,6 +38,8 @@ public:
   bool needsSteps() const;
   /// Whether the order is the compiler's to choose, and can change the range.
   bool guardsRange() const;
+  /// Whether the result's type has less range than its sums, as f16 has.
+  bool lacksRange() const;
   /// The type of an intermediate that tensor cores read. f16 has too little
   /// range for one, so they take it as tf32, which has the same digits and
   /// holds every f16 operand exactly.
