@@ -3,6 +3,7 @@
 import re
 import string
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -162,6 +163,33 @@ def test_other_ops_stay_outside_the_loop(build_dir):
     updated = a.copy()
     assert_array_equal(package(updated, b, like(a)), expected)
     assert_array_equal(updated, expected + a)
+
+
+def test_the_slices_of_a_stored_file_run_whole_and_in_ranges(build_dir):
+    sample = Path(__file__).parents[1] / "Dialect/Einsum/Inputs/version-1-slices.mlir"
+    package = Package.compile(build_dir, "--fast-only", source=sample.read_text())
+    assert package.slices == 72
+    rng = np.random.default_rng(9)
+    shapes = [(6, 4, 5), (4, 6), (6, 6)]
+    arrays = [rng.integers(0, 9, shape, "uint16") for shape in shapes]
+    expected = np.einsum("ijn,jk,kl->iln", *arrays)
+
+    def run(slices):
+        return package(*arrays, like(expected), symbols=(5,), slices=slices)
+
+    assert_array_equal(run(None), expected)
+    assert_array_equal(run((0, 31)) + run((31, 72)), expected)
+
+
+@pytest.mark.parametrize("rows", [100_000, 100_003])
+def test_a_prime_extent_takes_as_few_slices_as_its_neighbour(build_dir, rows):
+    arrays = [np.empty(s, "float32") for s in [(rows, 512), (512, 512), (rows, 512)]]
+    limit = 2_700_000
+    package = compile_einsum(
+        build_dir, "ij,jk,ik->i", arrays, limit, "--disable=chains"
+    )
+    fewest = rows * 512 * 4 / limit
+    assert fewest <= package.slices < 1.1 * fewest
 
 
 def random_network(rng):

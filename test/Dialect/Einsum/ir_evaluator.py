@@ -165,10 +165,11 @@ def evaluate_loop(header, lines, values):
     while depth:
         body.append(next(lines))
         depth += ("scf.for" in body[-1]) - ("einsum.slices" in body[-1])
-    values[carried] = values[initial]
-    for values[counter] in range(values[start], values[end], values[step]):
-        (values[carried],) = evaluate_block(iter(body), dict(values))
-    return values[carried]
+    total = values[initial]
+    for offset in range(values[start], values[end], values[step]):
+        trip = {**values, counter: offset, carried: total}
+        (total,) = evaluate_block(iter(body), trip)
+    return total
 
 
 def evaluate_block(lines, values):
