@@ -62,8 +62,10 @@ static void addFormKernelsPasses(OpPassManager &manager, bool fuse) {
   functions.addPass(createBufferizePass());
 }
 
-static void addSlicingPasses(OpPassManager &manager, int64_t memoryLimit) {
-  manager.addNestedPass<func::FuncOp>(createSliceToFitPass({memoryLimit}));
+static void addSlicingPasses(OpPassManager &manager, int64_t memoryLimit,
+                             bool chains) {
+  manager.addNestedPass<func::FuncOp>(
+      createSliceToFitPass({memoryLimit, chains}));
   manager.addNestedPass<func::FuncOp>(createShareSlicesPass());
 }
 
@@ -242,7 +244,7 @@ void einsum::registerPipelines() {
       [](OpPassManager &manager, const FormKernelsFlags &flags) {
         addFormKernelsPasses(manager, flags.fuse);
         if (flags.memoryLimit >= 0)
-          addSlicingPasses(manager, flags.memoryLimit);
+          addSlicingPasses(manager, flags.memoryLimit, /*chains=*/false);
       });
   registerPassPipeline(
       "einsum-to-nvvm",

@@ -1,6 +1,8 @@
 // Kernels are visited in order, so a chain grows by one kernel at its end. Both
 // sides of each decision are priced by the search that will schedule them.
 
+#include "ChainKernels.h"
+
 #include "Parts.h"
 #include "Workspace.h"
 
@@ -86,7 +88,8 @@ public:
       sizes[buffer.op] = buffer.bytes;
   }
 
-  void run();
+  void run(bool onlyInLoops);
+  void remark();
 
 private:
   void shareSymbols(KernelOp writer, KernelOp reader);
@@ -264,14 +267,23 @@ void Chainer::visit(KernelOp reader) {
   }
 }
 
-void Chainer::run() {
+void Chainer::run(bool onlyInLoops) {
   for (KernelOp reader : kernels)
-    visit(reader);
+    if (!onlyInLoops || reader.getLaunch()->getParentOp() != function)
+      visit(reader);
+  if (tile::launchesOf(function).size() < kernels.size())
+    nameLaunches(function);
+}
+
+void Chainer::remark() {
   for (auto &[writer, reason] : declined)
     emitRemark(writer.getLoc())
         << "not chained with the kernel that reads it: " << reason;
-  if (tile::launchesOf(function).size() < kernels.size())
-    nameLaunches(function);
+}
+
+void einsum::chainWithinLoops(func::FuncOp function, const Machine &machine,
+                              double budget) {
+  Chainer(function, machine, budget).run(/*onlyInLoops=*/true);
 }
 
 namespace {
@@ -286,11 +298,11 @@ struct ChainKernels : einsum::impl::ChainKernelsPassBase<ChainKernels> {
           return failed(tile::checkIsChain(launch));
         }))
       return signalPassFailure();
-    if (!function.isExternal())
-      Chainer(function, *machine,
-              memoryLimit < 0 ? kDefaultBudget
-                              : static_cast<double>(memoryLimit))
-          .run();
+    Chainer chainer(function, *machine,
+                    memoryLimit < 0 ? kDefaultBudget
+                                    : static_cast<double>(memoryLimit));
+    chainer.run(/*onlyInLoops=*/false);
+    chainer.remark();
   }
 };
 } // namespace

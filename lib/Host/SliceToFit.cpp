@@ -5,6 +5,7 @@
 // both compute it in slices. So while no cut fits, progress is measured by the
 // bytes that kernels read from the workspace, which every useful cut lowers.
 
+#include "ChainKernels.h"
 #include "Chunks.h"
 #include "Parts.h"
 
@@ -211,7 +212,7 @@ Trial Search::reduce(Trial trial) {
     for (const Trial &next : trials) {
       anyFits |= next.least <= limit;
       gain = std::max(gain, trial.reads - next.reads);
-      if (next.least < leanest.least)
+      if (next.least <= leanest.least)
         leanest = next;
     }
     Trial *best = nullptr;
@@ -296,8 +297,8 @@ static std::string formatBytes(double bytes) {
 namespace {
 class Slicer {
 public:
-  explicit Slicer(func::FuncOp function)
-      : function(function), target(*findMachine(function).target),
+  Slicer(func::FuncOp function, bool chains)
+      : function(function), machine(findMachine(function)), chains(chains),
         typical(getTypicalValues(getSymbols(function))), workspace(function),
         bytes(workspace.place({})) {
     function.walk([&](scf::ForOp loop) {
@@ -310,14 +311,16 @@ public:
 
 private:
   Search search(const Call &call, double limit, double small) const {
-    return {target, call, limit, small, mayBeShared};
+    return {*machine.target, call, limit, small, mayBeShared};
   }
   Trial start() { return {function.clone(), typical}; }
+  Trial chain(Trial trial, double budget);
   LogicalResult refuse(Trial &leanest, int64_t limit);
   void apply(Trial trial, double limit, bool isBinding);
 
   func::FuncOp function;
-  const Target &target;
+  Machine machine;
+  bool chains;
   Call typical;
   Workspace workspace;
   double bytes;
@@ -325,6 +328,13 @@ private:
   bool mayBeShared = true;
 };
 } // namespace
+
+Trial Slicer::chain(Trial trial, double budget) {
+  OwningOpRef<func::FuncOp> copy = trial.function.clone();
+  if (chains)
+    chainWithinLoops(*copy, machine, budget);
+  return {std::move(copy), typical};
+}
 
 LogicalResult Slicer::refuse(Trial &leanest, int64_t limit) {
   leanest.measure(typical);
@@ -348,9 +358,9 @@ LogicalResult Slicer::refuse(Trial &leanest, int64_t limit) {
 /// Gives the function the body of `trial`.
 void Slicer::apply(Trial trial, double limit, bool isBinding) {
   if (trial.function.getOps<tile::ChunkOp>().empty())
-    return;
+    return function.getBody().takeBody(trial.function.getBody());
   Search last = search(typical, limit, kSmallShare * limit);
-  trial = last.speedUp(trial, estimateCall(function, {}, target));
+  trial = last.speedUp(trial, estimateCall(function, {}, *machine.target));
   Bindings bindings = last.fit(trial);
   bool isRunTime = llvm::any_of(
       trial.workspace.buffers, std::mem_fn(&Workspace::Buffer::hasRunTimeSize));
@@ -377,6 +387,9 @@ void Slicer::apply(Trial trial, double limit, bool isBinding) {
   });
   if (!isRunTime)
     fixChunks(trial.function, bindings);
+  // A link can keep the inputs of its writer alive for longer.
+  if (Trial chained = chain(trial, limit); chained.workspace.place({}) <= limit)
+    trial = chained;
   function.getBody().takeBody(trial.function.getBody());
   nameLaunches(function);
 }
@@ -405,6 +418,9 @@ LogicalResult Slicer::meetLimit(int64_t bytesAllowed) {
   if (trial.least > limit)
     trial = search(typical, limit, 0).reduce(start());
   if (trial.least > limit)
+    if (Trial chained = chain(trial, 0); chained.least < trial.least)
+      trial = chained;
+  if (trial.least > limit)
     return refuse(trial, bytesAllowed);
   apply(trial, limit, /*isBinding=*/true);
   return success();
@@ -429,7 +445,7 @@ struct SliceToFit : einsum::impl::SliceToFitPassBase<SliceToFit> {
   void runOnOperation() override {
     if (getOperation().isExternal())
       return;
-    Slicer slicer(getOperation());
+    Slicer slicer(getOperation(), chains);
     if (memoryLimit < 0)
       slicer.keepSmall();
     else if (failed(slicer.meetLimit(memoryLimit)))

@@ -36,7 +36,11 @@ def SliceToFitPass : Pass<"einsum-slice-to-fit", "::mlir::func::FuncOp"> {
     largest calls, and their steps are `tile.chunk` ops, which each call fits to
     the limit. A limit that cannot be met at the typical extents is an error.
   }];
-  let options = [MemoryLimitOption];
+  let options = [
+    MemoryLimitOption,
+    Option<"chains", "chains", "bool", "false",
+           "Chain the kernels of each new loop, where that pays">
+  ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::complex::ComplexDialect",
     "::mlir::scf::SCFDialect"

@@ -1,0 +1,20 @@
+// Decides which values between kernels stay on the chip.
+
+#ifndef EINSUM_LIB_HOST_CHAINKERNELS_H
+#define EINSUM_LIB_HOST_CHAINKERNELS_H
+
+#include "einsum/Schedule/Problem.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace einsum {
+
+/// Does what `einsum-chain-kernels` does, within loops alone and with no
+/// remarks. Slicing computes a value anew for each reader, which can then take
+/// it from a link. A value above `budget` bytes is linked even at some cost.
+void chainWithinLoops(mlir::func::FuncOp function, const Machine &machine,
+                      double budget);
+
+} // namespace einsum
+
+#endif // EINSUM_LIB_HOST_CHAINKERNELS_H
