@@ -36,7 +36,7 @@ public:
 
 private:
   BufferAccess allocate(const KernelShape &like, const BufferAccess &output,
-                        Type element, Location place);
+                        Type element, std::optional<Location> name = {});
   KernelOp fill(ArrayRef<BufferAccess> buffers, ArrayRef<Attribute> values);
   void detourOverwrittenInputs();
   void startSum();
@@ -65,10 +65,11 @@ private:
 };
 } // namespace
 
-/// A new buffer for a kernel of the shape `like`, in the order of `output`.
+/// A new buffer for a kernel of the shape `like`, in the order of `output`. By
+/// default, messages name it by that shape.
 BufferAccess LoopBuilder::allocate(const KernelShape &like,
                                    const BufferAccess &output, Type element,
-                                   Location place) {
+                                   std::optional<Location> name) {
   SmallVector<unsigned> order = getMemoryOrder(like, output, symbols);
   Sizes strides(like.extents.size());
   Size elements = 1;
@@ -82,6 +83,12 @@ BufferAccess LoopBuilder::allocate(const KernelShape &like,
           padding > 0 && padding < elements.constantTerm())
         elements = elements + padding;
   }
+  SmallVector<int64_t> extents;
+  for (unsigned axis : llvm::reverse(order))
+    extents.push_back(
+        like.extents[axis].getStatic().value_or(ShapedType::kDynamic));
+  Location place = name.value_or(
+      nameTensor(last.getLoc(), RankedTensorType::get(extents, element)));
   return {createScratch(builder, symbols, place, element, elements), 0,
           strides};
 }
@@ -119,7 +126,7 @@ void LoopBuilder::detourOverwrittenInputs() {
         }))
       continue;
     BufferAccess detour =
-        allocate(shape, output, getBufferElement(output.buffer), last.getLoc());
+        allocate(shape, output, getBufferElement(output.buffer));
     OpBuilder after(builder.getContext());
     after.setInsertionPointAfter(exit.launch);
     createCopy(after, symbols, last.getLoc(), getParallelExtents(shape), detour,
@@ -139,8 +146,7 @@ void LoopBuilder::startSum() {
     state.assign(shape.outputs);
   else
     for (Type type : last.getStateTypes())
-      state.push_back(
-          allocate(shape, shape.outputs.front(), type, last.getLoc()));
+      state.push_back(allocate(shape, shape.outputs.front(), type));
   fill(state, last.getIdentityAttr().getValue());
   if (onlyStores)
     return;

@@ -118,7 +118,9 @@ double einsum::estimateCall(func::FuncOp function, const Bindings &bindings,
 }
 
 void einsum::fixChunks(func::FuncOp function, const Bindings &bindings) {
+  DenseSet<Operation *> fitted;
   for (ChunkOp chunk : llvm::to_vector(function.getOps<ChunkOp>())) {
+    fitted.insert_range(chunk->getUsers());
     OpBuilder builder(chunk);
     chunk.replaceAllUsesWith(arith::ConstantIndexOp::create(
                                  builder, chunk.getLoc(), bindings.get(chunk))
@@ -131,6 +133,13 @@ void einsum::fixChunks(func::FuncOp function, const Bindings &bindings) {
     for (auto ragged : loop.getOps<arith::MinSIOp>())
       if (end && step && *end % *step == 0 && ragged.getRhs() == loop.getStep())
         ragged.replaceAllUsesWith(loop.getStep());
+  });
+
+  // Chains may have freed so much that a loop needs one trip.
+  IRRewriter rewriter(function.getContext());
+  function.walk([&](scf::ForOp loop) {
+    if (fitted.contains(loop))
+      (void)loop.promoteIfSingleIteration(rewriter);
   });
 
   Symbols symbols(function);

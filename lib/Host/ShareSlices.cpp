@@ -324,10 +324,13 @@ struct ShareSlices : einsum::impl::ShareSlicesPassBase<ShareSlices> {
                                b.getDenseI64ArrayAttr(*zeros));
 
     // Every call runs all the slices.
-    for (tile::LaunchOp launch : tile::launchesOf(function))
-      if (launch->hasAttr(tile::partialOnlyAttrName))
-        launch.erase();
-    if (function->hasAttr(tile::slicedForTargetAttrName))
+    auto needless = llvm::filter_to_vector(
+        tile::launchesOf(function), [](tile::LaunchOp launch) {
+          return launch->hasAttr(tile::partialOnlyAttrName);
+        });
+    for (tile::LaunchOp launch : needless)
+      launch.erase();
+    if (!needless.empty())
       nameLaunches(function);
   }
 };

@@ -371,15 +371,16 @@ void Slicer::apply(Trial trial, double limit, bool isBinding) {
   isRunTime &= isBinding;
 
   trial.function.walk<WalkOrder::PreOrder>([&](scf::ForOp loop) {
-    if (!loop.getStep().getDefiningOp<tile::ChunkOp>())
+    int64_t trips = llvm::divideCeilSigned(bindings.get(loop.getUpperBound()),
+                                           bindings.get(loop.getStep()));
+    if (!loop.getStep().getDefiningOp<tile::ChunkOp>() ||
+        (trips == 1 && !isRunTime))
       return;
     InFlightDiagnostic remark = emitRemark(loop.getLoc(), "computed in ");
     if (isRunTime)
       remark << "as many slices as each call needs";
     else
-      remark << llvm::divideCeilSigned(bindings.get(loop.getUpperBound()),
-                                       bindings.get(loop.getStep()))
-             << " slices";
+      remark << trips << " slices";
     remark << ", to keep the workspace small";
     if (loop->hasAttr(tile::slicesAttrName))
       function->setAttr(tile::slicedForTargetAttrName,

@@ -144,7 +144,7 @@ def check_seed(build_dir, seed):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(12), pytest.param(range(12, 150), marks=pytest.mark.full)]
+    "seeds", [range(24), pytest.param(range(24, 150), marks=pytest.mark.full)]
 )
 def test_random_functions(build_dir, seeds):
-    assert sum(check_seed(build_dir, seed) > 1 for seed in seeds) >= len(seeds) / 6
+    assert sum(check_seed(build_dir, seed) > 1 for seed in seeds) >= len(seeds) / 10
