@@ -200,13 +200,15 @@ private:
     }
     // The buffer outlives a trip, which may write only a part of it.
     Dependence next = add(held, get(value));
-    if (shared && whole.getParentBlock() == shared->getBlock())
-      next =
-          (held == Linear) &&
-                  (addsShare(kernel, value, output) ||
-                   (isConstant(get(value)) && movesWithSlice(output, launch)))
-              ? Linear
-              : Other;
+    if (shared && whole.getParentBlock() == shared->getBlock()) {
+      bool setsOwnPart =
+          isConstant(get(value)) && movesWithSlice(output, launch);
+      next = held == Linear && (setsOwnPart || addsShare(kernel, value, output))
+                 ? Linear
+                 : Other;
+      if (setsOwnPart)
+        cleared.erase(whole);
+    }
     held = next;
   }
 
@@ -260,7 +262,8 @@ private:
 
   func::FuncOp function;
   DenseMap<Value, Dependence> scalars, buffers;
-  /// The buffers that only a call on a range sets to zero.
+  /// The buffers that only a call on a range has set to zero, so that a slice
+  /// cannot add to them.
   DenseSet<Value> cleared;
 };
 } // namespace
