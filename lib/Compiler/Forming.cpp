@@ -84,9 +84,10 @@ static std::optional<double> getSmallestLimit(const FormedFunction &formed) {
   return smallest ? std::optional(smallest.getValueAsDouble()) : std::nullopt;
 }
 
-/// The order depends on the limit, so a refusal cannot promise that its figure
-/// would be met. Before one is final, the leanest and the fastest order are
-/// tried too: they are the same under any limit, and so are their figures.
+/// The order, the padding and the chains all aim at the limit, so a refusal
+/// cannot promise that its figure would be met. Before one is final, they aim
+/// at the least memory, and then the order aims at speed alone. Those attempts
+/// are the same under any limit, and so are their figures.
 LogicalResult FunctionFormer::formWithinLimit(Messages &messages) {
   auto attempt = [&](int64_t bytes, Messages &own) {
     MessageScope scope(own);
@@ -97,11 +98,11 @@ LogicalResult FunctionFormer::formWithinLimit(Messages &messages) {
   int64_t limit = *session.options.memoryLimit;
   if (attempt(limit, messages))
     return success();
-  if (!getSmallestLimit(first) || countMostOperands(*start) <= 2)
+  if (!getSmallestLimit(first))
     return failure();
   double smallest = limit == 0 ? *getSmallestLimit(first) : HUGE_VAL;
   for (int64_t bytes : {0, -1}) {
-    if (bytes == limit)
+    if (bytes == limit || (bytes < 0 && countMostOperands(*start) <= 2))
       continue;
     Messages own;
     bool isFormed = attempt(bytes, own);

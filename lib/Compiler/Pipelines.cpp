@@ -114,8 +114,9 @@ static void addStage(OpPassManager &manager, Stage stage,
     return addFormKernelsPasses(manager, fuse);
   case Stage::Fit:
     if (chain)
-      onFunctions(createChainKernelsPass({.memoryLimit = limit}));
-    return addSlicingPasses(manager, limit);
+      onFunctions(createChainKernelsPass(
+          {.memoryLimit = limit < 0 ? limit : std::max<int64_t>(budget, 0)}));
+    return addSlicingPasses(manager, limit, chain);
   case Stage::Assume:
     if (variant.fast)
       onFunctions(
