@@ -53,8 +53,8 @@ def count(command: Sequence[str], entry: Json) -> Json:
 def time_one(command: Sequence[str], entry: Json, deadline: float | None) -> Json:
     """Times a function. `checked` says how its result was shown to be right.
 
-    einsum-run's own reference keeps every intermediate, so it cannot follow a
-    function that is large enough to time.
+    NumPy is the reference where it can be, since one element of a large function
+    may depend on more work than einsum-run's own reference can afford.
     """
     if "example" not in entry or not is_installed("numpy"):
         if entry.get("huge"):

@@ -1,19 +1,47 @@
-#include "BoundStep.h"
+#include "einsum/Check/BoundStep.h"
 
-#include <algorithm>
-#include <cmath>
+#include "einsum/Check/Evaluator.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace einsum::check {
 
+using mlir::Value;
+
+void BoundOperand::setView(const Shape &extents, Shape strides) {
+  view.strides = std::move(strides);
+  for (unsigned loop = 0; loop < extents.size(); ++loop) {
+    view.shape.push_back(view.strides[loop] ? extents[loop] : 1);
+    if (view.shape[loop] > 1)
+      nesting.push_back(loop);
+  }
+  std::ranges::sort(nesting, {}, [&](unsigned loop) {
+    return -std::abs(view.strides[loop]);
+  });
+  reach.resize(nesting.size() + 1);
+  for (size_t depth = nesting.size(); depth-- > 0;) {
+    unsigned loop = nesting[depth];
+    reach[depth] = reach[depth + 1] +
+                   (view.shape[loop] - 1) * std::abs(view.strides[loop]);
+  }
+}
+
 double BoundOperand::distinctBytes() const {
+  if (isLink)
+    return 0;
   return std::min(elementCount(view.shape) * static_cast<double>(elementBytes),
                   static_cast<double>(endByte() - beginByte()));
 }
 
 bool BoundOperand::locate(int64_t byte, Shape &position) const {
-  return byte >= beginByte() && byte < endByte() &&
+  int64_t begin = beginByte();
+  return byte >= begin && !view.empty() &&
+         byte - begin <= reach.front() * elementBytes &&
          (byte - offset) % elementBytes == 0 &&
-         locate(0, (byte - beginByte()) / elementBytes, position);
+         locate(0, (byte - begin) / elementBytes, position);
 }
 
 bool BoundOperand::locate(size_t depth, int64_t rest, Shape &position) const {
@@ -31,152 +59,163 @@ bool BoundOperand::locate(size_t depth, int64_t rest, Shape &position) const {
   return false;
 }
 
-Result<BoundStep> BoundStep::bind(const plan::Launch &launch,
-                                  const plan::Signature &signature,
-                                  const plan::Bindings &bindings) {
-  Result<plan::Step> decoded = plan::decodeStep(launch.step, signature);
-  if (!decoded.ok())
-    return decoded.status();
-  std::optional<BoundStep> bound =
-      bind(std::move(*decoded), signature.tensors.size(), bindings);
-  if (!bound)
-    return plan::makeError(EINSUM_ERROR_OVERFLOW, "a size of %s overflows",
-                           launch.kernel.c_str());
-  return std::move(*bound);
+ElementType BoundKernel::sumType() const {
+  mlir::ValueRange state = op.getTermResults();
+  for (Value value : state)
+    if (!isIntegral(elementTypeOf(value)))
+      return elementTypeOf(value);
+  return state.empty() ? outputs.front().type : elementTypeOf(state.front());
 }
 
-std::optional<BoundStep> BoundStep::bind(plan::Step step, unsigned workspace,
-                                         const plan::Bindings &bindings) {
-  BoundStep bound;
-  bound.step = std::move(step);
-  for (const plan::Step &feeder : bound.step.feeder) {
-    std::optional<BoundStep> before = bind(feeder, workspace, bindings);
-    if (!before)
-      return std::nullopt;
-    bound.feeder.push_back(std::move(*before));
-  }
-  bool overflowed = false;
-  auto valueOf = [&](const plan::Expr &expr) {
-    std::optional<int64_t> value = expr.evaluate(bindings);
-    overflowed |= !value;
-    return value.value_or(0);
-  };
-  for (const plan::Step::Loop &loop : bound.step.loops)
-    bound.extents.push_back(valueOf(loop.extent));
-  if (bound.step.window)
-    bound.chunk = valueOf(bound.step.window->chunk);
-
-  auto bindOperand = [&](const plan::Step::Operand &described) {
-    BoundOperand operand;
-    operand.buffer = described.address.tensor.value_or(workspace);
-    operand.offset = valueOf(described.address.offset);
-    operand.type = described.type;
-    operand.elementBytes = plan::elementSize(described.type);
-    View &view = operand.view;
-    for (unsigned loop = 0; loop < bound.extents.size(); ++loop) {
-      view.strides.push_back(valueOf(described.strides[loop]));
-      view.shape.push_back(view.strides[loop] ? bound.extents[loop] : 1);
-      if (view.shape[loop] > 1)
-        operand.nesting.push_back(loop);
-    }
-    std::ranges::sort(operand.nesting, {}, [&](unsigned loop) {
-      return -std::abs(view.strides[loop]);
-    });
-    operand.reach.resize(operand.nesting.size() + 1);
-    for (size_t depth = operand.nesting.size(); depth-- > 0;) {
-      unsigned loop = operand.nesting[depth];
-      operand.reach[depth] =
-          operand.reach[depth + 1] +
-          (view.shape[loop] - 1) * std::abs(view.strides[loop]);
-    }
-    return operand;
-  };
-  for (const plan::Step::Operand &input : bound.step.inputs)
-    bound.inputs.push_back(bindOperand(input));
-  for (const plan::Step::Operand &output : bound.step.outputs)
-    bound.outputs.push_back(bindOperand(output));
-  if (overflowed)
-    return std::nullopt;
-  return bound;
+mlir::Operation *BoundKernel::findProduct() const {
+  if (op.getTermResults().size() != 1 || !op.isSum())
+    return nullptr;
+  mlir::Operation *root = op.getTermResults().front().getDefiningOp();
+  return llvm::isa_and_nonnull<mlir::arith::MulFOp, mlir::complex::MulOp>(root)
+             ? root
+             : nullptr;
 }
 
-std::vector<BoundStep::Source> BoundStep::sources() const {
-  std::vector<Source> all;
-  for (const BoundStep &before : feeder)
-    for (const Source &source : before.sources()) {
-      Source &own = all.emplace_back(Source{source.operand, {}});
-      for (unsigned loop : source.loops)
-        if (std::optional<unsigned> paired = step.fedLoops[loop])
-          own.loops.push_back(*paired);
-    }
-  for (unsigned input = 0; input < inputs.size(); ++input)
-    if (!isFed(input))
-      all.push_back({&inputs[input], inputs[input].nesting});
-  for (Source &source : all)
-    std::erase_if(source.loops,
-                  [&](unsigned loop) { return step.loops[loop].isReduction; });
-  return all;
+std::string BoundKernel::schedule() const {
+  auto unsplit = op->getAttrOfType<tile::ScheduleAttr>(tile::unsplitAttrName);
+  tile::ScheduleAttr schedule = unsplit ? unsplit : op.getScheduleAttr();
+  return schedule ? schedule.getValue().str() : "";
 }
 
-std::vector<const BoundStep *> BoundStep::chain() const {
-  std::vector<const BoundStep *> steps = {this};
-  while (!steps.back()->feeder.empty())
-    steps.push_back(&steps.back()->feeder.front());
-  return steps;
-}
-
-ElementType BoundStep::sumType() const {
-  return hasTerm() ? step.term.ops[step.term.results[0]].type
-                   : step.outputs.front().type;
-}
-
-static double countPoints(const BoundStep &bound, bool isReduction) {
+static double countPoints(const BoundKernel &kernel, bool isReduction) {
   Shape shape;
-  for (size_t loop = 0; loop < bound.extents.size(); ++loop)
-    if (bound.step.loops[loop].isReduction == isReduction)
-      shape.push_back(bound.extents[loop]);
+  for (size_t loop = 0; loop < kernel.extents.size(); ++loop)
+    if (kernel.isReduction(loop) == isReduction)
+      shape.push_back(kernel.extents[loop]);
   return elementCount(shape);
 }
 
-double BoundStep::outputCount() const { return countPoints(*this, false); }
+double BoundKernel::outputCount() const { return countPoints(*this, false); }
+double BoundKernel::wholeLength() const { return countPoints(*this, true); }
 
-double BoundStep::termCount() const {
+double BoundKernel::termCount() const {
   double parts =
-      step.window ? static_cast<double>(extents[step.window->selector]) : 1;
-  return outputCount() * countPoints(*this, true) / std::max(parts, 1.0);
+      isSplit() ? static_cast<double>(extents[*op.getSplitLoop()]) : 1;
+  return outputCount() * wholeLength() / std::max(parts, 1.0);
 }
 
-double BoundStep::longestSum() const {
-  double length = countPoints(*this, true);
-  if (!step.window || length == 0)
+double BoundKernel::longestSum() const {
+  double length = wholeLength();
+  if (!isSplit() || length == 0)
     return length;
   double split = 1;
-  for (unsigned loop : step.window->loops)
+  for (int64_t loop : op.getSplitOverAttr().asArrayRef())
     split *= static_cast<double>(extents[loop]);
   return length / split * std::min(split, static_cast<double>(chunk));
 }
 
-int BoundStep::truncationsPerTerm() const {
-  if (!hasTerm() || isIntegral(sumType()) || precisionOf(sumType()) != 24)
+int BoundKernel::truncationsPerTerm() const {
+  mlir::Operation *product = findProduct();
+  if (!product || precisionOf(sumType()) != 24)
     return 0;
-  const plan::ScalarOp &root = step.term.ops[step.term.results[0]];
-  if (root.name != "arith.mulf" && root.name != "complex.mul")
-    return 0;
-  if (step.precision == plan::Step::Precision::TF32)
+  if (op.getPrecision() == Precision::TF32)
     return plan::isComplex(sumType()) ? 2 : 1;
-  return std::ranges::all_of(root.operands, [&](unsigned place) {
-    return step.term.ops[place].name == "arith.extf";
+  return llvm::all_of(product->getOperands(), [](Value factor) {
+    return factor.getDefiningOp<mlir::arith::ExtFOp>();
   });
 }
 
-double BoundStep::flopsPerTerm() const {
-  double addition = plan::isComplex(sumType()) ? 2 : 1;
-  return countFlops(step.term) + (longestSum() > 1 ? addition : 0);
+static double countFlops(mlir::Operation &op) {
+  // Counted on the simulator, for arguments between -1 and 1.
+  static constexpr struct {
+    llvm::StringLiteral name;
+    double inSingle, inDouble;
+  } functions[] = {{"math.cos", 19, 25},   {"math.erf", 15, 79},
+                   {"math.exp", 10, 29},   {"math.expm1", 21, 34},
+                   {"math.log", 27, 24},   {"math.log10", 28, 27},
+                   {"math.log1p", 27, 32}, {"math.log2", 29, 27},
+                   {"math.sin", 19, 25},   {"math.tanh", 15, 29}};
+  auto isReal = [](Value factor) {
+    auto create = factor.getDefiningOp<mlir::complex::CreateOp>();
+    return create && matchPattern(create.getImaginary(), mlir::m_Constant());
+  };
+  if (llvm::isa<mlir::complex::MulOp>(op))
+    return llvm::any_of(op.getOperands(), isReal) ? 2 : 6;
+  if (llvm::isa<mlir::complex::AddOp, mlir::complex::SubOp>(op))
+    return 2;
+  llvm::StringRef name = op.getName().getStringRef();
+  for (const auto &function : functions)
+    if (name == function.name)
+      return op.getResult(0).getType().isF64() ? function.inDouble
+                                               : function.inSingle;
+  for (const char *arithmetic :
+       {"arith.add", "arith.sub", "arith.mul", "arith.div", "arith.min",
+        "arith.max", "math."})
+    if (name.starts_with(arithmetic))
+      return 1;
+  return 0;
+}
+
+static double countFlops(mlir::Region &region) {
+  double flops = 0;
+  for (mlir::Operation &op : region.getOps())
+    flops += countFlops(op);
+  return flops;
+}
+
+double BoundKernel::flopsPerTerm() const {
+  return countFlops(op.getTerm()) +
+         (longestSum() > 1 ? std::max(1.0, countFlops(op.getMerge())) : 0);
+}
+
+double BoundKernel::usefulFlops() const {
+  return termCount() * flopsPerTerm() +
+         outputCount() * countFlops(op.getEpilogue());
+}
+
+std::pair<size_t, size_t>
+BoundStep::findWriter(const BoundOperand &link) const {
+  for (auto [number, kernel] : llvm::enumerate(kernels))
+    for (auto [place, output] : llvm::enumerate(kernel.outputs))
+      if (output.buffer == link.buffer)
+        return {number, place};
+  llvm_unreachable("the verifier has seen a writer");
+}
+
+std::vector<BoundStep::Source> BoundStep::sources() const {
+  // For each kernel, the parallel loop of the last that each of its loops is.
+  std::vector<llvm::SmallDenseMap<unsigned, unsigned>> outer(kernels.size());
+  for (unsigned loop = 0; loop < last().extents.size(); ++loop)
+    if (!last().isReduction(loop))
+      outer.back()[loop] = loop;
+  std::vector<Source> all;
+  for (size_t number = kernels.size(); number-- > 0;) {
+    for (const BoundOperand &input : kernels[number].inputs) {
+      if (!input.isLink)
+        all.push_back({&input, {}});
+      for (auto [depth, loop] : llvm::enumerate(input.nesting)) {
+        auto found = outer[number].find(loop);
+        if (found == outer[number].end())
+          continue;
+        if (!input.isLink) {
+          all.back().loops.push_back(found->second);
+          continue;
+        }
+        // Both sides of a link have the same strides, so they nest alike.
+        auto [writer, output] = findWriter(input);
+        outer[writer][kernels[writer].outputs[output].nesting[depth]] =
+            found->second;
+      }
+    }
+  }
+  return all;
+}
+
+std::string BoundStep::schedule() const {
+  return llvm::join(
+      llvm::map_range(kernels, std::mem_fn(&BoundKernel::schedule)), " | ");
 }
 
 double BoundStep::usefulFlops() const {
-  return termCount() * flopsPerTerm() +
-         outputCount() * countFlops(step.epilogue);
+  double flops = 0;
+  for (const BoundKernel &kernel : kernels)
+    flops += kernel.usefulFlops();
+  return flops;
 }
 
 } // namespace einsum::check

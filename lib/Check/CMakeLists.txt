@@ -1,6 +1,7 @@
-einsum_add_library(EinsumCheck LLVM
+einsum_add_library(EinsumCheck IR
   SOURCES
     BoundStep.cpp
+    Cone.cpp
     DirectSum.cpp
     Evaluator.cpp
     Model.cpp
@@ -9,16 +10,20 @@ einsum_add_library(EinsumCheck LLVM
     Roundoff.cpp
     Sampler.cpp
     Simulator.cpp
+    StepReader.cpp
+    SyntheticData.cpp
     WholeResults.cpp
     WholeRun.cpp
   LINK
+    EinsumDialect
     EinsumReference
     EinsumRuntime
     EinsumSchedule
+    EinsumTargetPlan
+    MLIRLinalgDialect
+    MLIRMathDialect
+    MLIRParser
 )
-# The inner loops gain nothing from -O3, and the rest is not worth optimising.
-target_compile_options(EinsumCheck PRIVATE $<$<CONFIG:Release>:-O2>)
-set_source_files_properties(
-  BoundStep.cpp Profile.cpp Ratios.cpp
-  Roundoff.cpp Simulator.cpp WholeRun.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+# It has the loops over whole tensors.
+set_source_files_properties(WholeResults.cpp
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -1,109 +1,132 @@
 #include "DirectSum.h"
 
-#include <algorithm>
-#include <cmath>
-#include <cstring>
+#include <bit>
 
 namespace einsum::check {
 
-using Kind = plan::ScalarOp::Kind;
+using mlir::Value;
 
-SyntheticData::SyntheticData(const BoundStep &step, uint64_t seed)
-    : sources(step.sources()),
-      isIntegralSum(std::ranges::all_of(
-          step.chain(),
-          [](const BoundStep *each) { return isIntegral(each->sumType()); })),
-      seed(seed) {
-  int narrowest = 53, sumBits = 53, factors = 0;
-  double length = 1;
-  for (const BoundStep *each : step.chain()) {
-    const plan::Step &described = each->step;
-    if (described.precision == plan::Step::Precision::TF32)
-      narrowest = std::min(narrowest, 11);
-    for (const auto *program : {&described.term, &described.epilogue})
-      for (const plan::ScalarOp &op : program->ops) {
-        bool inTerm = program == &described.term;
-        if (!isIntegral(op.type) && (inTerm || op.kind == Kind::Load))
-          narrowest = std::min(narrowest, precisionOf(op.type));
-        factors += inTerm && op.kind == Kind::Load && !each->isFed(op.index);
-      }
-    length *= std::max(each->longestSum(), 1.0);
-    sumBits = std::min(sumBits, precisionOf(each->sumType()));
+int64_t forEachTerm(const BoundKernel &kernel, Shape position,
+                    llvm::function_ref<void(Index)> visit) {
+  // With the split loops slowest, the terms of one part are a range.
+  const Shape &extents = kernel.extents;
+  llvm::ArrayRef<int64_t> split =
+      kernel.op.getSplitOver().value_or(llvm::ArrayRef<int64_t>());
+  llvm::SmallVector<unsigned> loops;
+  int64_t inner = 1;
+  for (unsigned loop = 0; loop < extents.size(); ++loop) {
+    if (kernel.isReduction(loop) && !llvm::is_contained(split, loop)) {
+      loops.push_back(loop);
+      inner *= extents[loop];
+    }
   }
-  factors = std::max(factors, 1);
-  // One bit is kept back for the two products in each part of a complex one.
-  int room = sumBits - 2 - std::ilogb(length);
-  bits = std::clamp(room / factors, 1, narrowest);
-  quantum = std::ldexp(1.0, -bits);
-  // About half of all "or"s of "and"s are then true.
-  density = std::pow(std::min(0.5, 0.7 / length), 1.0 / factors);
-}
-
-Number SyntheticData::at(unsigned buffer, int64_t byte,
-                         ElementType type) const {
-  auto fraction = [&](uint64_t random) {
-    auto steps = static_cast<int64_t>(random >> (64 - bits)) + 1;
-    return static_cast<double>(random & 1 ? -steps : steps) * quantum;
-  };
-  uint64_t random = mixBits(seed + buffer, byte);
-  if (type == ElementType::Bool)
-    return {.integer = static_cast<double>(random) * 0x1p-64 < density};
-  if (isIntegral(type)) {
-    // Small integers stay exact when they are converted.
-    if (!isIntegralSum)
-      random = static_cast<int64_t>(random % 15) - (isUnsigned(type) ? 0 : 7);
-    return {.integer = wrapTo(random, type)};
+  int64_t begin = 0, end = inner;
+  for (int64_t loop : split) {
+    loops.push_back(loop);
+    end *= extents[loop];
   }
-  return {{fraction(random),
-           plan::isComplex(type) ? fraction(mixBits(random, byte)) : 0}};
-}
-
-void SyntheticData::fill(unsigned buffer, int64_t begin,
-                         std::span<std::byte> out) const {
-  std::memset(out.data(), 0xFF, out.size());
-  int64_t end = begin + static_cast<int64_t>(out.size());
-  for (const BoundStep::Source &source : sources) {
-    const BoundOperand &input = *source.operand;
-    if (input.buffer != buffer)
-      continue;
-    int64_t last = std::min(end, input.endByte());
-    for (int64_t byte = std::max(begin, input.beginByte());
-         byte + input.elementBytes <= last; byte += input.elementBytes)
-      storeNumber(at(buffer, byte, input.type), input.type, &out[byte - begin]);
+  if (kernel.isSplit()) {
+    begin = position[*kernel.op.getSplitLoop()] * kernel.chunk * inner;
+    end = std::min(end, begin + kernel.chunk * inner);
   }
+  if (begin >= end)
+    return 0;
+  int64_t rest = begin;
+  for (unsigned loop : loops) {
+    position[loop] = rest % extents[loop];
+    rest /= extents[loop];
+  }
+  for (int64_t i = begin; i < end; ++i) {
+    visit(position);
+    for (unsigned loop : loops) {
+      if (++position[loop] < extents[loop])
+        break;
+      position[loop] = 0;
+    }
+  }
+  return end - begin;
 }
 
 Result<DirectSum> DirectSum::create(const BoundStep &step,
-                                    const SyntheticData &data,
-                                    const plan::Bindings &bindings,
-                                    std::span<const Number> scalars) {
-  DirectSum direct(step, data, scalars);
-  Result<Evaluator> term = Evaluator::create(step.step.term, bindings);
-  Result<Evaluator> epilogue = Evaluator::create(step.step.epilogue, bindings);
-  EINSUM_TRY(term.status());
-  EINSUM_TRY(epilogue.status());
-  direct.term = std::move(*term);
-  direct.epilogue = std::move(*epilogue);
-  for (const BoundStep &before : step.feeder) {
-    Result<DirectSum> feeder = create(before, data, bindings, scalars);
-    EINSUM_TRY(feeder.status());
-    direct.feeder = std::make_unique<DirectSum>(std::move(*feeder));
+                                    const BoundKernel &kernel,
+                                    std::span<const Number> scalars,
+                                    Arithmetic arithmetic, Reader read) {
+  DirectSum direct(kernel, arithmetic, std::move(read));
+  tile::KernelOp op = kernel.op;
+  mlir::ValueRange state = op.getTermResults();
+  mlir::Region &scope = *step.launch->getParentRegion();
+  auto build = [&](mlir::ValueRange results, Program &program) -> Status {
+    Result<Evaluator> evaluator = Evaluator::create(results, scope, arithmetic);
+    EINSUM_TRY(evaluator.status());
+    program.evaluator = std::move(*evaluator);
+    for (auto [leaf, value] : llvm::enumerate(program.evaluator.leaves())) {
+      size_t number = llvm::cast<mlir::BlockArgument>(value).getArgNumber();
+      const mlir::Region *region = Value(value).getParentRegion();
+      if (region == &op.getTerm())
+        program.loads.emplace_back(leaf, number);
+      else if (region == &scope)
+        program.evaluator.leaf(leaf) =
+            value.getType().isIndex() ? Number{.integer = step.integers[number]}
+                                      : scalars[step.arguments[number].index];
+      else if (region == &op.getMerge() || number < state.size())
+        program.states.emplace_back(leaf, number);
+      else
+        program.loads.emplace_back(leaf, kernel.termInputs().size() + number -
+                                             state.size());
+    }
+    return {};
+  };
+
+  llvm::SmallVector<Value> merges, terms(state);
+  for (auto [place, value] : llvm::enumerate(state)) {
+    ElementType type = elementTypeOf(value);
+    direct.identity.push_back(numberOf(op.getIdentityAttr()[place], type));
+    std::optional<Sum> &sum = direct.sums.emplace_back();
+    if (op.isSum(place) && !isIntegral(type)) {
+      sum.emplace(type, kernel.longestSum() * kernel.truncationsPerTerm());
+    } else {
+      direct.merged.push_back(place);
+      merges.push_back(op.getMerge().front().back().getOperand(place));
+    }
   }
-  direct.epilogueInputs = direct.epilogue.indicesOf(Kind::Load);
-  if (std::ranges::none_of(step.step.loops, &plan::Step::Loop::isReduction))
-    return direct;
-  Result<Reduction> reduction =
-      Reduction::create(step.step.combiner, step.sumType(),
-                        step.longestSum() * step.truncationsPerTerm());
-  EINSUM_TRY(reduction.status());
-  direct.reduction = *reduction;
-  direct.findFactors();
+  mlir::Operation *product = kernel.findProduct();
+  if (product && !op.getReductions().empty()) {
+    // Rows of a very long sum would take much memory and save nothing.
+    direct.hasRows = kernel.longestSum() <= 1 << 21;
+    for (Value side : product->getOperands()) {
+      terms.push_back(side);
+      Factor &factor = direct.factors.emplace_back();
+      EINSUM_TRY(build(side, factor.program));
+      std::vector<unsigned> loops = factor.program.evaluator.loops();
+      for (auto [leaf, input] : factor.program.loads)
+        llvm::append_range(loops, kernel.inputs[input].nesting);
+      if (kernel.isSplit())
+        loops.push_back(*op.getSplitLoop());
+      for (unsigned loop = 0; loop < kernel.extents.size(); ++loop)
+        if (!kernel.isReduction(loop) && llvm::is_contained(loops, loop))
+          factor.loops.push_back(loop);
+    }
+  }
+  EINSUM_TRY(build(terms, direct.term));
+  EINSUM_TRY(build(merges, direct.merge));
+  EINSUM_TRY(
+      build(op.getEpilogue().front().back().getOperands(), direct.epilogue));
   return direct;
 }
 
+void DirectSum::evaluate(Program &program, Index position,
+                         const Number *state) {
+  for (auto [leaf, number] : program.loads) {
+    const BoundOperand &input = kernel->inputs[number];
+    program.evaluator.leaf(leaf) = read(input, input.byteAt(position));
+  }
+  for (auto [leaf, place] : program.states)
+    program.evaluator.leaf(leaf) = state[place];
+  program.evaluator.run(position);
+}
+
 /// The relative error with which the matrix instructions take this factor.
-static double lossOf(const Number &factor, plan::Step::Precision precision) {
-  using Precision = plan::Step::Precision;
+static double lossOf(const Number &factor, Precision precision) {
   double larger =
       std::max(std::abs(factor.value.real()), std::abs(factor.value.imag()));
   if (precision == Precision::IEEE ||
@@ -112,180 +135,122 @@ static double lossOf(const Number &factor, plan::Step::Precision precision) {
   return precision == Precision::TF32 ? 0x1p-10 : 0x1p-20;
 }
 
-void DirectSum::findFactors() {
-  const plan::Step &described = step.step;
-  const plan::ScalarOp &root = described.term.ops[described.term.results[0]];
-  if ((root.name != "arith.mulf" || described.combiner != "arith.addf") &&
-      (root.name != "complex.mul" || described.combiner != "complex.add"))
-    return;
-  for (unsigned place : root.operands) {
-    Factor factor = {place, term.slice(place), {}, {}};
-    std::vector<unsigned> loops = factor.evaluator.indicesOf(Kind::LoopIndex);
-    for (unsigned input : factor.evaluator.indicesOf(Kind::Load))
-      std::ranges::copy(step.inputs[input].nesting, std::back_inserter(loops));
-    if (described.window)
-      loops.push_back(described.window->selector);
-    for (unsigned loop = 0; loop < described.loops.size(); ++loop)
-      if (!described.loops[loop].isReduction && std::ranges::count(loops, loop))
-        factor.loops.push_back(loop);
-    factors.push_back(std::move(factor));
-  }
-}
-
-/// The feeder's result for this point of the step.
-Number DirectSum::feed(const Shape &position) {
-  constexpr size_t mostKept = 1 << 18;
-  int64_t key = step.inputs[step.step.fedInput].view.offsetOf(position);
-  if (auto found = fed.find(key); found != fed.end())
-    return found->second;
-  Shape own;
-  for (std::optional<unsigned> loop : step.step.fedLoops)
-    own.push_back(loop ? position[*loop] : 0);
-  // The feeder's terms come out of this budget, which a sum may overdraw.
-  feeder->budget = 1;
-  Number value = feeder->expect(own, 0).value_or(Number());
-  budget += feeder->budget - 1;
-  if (fed.size() < mostKept)
-    fed[key] = value;
-  return value;
-}
-
-void DirectSum::load(const std::vector<unsigned> &inputs,
-                     const Shape &position) {
-  for (unsigned index : inputs) {
-    if (step.isFed(index)) {
-      loads[index] = feed(position);
-      continue;
-    }
-    const BoundOperand &input = step.inputs[index];
-    loads[index] = data.at(input.buffer,
-                           input.offset + input.view.offsetOf(position) *
-                                              input.elementBytes,
-                           input.type);
-  }
-}
-
-template <typename Visit>
-void DirectSum::forEachTerm(Shape position, Evaluator &evaluator, Visit visit) {
-  // With the window's loops slowest, its terms are one range of the count.
-  std::vector<unsigned> split, loops;
-  if (step.step.window)
-    split = step.step.window->loops;
-  int64_t inner = 1;
-  for (unsigned loop = 0; loop < step.extents.size(); ++loop) {
-    if (step.step.loops[loop].isReduction && !std::ranges::count(split, loop)) {
-      loops.push_back(loop);
-      inner *= step.extents[loop];
-    }
-  }
-  int64_t begin = 0, end = inner;
-  for (unsigned loop : split) {
-    loops.push_back(loop);
-    end *= step.extents[loop];
-  }
-  if (step.step.window) {
-    begin = position[step.step.window->selector] * step.chunk * inner;
-    end = std::min(end, begin + step.chunk * inner);
-  }
-  if (begin >= end)
-    return;
-  int64_t rest = begin;
-  for (unsigned loop : loops) {
-    position[loop] = rest % step.extents[loop];
-    rest /= step.extents[loop];
-  }
-
-  std::vector<unsigned> inputs = evaluator.indicesOf(Kind::Load);
-  Leaves leaves = {loads, scalars, position, {}};
-  budget -= static_cast<double>(end - begin);
-  for (int64_t i = begin; i < end; ++i) {
-    load(inputs, position);
-    evaluator.run(leaves);
-    visit();
-    for (unsigned loop : loops) {
-      if (++position[loop] < step.extents[loop])
-        break;
-      position[loop] = 0;
-    }
-  }
-}
-
 const DirectSum::Row *DirectSum::findRow(Factor &factor, const Shape &position,
                                          bool mayCompute) {
   int64_t key = 0;
   for (unsigned loop : factor.loops)
-    key = key * step.extents[loop] + position[loop];
+    key = key * kernel->extents[loop] + position[loop];
   if (auto found = factor.rows.find(key); found != factor.rows.end())
     return &found->second;
   if (!mayCompute)
     return nullptr;
   Row &row = factor.rows[key];
-  bool isComplex = plan::isComplex(step.sumType());
-  forEachTerm(position, factor.evaluator, [&] {
-    const Number &number = factor.evaluator[factor.place];
-    row.real.push_back(number.value.real());
-    if (isComplex)
-      row.imaginary.push_back(number.value.imag());
-    row.norm += std::norm(number.value);
-    row.quantum = std::min(row.quantum, quantumOf(number.value));
-    row.exact &= number.error == 0 && lossOf(number, step.step.precision) == 0;
-  });
+  bool isComplex = plan::isComplex(kernel->sumType());
+  Precision precision = kernel->op.getPrecision();
+  auto terms =
+      static_cast<double>(forEachTerm(*kernel, position, [&](Index at) {
+        evaluate(factor.program, at);
+        const Number &number = factor.program.evaluator.result(0);
+        row.real.push_back(number.value.real());
+        if (isComplex)
+          row.imaginary.push_back(number.value.imag());
+        row.norm += std::norm(number.value);
+        row.quantum = std::min(row.quantum, quantumOf(number.value));
+        row.exact &= number.error == 0 && lossOf(number, precision) == 0;
+      }));
+  budget -= terms;
   row.norm = std::sqrt(row.norm);
   return &row;
 }
 
-static double dot(const std::vector<double> &a, const std::vector<double> &b) {
-  // The callers' sums are exact, so their order does not matter.
-#pragma clang fp reassociate(on)
-  double sum = 0;
-  for (size_t i = 0; i < a.size(); ++i)
-    sum += a[i] * b[i];
-  return sum;
+bool DirectSum::multiplyRows(const Row &a, const Row &b) {
+  // An error bound needs the terms, unless the sum is exact. By Cauchy and
+  // Schwarz, no partial sum exceeds the product of the norms.
+  ElementType type = kernel->sumType();
+  bool isExact = a.exact && b.exact &&
+                 a.norm * b.norm * unitRoundoff(type) < a.quantum * b.quantum;
+  if (arithmetic == Arithmetic::Bounded && !isExact)
+    return false;
+  std::complex<double> sum = dot(a.real, b.real);
+  if (!a.imaginary.empty())
+    sum += std::complex(-dot(a.imaginary, b.imaginary),
+                        dot(a.real, b.imaginary) + dot(a.imaginary, b.real));
+  totals = {{identity[0].value + sum}};
+  return true;
 }
 
-std::optional<Number> DirectSum::sum(const Shape &position) {
-  bool mayCompute = budget > 0;
-  // Rows of a very long sum would take much memory and save nothing.
-  if (!factors.empty() && step.longestSum() <= 1 << 21) {
-    const Row *a = findRow(factors[0], position, mayCompute);
-    const Row *b = findRow(factors[1], position, mayCompute);
-    if (!a || !b)
-      return std::nullopt;
-    // By Cauchy and Schwarz, no partial sum exceeds the product of the norms.
-    if (a->exact && b->exact &&
-        a->norm * b->norm * unitRoundoff(step.sumType()) <
-            a->quantum * b->quantum) {
-      if (a->imaginary.empty())
-        return Number{dot(a->real, b->real)};
-      return Number{{dot(a->real, b->real) - dot(a->imaginary, b->imaginary),
-                     dot(a->real, b->imaginary) + dot(a->imaginary, b->real)}};
+void DirectSum::reduce(const Shape &position) {
+  size_t width = identity.size();
+  if (kernel->op.getReductions().empty()) {
+    evaluate(term, position);
+    --budget;
+    totals.clear();
+    for (size_t place = 0; place < width; ++place)
+      totals.push_back(term.evaluator.result(place));
+    return;
+  }
+  // `totals` is a stack of states that are merged in a balanced tree, so that
+  // their error bounds grow with the logarithm of the length.
+  auto mergeTop = [&] {
+    Number *both = &totals[totals.size() - 2 * width];
+    evaluate(merge, position, both);
+    for (auto [number, place] : llvm::enumerate(merged))
+      both[place] = merge.evaluator.result(number);
+    totals.resize(totals.size() - width);
+  };
+  totals = identity;
+  std::vector<std::optional<Sum>> running = sums;
+  Precision precision = kernel->op.getPrecision();
+  uint64_t count = 0;
+  auto terms =
+      static_cast<double>(forEachTerm(*kernel, position, [&](Index at) {
+        evaluate(term, at);
+        for (size_t place = 0; place < width; ++place) {
+          Number number = term.evaluator.result(place);
+          for (size_t side = 0; side < factors.size(); ++side)
+            if (double loss =
+                    lossOf(term.evaluator.result(1 + side), precision))
+              number.error += loss * std::abs(number.value);
+          if (running[place])
+            running[place]->add(number);
+          if (!merged.empty())
+            totals.push_back(number);
+        }
+        for (int merges = std::countr_zero(++count);
+             !merged.empty() && merges > 0; --merges)
+          mergeTop();
+      }));
+  budget -= terms;
+  while (totals.size() > width)
+    mergeTop();
+  for (auto [place, total] : llvm::enumerate(totals)) {
+    if (running[place]) {
+      total = running[place]->finish();
+      total.value += identity[place].value;
+    } else if (total.error > 0 && !kernel->op.getCombiner(place)) {
+      // A thread merges its states in a row, which rounds more than a tree.
+      total.error +=
+          std::abs(total.value) * roundingError(terms, kernel->sumType());
     }
   }
-  if (!mayCompute)
-    return std::nullopt;
-  unsigned place = step.step.term.results[0];
-  if (!reduction) {
-    forEachTerm(position, term, [] {});
-    return term[place];
-  }
-  reduction->reset();
-  forEachTerm(position, term, [&] {
-    Number product = term[place];
-    for (const Factor &factor : factors)
-      if (double loss = lossOf(term[factor.place], step.step.precision))
-        product.error += loss * std::abs(product.value);
-    reduction->add(product);
-  });
-  return reduction->finish();
 }
 
-std::optional<Number> DirectSum::expect(const Shape &position, size_t output) {
-  std::optional<Number> total = step.hasTerm() ? sum(position) : Number();
-  if (!total || step.step.epilogue.results.empty())
-    return total;
-  load(epilogueInputs, position);
-  epilogue.run({loads, scalars, position, *total});
-  return epilogue[step.step.epilogue.results[output]];
+bool DirectSum::run(const Shape &position) {
+  bool mayCompute = budget > 0, isDone = identity.empty();
+  if (hasRows) {
+    const Row *a = findRow(factors[0], position, mayCompute);
+    const Row *b = findRow(factors[1], position, mayCompute);
+    isDone = a && b && multiplyRows(*a, *b);
+  }
+  if (!isDone && !mayCompute)
+    return false;
+  if (!isDone)
+    reduce(position);
+  if (arithmetic == Arithmetic::Rounded)
+    for (auto [total, value] : llvm::zip(totals, kernel->op.getTermResults()))
+      total = roundTo(total, elementTypeOf(value));
+  evaluate(epilogue, position, totals.data());
+  return true;
 }
 
 } // namespace einsum::check

@@ -1,53 +1,50 @@
-// Synthetic inputs for one step, and the outputs that they must give.
+// Evaluates one tile.kernel at chosen points of its parallel loops.
 
 #ifndef EINSUM_LIB_CHECK_DIRECTSUM_H
 #define EINSUM_LIB_CHECK_DIRECTSUM_H
 
-#include "BoundStep.h"
+#include "einsum/Check/BoundStep.h"
 #include "einsum/Check/Evaluator.h"
+#include "einsum/Reference/Sums.h"
 
-#include <memory>
 #include <unordered_map>
 
 namespace einsum::check {
 
-/// The contents of a step's inputs, as a function of the address.
-///
-/// Floating-point values are non-zero multiples of 2^-bits in [-1, 1], with as
-/// many bits as leave the longest sum exact. A kernel must then give the exact
-/// sum in any order, and one missing or repeated term shows.
-class SyntheticData {
-public:
-  SyntheticData(const BoundStep &step, uint64_t seed);
-
-  Number at(unsigned buffer, int64_t byte, ElementType type) const;
-  /// Fills `out` with the buffer's bytes from `begin` on. Those that belong to
-  /// no input are 0xFF.
-  void fill(unsigned buffer, int64_t begin, std::span<std::byte> out) const;
-
-private:
-  std::vector<BoundStep::Source> sources;
-  bool isIntegralSum;
-  uint64_t seed;
-  int bits = 1;
-  double quantum = 0.5, density = 0.5;
-};
+/// Visits the points of the reduction loops that the output at `position` sums.
+/// Gives their number.
+int64_t forEachTerm(const BoundKernel &kernel, Shape position,
+                    llvm::function_ref<void(Index)> visit);
 
 class DirectSum {
 public:
+  /// Gives the element of an input that lies at a byte of its buffer.
+  using Reader = std::function<Number(const BoundOperand &, int64_t byte)>;
+
+  /// `scalars` are those of the function's signature.
   static Result<DirectSum> create(const BoundStep &step,
-                                  const SyntheticData &data,
-                                  const plan::Bindings &bindings,
-                                  std::span<const Number> scalars);
+                                  const BoundKernel &kernel,
+                                  std::span<const Number> scalars,
+                                  Arithmetic arithmetic, Reader read);
 
-  /// Allows about this many more evaluations of a term, and one sum at least.
-  void setBudget(double terms) { budget = terms; }
+  /// About how many more terms may be evaluated. A sum that has begun is
+  /// finished.
+  double budget = INFINITY;
 
-  /// What `output` must hold at `position`, whose reduction loops are 0.
-  /// Nothing if that would exceed the budget.
-  std::optional<Number> expect(const Shape &position, size_t output);
+  /// Computes the outputs at `position`, whose reduction loops are 0. False if
+  /// the budget is spent.
+  bool run(const Shape &position);
+  const Number &output(size_t number) const {
+    return epilogue.evaluator.result(number);
+  }
 
 private:
+  /// Some values of one of the kernel's regions.
+  struct Program {
+    Evaluator evaluator;
+    /// Pairs of a leaf, and the input or the place in the state that it is.
+    std::vector<std::pair<size_t, size_t>> loads, states;
+  };
   /// A factor's values over one whole sum.
   struct Row {
     std::vector<double> real, imaginary;
@@ -57,38 +54,34 @@ private:
   /// One side of a term that is a product. The outputs of a tile share their
   /// rows, so each of them costs only a dot product.
   struct Factor {
-    unsigned place = 0;
-    Evaluator evaluator;
+    Program program;
     /// The parallel loops that it depends on.
     std::vector<unsigned> loops;
     std::unordered_map<int64_t, Row> rows;
   };
 
-  DirectSum(const BoundStep &step, const SyntheticData &data,
-            std::span<const Number> scalars)
-      : step(step), data(data), scalars(scalars), loads(step.inputs.size()) {}
+  DirectSum(const BoundKernel &kernel, Arithmetic arithmetic, Reader read)
+      : kernel(&kernel), arithmetic(arithmetic), read(std::move(read)) {}
 
-  void findFactors();
-  /// Runs `evaluator` at each point of the sum, and then `visit`.
-  template <typename Visit>
-  void forEachTerm(Shape position, Evaluator &evaluator, Visit visit);
-  Number feed(const Shape &position);
-  void load(const std::vector<unsigned> &inputs, const Shape &position);
+  void evaluate(Program &program, Index position,
+                const Number *state = nullptr);
   const Row *findRow(Factor &factor, const Shape &position, bool mayCompute);
-  std::optional<Number> sum(const Shape &position);
+  /// Sets `totals` and gives true if the sum is a dot product of two rows.
+  bool multiplyRows(const Row &a, const Row &b);
+  void reduce(const Shape &position);
 
-  const BoundStep &step;
-  const SyntheticData &data;
-  std::span<const Number> scalars;
-  std::vector<Number> loads;
-  Evaluator term, epilogue;
-  std::vector<unsigned> epilogueInputs;
-  std::optional<Reduction> reduction;
+  const BoundKernel *kernel;
+  Arithmetic arithmetic;
+  Reader read;
+  /// The term gives the state, and then the factors of a product.
+  Program term, merge, epilogue;
   std::vector<Factor> factors;
-  double budget = 0;
-  /// That of the step's feeder, if it has one, and some of its results.
-  std::unique_ptr<DirectSum> feeder;
-  std::unordered_map<int64_t, Number> fed;
+  bool hasRows = false;
+  std::vector<Number> identity, totals;
+  /// For each value of the state, an empty sum if it is a floating-point sum.
+  /// `merge` gives the other values.
+  std::vector<std::optional<Sum>> sums;
+  std::vector<size_t> merged;
 };
 
 } // namespace einsum::check

@@ -1,87 +1,117 @@
 #include "einsum/Check/Evaluator.h"
 
-#include <algorithm>
+#include "einsum/Dialect/Einsum/IR/ElementTypes.h"
+#include "einsum/Dialect/Tile/IR/Tile.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace einsum::check {
 
-using Kind = plan::ScalarOp::Kind;
+using mlir::Value;
 
-Result<Evaluator> Evaluator::create(const plan::ScalarProgram &program,
-                                    const plan::Bindings &bindings) {
+ElementType elementTypeOf(Value value) {
+  mlir::Type type = mlir::getElementTypeOrSelf(value);
+  return findElementType(type).value_or(
+      llvm::isa<mlir::FloatType>(type) ? ElementType::F32 : ElementType::I64);
+}
+
+Number numberOf(mlir::Attribute constant, ElementType type) {
+  if (auto real = llvm::dyn_cast<mlir::FloatAttr>(constant))
+    return {real.getValueAsDouble()};
+  if (auto integer = llvm::dyn_cast<mlir::IntegerAttr>(constant))
+    return {.integer = wrapTo(integer.getValue().getRawData()[0], type)};
+  auto parts = llvm::dyn_cast<mlir::ArrayAttr>(constant);
+  if (!parts)
+    return {.error = INFINITY};
+  return {{numberOf(parts[0], type).value.real(),
+           numberOf(parts[1], type).value.real()}};
+}
+
+Result<Operation> operationOf(mlir::Operation *op) {
+  std::string name = op->getName().getStringRef().str();
+  if (op->getNumResults() != 1 || op->getNumOperands() == 0)
+    return refuse("the checker has no reference for '" + name + "'");
+  if (auto compare = llvm::dyn_cast<mlir::arith::CmpFOp>(op))
+    name += "." + stringifyEnum(compare.getPredicate()).str();
+  if (auto compare = llvm::dyn_cast<mlir::arith::CmpIOp>(op))
+    name += "." + stringifyEnum(compare.getPredicate()).str();
+  if (op->getResult(0).getType().isTF32())
+    name += ".tf32";
+  return Operation::find(name, op->getNumOperands(),
+                         elementTypeOf(op->getOperand(0)),
+                         elementTypeOf(op->getResult(0)));
+}
+
+Result<Evaluator> Evaluator::create(mlir::ValueRange results,
+                                    mlir::Region &scope,
+                                    Arithmetic arithmetic) {
   Evaluator evaluator;
-  for (const plan::ScalarOp &op : program.ops) {
-    unsigned place = evaluator.values.size();
-    Number &value = evaluator.values.emplace_back();
-    if (op.kind == Kind::Constant) {
-      value = {.value = {op.real, op.imaginary}, .integer = op.integer};
-      continue;
+  evaluator.arithmetic = arithmetic;
+  llvm::DenseMap<Value, unsigned> places;
+  auto place = [&](Value value) {
+    return places.try_emplace(value, places.size()).first->second;
+  };
+  llvm::SetVector<Value> needed(results.begin(), results.end());
+  for (size_t next = 0; next < needed.size(); ++next) {
+    Value value = needed[next];
+    mlir::Operation *op = value.getDefiningOp();
+    if (op && scope.isAncestor(op->getParentRegion())) {
+      needed.insert_range(op->getOperands());
+    } else {
+      evaluator.leafValues.push_back(value);
+      place(value);
     }
-    if (op.kind == Kind::Size) {
-      value.integer = op.size.evaluate(bindings).value_or(0);
-      continue;
-    }
-    Instruction instruction = {op.kind, place, op.index, {}, {}};
-    if (op.kind == Kind::Apply) {
-      ElementType from =
-          op.operands.empty() ? op.type : program.ops[op.operands[0]].type;
-      Result<Operation> found =
-          Operation::find(op.name, op.operands.size(), from, op.type);
-      if (!found.ok())
-        return found.status();
-      instruction.operation = *found;
-      instruction.operands.fill(op.operands[0]);
-      std::ranges::copy(op.operands, instruction.operands.begin());
-    }
-    evaluator.instructions.push_back(instruction);
   }
+  evaluator.values.resize(needed.size());
+
+  std::vector<mlir::Operation *> ops;
+  scope.walk([&](mlir::Operation *op) {
+    if (llvm::any_of(op->getResults(),
+                     [&](Value result) { return needed.contains(result); }))
+      ops.push_back(op);
+  });
+  for (mlir::Operation *op : ops) {
+    Value result = op->getResult(0);
+    ElementType type = elementTypeOf(result);
+    if (mlir::Attribute value; matchPattern(op, mlir::m_Constant(&value))) {
+      evaluator.values[place(result)] = numberOf(value, type);
+    } else if (auto index = llvm::dyn_cast<mlir::linalg::IndexOp>(op)) {
+      evaluator.positions.push_back(
+          {static_cast<unsigned>(index.getDim()), place(result)});
+    } else if (auto index = llvm::dyn_cast<tile::IndexOp>(op)) {
+      evaluator.positions.push_back(
+          {static_cast<unsigned>(index.getLoop()), place(result)});
+    } else {
+      Result<Operation> operation = operationOf(op);
+      EINSUM_TRY(operation.status());
+      Instruction instruction = {*operation, type, place(result), {}};
+      instruction.operands.fill(place(op->getOperand(0)));
+      llvm::transform(op->getOperands(), instruction.operands.begin(), place);
+      evaluator.instructions.push_back(instruction);
+    }
+  }
+  llvm::transform(results, std::back_inserter(evaluator.results), place);
   return evaluator;
 }
 
-Evaluator Evaluator::slice(unsigned place) const {
-  Evaluator part;
-  part.values = values;
-  std::vector<bool> needed(values.size());
-  needed[place] = true;
-  for (auto it = instructions.rbegin(); it != instructions.rend(); ++it) {
-    if (!needed[it->place])
-      continue;
-    part.instructions.push_back(*it);
-    if (it->kind == Kind::Apply)
-      for (unsigned operand : it->operands)
-        needed[operand] = true;
-  }
-  std::ranges::reverse(part.instructions);
-  return part;
+std::vector<unsigned> Evaluator::loops() const {
+  std::vector<unsigned> loops;
+  for (const Position &position : positions)
+    loops.push_back(position.loop);
+  return loops;
 }
 
-std::vector<unsigned> Evaluator::indicesOf(Kind kind) const {
-  std::vector<unsigned> indices;
-  for (const Instruction &instruction : instructions)
-    if (instruction.kind == kind &&
-        std::ranges::count(indices, instruction.index) == 0)
-      indices.push_back(instruction.index);
-  return indices;
-}
-
-void Evaluator::run(const Leaves &leaves) {
-  for (const auto &[kind, place, index, operands, operation] : instructions) {
-    switch (kind) {
-    case Kind::Load:
-      values[place] = leaves.loads[index];
-      break;
-    case Kind::Scalar:
-      values[place] = leaves.scalars[index];
-      break;
-    case Kind::LoopIndex:
-      values[place].integer = leaves.position[index];
-      break;
-    case Kind::Sum:
-      values[place] = leaves.sum;
-      break;
-    default:
-      values[place] = operation(values[operands[0]], values[operands[1]],
-                                values[operands[2]]);
-    }
+void Evaluator::run(Index position) {
+  for (auto [loop, place] : positions)
+    values[place].integer = position[loop];
+  for (const auto &[operation, type, place, operands] : instructions) {
+    values[place] = operation(values[operands[0]], values[operands[1]],
+                              values[operands[2]]);
+    if (arithmetic == Arithmetic::Rounded)
+      values[place] = roundTo(values[place], type);
   }
 }
 

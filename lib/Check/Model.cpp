@@ -13,23 +13,23 @@ double secondsFor(double flops, double rate, const Target &target) {
 }
 
 /// The widest element that the term loads.
-int64_t termElementBytes(const BoundStep &step) {
+int64_t termElementBytes(const BoundKernel &kernel) {
   int64_t bytes = 1;
-  for (const plan::ScalarOp &op : step.step.term.ops)
-    if (op.kind == plan::ScalarOp::Kind::Load)
-      bytes = std::max(bytes, step.inputs[op.index].elementBytes);
+  for (const BoundOperand &input : kernel.termInputs())
+    bytes = std::max(bytes, input.elementBytes);
   return bytes;
 }
 
-double passesOf(const BoundStep &step, const Target &target) {
-  return step.step.precision == Precision::TF32x3 && target.matrixTF32Rate > 0
+double passesOf(const BoundKernel &kernel, const Target &target) {
+  return kernel.op.getPrecision() == Precision::TF32x3 &&
+                 target.matrixTF32Rate > 0
              ? 3
              : 1;
 }
 
-double bestRate(const BoundStep &step, const Target &target) {
-  ElementType type = step.sumType();
-  int64_t bytes = termElementBytes(step);
+double bestRate(const BoundKernel &kernel, const Target &target) {
+  ElementType type = kernel.sumType();
+  int64_t bytes = termElementBytes(kernel);
   if (isIntegral(type))
     return std::max(target.scalarF32Rate / 2,
                     bytes == 1 ? target.matrixI8Rate : 0);
@@ -37,33 +37,32 @@ double bestRate(const BoundStep &step, const Target &target) {
     return std::max(target.scalarF64Rate, target.matrixF64Rate);
   if (bytes == 2)
     return std::max(target.scalarF32Rate, target.matrixF16Rate);
-  if (step.step.precision == plan::Step::Precision::IEEE)
+  if (kernel.op.getPrecision() == Precision::IEEE)
     return target.scalarF32Rate;
   return std::max(target.scalarF32Rate,
-                  target.matrixTF32Rate / passesOf(step, target));
+                  target.matrixTF32Rate / passesOf(kernel, target));
 }
 
 /// The share of `source` that the outputs in `written` depend on.
-double shareRead(const BoundStep &step, const BoundStep::Source &source,
+double shareRead(const BoundKernel &kernel, const BoundStep::Source &source,
                  const std::vector<Written> &written) {
   std::vector<unsigned> loops = source.loops;
-  if (step.step.window &&
-      !std::ranges::count(loops, step.step.window->selector))
-    loops.push_back(step.step.window->selector);
+  if (kernel.isSplit() && !llvm::is_contained(loops, *kernel.op.getSplitLoop()))
+    loops.push_back(*kernel.op.getSplitLoop());
   double all = 1;
   for (unsigned loop : loops)
-    all *= static_cast<double>(step.extents[loop]);
-  if (all >= step.outputCount())
+    all *= static_cast<double>(kernel.extents[loop]);
+  if (all >= kernel.outputCount())
     return static_cast<double>(written.size()) /
-           (all * static_cast<double>(step.outputs.size()));
+           (all * static_cast<double>(kernel.outputs.size()));
 
   std::unordered_set<int64_t> seen;
-  Shape position(step.extents.size());
+  Shape position(kernel.extents.size());
   for (const Written &element : written) {
-    step.outputs[element.output].locate(element.byte, position);
+    kernel.outputs[element.output].locate(element.byte, position);
     int64_t key = 0;
     for (unsigned loop : loops)
-      key = key * step.extents[loop] + position[loop];
+      key = key * kernel.extents[loop] + position[loop];
     seen.insert(key);
   }
   return static_cast<double>(seen.size()) / all;
@@ -73,37 +72,43 @@ double shareRead(const BoundStep &step, const BoundStep::Source &source,
 
 double countOperandBytes(const BoundStep &step, const BoundStep *previous,
                          unsigned workspace) {
-  bool addsPartials = previous && previous->step.window;
-  bool copies = step.inputs.size() == 1 && step.outputs.size() == 1 &&
-                step.feeder.empty() && step.usefulFlops() == 0;
-  if (copies && (step.inputs[0].buffer == workspace ||
-                 step.outputs[0].buffer == workspace))
+  const BoundKernel &kernel = step.last();
+  bool addsPartials = previous && previous->last().isSplit();
+  bool copies = kernel.inputs.size() == 1 && kernel.outputs.size() == 1 &&
+                step.kernels.size() == 1 && step.usefulFlops() == 0;
+  if (copies && (kernel.inputs[0].buffer == workspace ||
+                 kernel.outputs[0].buffer == workspace))
     return 0;
   double bytes = 0;
   for (const auto &[input, loops] : step.sources())
-    if (!addsPartials || input->buffer != workspace ||
-        input->offset != previous->outputs[0].offset)
+    if (!addsPartials || llvm::none_of(previous->last().outputs,
+                                       [&](const BoundOperand &partial) {
+                                         return input->buffer ==
+                                                    partial.buffer &&
+                                                input->offset == partial.offset;
+                                       }))
       bytes += input->distinctBytes();
-  if (!step.step.window)
-    for (const BoundOperand &output : step.outputs)
+  if (!kernel.isSplit())
+    for (const BoundOperand &output : kernel.outputs)
       bytes += output.distinctBytes();
   return bytes;
 }
 
 double modelTraffic(const BoundStep &step, const std::vector<Written> &written,
                     const Target &target) {
+  const BoundKernel &kernel = step.last();
   double bytes = 0;
-  for (const BoundOperand &output : step.outputs)
+  for (const BoundOperand &output : kernel.outputs)
     bytes += output.distinctBytes();
   double shareWritten =
       static_cast<double>(written.size()) /
-      (step.outputCount() * static_cast<double>(step.outputs.size()));
+      (kernel.outputCount() * static_cast<double>(kernel.outputs.size()));
   for (const BoundStep::Source &source : step.sources()) {
     const BoundOperand &input = *source.operand;
     double reads = 1;
     if (2 * input.distinctBytes() > static_cast<double>(target.l2Bytes) &&
         !written.empty())
-      reads = std::max(1.0, shareRead(step, source, written) / shareWritten);
+      reads = std::max(1.0, shareRead(kernel, source, written) / shareWritten);
     bytes += reads * input.distinctBytes();
   }
   return bytes;
@@ -111,23 +116,23 @@ double modelTraffic(const BoundStep &step, const std::vector<Written> &written,
 
 double arithmeticSeconds(const BoundStep &step, const Target &target) {
   double seconds = 0;
-  for (const BoundStep *each : step.chain())
-    seconds += secondsFor(each->usefulFlops(), bestRate(*each, target), target);
+  for (const BoundKernel &kernel : step.kernels)
+    seconds +=
+        secondsFor(kernel.usefulFlops(), bestRate(kernel, target), target);
   return seconds;
 }
 
 void completeModel(LaunchProfile &profile, const BoundStep &step,
                    const Target &target) {
   const einsum_sim_counters &counters = profile.counters;
-  bool scalarIntegers =
-      isIntegral(step.sumType()) && counters.flops[EINSUM_SIM_MATRIX_I8] == 0;
-  // The step with most arithmetic stands for a chain.
-  const BoundStep *main = &step;
-  for (const BoundStep *each : step.chain()) {
-    profile.flopsUseful += each->usefulFlops();
-    if (each->usefulFlops() > main->usefulFlops())
-      main = each;
-  }
+  bool scalarIntegers = isIntegral(step.last().sumType()) &&
+                        counters.flops[EINSUM_SIM_MATRIX_I8] == 0;
+  // The kernel with most arithmetic stands for a chain.
+  const BoundKernel *main = &step.last();
+  for (const BoundKernel &kernel : llvm::reverse(step.kernels))
+    if (kernel.usefulFlops() > main->usefulFlops())
+      main = &kernel;
+  profile.flopsUseful = step.usefulFlops();
   profile.flopsIssued = static_cast<double>(
       counters.flops_issued + (scalarIntegers ? counters.integer_mad_ops : 0));
   profile.passes =

@@ -1,7 +1,7 @@
 #include "einsum/Check/Profile.h"
 
+#include "DirectSum.h"
 #include "Model.h"
-#include "einsum/Plan/Walk.h"
 
 #include <algorithm>
 #include <bit>
@@ -77,12 +77,13 @@ public:
                  const Target &target, size_t index, const BoundStep &step,
                  const plan::Launch &launch, const plan::Bindings &bindings)
       : sampler(sampler), options(options), target(target), index(index),
-        step(step), real(launch, bindings, target.multiprocessors),
+        step(step), kernel(step.last()),
+        real(launch, bindings, target.multiprocessors),
         tiles(launch, bindings, INT32_MAX), clusters(real),
         seed(mixBits(options.seed, index)), data(step, seed) {
     auto all = static_cast<double>(tiles.total());
     double each = std::clamp(
-        termsPerPersistentBlock * all / (step.termCount() + 1), 2.0, 8.0);
+        termsPerPersistentBlock * all / (kernel.termCount() + 1), 2.0, 8.0);
     double growth = all / each / static_cast<double>(real.total());
     if (growth > 1)
       clusters = {launch, bindings,
@@ -90,10 +91,17 @@ public:
   }
 
   /// `profile` comes with its kernel's name and its operand bytes.
-  Status run(const plan::Bindings &bindings, LaunchProfile &profile) {
-    Result<DirectSum> direct =
-        DirectSum::create(step, data, bindings, sampler.scalars());
-    EINSUM_TRY(direct.status());
+  Status run(LaunchProfile &profile) {
+    for (size_t number = 0; number < step.kernels.size(); ++number) {
+      Result<DirectSum> direct = DirectSum::create(
+          step, step.kernels[number], sampler.scalars(), Arithmetic::Bounded,
+          [this, number](const BoundOperand &input, int64_t byte) {
+            return input.isLink ? readLink(sums[number], input, byte)
+                                : data.at(input.buffer, byte, input.type);
+          });
+      EINSUM_TRY(direct.status());
+      sums.push_back(std::move(*direct));
+    }
     std::vector<BlockRun> runs;
     std::vector<uint64_t> chosen = chooseClusters();
     double spent = 0;
@@ -105,7 +113,7 @@ public:
       Result<BlockRun> result = sampler.run(index, clusters.bindings, step,
                                             data, {&block, 1}, comparison);
       EINSUM_TRY(result.status());
-      compare(*direct, result->written, comparison);
+      compare(result->written, comparison);
       if (!comparison.passed())
         comparison.locate(profile.kernel + ", block " + std::to_string(block) +
                           ": ");
@@ -122,6 +130,23 @@ public:
   }
 
 private:
+  /// Evaluates the link's writer, at the cost of the reader's budget.
+  Number readLink(DirectSum &reader, const BoundOperand &link, int64_t byte) {
+    constexpr size_t mostKept = 1 << 18;
+    if (auto found = links.find({link.buffer, byte}); found != links.end())
+      return found->second;
+    auto [number, output] = step.findWriter(link);
+    Shape position(step.kernels[number].extents.size());
+    step.kernels[number].outputs[output].locate(byte, position);
+    DirectSum &writer = sums[number];
+    writer.budget = 1;
+    writer.run(position);
+    reader.budget += writer.budget - 1;
+    if (links.size() < mostKept)
+      links[{link.buffer, byte}] = writer.output(output);
+    return writer.output(output);
+  }
+
   double tilesOf(uint64_t cluster) const {
     uint64_t further = (tiles.total() - 1 - cluster) / clusters.total();
     return static_cast<double>(further + 1);
@@ -148,22 +173,21 @@ private:
 
   /// Takes the two corners first and the rest in a random order, as the budget
   /// may not reach them all.
-  void compare(DirectSum &direct, std::vector<Written> &written,
-               Comparison &comparison) const {
+  void compare(std::vector<Written> &written, Comparison &comparison) {
     if (written.size() > 2)
       std::swap(written[1], written.back());
     for (size_t i = 2; i + 1 < written.size(); ++i)
       std::swap(written[i],
                 written[i + mixBits(seed, i) % (written.size() - i)]);
-    direct.setBudget(termsPerBlock);
-    Shape position(step.extents.size());
+    DirectSum &direct = sums.back();
+    direct.budget = termsPerBlock;
+    Shape position(kernel.extents.size());
     for (const Written &element : written) {
-      const BoundOperand &output = step.outputs[element.output];
+      const BoundOperand &output = kernel.outputs[element.output];
       output.locate(element.byte, position);
-      std::optional<Number> expected = direct.expect(position, element.output);
-      if (expected &&
+      if (direct.run(position) &&
           !comparison.add(loadNumber(element.value.data(), output.type),
-                          *expected, output.type))
+                          direct.output(element.output), output.type))
         comparison.locate("element " +
                           std::to_string((element.byte - output.offset) /
                                          output.elementBytes) +
@@ -199,7 +223,7 @@ private:
     accumulate(total, sampled, typical);
 
     double outputs =
-        step.outputCount() * static_cast<double>(step.outputs.size());
+        kernel.outputCount() * static_cast<double>(kernel.outputs.size());
     if (written + 0.5 < outputs &&
         (runs.size() == clusters.total() || written == 0)) {
       profile.comparison.fail(
@@ -245,10 +269,15 @@ private:
   const Target &target;
   size_t index;
   const BoundStep &step;
+  const BoundKernel &kernel;
   /// The grid on the chip, that with one tile a block, and that to sample.
   Clusters real, tiles, clusters;
   uint64_t seed;
   SyntheticData data;
+  /// One for each kernel.
+  std::vector<DirectSum> sums;
+  /// Some elements of the links, by buffer and byte.
+  llvm::DenseMap<std::pair<unsigned, int64_t>, Number> links;
 };
 
 void addTo(Figures &totals, const LaunchProfile &launch, double repeats) {
@@ -278,7 +307,7 @@ Number defaultScalar(size_t index, ElementType type) {
 }
 
 Result<Profile> profile(const runtime::Executable &executable,
-                        const Simulator &simulator,
+                        StepReader &steps, const Simulator &simulator,
                         const ProfileOptions &options) {
   const runtime::DeviceProperties &device = simulator.device->properties();
   llvm::ArrayRef<Target> targets = allTargets();
@@ -299,11 +328,10 @@ Result<Profile> profile(const runtime::Executable &executable,
   auto sample = [&](size_t index, const plan::Bindings &bindings,
                     double repeats) -> Status {
     const plan::Launch &launch = variant.launches[index];
-    Result<BoundStep> step =
-        BoundStep::bind(launch, function.signature, bindings);
+    Result<BoundStep> step = steps.bind(launch, bindings);
     EINSUM_TRY(step.status());
     if (Clusters(launch, bindings, device.multiprocessors).total() == 0) {
-      if (step->outputCount() > 0)
+      if (step->last().outputCount() > 0)
         result.totals.comparison.fail(launch.kernel +
                                       " has outputs, but no blocks");
       return {};
@@ -311,16 +339,14 @@ Result<Profile> profile(const runtime::Executable &executable,
 
     LaunchProfile &figures = result.launches.emplace_back();
     figures.kernel = launch.kernel;
-    for (const BoundStep *each : step->chain())
-      figures.schedule.insert(0, each->step.schedule +
-                                     (each == &*step ? "" : " | "));
-    figures.addsPartials = previous && previous->step.window;
+    figures.schedule = step->schedule();
+    figures.addsPartials = previous && previous->last().isSplit();
     figures.operandBytes =
         countOperandBytes(*step, previous ? &*previous : nullptr,
                           function.signature.tensors.size());
     EINSUM_TRY(LaunchProfiler(sampler, options, *target, index, *step, launch,
                               bindings)
-                   .run(bindings, figures));
+                   .run(figures));
     addTo(result.totals, figures, repeats);
     previous = std::move(*step);
     return {};
@@ -331,46 +357,31 @@ Result<Profile> profile(const runtime::Executable &executable,
   return result;
 }
 
-static Result<double> sumOverSteps(const plan::Function &function,
+static Result<double> sumOverSteps(StepReader &steps,
                                    std::span<const int64_t> symbols,
                                    double (*measure)(const BoundStep &)) {
-  Result<size_t> variant = plan::chooseVariant(function, {symbols});
-  EINSUM_TRY(variant.status());
   double sum = 0;
-  auto add = [&](size_t index, const plan::Bindings &bindings, double repeats) {
-    Result<BoundStep> step =
-        BoundStep::bind(function.variants[*variant].launches[index],
-                        function.signature, bindings);
-    sum += step.ok() ? repeats * measure(*step) : 0;
-    return step.status();
-  };
-  EINSUM_TRY(plan::forEachLaunch(function, *variant, {symbols},
-                                 plan::Trips::Distinct, add));
+  EINSUM_TRY(steps.forEach(
+      std::nullopt, symbols, plan::Trips::Distinct,
+      [&](BoundStep &step, double times) { sum += times * measure(step); }));
   return sum;
 }
 
-Result<double> countWork(const plan::Function &function,
-                         std::span<const int64_t> symbols) {
-  return sumOverSteps(function, symbols, [](const BoundStep &step) {
+Result<double> countWork(StepReader &steps, std::span<const int64_t> symbols) {
+  return sumOverSteps(steps, symbols, [](const BoundStep &step) {
     // An element that moves costs the simulator as much as many terms.
-    double moved = step.outputCount();
+    double moved = step.last().outputCount(), terms = 0;
     for (const BoundStep::Source &source : step.sources())
       moved += elementCount(source.operand->view.shape);
-    double terms = 0;
-    for (const BoundStep *each : step.chain())
-      terms += each->termCount();
+    for (const BoundKernel &kernel : step.kernels)
+      terms += kernel.termCount();
     return terms + 16 * moved;
   });
 }
 
-Result<double> countFlops(const plan::Function &function,
-                          std::span<const int64_t> symbols) {
-  return sumOverSteps(function, symbols, [](const BoundStep &step) {
-    double flops = 0;
-    for (const BoundStep *each : step.chain())
-      flops += each->usefulFlops();
-    return flops;
-  });
+Result<double> countFlops(StepReader &steps, std::span<const int64_t> symbols) {
+  return sumOverSteps(steps, symbols,
+                      [](const BoundStep &step) { return step.usefulFlops(); });
 }
 
 } // namespace einsum::check

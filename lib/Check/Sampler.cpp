@@ -81,10 +81,10 @@ std::string Sampler::nameOf(unsigned buffer) const {
 Status Sampler::collect(const Buffer &buffer, const BoundStep &step,
                         BlockRun &run, Comparison &comparison) const {
   // The simulator cuts runs at multiples of 256, which no element straddles.
-  Shape position(step.extents.size());
+  Shape position(step.last().extents.size());
   auto take = [&](int64_t byte, std::span<const std::byte> rest) -> size_t {
-    for (unsigned index = 0; index < step.outputs.size(); ++index) {
-      const BoundOperand &output = step.outputs[index];
+    for (unsigned index = 0; index < step.last().outputs.size(); ++index) {
+      const BoundOperand &output = step.last().outputs[index];
       auto size = static_cast<size_t>(output.elementBytes);
       if (output.buffer != buffer.index || size > rest.size() ||
           !output.locate(byte, position))

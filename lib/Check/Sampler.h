@@ -3,7 +3,7 @@
 #ifndef EINSUM_LIB_CHECK_SAMPLER_H
 #define EINSUM_LIB_CHECK_SAMPLER_H
 
-#include "DirectSum.h"
+#include "SyntheticData.h"
 #include "einsum/Check/Profile.h"
 
 #include <deque>

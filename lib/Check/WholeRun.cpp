@@ -63,6 +63,7 @@ Arguments::create(const plan::Signature &signature,
     if (!view)
       return refuse("the size of " + tensor.name + " overflows");
     arguments.views.push_back(std::move(*view));
+    arguments.types.push_back(tensor.type);
   }
   for (const plan::Scalar &scalar : signature.scalars)
     arguments.scalars.push_back(
@@ -70,19 +71,36 @@ Arguments::create(const plan::Signature &signature,
   return arguments;
 }
 
-Status Arguments::makeTensors(const plan::Function &function, uint64_t seed,
-                              double density) {
-  Result<int> bits = chooseInputBits(function, symbols);
-  EINSUM_TRY(bits.status());
-  inputBits = *bits;
-  for (auto [tensor, view] : llvm::zip(function.signature.tensors, views)) {
+Status Arguments::chooseData(StepReader &steps, uint64_t seed, double density) {
+  Result<int> bits = chooseInputBits(steps, symbols);
+  if (bits.ok())
+    data = {seed, density, *bits};
+  return bits.status();
+}
+
+/// Each tensor has a seed of its own.
+static RandomData dataFor(RandomData data, size_t tensor) {
+  data.seed = mixBits(data.seed, tensor);
+  return data;
+}
+
+Status Arguments::makeTensors(const plan::Signature &signature) {
+  tensors.clear();
+  for (auto [tensor, view] : llvm::zip(signature.tensors, views)) {
     Result<Array> array = Array::create(tensor.type, view);
     EINSUM_TRY(array.status());
     if (tensor.role != plan::Role::Output)
-      array->randomize(mixBits(seed, tensors.size()), density, inputBits);
+      array->randomize(dataFor(data, tensors.size()));
     tensors.push_back(std::move(*array));
   }
   return {};
+}
+
+Number Arguments::at(size_t tensor, int64_t offset) const {
+  if (!tensors.empty())
+    return tensors[tensor].at(offset);
+  return roundTo(dataFor(data, tensor).at(offset, types[tensor]),
+                 types[tensor]);
 }
 
 Status WholeRun::upload(bool forTiming) {

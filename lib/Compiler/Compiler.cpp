@@ -174,6 +174,7 @@ private:
     std::vector<std::string> texts(functions.size());
     std::vector<size_t> explained(functions.size());
     std::vector<ArrayRef<std::string>> orders(functions.size());
+    std::optional<check::StepReader> steps;
     for (const CompiledVariant &compiled : variants) {
       const plan::Function &function =
           result.package.functions[compiled.function];
@@ -184,8 +185,9 @@ private:
       ArrayRef<std::string> order = compiled.order->steps;
       if (std::exchange(orders[compiled.function], order) != order)
         explainOrder(os, order);
-      explainVariant(os, function, explained[compiled.function]++,
-                     compiled.steps);
+      if (!steps || &steps->function() != &function)
+        steps.emplace(function);
+      explainVariant(os, *steps, explained[compiled.function]++);
     }
     result.explanation = llvm::join(texts, "\n");
   }

@@ -1,6 +1,6 @@
 #include "Explain.h"
 
-#include "einsum/Plan/Walk.h"
+#include "einsum/Check/BoundStep.h"
 #include "einsum/Schedule/Target.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -9,11 +9,13 @@
 #include "llvm/Support/Format.h"
 
 using namespace einsum;
+using check::BoundKernel;
+using check::BoundOperand;
+using check::BoundStep;
 using llvm::ArrayRef;
 using llvm::raw_ostream;
 using llvm::StringRef;
 using plan::Expr;
-using plan::Step;
 
 /// Three digits and a decimal prefix, such as "1.25 GB".
 static std::string formatAmount(double amount, StringRef unit) {
@@ -64,41 +66,15 @@ struct Work {
 };
 } // namespace
 
-static Work countWork(const Step &step, const Symbols &symbols) {
-  std::vector<double> extents;
-  double outputs = 1;
-  double terms = 1;
-  for (const Step::Loop &loop : step.loops) {
-    extents.push_back(symbols.evaluate(loop.extent));
-    (loop.isReduction ? terms : outputs) *= extents.back();
+static Work countWork(const BoundStep &step) {
+  Work work = {step.usefulFlops()};
+  for (const BoundKernel &kernel : step.kernels) {
+    for (const BoundOperand &input : kernel.inputs)
+      work.read += input.distinctBytes();
+    for (const BoundOperand &output : kernel.outputs)
+      work.written += output.distinctBytes();
   }
-  // The parts of a split sum share out its terms.
-  if (step.window)
-    terms /= extents[step.window->selector];
-
-  auto countBytes = [&](ArrayRef<Step::Operand> operands) {
-    double total = 0;
-    for (const Step::Operand &operand : operands) {
-      if (step.isFed(operand))
-        continue;
-      double elements = 1;
-      double span = 1;
-      for (auto [extent, stride] : llvm::zip_equal(extents, operand.strides)) {
-        double distance = std::abs(symbols.evaluate(stride));
-        elements *= distance == 0 ? 1 : extent;
-        span += distance * std::max(extent - 1, 0.0);
-      }
-      total += std::min(elements, span) * plan::elementSize(operand.type);
-    }
-    return total;
-  };
-  double perTerm = countFlops(step.term) + !step.combiner.empty() +
-                   step.combiner.starts_with("complex.");
-  Work before =
-      step.feeder.empty() ? Work() : countWork(step.feeder.front(), symbols);
-  return {before.flops +
-              outputs * (terms * perTerm + countFlops(step.epilogue)),
-          before.read + countBytes(step.inputs), countBytes(step.outputs)};
+  return work;
 }
 
 void einsum::explainFunction(raw_ostream &os, const plan::Function &function) {
@@ -144,54 +120,50 @@ static void explainConditions(raw_ostream &os, const plan::Signature &signature,
        << "\n";
 }
 
-/// The steps of a chain come one after another, with "chip" between them.
-static void explainStep(raw_ostream &os, const plan::Signature &signature,
-                        const Step &step, bool feeds, const Symbols &symbols) {
-  auto listOperands = [&](ArrayRef<Step::Operand> operands) {
-    llvm::interleaveComma(operands, os, [&](const Step::Operand &operand) {
-      if (step.isFed(operand) || (feeds && &operand == step.outputs.data()))
+/// A link between the kernels of a launch is called "chip".
+static void explainKernel(raw_ostream &os, const plan::Signature &signature,
+                          const BoundStep &step, const BoundKernel &kernel,
+                          const Symbols &symbols) {
+  auto listOperands = [&](ArrayRef<BoundOperand> operands) {
+    llvm::interleaveComma(operands, os, [&](const BoundOperand &operand) {
+      if (operand.isLink)
         os << "chip";
-      else if (operand.address.tensor)
-        os << signature.tensors[*operand.address.tensor].name;
+      else if (operand.buffer < signature.tensors.size())
+        os << signature.tensors[operand.buffer].name;
       else
-        os << "workspace+"
-           << llvm::format("%.0f", symbols.evaluate(operand.address.offset));
+        os << "workspace+" << operand.offset;
     });
   };
-  for (const Step &feeder : step.feeder) {
-    explainStep(os, signature, feeder, /*feeds=*/true, symbols);
-    os << "\n    then   ";
-  }
-  listOperands(step.inputs);
-  if (step.inputs.empty())
+  listOperands(kernel.inputs);
+  if (kernel.inputs.empty())
     os << "a constant";
   os << " -> ";
-  listOperands(step.outputs);
+  listOperands(kernel.outputs);
 
   // A size that the loops change is shown as it is in their first trip.
   plan::Substitution inFirstTrip([&](const Expr &leaf) {
     return leaf.asSymbol() ? leaf : leaf.evaluate(symbols.bindings).value_or(0);
   });
   std::array<std::vector<Expr>, 2> extents;
-  for (const Step::Loop &loop : step.loops)
-    extents[loop.isReduction].push_back(inFirstTrip(loop.extent));
+  for (auto [loop, extent] :
+       llvm::enumerate(step.translate(kernel.op.getExtents())))
+    extents[kernel.isReduction(loop)].push_back(inFirstTrip(extent));
   os << "\n    loops  "
      << (extents[0].empty() ? "1" : symbols.str(extents[0], " x "));
   if (!extents[1].empty())
     os << ", reducing " << symbols.str(extents[1], " x ");
 }
 
-static std::string getChainSchedule(const Step &step) {
-  if (step.feeder.empty())
-    return step.schedule;
-  return getChainSchedule(step.feeder.front()) + " | " + step.schedule;
-}
-
 static void explainLaunch(raw_ostream &os, const plan::Signature &signature,
-                          const plan::Launch &launch, const Step &step,
+                          const plan::Launch &launch, const BoundStep &step,
                           StringRef schedule, const Symbols &symbols) {
   os << "  kernel " << launch.kernel << ": ";
-  explainStep(os, signature, step, /*feeds=*/false, symbols);
+  llvm::interleave(
+      step.kernels, os,
+      [&](const BoundKernel &kernel) {
+        explainKernel(os, signature, step, kernel, symbols);
+      },
+      "\n    then   ");
   os << "\n    tiles  " << schedule;
   double blocks = 1;
   for (const Expr &size : launch.grid)
@@ -222,8 +194,9 @@ static void explainLoop(raw_ostream &os, const plan::Variant &variant,
   os << (loop.step.isConstant() ? "\n" : ", fitted to each call's extents\n");
 }
 
-void einsum::explainVariant(raw_ostream &os, const plan::Function &function,
-                            size_t index, ArrayRef<Step> steps) {
+void einsum::explainVariant(raw_ostream &os, check::StepReader &steps,
+                            size_t index) {
+  const plan::Function &function = steps.function();
   const plan::Signature &signature = function.signature;
   const plan::Variant &variant = function.variants[index];
   Symbols symbols(signature);
@@ -236,8 +209,11 @@ void einsum::explainVariant(raw_ostream &os, const plan::Function &function,
         function, index, call, trips,
         [&](size_t number, const plan::Bindings &bindings, double times) {
           symbols.bindings = bindings;
-          visit(number, times);
-          return plan::Status();
+          plan::Result<BoundStep> step =
+              steps.bind(variant.launches[number], bindings);
+          if (step.ok())
+            visit(number, *step, times);
+          return step.status();
         });
   };
   // Steps that share a kernel may number their loops differently. Its name, and
@@ -249,33 +225,34 @@ void einsum::explainVariant(raw_ostream &os, const plan::Function &function,
       os << "  end of the loop\n";
   };
   double workspace = 0;
-  plan::Status status = walk(plan::Trips::First, [&](size_t number, double) {
-    closeLoops(number);
-    for (const plan::Loop &loop : variant.loops)
-      if (loop.firstLaunch <= number && number < loop.endLaunch &&
-          !llvm::is_contained(open, &loop)) {
-        explainLoop(os, variant, loop, open.empty(), symbols);
-        open.push_back(&loop);
-      }
-    const plan::Launch &launch = variant.launches[number];
-    const Step &step = steps[number];
-    auto schedule =
-        schedules.try_emplace(launch.kernel, getChainSchedule(step)).first;
-    explainLaunch(os, signature, launch, step, schedule->second, symbols);
-    countWork(step, symbols).print(os << "    work   ");
-    workspace = symbols.evaluate(variant.workspaceBytes);
-  });
+  plan::Status status = walk(
+      plan::Trips::First, [&](size_t number, const BoundStep &step, double) {
+        closeLoops(number);
+        for (const plan::Loop &loop : variant.loops)
+          if (loop.firstLaunch <= number && number < loop.endLaunch &&
+              !llvm::is_contained(open, &loop)) {
+            explainLoop(os, variant, loop, open.empty(), symbols);
+            open.push_back(&loop);
+          }
+        const plan::Launch &launch = variant.launches[number];
+        auto schedule =
+            schedules.try_emplace(launch.kernel, step.schedule()).first;
+        explainLaunch(os, signature, launch, step, schedule->second, symbols);
+        countWork(step).print(os << "    work   ");
+        workspace = symbols.evaluate(variant.workspaceBytes);
+      });
   closeLoops(variant.launches.size());
   Work total;
   double launches = 0;
   if (status.ok())
-    status = walk(plan::Trips::Distinct, [&](size_t number, double times) {
-      Work work = countWork(steps[number], symbols);
-      launches += times;
-      total = {total.flops + (times * work.flops),
-               total.read + (times * work.read),
-               total.written + (times * work.written)};
-    });
+    status = walk(plan::Trips::Distinct,
+                  [&](size_t, const BoundStep &step, double times) {
+                    Work work = countWork(step);
+                    launches += times;
+                    total = {total.flops + (times * work.flops),
+                             total.read + (times * work.read),
+                             total.written + (times * work.written)};
+                  });
   if (!status.ok()) {
     os << "  not taken: " << status.message() << "\n";
     return;

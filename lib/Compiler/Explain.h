@@ -3,7 +3,7 @@
 #ifndef EINSUM_LIB_COMPILER_EXPLAIN_H
 #define EINSUM_LIB_COMPILER_EXPLAIN_H
 
-#include "einsum/Plan/Step.h"
+#include "einsum/Check/StepReader.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/raw_ostream.h"
@@ -16,10 +16,10 @@ void explainFunction(llvm::raw_ostream &os, const plan::Function &function);
 /// Prints the pairwise steps, one to a line.
 void explainOrder(llvm::raw_ostream &os, llvm::ArrayRef<std::string> order);
 
-/// Prints a variant's conditions, launches and totals. Figures are counted from
-/// `steps`, one for each launch, at the symbols' typical values.
-void explainVariant(llvm::raw_ostream &os, const plan::Function &function,
-                    size_t variant, llvm::ArrayRef<plan::Step> steps);
+/// Prints a variant's conditions, launches and totals. Figures are counted at
+/// the symbols' typical values.
+void explainVariant(llvm::raw_ostream &os, check::StepReader &steps,
+                    size_t variant);
 
 } // namespace einsum
 

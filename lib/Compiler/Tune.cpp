@@ -123,10 +123,12 @@ private:
 
   Result<double> measure(size_t index, const plan::Function &function) {
     bool isFirst = index == subjects.size();
+    check::StepReader steps(function);
     if (isFirst) {
       auto arguments = check::Arguments::create(function.signature, {});
       EINSUM_TRY(arguments.status());
-      EINSUM_TRY(arguments->makeTensors(function, /*seed=*/0));
+      EINSUM_TRY(arguments->chooseData(steps, /*seed=*/0));
+      EINSUM_TRY(arguments->makeTensors(function.signature));
       subjects.push_back({std::move(*arguments)});
     }
     Subject &subject = subjects[index];
@@ -139,7 +141,7 @@ private:
     if (isFirst)
       subject.expected = *outputs;
     Result<check::Comparison> comparison = check::compareSchedules(
-        function, subject.arguments.symbols, subject.arguments.inputBits,
+        steps, subject.arguments.symbols, subject.arguments.data.fractionBits,
         *outputs, subject.expected);
     EINSUM_TRY(comparison.status());
     if (!comparison->passed())

@@ -216,20 +216,19 @@ private:
 
   LogicalResult finish(Job &job, KernelCode code) const {
     plan::Variant &variant = job.variant;
-    FailureOr<std::vector<plan::Step>> steps =
-        translateSteps(job.getFunction());
+    FailureOr<std::vector<plan::Step>> steps = std::vector<plan::Step>();
+    if (options.keepSteps || options.explain)
+      steps = translateSteps(job.getFunction());
     if (failed(steps) ||
         failed(translateRequirements(job.getFunction(), variant)))
       return failure();
     job.module = {};
-    job.steps = std::move(*steps);
     job.kernels = std::move(code.ptx);
     variant.launches = std::move(code.launches);
-    for (auto [launch, step] : llvm::zip_equal(variant.launches, job.steps)) {
+    for (const plan::Launch &launch : variant.launches)
       variant.sharedBytes = std::max(variant.sharedBytes, launch.sharedBytes);
-      if (options.keepSteps)
-        launch.step = plan::encodeStep(step);
-    }
+    for (auto [launch, step] : llvm::zip(variant.launches, *steps))
+      launch.step = plan::encodeStep(step);
     variant.name = std::string(job.options.portable ? "portable-" : "") +
                    (variant.isGuarded() ? "fast" : "general");
     variant.target = job.options.target->name;

@@ -4,7 +4,6 @@
 #define EINSUM_LIB_COMPILER_VARIANTS_H
 
 #include "Forming.h"
-#include "einsum/Plan/Step.h"
 
 namespace einsum {
 
@@ -12,8 +11,6 @@ struct CompiledVariant {
   /// The place of its function in the module.
   size_t function = 0;
   plan::Variant variant;
-  /// One for each launch.
-  std::vector<plan::Step> steps;
   const OrderReport *order = nullptr;
 };
 

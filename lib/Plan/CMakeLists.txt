@@ -8,11 +8,11 @@ einsum_add_library(EinsumPlan
   SOURCES
     Expr.cpp
     Fit.cpp
-    Flops.cpp
     Launch.cpp
     Plan.cpp
     Serialize.cpp
     Step.cpp
+    StepMigration.cpp
     Verify.cpp
     Walk.cpp
   LINK

@@ -151,24 +151,28 @@ bool Array::hasSameBytes(const Array &other) const {
          std::memcmp(storage.get(), other.storage.get(), size) == 0;
 }
 
-void Array::randomize(uint64_t seed, double density, int fractionBits) {
-  double steps = std::ldexp(1.0, fractionBits);
+Number RandomData::at(uint64_t index, ElementType type) const {
   auto uniform = [&](uint64_t bits) {
     double value = static_cast<double>(static_cast<int64_t>(bits)) * 0x1p-63;
-    if (!fractionBits || elementType == ElementType::Bool)
+    if (!fractionBits || type == ElementType::Bool)
       return value;
+    auto steps = static_cast<double>(int64_t{1} << fractionBits);
     return std::copysign(std::ceil(std::abs(value) * steps) / steps, value);
   };
+  uint64_t bits = mixBits(seed, index);
+  if (type == ElementType::Bool)
+    return {.integer = std::abs(uniform(bits)) < density};
+  if (isIntegral(type))
+    return {.integer = static_cast<int64_t>(bits)};
+  return {{uniform(bits),
+           plan::isComplex(type) ? uniform(mixBits(~seed, index)) : 0}};
+}
+
+void Array::randomize(const RandomData &data) {
   inChunks(size / elementBytes, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      uint64_t bits = mixBits(seed, i);
-      Number number = {uniform(bits), static_cast<int64_t>(bits)};
-      if (plan::isComplex(elementType))
-        number.value.imag(uniform(mixBits(~seed, i)));
-      if (elementType == ElementType::Bool)
-        number.integer = std::abs(uniform(bits)) < density;
-      storeNumber(number, elementType, storage.get() + i * elementBytes);
-    }
+    for (size_t i = begin; i < end; ++i)
+      storeNumber(data.at(i, elementType), elementType,
+                  storage.get() + i * elementBytes);
   });
 }
 

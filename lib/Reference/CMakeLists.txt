@@ -1,7 +1,9 @@
 einsum_add_library(EinsumReference LLVM
   SOURCES
     Array.cpp
+    Box.cpp
     Contraction.cpp
+    Dataflow.cpp
     Indexing.cpp
     Npy.cpp
     Number.cpp

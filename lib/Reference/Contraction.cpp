@@ -40,6 +40,8 @@ Labels distinct(const Labels &labels) {
   return {set.begin(), set.end()};
 }
 
+using check::shapeOf;
+
 Shape shapeOf(const Labels &labels, const Shape &extents) {
   Shape shape;
   for (unsigned label : labels)
@@ -89,8 +91,7 @@ Order orderGreedily(const Indexing &indexing, const Shape &extents,
     Labels all = distinct(input);
     Labels kept = filter(all, [&](unsigned label) { return uses[label] > 1; });
     order.hasIntermediates |= kept != all && indexing.inputs.size() > 1;
-    // Fetching an element costs as much as many multiply-adds.
-    order.cost += 16 * size(all);
+    order.cost += fetchCost * size(all);
     account(all, kept);
     order.starts.push_back(kept);
   }
@@ -163,12 +164,10 @@ struct Truth {
 template <typename T>
 class Contractor {
 public:
-  Contractor(const Contraction &contraction,
-             const std::vector<Shape> &positions, const Order &order)
-      : contraction(contraction), positions(positions), order(order) {
-    for (const Shape &chosen : positions)
-      extents.push_back(static_cast<int64_t>(chosen.size()));
-  }
+  Contractor(const Contraction &contraction, const Box &positions,
+             const Order &order)
+      : contraction(contraction), positions(positions), order(order),
+        extents(shapeOf(positions)) {}
 
   /// `read` gives the factor for an operand's number.
   template <typename Read>
@@ -205,20 +204,20 @@ private:
     Labels summed =
         filter(distinct(axes), [&](auto label) { return !has(kept, label); });
     Labels all = concatenate(kept, summed);
-    Shape strides(extents.size());
+    // Pairs of an axis that is not broadcast and the place of its label.
+    std::vector<std::pair<size_t, size_t>> moving;
     for (size_t axis = 0; axis < axes.size(); ++axis)
-      if (field.view.shape[axis] != 1)
-        strides[axes[axis]] += field.view.strides[axis];
+      if (field.shape[axis] != 1)
+        moving.emplace_back(axis, llvm::find(all, axes[axis]) - all.begin());
 
     Dense dense = {kept, std::vector<T>(count(kept))};
-    Shape index(all.size()), shape = shapeOf(all, extents);
+    Shape index(all.size()), shape = shapeOf(all, extents), own(axes.size());
     size_t terms = count(summed);
     for (T &sum : dense.data) {
       for (size_t term = 0; term < terms; ++term, nextIndex(index, shape)) {
-        int64_t offset = 0;
-        for (size_t i = 0; i < all.size(); ++i)
-          offset += positions[all[i]][index[i]] * strides[all[i]];
-        sum += read(field.at(offset));
+        for (auto [axis, place] : moving)
+          own[axis] = positions[all[place]][index[place]];
+        sum += read(field.at(own));
       }
     }
     return dense;
@@ -269,7 +268,7 @@ private:
   }
 
   const Contraction &contraction;
-  const std::vector<Shape> &positions;
+  const Box &positions;
   const Order &order;
   Shape extents;
 };
@@ -313,14 +312,15 @@ double quantumOfTerms(std::span<const Grid> grids, const Order &order) {
 /// What each term adds to the square of an operand's own sum, beyond its own
 /// square. That sum may be rounded, and it grows faster if its terms lean one
 /// way, as unsigned ones do.
-double driftOf(const Contraction &contraction, size_t operand) {
+double driftOf(const Contraction &contraction, const Box &positions,
+               size_t operand) {
   constexpr int samples = 1024;
   const Indexing &indexing = contraction.indexing;
   const Field &field = contraction.operands[operand];
   auto isShared = [&](unsigned label) {
     for (auto [other, labels] : llvm::enumerate(indexing.inputs))
       for (auto [own, extent] :
-           llvm::zip_equal(labels, contraction.operands[other].view.shape))
+           llvm::zip_equal(labels, contraction.operands[other].shape))
         if (other != operand && own == label && extent != 1)
           return true;
     return has(indexing.output, label);
@@ -330,12 +330,13 @@ double driftOf(const Contraction &contraction, size_t operand) {
     terms *= isShared(label) ? 1 : static_cast<double>(indexing.extents[label]);
   std::complex<double> sum;
   double squares = 0;
-  for (int sample = 0; sample < samples; ++sample) {
-    int64_t offset = 0;
-    for (auto [axis, extent] : llvm::enumerate(field.view.shape))
-      offset += field.view.strides[axis] *
-                static_cast<int64_t>(mixBits(sample, axis) % extent);
-    std::complex<double> value = field.at(offset).value;
+  Shape index(field.shape.size());
+  for (int sample = 0; terms > 1 && sample < samples; ++sample) {
+    for (auto [axis, label] : llvm::enumerate(indexing.inputs[operand]))
+      if (const Positions &chosen = positions[label]; field.shape[axis] != 1)
+        index[axis] =
+            chosen[static_cast<int64_t>(mixBits(sample, axis) % chosen.size())];
+    std::complex<double> value = field.at(index).value;
     sum += value;
     squares += std::norm(value);
   }
@@ -345,15 +346,14 @@ double driftOf(const Contraction &contraction, size_t operand) {
              : 0;
 }
 
-void addErrors(const Contraction &contraction,
-               const std::vector<Shape> &positions, const Order &order,
-               std::vector<Number> &values) {
+void addErrors(const Contraction &contraction, const Box &positions,
+               const Order &order, std::vector<Number> &values) {
   Contractor<double> contractor(contraction, positions, order);
   std::set<size_t> inexact;
   std::vector<double> drifts(contraction.operands.size());
   for (size_t operand = 0; order.hasIntermediates && operand < drifts.size();
        ++operand)
-    drifts[operand] = driftOf(contraction, operand);
+    drifts[operand] = driftOf(contraction, positions, operand);
   std::vector<Grid> grids(drifts.size());
   std::vector<double> squares =
       contractor.run([&](size_t operand, const Number &number) {
@@ -393,8 +393,7 @@ void addErrors(const Contraction &contraction,
 }
 
 std::vector<Number> evaluate(const Contraction &contraction,
-                             const std::vector<Shape> &positions,
-                             const Order &order) {
+                             const Box &positions, const Order &order) {
   std::vector<Number> values;
   auto run = [&](auto read, auto write) {
     Contractor<decltype(read(Number()))> contractor(contraction, positions,
@@ -442,118 +441,36 @@ bool stretchesASum(const Contraction &contraction) {
     for (size_t axis = 0; axis < indexing.inputs[operand].size(); ++axis)
       if (unsigned label = indexing.inputs[operand][axis];
           !has(indexing.output, label) &&
-          contraction.operands[operand].view.shape[axis] <
-              indexing.extents[label])
+          contraction.operands[operand].shape[axis] < indexing.extents[label])
         return true;
   return false;
 }
 
-/// The extents with those of the output cut down until the cost fits.
-Shape chooseBox(const Indexing &indexing, double budget) {
-  auto cost = [&](const Shape &extents) {
-    return findOrder(indexing, extents).cost +
-           64 * elementCount(shapeOf(indexing.output, extents));
-  };
-  Shape box = indexing.extents;
-  if (cost(box) <= budget)
-    return box;
-  for (unsigned label : indexing.output)
-    box[label] = 1;
-  // More elements often cost little more than the first.
-  budget = std::max(budget, 1.5 * cost(box));
-  for (bool grown = true; std::exchange(grown, false);) {
-    for (unsigned label : indexing.output) {
-      Shape larger = box;
-      larger[label] = std::min(2 * box[label], indexing.extents[label]);
-      if (larger != box && cost(larger) <= budget) {
-        box = larger;
-        grown = true;
-      }
-    }
-  }
-  return box;
-}
+} // namespace
 
-/// One position from each of `count` equal ranges. Two or more include the last
-/// position, and three or more the first.
-Shape choosePositions(int64_t extent, int64_t count, uint64_t seed) {
-  Shape positions;
-  for (int64_t i = 0; i < count; ++i) {
-    int64_t width = extent / count;
-    int64_t begin = i * width + std::min(i, extent % count);
-    positions.push_back(begin + static_cast<int64_t>(mixBits(seed, i) % width));
-  }
-  if (count > 1)
-    positions.back() = extent - 1;
-  if (count > 2)
-    positions.front() = 0;
+Box Indexing::positionsFor(const Box &result) const {
+  Box positions = wholeBox(extents);
+  for (auto [label, chosen] : llvm::zip_equal(output, result))
+    positions[label] = chosen;
   return positions;
 }
 
-} // namespace
-
-Field Field::of(const Array &array, ElementType type) {
-  return {array.view(), [array, type](int64_t offset) {
-            return convert(array.at(offset), array.type(), type);
-          }};
+double contractionCost(const Indexing &indexing, const Box &box) {
+  return findOrder(indexing, shapeOf(indexing.positionsFor(box))).cost;
 }
 
-Sample Sample::whole(const Shape &shape) {
-  Sample sample;
-  bool empty = elementCount(shape) == 0;
-  for (int64_t extent : shape)
-    sample.positions.push_back(choosePositions(extent, empty ? 0 : extent, 0));
-  return sample;
-}
-
-void Sample::forEach(
-    const std::function<void(const Shape &, Number &)> &visit) {
-  Shape box;
-  for (const Shape &chosen : positions)
-    box.push_back(static_cast<int64_t>(chosen.size()));
-  Shape place(box.size()), index(box.size());
-  for (Number &value : values) {
-    for (size_t axis = 0; axis < box.size(); ++axis)
-      index[axis] = positions[axis][place[axis]];
-    visit(index, value);
-    nextIndex(place, box);
-  }
-}
-
-Comparison Sample::compare(const Array &actual, const std::string &name) {
-  Comparison comparison;
-  forEach([&](const Shape &index, const Number &expected) {
-    if (!comparison.add(actual.at(actual.view().offsetOf(index)), expected,
-                        actual.type()))
-      comparison.locate(name + indexToString(index));
-  });
-  return comparison;
-}
-
-double referenceCost(const Indexing &indexing) {
-  return findOrder(indexing, indexing.extents).cost;
-}
-
-Sample contract(const Contraction &contraction, double budget, uint64_t seed) {
+std::vector<Number> contract(const Contraction &contraction, const Box &box) {
   const Indexing &indexing = contraction.indexing;
-  if (elementCount(indexing.extents) == 0) {
-    Shape shape = indexing.outputShape();
-    Sample zeros = Sample::whole(shape);
-    zeros.values.resize(static_cast<size_t>(elementCount(shape)));
-    return zeros;
-  }
-  Shape box = chooseBox(indexing, budget);
-  std::vector<Shape> positions;
-  for (size_t label = 0; label < box.size(); ++label)
-    positions.push_back(choosePositions(indexing.extents[label], box[label],
-                                        mixBits(seed, label)));
-  Sample sample;
-  for (unsigned label : indexing.output)
-    sample.positions.push_back(positions[label]);
-  Order order = searchOrder(indexing, box);
+  if (elementCount(indexing.extents) == 0)
+    return std::vector<Number>(static_cast<size_t>(elementCount(shapeOf(box))));
+  Box positions = indexing.positionsFor(box);
+  Order order = searchOrder(indexing, shapeOf(positions));
   order.hasIntermediates |= stretchesASum(contraction);
-  sample.values = evaluate(contraction, positions, order);
-  return sample;
+  std::vector<Number> values = evaluate(contraction, positions, order);
+  for (Number &value : values)
+    if (value.error > 0)
+      value = allowRounding(value, contraction.resultType);
+  return values;
 }
 
 } // namespace einsum::check

@@ -162,6 +162,13 @@ void storeNumber(const Number &number, ElementType type, std::byte *to) {
   }
 }
 
+Number roundTo(const Number &number, ElementType type) {
+  if (isIntegral(type))
+    return {.integer = wrapTo(number.integer, type)};
+  return {{roundTo(number.value.real(), type),
+           plan::isComplex(type) ? roundTo(number.value.imag(), type) : 0}};
+}
+
 Number convert(const Number &number, ElementType from, ElementType to) {
   if (from == to)
     return number;

@@ -202,6 +202,18 @@ Number select(Arg condition, Arg a, Arg b, Type, Type) {
   return result;
 }
 
+/// One known operand may settle the result, as `false` does that of an "and".
+template <bool IsOr>
+Number bitwise(Arg a, Arg b, Arg, Type from, Type to) {
+  auto settles = [&](Arg x) {
+    return x.error == 0 && signedBits(x, from) == (IsOr ? -1 : 0);
+  };
+  if ((a.error > 0 || b.error > 0) && !settles(a) && !settles(b))
+    return anything;
+  return {.integer =
+              wrapTo(IsOr ? a.integer | b.integer : a.integer & b.integer, to)};
+}
+
 Number multiply(Arg a, Arg b, Arg, Type, Type to) {
   double x = magnitudeOf(a.value), y = magnitudeOf(b.value);
   Number result = {a.value.real() * b.value.real()};
@@ -323,8 +335,8 @@ constexpr Entry entries[] = {
     integer<U>("arith.addi", std::plus<>()),
     integer<U>("arith.subi", std::minus<>()),
     integer<U>("arith.muli", std::multiplies<>()),
-    integer<U>("arith.andi", std::bit_and<>()),
-    integer<U>("arith.ori", std::bit_or<>()),
+    {"arith.andi", 2, bitwise</*IsOr=*/false>},
+    {"arith.ori", 2, bitwise</*IsOr=*/true>},
     integer<U>("arith.xori", std::bit_xor<>()),
     integer<S>("arith.maxsi", [](S a, S b) { return std::max(a, b); }),
     integer<S>("arith.minsi", [](S a, S b) { return std::min(a, b); }),

@@ -4,6 +4,7 @@
 #ifndef EINSUM_PYTHON_BINDINGS_H
 #define EINSUM_PYTHON_BINDINGS_H
 
+#include "einsum/Check/StepReader.h"
 #include "einsum/Runtime/Executable.h"
 
 #include <nanobind/nanobind.h>
@@ -96,9 +97,16 @@ struct Program {
   std::unique_ptr<runtime::Executable> executable;
   std::vector<std::pair<std::string, std::string>> notes;
   bool hasRun = false, isInGraph = false;
+  /// Made at its first use. The GIL guards it.
+  mutable std::unique_ptr<check::StepReader> reader;
 
   const plan::Signature &signature() const {
     return executable->function().signature;
+  }
+  check::StepReader &steps() const {
+    if (!reader)
+      reader = std::make_unique<check::StepReader>(executable->function());
+    return *reader;
   }
 };
 

@@ -111,7 +111,8 @@ static nb::tuple profile(const Program &program, const runtime::Device &device,
   check::Simulator simulator =
       take(check::Simulator::open(device.driver(), target));
   check::Profile profile = take(withoutGIL([&] {
-    return check::profile(*program.executable, simulator,
+    check::StepReader steps(program.executable->function());
+    return check::profile(*program.executable, steps, simulator,
                           {.symbols = symbols, .blocks = blocks, .seed = seed});
   }));
   const check::Comparison &comparison = profile.totals.comparison;
@@ -165,8 +166,7 @@ void bindPrograms(nb::module_ &module) {
            })
       .def("work",
            [](const Program &self, const Symbols &symbols) {
-             return take(
-                 check::countWork(self.executable->function(), symbols));
+             return take(check::countWork(self.steps(), symbols));
            })
       .def("profile", profile)
       .def("to_bytes",

@@ -2,9 +2,11 @@
 
 #include "einsum/Check/Profile.h"
 #include "einsum/Check/WholeRun.h"
-#include "einsum/Reference/Contraction.h"
+#include "einsum/Plan/Step.h"
+#include "einsum/Reference/Dataflow.h"
 
 #include <gtest/gtest.h>
+#include <set>
 
 using namespace einsum;
 using namespace einsum::check;
@@ -69,23 +71,28 @@ template <typename Sum>
 bool productPasses(ElementType type, int64_t terms) {
   Array a = take(Array::create(type, View::rowMajor({8, 1000})));
   Array b = take(Array::create(type, View::rowMajor({8, 1000})));
-  Array c = take(Array::create(type, View::rowMajor({8, 8})));
-  a.randomize(1);
-  b.randomize(2);
+  a.randomize({1});
+  b.randomize({2});
+  auto fieldOf = [](const Array &array) {
+    return Field{array.view().shape, [&](Index index) {
+                   return array.at(array.view().offsetOf(index));
+                 }};
+  };
+  std::vector<Number> expected =
+      contract({take(Indexing::parse("ik,jk", {{8, 1000}, {8, 1000}})),
+                {fieldOf(a), fieldOf(b)},
+                type},
+               wholeBox({8, 8}));
+  Comparison comparison;
   for (int64_t i = 0; i < 64; ++i) {
     Sum sum = 0;
     for (int64_t k = 0; k < terms; ++k)
       sum += static_cast<Sum>(a.at(i / 8 * 1000 + k).value.real() *
                               b.at(i % 8 * 1000 + k).value.real());
-    storeNumber({static_cast<double>(sum)}, type, c.address(i));
+    comparison.add({roundTo(static_cast<double>(sum), type)}, expected[i],
+                   type);
   }
-  Contraction product = {take(Indexing::parse("ik,jk", {{8, 1000}, {8, 1000}})),
-                         {Field::of(a, type), Field::of(b, type)},
-                         type};
-  Sample sample = contract(product, INFINITY, 0);
-  for (Number &value : sample.values)
-    value = allowRounding(value, type);
-  return sample.compare(c, "c").passed();
+  return comparison.passed();
 }
 
 TEST(Reference, AllowsRoundingButNoMissingTermOrNarrowSum) {
@@ -105,15 +112,81 @@ TEST(Reference, FindsAGoodOrderForANetworkOfEqualExtents) {
   Contraction network = {
       .indexing = take(Indexing::parse(
           "abc,dec,fgb,hia,jke,lfk,mnj,ing,omd,ohl->", std::vector(10, cube))),
-      .operands =
-          std::vector(10, Field{View::rowMajor(cube),
-                                [](int64_t) { return Number{.integer = 1}; }}),
+      .operands = std::vector(
+          10, Field{cube, [](Index) { return Number{.integer = 1}; }}),
       .resultType = U64};
   uint64_t terms = 1;
   for (int label = 0; label < 15; ++label)
     terms *= 24;
-  EXPECT_EQ(static_cast<uint64_t>(contract(network, 1e8, 0).values[0].integer),
-            terms);
+  EXPECT_EQ(static_cast<uint64_t>(contract(network, {})[0].integer), terms);
+}
+
+std::set<int64_t> membersOf(const Positions &positions) {
+  std::set<int64_t> members;
+  forEachIndex({positions}, [&](Index index) { members.insert(index[0]); });
+  return members;
+}
+
+TEST(Positions, UnitesAndAddsAsSetsDo) {
+  uint64_t drawn = 0;
+  auto below = [&](int64_t limit) {
+    return static_cast<int64_t>(mixBits(0, drawn++) % limit);
+  };
+  auto draw = [&] {
+    return below(2) ? Positions{below(5), below(9)}
+                    : Positions::of({below(9), below(9), below(9)});
+  };
+  for (int trial = 0; trial < 2000; ++trial) {
+    Positions a = draw(), b = draw();
+    int64_t step = below(9) - 4;
+    std::set<int64_t> sums, both = membersOf(a);
+    forEachIndex({a, b},
+                 [&](Index pair) { sums.insert(pair[0] + step * pair[1]); });
+    ASSERT_EQ(membersOf(a.plus(b, step)), sums) << trial;
+    both.merge(membersOf(b));
+    a.add(b);
+    ASSERT_EQ(membersOf(a), both) << trial;
+  }
+}
+
+TEST(Dataflow, ABoxHasTheValuesOfTheWholeAndCostsLess) {
+  Dataflow flow;
+  auto sum = [](std::span<const Number> n) {
+    return Number{.integer = n[0].integer + 2 * n[1].integer};
+  };
+  Tensor *x = flow.given(
+      {{6, 20}, [](Index i) { return Number{.integer = 20 * i[0] + i[1]}; }});
+  x = flow.map({x, x}, sum);
+  Tensor *turned =
+      flow.reshape(flow.reshape(x, {120}, {{0, 1}}), {20, 6}, {{0, 1}});
+  Tensor *square = flow.contract(
+      {take(Indexing::parse("ij,jk", {{20, 6}, {6, 20}})), {}, I64},
+      {turned, x});
+  // Rows 19, 17, ..., 11 go to columns 2, 5, ..., 14.
+  Tensor *rows =
+      flow.slice({square, {{19, {{0, -2}}}, {0, {{1, 1}}}}}, {5, 20});
+  Tensor *result = flow.insert(
+      rows, {flow.map({square, square}, sum), {{0, {{1, 1}}}, {2, {{0, 3}}}}});
+  auto demand = [&](const Box &box) {
+    return flow.demand({&result, 1}, {&box, 1});
+  };
+  double wholeCost = demand(wholeBox({20, 20}));
+  flow.compute();
+  std::vector<Number> whole = result->values;
+  // Column 5 is row 17 of the square.
+  int64_t wanted = 0;
+  for (int64_t j = 0; j < 6; ++j)
+    wanted += 3 * (17 * 6 + j) * 3 * (20 * j + 4);
+  EXPECT_EQ(whole[4 * 20 + 5].integer, wanted);
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    Box box =
+        chooseBox({20, 20}, seed, /*most=*/1 + seed % 9, INFINITY, demand);
+    EXPECT_LT(demand(box), wholeCost / 2);
+    flow.compute();
+    forEachIndex(box, [&](Index i) {
+      EXPECT_EQ(result->at(i).integer, whole[i[0] * 20 + i[1]].integer);
+    });
+  }
 }
 
 /// Thread i of the grid adds up the first 4 elements of row i, whose pitch is
@@ -148,16 +221,36 @@ constexpr const char *rowSums = R"(
   ret;
 })";
 
+constexpr const char *rowSumsIR = R"(
+func.func @launch(%a: !tile.buffer<f32>, %b: !tile.buffer<f32>, %rows: index) {
+  tile.launch {
+    tile.kernel "sums"[%rows] extents affine_map<()[n] -> (n, 4)> reductions [1]
+        strides [affine_map<()[n] -> (16, 1)>, affine_map<()[n] -> (1, 0)>]
+        term_inputs(%a : !tile.buffer<f32>) outputs(%b : !tile.buffer<f32>)
+        identity [0.0 : f32]
+    term {
+    ^bb0(%x: f32):
+      tile.yield %x : f32
+    } merge {
+    ^bb0(%x: f32, %y: f32):
+      %sum = arith.addf %x, %y : f32
+      tile.yield %sum : f32
+    } epilogue {
+    ^bb0(%total: f32):
+      tile.yield %total : f32
+    }
+  }
+  return
+})";
+
 /// Profiles `rowSums` with `from` replaced by `to`.
 Result<Profile> profileRowSums(int64_t rows, std::string_view from = "",
                                std::string_view to = "") {
   std::string ptx = rowSums;
   ptx.replace(ptx.find(from), from.size(), to);
-  plan::Step step = {.loops = {{rows}, {4, /*isReduction=*/true}},
-                     .inputs = {{{0}, F32, {16, 1}}},
-                     .outputs = {{{1}, F32, {1, 0}}},
-                     .term = {{{plan::ScalarOp::Kind::Load}}, {0}},
-                     .combiner = "arith.addf"};
+  plan::Step step = {rowSumsIR,
+                     {plan::Argument::pointer({0}),
+                      plan::Argument::pointer({1}), plan::Argument::i64(rows)}};
   plan::Launch launch = {
       .kernel = "sums",
       .grid = {rows / 32, 1, 1},
@@ -171,7 +264,9 @@ Result<Profile> profileRowSums(int64_t rows, std::string_view from = "",
       .variants = {{.target = "sm_80", .ptx = ptx, .launches = {launch}}}};
   Simulator simulator =
       take(Simulator::open(*take(runtime::Driver::open(SIMULATOR)), "sm_80"));
-  return profile(*take(runtime::Executable::create(function)), simulator);
+  auto executable = take(runtime::Executable::create(function));
+  StepReader steps(executable->function());
+  return profile(*executable, steps, simulator);
 }
 
 TEST(Profile, ScalesSampledCountsToAGridOfOver2To32Elements) {
@@ -217,6 +312,26 @@ TEST(Profile, FindsEachKindOfFault) {
   EXPECT_FALSE(profileRowSums(4096, "[%rd1]", "[%rd1+4]").ok());
 }
 
+TEST(StepReader, RefusesADamagedStep) {
+  plan::Argument pointer = plan::Argument::pointer({});
+  auto failure = [](const plan::Step &step) {
+    plan::Function function = {
+        .variants = {{.target = "sm_80",
+                      .launches = {{.step = plan::encodeStep(step)}}}}};
+    StepReader steps(function);
+    return countFlops(steps, {}).status().message();
+  };
+  std::string ir = rowSumsIR;
+  EXPECT_EQ(failure({ir, {pointer, pointer, plan::Argument::i64(1)}}), "");
+  const std::pair<plan::Step, const char *> faults[] = {
+      {{ir, {pointer, pointer, pointer}}, "one launch over its arguments"},
+      {{ir, {pointer, pointer, plan::Argument::scalar(0)}}, "it is damaged"},
+      {{ir.substr(0, ir.find("merge")), {}}, "expected"},
+  };
+  for (const auto &[step, message] : faults)
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, message, failure(step));
+}
+
 TEST(Coverage, FindsUnwrittenElementsAndWrittenGaps) {
   plan::Tensor tensor;
   tensor.name = "result";
@@ -241,7 +356,7 @@ TEST(Coverage, FindsUnwrittenElementsAndWrittenGaps) {
 
 TEST(Npy, RefusesEveryTruncationAndSurvivesEveryChangedByte) {
   Array array = take(Array::create(C64, View::rowMajor({2, 3})));
-  array.randomize(0);
+  array.randomize({});
   std::string file = take(formatNpy(array));
   EXPECT_TRUE(std::ranges::equal(take(parseNpy(file)).bytes(), array.bytes()));
   for (size_t size = 0; size < file.size(); ++size) {

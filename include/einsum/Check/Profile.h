@@ -1,12 +1,11 @@
 // Checks and counts a function at full size, by simulating a few blocks of each
 // launch over memory whose contents are computed on demand. Link EinsumCheck.
-//
-// The function must have been compiled with CompileOptions::keepSteps.
 
 #ifndef EINSUM_CHECK_PROFILE_H
 #define EINSUM_CHECK_PROFILE_H
 
 #include "einsum/Check/Simulator.h"
+#include "einsum/Check/StepReader.h"
 #include "einsum/Reference/Number.h"
 #include "einsum/Runtime/Executable.h"
 
@@ -88,19 +87,18 @@ struct Profile {
   Figures totals;
 };
 
-/// A fault in a kernel is an error. Wrong values are not: see the comparison.
+/// `steps` reads the executable's function. A fault in a kernel is an error.
+/// Wrong values are not: see the comparison.
 Result<Profile> profile(const runtime::Executable &executable,
-                        const Simulator &simulator,
+                        StepReader &steps, const Simulator &simulator,
                         const ProfileOptions &options = {});
 
 /// The terms and outputs that a whole run computes: a measure of how long the
 /// simulator would take.
-Result<double> countWork(const plan::Function &function,
-                         std::span<const int64_t> symbols);
+Result<double> countWork(StepReader &steps, std::span<const int64_t> symbols);
 
 /// The arithmetic that the plan needs.
-Result<double> countFlops(const plan::Function &function,
-                          std::span<const int64_t> symbols);
+Result<double> countFlops(StepReader &steps, std::span<const int64_t> symbols);
 
 /// One JSON object with the keys that docs/running.md lists. A figure that is
 /// not finite is null.

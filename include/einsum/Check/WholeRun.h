@@ -3,6 +3,7 @@
 #ifndef EINSUM_CHECK_WHOLERUN_H
 #define EINSUM_CHECK_WHOLERUN_H
 
+#include "einsum/Check/StepReader.h"
 #include "einsum/Reference/Array.h"
 #include "einsum/Runtime/Executable.h"
 
@@ -15,10 +16,12 @@ struct Arguments {
   static Result<Arguments> create(const plan::Signature &signature,
                                   std::vector<std::optional<int64_t>> symbols);
 
-  /// Makes the tensors: random inputs, and poisoned outputs. A boolean is true
-  /// with probability `density`.
-  Status makeTensors(const plan::Function &function, uint64_t seed,
-                     double density = 0.5);
+  /// Chooses the random inputs. A boolean is true with probability `density`.
+  Status chooseData(StepReader &steps, uint64_t seed, double density = 0.5);
+  /// Makes the tensors: those inputs, and poisoned outputs.
+  Status makeTensors(const plan::Signature &signature);
+  /// An element of an input. Without tensors, it is computed on demand.
+  Number at(size_t tensor, int64_t offset) const;
 
   std::vector<int64_t> symbols;
   std::vector<Number> scalars;
@@ -26,8 +29,8 @@ struct Arguments {
   /// The elements by which each address is past a multiple of 256 bytes.
   std::vector<int64_t> misalignments;
   std::vector<Array> tensors;
-  /// What `chooseInputBits` gave for the random inputs.
-  int inputBits = 0;
+  std::vector<ElementType> types;
+  RandomData data;
 };
 
 /// Seconds for one call.

@@ -39,6 +39,19 @@ struct View {
   void forEach(const std::function<void(int64_t)> &visit) const;
 };
 
+/// Floating-point parts are uniform in (-1, 1), and integers take any value.
+struct RandomData {
+  uint64_t seed = 0;
+  /// The probability that a boolean is true.
+  double density = 0.5;
+  /// Unless it is 0, parts are rounded away from zero to this many bits after
+  /// the point.
+  int fractionBits = 0;
+
+  /// It is not yet rounded to `type`.
+  Number at(uint64_t index, ElementType type) const;
+};
+
 /// The bytes from a view's lowest element to its highest.
 class Array {
 public:
@@ -62,10 +75,7 @@ public:
 
   bool hasSameBytes(const Array &other) const;
 
-  /// Floating-point parts are uniform in (-1, 1), integers take any value, and
-  /// a boolean is true with probability `density`. Unless `fractionBits` is 0,
-  /// parts are rounded away from zero to that many bits after the point.
-  void randomize(uint64_t seed, double density = 0.5, int fractionBits = 0);
+  void randomize(const RandomData &data);
   /// Converts the elements of `other`, which has the same shape.
   void assign(const Array &other);
 

@@ -3,8 +3,8 @@
 #ifndef EINSUM_REFERENCE_CONTRACTION_H
 #define EINSUM_REFERENCE_CONTRACTION_H
 
-#include "einsum/Plan/Step.h"
-#include "einsum/Reference/Array.h"
+#include "einsum/Reference/Box.h"
+#include "einsum/Types/Precision.h"
 
 namespace einsum::check {
 
@@ -20,29 +20,14 @@ struct Indexing {
   static Result<Indexing> parse(std::string_view subscripts,
                                 const std::vector<Shape> &shapes);
   Shape outputShape() const;
+  /// For each label, the positions that this box of the result depends on.
+  Box positionsFor(const Box &result) const;
 };
 
-/// A tensor whose elements are computed when asked for, by offset.
+/// A tensor whose elements are computed when asked for.
 struct Field {
-  View view;
-  std::function<Number(int64_t)> at;
-
-  /// The elements of `array` as numbers of `type`.
-  static Field of(const Array &array, ElementType type);
-};
-
-/// Reference values for a box of a tensor.
-struct Sample {
-  /// For each axis, the positions in the box.
-  std::vector<Shape> positions;
-  /// In row-major order.
-  std::vector<Number> values;
-
-  /// Every position of `shape`, with no values yet.
-  static Sample whole(const Shape &shape);
-  /// Visits each value, with its index in the tensor.
-  void forEach(const std::function<void(const Shape &, Number &)> &visit);
-  Comparison compare(const Array &actual, const std::string &name);
+  Shape shape;
+  std::function<Number(Index)> at;
 };
 
 struct Contraction {
@@ -51,18 +36,20 @@ struct Contraction {
   std::vector<Field> operands;
   /// The compiler may keep partial results in this type too.
   ElementType resultType = ElementType::F32;
-  plan::Step::Precision precision = plan::Step::Precision::IEEE;
+  Precision precision = Precision::IEEE;
   /// The most real products that tensor cores may add in a row.
   double truncatedTerms = 0;
 };
 
-/// About how many multiply-adds the reference needs for the whole result.
-double referenceCost(const Indexing &indexing);
+/// Fetching an element costs the reference as much as this many multiply-adds.
+constexpr double fetchCost = 16;
 
-/// Computes in f64, c128 or exact integers. If the whole result costs more than
-/// `budget`, it computes a random box that fits, of one element at least. The
-/// errors allow any order of evaluation, but not yet a rounding to a half.
-Sample contract(const Contraction &contraction, double budget, uint64_t seed);
+/// About how many multiply-adds `contract` needs.
+double contractionCost(const Indexing &indexing, const Box &box);
+
+/// A box of the result in row-major order, computed in f64, c128 or exact
+/// integers. The errors allow any order of evaluation.
+std::vector<Number> contract(const Contraction &contraction, const Box &box);
 
 } // namespace einsum::check
 

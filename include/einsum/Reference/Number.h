@@ -49,6 +49,8 @@ int64_t wrapTo(uint64_t value, ElementType type);
 Number loadNumber(const std::byte *from, ElementType type);
 /// Rounds or wraps as needed.
 void storeNumber(const Number &number, ElementType type, std::byte *to);
+/// What `type` holds of `number`, with no error.
+Number roundTo(const Number &number, ElementType type);
 /// Converts as NumPy's astype does.
 Number convert(const Number &number, ElementType from, ElementType to);
 std::string toString(const Number &number, ElementType type);

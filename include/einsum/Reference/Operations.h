@@ -10,7 +10,8 @@ namespace einsum::check {
 /// One operation of MLIR's arith, math or complex dialect.
 class Operation {
 public:
-  /// `name` is as in plan::ScalarOp, and `from` is the first operand's type.
+  /// `name` is such as "arith.mulf". A comparison has its predicate too, as in
+  /// "arith.cmpf.olt". `from` is the first operand's type.
   static Result<Operation> find(std::string_view name, size_t arity,
                                 ElementType from, ElementType to);
 

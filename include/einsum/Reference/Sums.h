@@ -3,8 +3,8 @@
 #ifndef EINSUM_REFERENCE_SUMS_H
 #define EINSUM_REFERENCE_SUMS_H
 
-#include "einsum/Plan/Step.h"
-#include "einsum/Reference/Operations.h"
+#include "einsum/Reference/Number.h"
+#include "einsum/Types/Precision.h"
 
 namespace einsum::check {
 
@@ -17,7 +17,7 @@ double roundingError(double terms, ElementType type);
 
 /// Of the factors of one product, as tensor cores take them, relative to the
 /// scale.
-double factorError(ElementType type, plan::Step::Precision precision);
+double factorError(ElementType type, Precision precision);
 
 /// What tensor cores lose of a sum of `terms` real products.
 ///
@@ -31,26 +31,26 @@ inline double truncationError(double terms, double size, double spread) {
   return terms * 0x1p-24 * (0.75 * size + 0.5 * spread);
 }
 
-/// Combines terms whose order in the kernel is unknown.
-class Reduction {
+/// A floating-point or complex sum, whose order in the kernel is unknown.
+class Sum {
 public:
-  /// `combiner` is as in plan::Step. Tensor cores may add up to
-  /// `truncatedTerms` real products in a row.
-  static Result<Reduction> create(std::string_view combiner, ElementType type,
-                                  double truncatedTerms);
+  /// Tensor cores may add up to `truncatedTerms` real products in a row.
+  Sum(ElementType type, double truncatedTerms)
+      : type(type),
+        truncatedTerms(precisionOf(type) == 24 ? truncatedTerms : 0) {}
 
-  void reset();
   void add(const Number &term);
   Number finish() const;
 
 private:
-  Operation combine;
-  ElementType type = ElementType::F32;
-  bool isFloatSum = false;
-  double truncatedTerms = 0;
-  Number identity, total;
-  double count = 0, sumOfMagnitudes = 0, sumOfSquares = 0, quantum = 0;
+  ElementType type;
+  double truncatedTerms;
+  Number total;
+  double count = 0, sumOfMagnitudes = 0, sumOfSquares = 0, quantum = INFINITY;
 };
+
+/// It adds the products in any order.
+double dot(std::span<const double> a, std::span<const double> b);
 
 /// The largest power of two that divides both parts. Infinite for zero.
 double quantumOf(std::complex<double> value);

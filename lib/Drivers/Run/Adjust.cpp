@@ -25,7 +25,8 @@ void shrink(Indexing &indexing, std::vector<Shape> &shapes) {
   // Equal extents would hide a kernel that confuses two indices.
   for (size_t label = 0; label < extents.size(); ++label)
     extents[label] = below(std::min(extents[label], steps[label % 3]) + 1);
-  while (referenceCost(indexing) + 16 * elementCount(indexing.outputShape()) >
+  while (contractionCost(indexing, wholeBox(indexing.outputShape())) +
+             16 * elementCount(indexing.outputShape()) >
          shrunkCost) {
     int64_t *largest = nullptr, score = 0;
     for (size_t label = 0; label < extents.size(); ++label) {

@@ -158,15 +158,19 @@ Result<Arguments> bindArguments(const plan::Signature &signature,
   return arguments;
 }
 
-Status fillTensors(Arguments &arguments, const plan::Function &function,
-                   const Case &testCase, const ArgumentFlags &flags) {
-  const plan::Signature &signature = function.signature;
-  bool allBoolean = llvm::all_of(signature.tensors, [](const auto &tensor) {
-    return tensor.type == ElementType::Bool;
+Status chooseData(Arguments &arguments, StepReader &steps, const Case &testCase,
+                  const ArgumentFlags &flags) {
+  bool allBoolean = llvm::all_of(arguments.types, [](ElementType type) {
+    return type == ElementType::Bool;
   });
-  EINSUM_TRY(arguments.makeTensors(
-      function, flags.seed,
-      allBoolean ? findDensity(testCase, arguments.views) : 0.5));
+  return arguments.chooseData(
+      steps, flags.seed,
+      allBoolean ? findDensity(testCase, arguments.views) : 0.5);
+}
+
+Status fillTensors(Arguments &arguments, const plan::Signature &signature,
+                   const ArgumentFlags &flags) {
+  EINSUM_TRY(arguments.makeTensors(signature));
   for (auto [index, array] : llvm::zip(findInputs(signature), flags.operands))
     arguments.tensors[index].assign(array);
   return {};

@@ -23,9 +23,13 @@ Result<Arguments> bindArguments(const plan::Signature &signature,
                                 const Case &testCase,
                                 const ArgumentFlags &flags);
 
+/// Chooses random inputs that suit the case.
+Status chooseData(Arguments &arguments, StepReader &steps, const Case &testCase,
+                  const ArgumentFlags &flags);
+
 /// Makes the tensors: the inputs with their values, the outputs poisoned.
-Status fillTensors(Arguments &arguments, const plan::Function &function,
-                   const Case &testCase, const ArgumentFlags &flags);
+Status fillTensors(Arguments &arguments, const plan::Signature &signature,
+                   const ArgumentFlags &flags);
 
 } // namespace einsum::run
 

@@ -1,7 +1,3 @@
-einsum_add_library(EinsumInterpreter IR
-  SOURCES Expected.cpp Interpreter.cpp
-  LINK EinsumCheck EinsumDialects EinsumSource MLIRParser)
-
 einsum_add_library(EinsumRun LLVM
   SOURCES
     Adjust.cpp

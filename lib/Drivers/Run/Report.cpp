@@ -96,6 +96,12 @@ void printProfile(raw_ostream &out, const Profile &profile) {
   }
 }
 
+/// Whether every result had a box that was evaluated through the launches.
+bool hasSourceBox(const Record &record) {
+  return record.checked == "sampled blocks" && record.sourceElements > 0 &&
+         record.sourceOmission.empty();
+}
+
 json::Value textOf(const std::string &text) {
   return json::isUTF8(text) ? text : json::fixUTF8(text);
 }
@@ -154,7 +160,8 @@ void printRow(raw_ostream &out, const Columns &columns, const Record &record,
     printCell(out, "%.1f", record.timing ? record.timing->median * 1e6 : NAN,
               9);
   if (!columns.profile || !record.profile || record.profile->launches.empty()) {
-    out << ' ' << record.checked << '\n';
+    out << ' ' << record.checked
+        << (hasSourceBox(record) ? " + source box\n" : "\n");
     return;
   }
   const std::vector<LaunchProfile> &all = record.profile->launches;
@@ -197,6 +204,11 @@ void printDetails(raw_ostream &out, const Record &record) {
     out << "check passed (" << record.checked
         << "): " << record.comparison.count() << " elements, largest error "
         << format("%.2g", record.comparison.maxError()) << '\n';
+  if (hasSourceBox(record) && record.failure.empty())
+    out << "check passed (source box): " << record.sourceElements
+        << " elements\n";
+  if (!record.sourceOmission.empty())
+    out << "not compared with the source: " << record.sourceOmission << '\n';
 }
 
 json::Value toJSON(const Record &record) {
@@ -230,7 +242,9 @@ json::Value toJSON(const Record &record) {
     object["check"] =
         json::Object{{"method", record.checked},
                      {"elements", record.comparison.count()},
-                     {"max_error", finiteOrNull(record.comparison.maxError())}};
+                     {"max_error", finiteOrNull(record.comparison.maxError())},
+                     {"source_elements", record.sourceElements},
+                     {"source_omitted", textOf(record.sourceOmission)}};
   if (!record.cause.empty())
     object["cause"] = record.cause;
   if (record.outOfMemory)

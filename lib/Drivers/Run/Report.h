@@ -42,6 +42,10 @@ struct Record {
   /// "whole", "sampled elements" or "sampled blocks", if anything was compared.
   std::string checked;
   Comparison comparison;
+  /// How many elements of the results were compared with the source function,
+  /// and why a result was not.
+  int64_t sourceElements = 0;
+  std::string sourceOmission;
   /// How many calls gave the same bits.
   size_t repeats = 0;
   /// How the bits compare with the simulator's, if that was asked: "same",

@@ -68,6 +68,10 @@ struct Flags {
   cl::opt<unsigned> blocks{
       "blocks", cl::value_desc("count"), in,
       cl::desc("Simulate this many blocks of each launch (default: 3 to 16)")};
+  cl::opt<double> sourceLimit{
+      "source-limit", cl::value_desc("multiply-adds"), cl::init(1e8), in,
+      cl::desc("Beside sampled blocks, compare a result with the source if one "
+               "element costs no more than this (default: 1e8)")};
   Flag allVariants{"all-variants", in,
                    cl::desc("--ptxas and --keep cover every variant, not only "
                             "the one that runs")};
@@ -130,6 +134,7 @@ Result<Request> readRequest(const Flags &flags) {
                      .compareBits = flags.compareBits,
                      .whole = flags.whole,
                      .blocks = flags.blocks,
+                     .sourceLimit = flags.sourceLimit,
                      .allVariants = flags.allVariants,
                      .remarks = flags.compile.wantsRemarks(),
                      .function = flags.function,
@@ -138,6 +143,8 @@ Result<Request> readRequest(const Flags &flags) {
                      .lock = flags.lock};
   if (flags.repeat == 0 || !(flags.timeLimit >= 0))
     return refuse("--repeat must be positive, and --time-limit not negative");
+  if (!(flags.sourceLimit >= 0))
+    return refuse("--source-limit must not be negative");
   if (flags.blocks > 0 && flags.compareBits)
     return refuse("--compare-bits needs a whole run, so leave out --blocks");
   if (flags.blocks > 0 && !flags.check && !flags.profile)

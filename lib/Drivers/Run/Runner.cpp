@@ -1,8 +1,8 @@
 #include "Runner.h"
 
-#include "Expected.h"
 #include "Outputs.h"
 #include "einsum/Compiler/OutputFiles.h"
+#include "einsum/Interpreter/Expected.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/Errno.h"
@@ -16,8 +16,13 @@ namespace {
 
 /// In the units of countWork: about ten seconds of the simulator.
 constexpr double maxWholeWork = 3e8;
-/// The multiply-adds that the reference may spend where it need not be whole.
-constexpr double referenceBudget = 1e8;
+/// The multiply-adds that the reference may spend on a box of a result: after a
+/// whole run of an einsum or of a .mlir file on a GPU, after one on the slower
+/// simulator, and beside sampled blocks.
+constexpr double einsumBudget = 1e8, fileBudget = 2e9, simulatorBudget = 3e10,
+                 blocksBudget = 1e6;
+/// A few minutes. One element of a .mlir file's result may cost this much.
+constexpr double fileLimit = 1e11;
 
 Status write(llvm::ArrayRef<OutputFile> files) {
   if (llvm::Error error = writeOutputFiles(files))
@@ -50,7 +55,7 @@ public:
                  Watchdog &watchdog, Record &record)
       : testCase(testCase), request(request), machine(machine),
         executable(executable), function(executable.function()),
-        watchdog(watchdog), record(record) {}
+        steps(function), watchdog(watchdog), record(record) {}
 
   Status run() {
     Result<Arguments> bound =
@@ -63,7 +68,7 @@ public:
     Result<size_t> workspace = executable.workspaceBytes(arguments.symbols);
     EINSUM_TRY(workspace.status());
     record.workspaceBytes = *workspace;
-    Result<double> flops = countFlops(function, arguments.symbols);
+    Result<double> flops = countFlops(steps, arguments.symbols);
     EINSUM_TRY(flops.status());
     record.flops = *flops;
     checkSignature();
@@ -74,6 +79,8 @@ public:
       EINSUM_TRY(sampleBlocks());
     if (*whole)
       EINSUM_TRY(runWhole());
+    else if (request.check && record.comparison.passed())
+      EINSUM_TRY(compareLaunches());
     record.variant = function.variants[variant].name;
     record.launches = function.variants[variant].launches.size();
     return keepAndAssemble();
@@ -89,7 +96,7 @@ private:
                              ", which is not what the suite expects");
   }
 
-  Result<bool> runsWhole() const {
+  Result<bool> runsWhole() {
     bool needsValues =
         !request.outputs.empty() || !request.arguments.operands.empty();
     bool onlyCounts = request.profile || request.ptxas || !request.keep.empty();
@@ -100,7 +107,7 @@ private:
       return false;
     if (machine.gpu())
       return true;
-    Result<double> work = countWork(function, arguments.symbols);
+    Result<double> work = countWork(steps, arguments.symbols);
     EINSUM_TRY(work.status());
     if (*work > maxWholeWork && !request.check)
       return refuse("the simulator would take long to run all of this: "
@@ -111,7 +118,7 @@ private:
   Status sampleBlocks() {
     Result<Simulator> simulator = machine.simulatorFor(record.target);
     EINSUM_TRY(simulator.status());
-    Result<Profile> sampled = profile(executable, *simulator,
+    Result<Profile> sampled = profile(executable, steps, *simulator,
                                       {.symbols = arguments.symbols,
                                        .scalars = arguments.scalars,
                                        .misalignments = arguments.misalignments,
@@ -134,7 +141,8 @@ private:
       EINSUM_TRY(simulator.status());
       device = simulator->device;
     }
-    EINSUM_TRY(fillTensors(arguments, function, testCase, request.arguments));
+    EINSUM_TRY(chooseData(arguments, steps, testCase, request.arguments));
+    EINSUM_TRY(fillTensors(arguments, function.signature, request.arguments));
     Result<std::vector<Array>> outputs = executeOn(*device);
     EINSUM_TRY(outputs.status());
     if (request.check)
@@ -164,7 +172,7 @@ private:
     EINSUM_TRY(outputs.status());
     if (request.time) {
       bool hasFewBits =
-          arguments.inputBits > 0 && request.arguments.operands.empty();
+          arguments.data.fractionBits > 0 && request.arguments.operands.empty();
       Result<Timing> timing = hasFewBits ? timeOnFullBits(device) : call.time();
       EINSUM_TRY(timing.status());
       if (machine.isReal())
@@ -187,7 +195,7 @@ private:
     for (auto [index, array] : llvm::enumerate(timed.tensors)) {
       Result<Array> own = Array::create(array.type(), array.view());
       EINSUM_TRY(own.status());
-      own->randomize(mixBits(request.arguments.seed, index));
+      own->randomize({mixBits(request.arguments.seed, index)});
       array = std::move(*own);
     }
     WholeRun call(executable, device, timed);
@@ -198,7 +206,7 @@ private:
   /// The simulated chip is the GPU's, since its tensor cores did the sums
   /// whichever target the code is for.
   Status compareWithSimulator(const std::vector<Array> &outputs) {
-    Result<double> work = countWork(function, arguments.symbols);
+    Result<double> work = countWork(steps, arguments.symbols);
     EINSUM_TRY(work.status());
     if (*work > maxWholeWork && !request.whole) {
       record.simulatorBits = "too large";
@@ -236,45 +244,37 @@ private:
     return indices;
   }
 
-  Result<std::vector<ExpectedResult>> expect() const {
-    // The reference is quicker than the simulator, so it can follow it whole.
-    Effort effort = {machine.gpu() ? referenceBudget : 100 * referenceBudget,
-                     request.arguments.seed};
-    if (!testCase.spec())
-      return expectFunction(std::get<MLIRText>(testCase.source), function,
-                            arguments, effort);
-    Result<ExpectedResult> only =
-        expectEinsum(*testCase.spec(), function, arguments, effort);
-    EINSUM_TRY(only.status());
-    return std::vector{std::move(*only)};
-  }
-
   Status compare(const std::vector<Array> &outputs) {
-    Result<std::vector<ExpectedResult>> results = expect();
-    EINSUM_TRY(results.status());
-    if (results->size() != outputs.size())
-      return refuse("the plan does not write each result of the function");
+    double budget = !machine.gpu()    ? simulatorBudget
+                    : testCase.spec() ? einsumBudget
+                                      : fileBudget;
+    Result<SourceCheck> check =
+        check::checkOutputs(testCase.source, steps, arguments, outputs,
+                            {budget, testCase.spec() ? INFINITY : fileLimit,
+                             request.arguments.seed});
+    EINSUM_TRY(check.status());
+    if (!check->omission.empty())
+      return refuse("the reference cannot check it: " + check->omission);
     // The blocks of a profile are a check of their own, and not counted here.
     if (record.comparison.passed())
       record.comparison = {};
-    record.checked = "whole";
-    for (auto [index, actual] : llvm::zip(findOutputs(), outputs)) {
-      const plan::Tensor &tensor = function.signature.tensors[index];
-      ExpectedResult &expected = (*results)[tensor.result];
-      if (expected.shape != actual.view().shape) {
-        record.comparison.fail(tensor.name + " is " +
-                               toString(actual.view().shape) +
-                               ", but should be " + toString(expected.shape));
-        continue;
-      }
-      bool sampled = static_cast<double>(expected.sample.values.size()) <
-                     elementCount(expected.shape);
-      if (sampled)
-        record.checked = "sampled elements";
-      record.comparison.merge(expected.sample.compare(actual, tensor.name));
-      checkCoverage(arguments.tensors[index], actual, tensor, sampled,
-                    record.comparison);
-    }
+    record.checked = check->isWhole ? "whole" : "sampled elements";
+    record.comparison.merge(check->comparison);
+    record.sourceElements = check->comparison.count();
+    return {};
+  }
+
+  Status compareLaunches() {
+    EINSUM_TRY(chooseData(arguments, steps, testCase, request.arguments));
+    Result<SourceCheck> check = checkLaunches(
+        testCase.source, steps, variant, arguments,
+        {blocksBudget, request.sourceLimit, request.arguments.seed});
+    EINSUM_TRY(check.status());
+    // The record's error stays that of the PTX.
+    if (!check->comparison.passed())
+      record.comparison.fail(check->comparison.failure());
+    record.sourceElements = check->comparison.count();
+    record.sourceOmission = check->omission;
     return {};
   }
 
@@ -321,6 +321,7 @@ private:
   const Machine &machine;
   const runtime::Executable &executable;
   const plan::Function &function;
+  StepReader steps;
   Watchdog &watchdog;
   Record &record;
   Arguments arguments;

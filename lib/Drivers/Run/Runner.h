@@ -24,6 +24,9 @@ struct Request {
   bool whole = false;
   /// Simulates this many blocks of each launch, however small it is.
   int64_t blocks = 0;
+  /// Beside sampled blocks, the most multiply-adds that one element of a result
+  /// may cost for it to be compared with the source.
+  double sourceLimit = 0;
   /// Compiles and assembles the variants that the call does not take, too.
   bool allVariants = false;
   bool remarks = false;

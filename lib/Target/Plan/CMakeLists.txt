@@ -1,4 +1,5 @@
 einsum_add_library(EinsumTargetPlan IR
   SOURCES HostValues.cpp TranslateRequirements.cpp
           TranslateSteps.cpp TranslateToPlan.cpp
-  LINK EinsumHostTransforms EinsumPlan MLIRGPUDialect MLIRSCFDialect)
+  LINK EinsumHostTransforms EinsumPlan MLIRGPUDialect MLIRSCFDialect
+       MLIRTransformUtils)

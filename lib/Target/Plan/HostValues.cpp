@@ -49,7 +49,7 @@ static Expr translateAffine(AffineExpr expr, ArrayRef<Expr> dims,
   }
 }
 
-static std::vector<Expr> translateMap(AffineMap map, ArrayRef<Expr> operands) {
+std::vector<Expr> einsum::translateMap(AffineMap map, ArrayRef<Expr> operands) {
   std::vector<Expr> results;
   for (AffineExpr result : map.getResults())
     results.push_back(translateAffine(result,

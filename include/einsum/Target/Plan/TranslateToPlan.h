@@ -10,6 +10,10 @@
 
 namespace einsum {
 
+/// The results of `map`, whose dimensions and then symbols are `operands`.
+std::vector<plan::Expr> translateMap(mlir::AffineMap map,
+                                     llvm::ArrayRef<plan::Expr> operands);
+
 /// At any stage after --einsum-form-kernels.
 mlir::FailureOr<plan::Signature>
 translateSignature(mlir::func::FuncOp function);
@@ -23,7 +27,7 @@ mlir::LogicalResult translateRequirements(mlir::func::FuncOp function,
 /// typical value, or the largest number if that cannot be told.
 int64_t getTypicalWorkspace(mlir::func::FuncOp function);
 
-/// At the same stage: what each kernel computes, in launch order.
+/// At the same stage: the IR of each launch, in the order written.
 mlir::FailureOr<std::vector<plan::Step>>
 translateSteps(mlir::func::FuncOp function);
 

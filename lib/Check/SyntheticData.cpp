@@ -1,0 +1,74 @@
+#include "SyntheticData.h"
+
+#include "einsum/Check/Evaluator.h"
+
+#include <cstring>
+
+namespace einsum::check {
+
+SyntheticData::SyntheticData(const BoundStep &step, uint64_t seed)
+    : sources(step.sources()), seed(seed) {
+  int narrowest = 53, sumBits = 53, factors = 0;
+  double length = 1;
+  auto narrowTo = [&](ElementType type) {
+    if (!isIntegral(type))
+      narrowest = std::min(narrowest, precisionOf(type));
+  };
+  for (const BoundKernel &kernel : step.kernels) {
+    if (kernel.op.getPrecision() == Precision::TF32)
+      narrowest = std::min(narrowest, 11);
+    for (const BoundOperand &input : kernel.inputs)
+      narrowTo(input.type);
+    for (mlir::Operation &op : kernel.op.getTerm().getOps())
+      for (mlir::Value operand : op.getOperands())
+        narrowTo(elementTypeOf(operand));
+    for (const BoundOperand &input : kernel.termInputs())
+      factors += !input.isLink;
+    length *= std::max(kernel.longestSum(), 1.0);
+    sumBits = std::min(sumBits, precisionOf(kernel.sumType()));
+    isIntegralSum &= isIntegral(kernel.sumType());
+  }
+  factors = std::max(factors, 1);
+  // One bit is kept back for the two products in each part of a complex one.
+  int room = sumBits - 2 - std::ilogb(length);
+  bits = std::clamp(room / factors, 1, narrowest);
+  quantum = std::ldexp(1.0, -bits);
+  // About half of all "or"s of "and"s are then true.
+  density = std::pow(std::min(0.5, 0.7 / length), 1.0 / factors);
+}
+
+Number SyntheticData::at(unsigned buffer, int64_t byte,
+                         ElementType type) const {
+  auto fraction = [&](uint64_t random) {
+    auto steps = static_cast<int64_t>(random >> (64 - bits)) + 1;
+    return static_cast<double>(random & 1 ? -steps : steps) * quantum;
+  };
+  uint64_t random = mixBits(seed + buffer, byte);
+  if (type == ElementType::Bool)
+    return {.integer = static_cast<double>(random) * 0x1p-64 < density};
+  if (isIntegral(type)) {
+    // Small integers stay exact when they are converted.
+    if (!isIntegralSum)
+      random = static_cast<int64_t>(random % 15) - (isUnsigned(type) ? 0 : 7);
+    return {.integer = wrapTo(random, type)};
+  }
+  return {{fraction(random),
+           plan::isComplex(type) ? fraction(mixBits(random, byte)) : 0}};
+}
+
+void SyntheticData::fill(unsigned buffer, int64_t begin,
+                         std::span<std::byte> out) const {
+  std::memset(out.data(), 0xFF, out.size());
+  int64_t end = begin + static_cast<int64_t>(out.size());
+  for (const BoundStep::Source &source : sources) {
+    const BoundOperand &input = *source.operand;
+    if (input.buffer != buffer)
+      continue;
+    int64_t last = std::min(end, input.endByte());
+    for (int64_t byte = std::max(begin, input.beginByte());
+         byte + input.elementBytes <= last; byte += input.elementBytes)
+      storeNumber(at(buffer, byte, input.type), input.type, &out[byte - begin]);
+  }
+}
+
+} // namespace einsum::check
