@@ -100,13 +100,14 @@ void Converter::createInput(Value tensor, const Place &place) {
 }
 
 void Converter::createOutput(Value computed, const Place &place,
-                             const Size &offset) {
+                             const Size &offset, bool isPartialOnly) {
   if (llvm::is_contained(cast<ShapedType>(computed.getType()).getShape(), 0))
     return;
   SmallVector<Value> operands = symbols.getOperands(offset);
   nest::OutputOp::create(builder, computed.getLoc(), computed, place.buffer,
                          operands, symbols.writeMap(offset, operands),
-                         symbols.writeMap(place.strides, operands));
+                         symbols.writeMap(place.strides, operands),
+                         isPartialOnly);
 }
 
 LogicalResult Converter::run() {

@@ -64,7 +64,7 @@ private:
   mlir::Value getComputed(mlir::Value tensor);
   void createInput(mlir::Value tensor, const Place &place);
   void createOutput(mlir::Value computed, const Place &place,
-                    const Size &offset = 0);
+                    const Size &offset = 0, bool isPartialOnly = false);
   mlir::LogicalResult convertBlock(mlir::Block &block);
   mlir::LogicalResult convertOp(mlir::Operation *op);
   mlir::LogicalResult convertElementwise(mlir::Operation *op);

@@ -218,6 +218,39 @@ static bool passesTotalOn(scf::ForOp inner) {
          outer.getYieldedValues().front() == inner.getResult(0);
 }
 
+/// Whether the trips of a nest of loops together write each element of their
+/// total, and read none.
+static bool overwritesTotal(scf::ForOp loop) {
+  SmallVector<Value> counters = {loop.getInductionVar()};
+  Value next = loop.getYieldedValues().front();
+  for (scf::ForOp inner;
+       (inner = next.getDefiningOp<scf::ForOp>()) && passesTotalOn(inner);) {
+    counters.push_back(inner.getInductionVar());
+    next = inner.getYieldedValues().front();
+  }
+  auto insert = next.getDefiningOp<tensor::InsertSliceOp>();
+  if (!insert || !insert.getDest().hasOneUse() || !insert.hasUnitStride())
+    return false;
+  for (auto [start, size, extent] :
+       llvm::zip_equal(insert.getMixedOffsets(), insert.getMixedSizes(),
+                       insert.getType().getShape())) {
+    std::optional<int64_t> length = getConstantIntValue(size);
+    Value *counter = llvm::find(counters, dyn_cast<Value>(start));
+    // A run-time size that is not a slice's is that of the whole axis.
+    if (counter == counters.end()) {
+      if (!isZeroInteger(start) ||
+          length.value_or(ShapedType::kDynamic) != extent)
+        return false;
+      continue;
+    }
+    Cut cut = getCutOf(*counter).value_or(Cut());
+    if (cut.extent != extent || length.value_or(cut.step) != cut.step)
+      return false;
+    counters.erase(counter);
+  }
+  return true;
+}
+
 static LogicalResult checkLoop(scf::ForOp loop) {
   if (getCut(loop) && loop.getNumResults() == 1 &&
       isa<RankedTensorType>(loop.getType(0)))
@@ -249,7 +282,8 @@ LogicalResult Converter::convert(scf::ForOp loop) {
                            productOf(shape)),
              getDenseStrides(shape)};
   }
-  createOutput(getComputed(loop.getInitArgs().front()), total);
+  createOutput(getComputed(loop.getInitArgs().front()), total, 0,
+               overwritesTotal(loop));
   if (failed(convertLoop(loop, total)))
     return failure();
   createInput(result, total);

@@ -59,7 +59,7 @@ public:
 
 private:
   BufferAccess getDestination(OutputOp output);
-  bool isStillRead(OutputOp output, const Nest &writer, unsigned result);
+  bool isTooEarly(OutputOp output, const Nest &writer, unsigned result);
   BufferAccess allocate(const Nest &nest, unsigned result);
   SmallVector<BufferAccess> placeResult(const Nest &nest, unsigned result);
   void convert(ComputeOp op);
@@ -84,14 +84,20 @@ BufferAccess Bufferizer::getDestination(OutputOp output) {
 }
 
 /// Whether `writer` would overwrite, at the destination of `output`, elements
-/// that it or a later kernel has yet to read.
-bool Bufferizer::isStillRead(OutputOp output, const Nest &writer,
-                             unsigned result) {
+/// that it or a later kernel has yet to read, or that an earlier output has yet
+/// to write.
+bool Bufferizer::isTooEarly(OutputOp output, const Nest &writer,
+                            unsigned result) {
   size_t now = positions.at(writer.op), loops = writer.extents.size();
   SmallVector<Value> old;
-  for (Operation *user : output.getBuffer().getUsers())
-    if (isa<InputOp>(user) && positions.at(user) < positions.at(output))
+  for (Operation *user : output.getBuffer().getUsers()) {
+    if (positions.lookup_or(user, SIZE_MAX) >= positions.at(output))
+      continue;
+    if (isa<InputOp>(user))
       old.push_back(user->getResult(0));
+    else if (positions.at(user) > now)
+      return true;
+  }
   for (size_t next = 0; next < old.size(); ++next)
     for (Operation *user : old[next].getUsers()) {
       if (isa<ReshapeOp>(user))
@@ -157,7 +163,7 @@ SmallVector<BufferAccess> Bufferizer::placeResult(const Nest &nest,
   for (Operation *user : tensor.getUsers()) {
     auto output = dyn_cast<OutputOp>(user);
     if (output && output->getBlock() == op->getBlock() &&
-        !isStillRead(output, nest, result))
+        !isTooEarly(output, nest, result))
       outputs.push_back(output);
     else
       isRead = true;
@@ -206,6 +212,11 @@ void Bufferizer::convert(ComputeOp op) {
 
   OpBuilder builder(op);
   tile::KernelOp kernel = createLaunch(builder, symbols, op.getLoc(), shape);
+  if (llvm::all_of(op->getUsers(), [&](Operation *user) {
+        return direct.contains(user) && cast<OutputOp>(user).getPartialOnly();
+      }))
+    kernel.getLaunch()->setAttr(tile::partialOnlyAttrName,
+                                builder.getUnitAttr());
   moveRegion(op.getTerm(), kernel.getTerm());
   moveRegion(op.getMerge(), kernel.getMerge());
   moveRegion(op.getEpilogue(), kernel.getEpilogue());

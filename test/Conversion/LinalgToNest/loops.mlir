@@ -1,9 +1,10 @@
 // RUN: einsum-opt %s --split-input-file --convert-linalg-to-nest --mlir-print-local-scope --verify-diagnostics | FileCheck %s
 
 // The tensor that the loop carries lives in the result's buffer. The counter is
-// a symbol of the reads, and the size of the slice one of the extents.
+// a symbol of the reads, and the size of the slice one of the extents. The
+// trips overwrite all the zeros, so only a call on a range needs those.
 // CHECK-LABEL: func.func @ragged(
-// CHECK: nest.output %{{.*}} to %arg1[] offset affine_map<() -> (0)>
+// CHECK: nest.output %{{.*}} to %arg1[] offset affine_map<() -> (0)> {{.*}} {partial_only}
 // CHECK: scf.for %[[I:.*]] = %{{.*}} to
 // CHECK: %[[SIZE:.*]] = arith.minsi
 // CHECK: nest.compute[%[[I]], %[[SIZE]]] extents affine_map<()[s0, s1] -> (s1, 8)> {{.*}} indices [affine_map<(d0, d1)[s0, s1] -> (d0 + s0, d1)>,
@@ -31,7 +32,7 @@ func.func @ragged(%a: tensor<100x8xf32>) -> tensor<100x8xf32> {
 // Nested loops add to one buffer, which is scratch where the total is no result.
 // CHECK-LABEL: func.func @nested(
 // CHECK: %[[TOTAL:.*]] = tile.scratch
-// CHECK-NOT: tile.scratch
+// CHECK-NOT: {{tile.scratch|partial_only}}
 // CHECK: scf.for
 // CHECK-NOT: nest.output
 // CHECK: scf.for

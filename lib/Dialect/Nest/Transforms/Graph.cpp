@@ -30,8 +30,12 @@ Node *Graph::getOwner(Value tensor) const {
 }
 
 bool Graph::isExpanded(const Node *node, const Reader &reader) {
-  return node && !node->reduces() &&
-         (!node->kernel || *node->kernel > reader.kernel);
+  if (!node || node->reduces())
+    return false;
+  // A constant is never worth loading.
+  return !node->kernel || *node->kernel > reader.kernel ||
+         (node->epilogueInputs.empty() &&
+          !ComputeOp(node->op).getMaterialize());
 }
 
 SmallVector<Access> Graph::getInputs(const Member &member, Region &region,

@@ -168,6 +168,8 @@ def Nest_OutputOp : Nest_Op<"output"> {
   let summary = "Writes a tensor to a buffer";
   let description = [{
     The tensor's first element goes `offset` elements past the buffer's address.
+    With `partial_only`, a loop over slices then overwrites all of it, so only a
+    call on a range of the slices needs it.
 
     Constraints:
 
@@ -178,7 +180,7 @@ def Nest_OutputOp : Nest_Op<"output"> {
   let arguments = (ins AnyRankedTensor:$tensor,
                        Arg<Nest_Buffer, "", [MemWrite]>:$buffer,
                        Variadic<Index>:$symbols, AffineMapAttr:$offset,
-                       AffineMapAttr:$strides);
+                       AffineMapAttr:$strides, UnitAttr:$partial_only);
   let assemblyFormat = [{
     $tensor `to` $buffer `[` $symbols `]` `offset` $offset `strides` $strides
     attr-dict `:` type($tensor) `to` type($buffer)
