@@ -5,9 +5,9 @@
 #include "ReadSource.h"
 #include "Variants.h"
 #include "einsum/Dialect/Einsum/IR/Machine.h"
+#include "einsum/Host/HostFunction.h"
 #include "einsum/Schedule/Chain.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
-#include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/StringExtras.h"

@@ -2,10 +2,10 @@
 
 #include "einsum/Dialect/Einsum/IR/Machine.h"
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
+#include "einsum/Host/HostFunction.h"
 #include "einsum/Plan/Program.h"
 #include "einsum/Target/PTX/TranslateToPTX.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
-#include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/IRMapping.h"

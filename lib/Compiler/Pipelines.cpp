@@ -8,7 +8,6 @@
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
 #include "einsum/Host/Passes.h"
 #include "einsum/Schedule/Target.h"
-#include "einsum/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"

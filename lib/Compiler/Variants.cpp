@@ -1,11 +1,11 @@
 #include "Variants.h"
 
 #include "Kernels.h"
+#include "einsum/Host/HostFunction.h"
 #include "einsum/Schedule/Target.h"
 #include "einsum/Target/PTX/JoinPTX.h"
 #include "einsum/Target/PTX/Toolkit.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
-#include "einsum/Transforms/HostFunction.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 

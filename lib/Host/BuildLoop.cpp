@@ -3,7 +3,7 @@
 
 #include "Parts.h"
 
-#include "einsum/Transforms/HostFunction.h"
+#include "einsum/Host/HostFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"

@@ -3,11 +3,16 @@ einsum_add_library(EinsumHost IR
     BuildLoop.cpp
     ChainKernels.cpp
     Chunks.cpp
+    FinishKernels.cpp
+    HostFunction.cpp
     Kernels.cpp
     Parts.cpp
     PlanWorkspace.cpp
     ShareSlices.cpp
     SliceToFit.cpp
+    Speculate.cpp
     Symbols.cpp
     Workspace.cpp
-  LINK EinsumHostTransforms MLIRSCFDialect)
+  LINK EinsumDialect EinsumTileTransforms MLIRAffineDialect MLIRArithDialect
+       MLIRComplexDialect MLIRFuncDialect MLIRGPUDialect MLIRMathDialect
+       MLIRNVVMDialect MLIRPass MLIRSCFDialect)

@@ -8,9 +8,9 @@
 
 #include "einsum/Dialect/Einsum/IR/Machine.h"
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
+#include "einsum/Host/HostFunction.h"
 #include "einsum/Host/Passes.h"
 #include "einsum/Schedule/Key.h"
-#include "einsum/Transforms/HostFunction.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -1,9 +1,9 @@
 #include "Chunks.h"
 
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
+#include "einsum/Host/HostFunction.h"
 #include "einsum/Host/Kernels.h"
 #include "einsum/Schedule/Roofline.h"
-#include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

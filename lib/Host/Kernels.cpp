@@ -1,6 +1,6 @@
 #include "einsum/Host/Kernels.h"
 
-#include "einsum/Transforms/HostFunction.h"
+#include "einsum/Host/HostFunction.h"
 
 #include "llvm/ADT/StringExtras.h"
 

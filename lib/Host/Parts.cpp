@@ -1,6 +1,6 @@
 #include "Parts.h"
 
-#include "einsum/Transforms/HostFunction.h"
+#include "einsum/Host/HostFunction.h"
 
 using namespace mlir;
 using namespace einsum;

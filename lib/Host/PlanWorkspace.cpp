@@ -1,7 +1,7 @@
 #include "Workspace.h"
 
+#include "einsum/Host/HostFunction.h"
 #include "einsum/Host/Passes.h"
-#include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

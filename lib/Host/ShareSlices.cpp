@@ -5,9 +5,9 @@
 
 #include "Workspace.h"
 
+#include "einsum/Host/HostFunction.h"
 #include "einsum/Host/Kernels.h"
 #include "einsum/Host/Passes.h"
-#include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"

@@ -10,8 +10,8 @@
 #include "Parts.h"
 
 #include "einsum/Dialect/Einsum/IR/Machine.h"
+#include "einsum/Host/HostFunction.h"
 #include "einsum/Host/Passes.h"
-#include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

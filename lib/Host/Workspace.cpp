@@ -1,6 +1,6 @@
 #include "Workspace.h"
 
-#include "einsum/Transforms/HostFunction.h"
+#include "einsum/Host/HostFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -23,7 +23,7 @@ einsum_add_library(EinsumRegistration IR
   SOURCES OptMain.cpp Passes.cpp
   LINK
     EinsumDialects
-    EinsumHostTransforms
+    EinsumHost
     EinsumOutputFiles
     EinsumPipelines
     EinsumSource

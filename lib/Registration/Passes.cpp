@@ -9,7 +9,6 @@
 #include "einsum/Dialect/Nest/Transforms/Passes.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
 #include "einsum/Host/Passes.h"
-#include "einsum/Transforms/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -23,7 +22,6 @@ void einsum::registerPasses() {
     registerLinalgToNestPasses();
     nest::registerNestPasses();
     registerNestToTilePasses();
-    registerMemoryPasses();
     registerHostPasses();
     tile::registerTilePasses();
     tile::registerTileToNVVMPasses();

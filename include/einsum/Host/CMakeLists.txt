@@ -1,1 +1,1 @@
-einsum_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Memory")
+einsum_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Host")

@@ -1,4 +1,4 @@
-// The passes on host functions. Link EinsumHostPasses.
+// The passes on host functions. Link EinsumHost.
 
 #ifndef EINSUM_HOST_PASSES_H
 #define EINSUM_HOST_PASSES_H

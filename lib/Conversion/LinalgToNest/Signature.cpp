@@ -1,6 +1,6 @@
 #include "Signature.h"
 
-#include "einsum/Transforms/HostFunction.h"
+#include "einsum/Host/HostFunction.h"
 
 #include "mlir/IR/TypeUtilities.h"
 

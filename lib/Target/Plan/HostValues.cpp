@@ -1,8 +1,8 @@
 #include "HostValues.h"
 
 #include "einsum/Dialect/Einsum/IR/ElementTypes.h"
+#include "einsum/Host/HostFunction.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
-#include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -1,8 +1,8 @@
 // All of a variant but its launches: its loops, its workspace and its guards.
 
 #include "HostValues.h"
+#include "einsum/Host/HostFunction.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
-#include "einsum/Transforms/HostFunction.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

@@ -2,7 +2,7 @@
 
 #include "HostValues.h"
 #include "einsum/Dialect/Tile/IR/TensorMaps.h"
-#include "einsum/Transforms/HostFunction.h"
+#include "einsum/Host/HostFunction.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

@@ -1,4 +1,4 @@
-#include "einsum/Transforms/HostFunction.h"
+#include "einsum/Host/HostFunction.h"
 
 #include <cmath>
 
@@ -114,17 +114,6 @@ double einsum::estimateProduct(ArrayRef<AffineExpr> sizes,
   for (AffineExpr size : sizes)
     product *= estimate(size, symbols);
   return product;
-}
-
-SmallVector<AffineExpr> einsum::getDenseStrides(ArrayRef<AffineExpr> shape,
-                                                MLIRContext *context) {
-  SmallVector<AffineExpr> strides(shape.size());
-  AffineExpr stride = getAffineConstantExpr(1, context);
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    strides[axis] = stride;
-    stride = stride * shape[axis];
-  }
-  return strides;
 }
 
 int64_t einsum::getBufferElementBytes(Value buffer) {

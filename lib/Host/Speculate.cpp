@@ -1,6 +1,6 @@
 #include "einsum/Dialect/Tile/IR/Tile.h"
-#include "einsum/Transforms/HostFunction.h"
-#include "einsum/Transforms/Passes.h"
+#include "einsum/Host/HostFunction.h"
+#include "einsum/Host/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -9,7 +9,7 @@
 
 namespace einsum {
 #define GEN_PASS_DEF_SPECULATEPASS
-#include "einsum/Transforms/Passes.h.inc"
+#include "einsum/Host/Passes.h.inc"
 } // namespace einsum
 
 using namespace mlir;

@@ -1,5 +1,5 @@
 #include "einsum/Dialect/Einsum/IR/Machine.h"
-#include "einsum/Transforms/Passes.h"
+#include "einsum/Host/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -9,7 +9,7 @@
 
 namespace einsum {
 #define GEN_PASS_DEF_FINISHKERNELSPASS
-#include "einsum/Transforms/Passes.h.inc"
+#include "einsum/Host/Passes.h.inc"
 } // namespace einsum
 
 using namespace mlir;

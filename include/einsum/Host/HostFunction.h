@@ -3,8 +3,8 @@
 // A size is an affine expression with no dimensions, over `index` values. For
 // a parameter, those are the function's `index` arguments, in order.
 
-#ifndef EINSUM_TRANSFORMS_HOSTFUNCTION_H
-#define EINSUM_TRANSFORMS_HOSTFUNCTION_H
+#ifndef EINSUM_HOST_HOSTFUNCTION_H
+#define EINSUM_HOST_HOSTFUNCTION_H
 
 #include "einsum/Dialect/Tile/IR/Tile.h"
 
@@ -59,11 +59,6 @@ double estimate(mlir::AffineExpr size, llvm::ArrayRef<int64_t> symbols);
 double estimateProduct(llvm::ArrayRef<mlir::AffineExpr> sizes,
                        llvm::ArrayRef<int64_t> symbols);
 
-/// The strides of a dense row-major tensor.
-llvm::SmallVector<mlir::AffineExpr>
-getDenseStrides(llvm::ArrayRef<mlir::AffineExpr> shape,
-                mlir::MLIRContext *context);
-
 /// The bytes of one element of a `!tile.buffer` value.
 int64_t getBufferElementBytes(mlir::Value buffer);
 
@@ -89,4 +84,4 @@ int64_t getSliceCount(mlir::func::FuncOp function);
 
 } // namespace einsum
 
-#endif // EINSUM_TRANSFORMS_HOSTFUNCTION_H
+#endif // EINSUM_HOST_HOSTFUNCTION_H
