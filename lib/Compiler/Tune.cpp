@@ -172,6 +172,20 @@ static Result<runtime::Device *> openGpu() {
   return runtime::Device::open(**driver);
 }
 
+/// The targets that the options name, or else the one that the source gets.
+static Result<std::vector<std::string>>
+findTargets(const Source &source, const CompileOptions &options) {
+  if (!options.targets.empty())
+    return parseTargets(llvm::join(options.targets, ","));
+  CompileOptions whole = options;
+  whole.stopAfter.clear();
+  whole.ptxOnly = whole.portable = whole.explain = false;
+  whole.cubins = CubinPolicy::Never;
+  Result<Compilation> plain = compile(source, whole);
+  EINSUM_TRY(plain.status());
+  return std::vector{plain->package.functions.front().variants.front().target};
+}
+
 Result<Tuning> einsum::tune(const Source &source, const CompileOptions &options,
                             const TuneOptions &tuneOptions) {
   if (tuneOptions.candidates == 0)
@@ -179,9 +193,7 @@ Result<Tuning> einsum::tune(const Source &source, const CompileOptions &options,
   if (options.searchSeconds > 0)
     return compileError("tuning needs the same order on every "
                         "compile, which a timed search may not give");
-  Result<std::vector<std::string>> targets =
-      parseTargets(options.targets.empty() ? defaultTarget().name.str()
-                                           : llvm::join(options.targets, ","));
+  Result<std::vector<std::string>> targets = findTargets(source, options);
   EINSUM_TRY(targets.status());
   Result<runtime::Device *> device = openGpu();
   if (!device.ok())

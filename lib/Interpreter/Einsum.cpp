@@ -31,10 +31,14 @@ ElementType promote(const std::vector<ElementType> &types) {
     bits = std::max(bits, precisionOf(type));
   if (std::ranges::any_of(types, plan::isComplex))
     return bits > 24 ? C128 : C64;
-  bool hasF16 = std::ranges::count(types, F16) > 0;
-  if (bits > 11 || (hasF16 && std::ranges::count(types, BF16) > 0))
-    return bits > 24 ? F64 : F32;
-  return hasF16 ? F16 : BF16;
+  // A floating-point operand's type serves if it has the digits and the range.
+  for (ElementType type : types)
+    if (!isIntegral(type) && precisionOf(type) >= bits &&
+        std::ranges::all_of(types, [&](ElementType other) {
+          return infoOf(other).maxExponent <= infoOf(type).maxExponent;
+        }))
+      return type;
+  return bits > 24 ? F64 : F32;
 }
 
 /// Like `convert`, for a number that carries an error.

@@ -364,9 +364,10 @@ void addErrors(const Contraction &contraction, const Box &positions,
       });
   double bound = relativeBound(contraction, order);
   // A partial result loses digits below its range, which for f16 is f32's.
-  ElementType partial = contraction.resultType == ElementType::F16
-                            ? ElementType::F32
-                            : contraction.resultType;
+  ElementType partial = contraction.resultType;
+  if (ElementType wide = infoOf(partial).accumulator;
+      infoOf(partial).maxExponent < infoOf(wide).maxExponent)
+    partial = wide;
   double floor = order.hasIntermediates
                      ? 16 * halfUlp(0, partial) * std::sqrt(order.additions)
                      : 0;
