@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-SOURCE = DOCS / "examples/walkthrough/project.mlir"
+EXAMPLES = DOCS / "examples/walkthrough"
+SOURCES = {"einsum-slice-to-fit": "nearest.mlir"}
 SECTIONS = re.findall(
     r"^## (\S+)\n.*?```\w+\n(.*?)```",
     (DOCS / "walkthrough.md").read_text(),
@@ -15,15 +16,17 @@ SECTIONS = re.findall(
 )
 
 
-def run(build_dir, program, *arguments):
-    command = [build_dir / "bin" / program, SOURCE, *arguments]
+def run(build_dir, program, *arguments, stage=None):
+    source = EXAMPLES / SOURCES.get(stage, "project.mlir")
+    command = [build_dir / "bin" / program, source, *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=True)
 
 
 @pytest.mark.parametrize(("stage", "listing"), SECTIONS, ids=dict(SECTIONS))
 def test_listing(build_dir, stage, listing):
     emit = ["ptx"] if stage == "PTX" else ["mlir", "--after", stage]
-    ended = run(build_dir, "einsum-compile", "--target=sm_80", "-o=-", "--emit", *emit)
+    flags = "--target=sm_80", "-o=-", "--emit", *emit
+    ended = run(build_dir, "einsum-compile", *flags, stage=stage)
     rest = " ".join(ended.stdout.split())
     for piece in re.split(r"\.\.\.|\n", listing):
         piece = " ".join(piece.split())
