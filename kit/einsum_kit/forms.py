@@ -172,6 +172,11 @@ def programs() -> Iterator[Json]:
         yield function(f"chain-{name}", "chain", schedule=schedule, target="sm_80")
     yield function("exponentials", "exponentials")
     yield function("min-plus", "min-plus")
+    # States of several values, merged across registers, lanes, warps and blocks.
+    rows = "scalar axes=k128:1,p4:0 lanes=a1,a2,a3,a4,a5 warps=a6,b0"
+    for name in ("moments", "argmax", "log-sum-exp"):
+        yield function(name, name, schedule=rows)
+        yield function(f"{name}-split", name, schedule=f"{rows} split=3")
     sizes = {"i": 64, "j": 48, "k": 96, "l": 40}
     yield case(
         "half-intermediate", "ij,jk,kl->il", {**sizes, "i": 2048, "j": 64}, dtype="f16"

@@ -44,6 +44,7 @@ QUICK = [
     "ij,jk->ik --shapes 67x131,131x45 --dtype f32 --target sm_80",
     "ij->i --shapes 300x5001 --dtype f32 --target sm_80",
     f"{ROOT}/test/Suites/Inputs/scalar-ops.mlir --target sm_75,sm_90a",
+    f"{ROOT}/kit/functions/argmax.mlir --target sm_75,sm_90a",
     f"--suite {TCCG} --dtype bf16 --target sm_90a",
 ]
 SLOW = [
