@@ -255,12 +255,12 @@ func.func @maybe_no_trips(%g: index, %n: i32, %v: !row) {
   return
 }
 
-// The outer loop's copy arrives during the inner loop, whose wait covers it.
+// The outer loop's copy arrives during the inner loop, whose commit and wait
+// cover it.
 // CHECK-LABEL: @nested(
 // CHECK: scf.for
 // CHECK-NEXT: gpu.barrier
 // CHECK-NEXT: tile.copy
-// CHECK-NEXT: tile.commit
 // CHECK-NEXT: scf.for
 // CHECK-NEXT: gpu.barrier
 // CHECK-NEXT: tile.copy

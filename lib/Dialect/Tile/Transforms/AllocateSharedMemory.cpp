@@ -78,29 +78,41 @@ static int64_t place(MutableArrayRef<Buffer> buffers, int alignment,
   return placeFirstFit(buffers, alignment);
 }
 
+/// With padding after each stage.
+static int64_t paddedBytesOf(Operation *op, int alignment) {
+  if (auto ring = dyn_cast<RingOp>(op))
+    return bytesOf(ring);
+  auto alloc = cast<AllocOp>(op);
+  return alloc.getStages() * llvm::alignToPowerOf2(pitchOf(alloc), alignment);
+}
+
+static void writeOffset(const Buffer &buffer) {
+  if (auto ring = dyn_cast<RingOp>(buffer.op))
+    return ring.setOffset(buffer.offset);
+  auto alloc = cast<AllocOp>(buffer.op);
+  alloc.setOffset(buffer.offset);
+  if (alloc.getStages() > 1)
+    alloc.setPitch(buffer.bytes / alloc.getStages());
+}
+
 LogicalResult tile::allocateSharedMemory(gpu::LaunchOp launch) {
   SmallVector<Buffer> buffers;
-  bool swizzledByHardware = false;
+  bool swizzledByHardware = false, placed = true;
   launch.walk([&](Operation *op) {
     swizzledByHardware |= isa<FetchOp, WgmmaOp>(op);
-    if (isa<AllocOp, RingOp>(op))
-      buffers.push_back({op, 0});
+    if (!isa<AllocOp, RingOp>(op))
+      return;
+    std::optional<ByteRange> range = rangeOf(op);
+    placed &= range.has_value();
+    buffers.push_back({op, 0, range.value_or(ByteRange()).start});
   });
   int alignment = sharedAlignment(swizzledByHardware);
-  auto budget = launch->getAttrOfType<IntegerAttr>(sharedBudgetAttrName);
-
   int64_t total = 0;
-  bool placed = llvm::all_of(
-      buffers, [](const Buffer &buffer) { return rangeOf(buffer.op); });
   for (Buffer &buffer : buffers) {
-    if (placed)
-      total = std::max(total, rangeOf(buffer.op)->end);
-    else if (auto alloc = dyn_cast<AllocOp>(buffer.op))
-      buffer.bytes = alloc.getStages() *
-                     llvm::alignToPowerOf2(tileBytesOf(alloc), alignment);
-    else
-      buffer.bytes = bytesOf(cast<RingOp>(buffer.op));
+    buffer.bytes = paddedBytesOf(buffer.op, alignment);
+    total = std::max(total, buffer.range().end);
   }
+  auto budget = launch->getAttrOfType<IntegerAttr>(sharedBudgetAttrName);
   if (!placed)
     total = place(buffers, alignment, budget ? budget.getInt() : 0);
   if (int64_t most = budget ? budget.getInt() : INT32_MAX; total > most)
@@ -109,17 +121,8 @@ LogicalResult tile::allocateSharedMemory(gpu::LaunchOp launch) {
            << " bytes of shared memory, but its schedule counted on at most "
            << most;
 
-  for (const Buffer &buffer : placed ? ArrayRef<Buffer>() : buffers) {
-    auto alloc = dyn_cast<AllocOp>(buffer.op);
-    if (!alloc) {
-      cast<RingOp>(buffer.op).setOffset(buffer.offset);
-      continue;
-    }
-    alloc.setOffset(buffer.offset);
-    alloc.setPitch(std::nullopt);
-    if (alloc.getStages() > 1)
-      alloc.setPitch(buffer.bytes / alloc.getStages());
-  }
+  if (!placed)
+    llvm::for_each(buffers, writeOffset);
   if (Value size = launch.getDynamicSharedMemorySize();
       !size || getConstantIntValue(size) != total) {
     OpBuilder builder(launch);

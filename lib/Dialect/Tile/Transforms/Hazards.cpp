@@ -4,7 +4,8 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
+
+#include <map>
 
 using namespace mlir;
 using namespace einsum;
@@ -85,26 +86,59 @@ HazardFinder::HazardFinder(Block &kernel) : kernel(kernel) {
         matchPattern(copy.getCondition(), m_Zero()))
       return;
     for (auto [tile, writes] : sharedEffectsOf(op))
-      accesses.push_back({op, tile, writes});
+      accesses.push_back(
+          {op, writes, *rangeOf(tile), static_cast<int>(tile.getStages())});
+    if (publishesWrites(op))
+      track(cast<PublishOp>(op).getStage());
   });
   for (Access &access : accesses) {
     findLoopAhead(access);
     Region *role = roleOf(access.op);
-    ByteRange range = *rangeOf(access.tile);
     for (const Access &other : accesses) {
-      if (!range.overlaps(*rangeOf(other.tile)))
+      if (!access.range.overlaps(other.range))
         continue;
       Region *otherRole = roleOf(other.op);
       bool apart = role && otherRole != role;
-      access.contested |= !apart && (access.writes || other.writes);
+      access.contested |= !apart && (access.writes || other.writes) &&
+                          !(isa<FetchOp>(access.op) && isa<FetchOp>(other.op));
       access.handedOver |= apart && otherRole;
       access.needsFence |= access.writes && usesAsyncProxy(other.op);
     }
     byOp[access.op].push_back(&access);
     if (role)
       byOp[role->getParentOp()].push_back(&access);
-    mostStages = std::max<int>(mostStages, access.tile.getStages());
+    if (access.contested)
+      track(stageOf(access.op));
   }
+}
+
+void HazardFinder::track(Value value) {
+  if (!value || !tracked.insert(value).second)
+    return;
+  if (auto loop = value.getDefiningOp<scf::ForOp>())
+    return track(loop.getTiedLoopRegionIterArg(
+        loop.getTiedLoopInit(cast<OpResult>(value))));
+  if (Operation *op = value.getDefiningOp()) {
+    for (Value operand : op->getOperands())
+      track(operand);
+    return;
+  }
+  auto argument = cast<BlockArgument>(value);
+  auto loop = dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp());
+  if (OpOperand *initial = loop ? loop.getTiedLoopInit(argument) : nullptr) {
+    track(initial->get());
+    track(loop.getTiedLoopYieldedValue(argument)->get());
+  }
+}
+
+int HazardFinder::countSureTrips(scf::ForOp loop) const {
+  // More trips than there are stages to copy to beforehand change nothing.
+  int most = 1;
+  for (const Access &access : accesses)
+    if (isa<CopyOp>(access.op) && access.op->getBlock() == loop->getBlock())
+      most = std::max(most, access.stages);
+  std::optional<APInt> trips = loop.getStaticTripCount();
+  return trips ? static_cast<int>(trips->getLimitedValue(most)) : 0;
 }
 
 //===----------------------------------------------------------------------===//
@@ -118,6 +152,7 @@ struct Pending {
   /// Nothing if it may be any.
   std::optional<int64_t> stage;
   /// The outermost block that has run since. A barrier there would cover it.
+  /// Null for what a ring hands over, which would only multiply the states.
   Block *block;
   /// The trips that `access->loop` must still make, if the access was real.
   int trips;
@@ -134,29 +169,32 @@ struct Pending {
 };
 
 struct State {
-  /// The oldest first.
-  SmallVector<Pending, 8> pending;
   /// Those arguments and results of loops that are known stage numbers.
-  llvm::SmallDenseMap<Value, int64_t> carried;
+  std::map<const void *, int64_t> carried;
   /// For each loop that is running: the trips that it is sure to make yet.
-  SmallVector<int, 4> tripsLeft;
+  std::vector<int> tripsLeft;
+  /// The oldest first.
+  std::vector<Pending> pending;
 
   bool operator==(const State &) const = default;
   std::optional<int64_t> evaluate(Value value) const;
-  /// Gives each of `to` the value of its partner in `from`.
-  void carry(ValueRange from, ValueRange to);
+  void forget(Value value) { carried.erase(value.getAsOpaquePointer()); }
 };
 using States = std::vector<State>;
 } // namespace
 
 /// The arithmetic that steps round a ring of stages.
 std::optional<int64_t> State::evaluate(Value value) const {
-  if (auto known = carried.find(value); known != carried.end())
+  if (auto known = carried.find(value.getAsOpaquePointer());
+      known != carried.end())
     return known->second;
   Operation *op = value.getDefiningOp();
+  if (auto constant = dyn_cast_or_null<arith::ConstantOp>(op))
+    if (auto number = dyn_cast<IntegerAttr>(constant.getValue()))
+      return number.getValue().trySExtValue();
   if (!isa_and_nonnull<arith::AddIOp, arith::CmpIOp, arith::RemUIOp,
                        arith::SelectOp>(op))
-    return getConstantIntValue(value);
+    return std::nullopt;
   std::optional<int64_t> lhs = evaluate(op->getOperand(0)), rhs;
   if (lhs && isa<arith::SelectOp>(op))
     return evaluate(op->getOperand(*lhs ? 1 : 2));
@@ -173,24 +211,13 @@ std::optional<int64_t> State::evaluate(Value value) const {
   return left.urem(right).getSExtValue();
 }
 
-void State::carry(ValueRange from, ValueRange to) {
-  auto values = llvm::map_to_vector(from, [&](Value value) {
-    return value.getType().isInteger(32) ? evaluate(value) : std::nullopt;
-  });
-  // Forgetting larger numbers keeps the states few.
-  for (auto [value, name] : llvm::zip_equal(values, to))
-    if (value && *value >= 0 && *value < maxStages && !name.use_empty())
-      carried[name] = *value;
-    else
-      carried.erase(name);
-}
-
-static ByteRange rangeOfStage(AllocOp tile, std::optional<int64_t> stage) {
-  ByteRange all = *rangeOf(tile);
-  if (!stage || tile.getStages() == 1)
-    return all;
-  int64_t start = all.start + *stage * pitchOf(tile);
-  return {start, start + tileBytesOf(tile)};
+static ByteRange rangeOfStage(const Access &access,
+                              std::optional<int64_t> stage) {
+  if (!stage || access.stages == 1)
+    return access.range;
+  auto [start, end] = access.range;
+  int64_t pitch = (end - start) / access.stages;
+  return {start + *stage * pitch, start + (*stage + 1) * pitch};
 }
 
 template <typename Vector>
@@ -223,6 +250,8 @@ private:
   void requireReady(const Pending &pending, Operation *before, bool inFlight,
                     int commits);
 
+  /// Gives each of `to` the value of its partner in `from`.
+  void carry(State &state, ValueRange from, ValueRange to) const;
   States runLoop(scf::ForOp loop, States states);
   void runRoles(SpecializeOp roles);
   void check(const State &state, const Access &later,
@@ -252,16 +281,16 @@ void HazardFinder::Search::requireReady(const Pending &pending,
 
 void HazardFinder::Search::check(const State &state, const Access &later,
                                  std::optional<int64_t> stage, Operation *at) {
-  ByteRange range = rangeOfStage(later.tile, stage);
+  ByteRange range = rangeOfStage(later, stage);
   for (const Pending &pending : llvm::reverse(state.pending)) {
     const Access &earlier = *pending.access;
     if (!(earlier.writes || later.writes) ||
-        !range.overlaps(rangeOfStage(earlier.tile, pending.stage)))
+        !range.overlaps(rangeOfStage(earlier, pending.stage)))
       continue;
     bool inFlight = pending.progressThere == Pending::InFlight;
     if (!pending.barrier)
       report({Hazard::Barrier, earlier.op,
-              pending.block->findAncestorOpInBlock(*at)});
+              pending.block ? pending.block->findAncestorOpInBlock(*at) : at});
     else if (inFlight || usesAsyncProxy(later.op))
       requireReady(pending, pending.barrier, inFlight, pending.commitsThere);
   }
@@ -274,7 +303,7 @@ void HazardFinder::Search::touch(State &state, const Access &access) {
   if (auto product = dyn_cast<WgmmaOp>(op); product && product.getOverlap())
     for (const Access &other : finder.accesses)
       if (other.writes && op->getParentOp()->isAncestor(other.op) &&
-          rangeOf(other.tile)->overlaps(*rangeOf(access.tile)))
+          other.range.overlaps(access.range))
         report({Hazard::Overlapped, op});
   std::optional<int64_t> stage = stageOf(op) ? state.evaluate(stageOf(op)) : 0;
   check(state, access, stage, op);
@@ -286,8 +315,8 @@ void HazardFinder::Search::touch(State &state, const Access &access) {
       return pending.access == &access && pending.stage == stage;
     });
   state.pending.push_back(
-      {&access, stage, op->getBlock(), access.trips,
-       isa<CopyOp>(op) ? Pending::InFlight : Pending::Landed});
+      {&access, stage, access.handedOver ? nullptr : op->getBlock(),
+       access.trips, isa<CopyOp>(op) ? Pending::InFlight : Pending::Landed});
 }
 
 void HazardFinder::Search::synchronize(State &state, Operation *op) {
@@ -329,22 +358,40 @@ void HazardFinder::Search::synchronize(State &state, Operation *op) {
   }
 }
 
+void HazardFinder::Search::carry(State &state, ValueRange from,
+                                 ValueRange to) const {
+  SmallVector<std::optional<int64_t>> values;
+  for (auto [value, name] : llvm::zip_equal(from, to))
+    values.push_back(finder.tracked.contains(name) ? state.evaluate(value)
+                                                   : std::nullopt);
+  // Forgetting what cannot be a stage keeps the states few.
+  for (auto [value, name] : llvm::zip_equal(values, to))
+    if (value && *value >= 0 && *value < maxStages)
+      state.carried[name.getAsOpaquePointer()] = *value;
+    else
+      state.forget(name);
+}
+
 States HazardFinder::Search::runLoop(scf::ForOp loop, States states) {
-  // Beyond the depth of a pipeline, one trip count is as good as another.
-  int sureTrips = 0;
-  if (std::optional<APInt> trips = loop.getStaticTripCount())
-    sureTrips = static_cast<int>(trips->getLimitedValue(finder.mostStages));
+  int sureTrips = finder.countSureTrips(loop);
   for (State &state : states) {
-    state.carry(loop.getInitArgs(), loop.getRegionIterArgs());
+    carry(state, loop.getInitArgs(), loop.getRegionIterArgs());
+    // Dead values would tell states apart that are the same.
+    for (auto [initial, result] :
+         llvm::zip_equal(loop.getInitArgs(), loop.getResults())) {
+      state.forget(result);
+      if (initial.hasOneUse() && initial.getParentBlock() == loop->getBlock())
+        state.forget(initial);
+    }
     state.tripsLeft.push_back(sureTrips);
   }
 
   States exits;
   auto leave = [&](State state) {
     state.tripsLeft.pop_back();
-    state.carry(loop.getRegionIterArgs(), loop.getResults());
+    carry(state, loop.getRegionIterArgs(), loop.getResults());
     for (Value argument : loop.getRegionIterArgs())
-      state.carried.erase(argument);
+      state.forget(argument);
     llvm::erase_if(state.pending, [&](const Pending &pending) {
       return pending.access->loop == loop && pending.trips > 0;
     });
@@ -370,9 +417,8 @@ States HazardFinder::Search::runLoop(scf::ForOp loop, States states) {
     }
     states = run(*loop.getBody(), std::move(entering));
     for (State &state : states)
-      state.carry(loop.getYieldedValues(), loop.getRegionIterArgs());
+      carry(state, loop.getYieldedValues(), loop.getRegionIterArgs());
   }
-  removeRepeats(exits);
   return exits;
 }
 
@@ -397,14 +443,15 @@ States HazardFinder::Search::run(Block &block, States states) {
                isa<CommitOp, FenceOp, WaitOp>(op)) {
       for (State &state : states)
         synchronize(state, &op);
-      removeRepeats(states);
+      if (isBarrier(&op))
+        removeRepeats(states);
     } else if (auto roles = dyn_cast<SpecializeOp>(op)) {
       for (const State &state : states)
         for (const Access *access : finder.byOp.lookup(roles))
           check(state, *access, std::nullopt, roles);
       runRoles(roles);
-    } else {
-      for (const Access *access : finder.byOp.lookup(&op))
+    } else if (auto own = finder.byOp.find(&op); own != finder.byOp.end()) {
+      for (const Access *access : own->second)
         for (State &state : states)
           touch(state, *access);
     }

@@ -23,8 +23,10 @@ namespace einsum::tile {
 /// What one op does to one tile.
 struct Access {
   mlir::Operation *op;
-  AllocOp tile;
   bool writes;
+  /// The bytes of the whole tile, which its stages share equally.
+  ByteRange range;
+  int stages;
   /// Whether it conflicts with something that the same threads do.
   bool contested = false;
   /// Whether the other region of a `tile.specialize` uses the tile too.
@@ -73,11 +75,17 @@ public:
 private:
   class Search;
 
+  void track(mlir::Value value);
+  /// How many trips of `loop` the search may count on.
+  int countSureTrips(mlir::scf::ForOp loop) const;
+
   mlir::Block &kernel;
   std::vector<Access> accesses;
   /// The accesses of each op. A `tile.specialize` has all that are inside it.
   llvm::DenseMap<mlir::Operation *, llvm::SmallVector<const Access *, 2>> byOp;
-  int mostStages = 1;
+  /// The values that the stages of contested accesses and of publications
+  /// depend on.
+  llvm::DenseSet<mlir::Value> tracked;
 };
 
 /// Whether all threads that run `op` wait there for each other.

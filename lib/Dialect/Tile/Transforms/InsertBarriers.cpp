@@ -63,23 +63,25 @@ static Operation *addWaitOrFence(const Hazard &hazard) {
   return WaitOp::create(builder, hazard.before->getLoc(), hazard.groups);
 }
 
-/// A group is the copies to one stage that nothing waits between.
-static void commitIfLast(CopyOp copy) {
+/// A group is the copies to one stage that nothing waits between. Gives the
+/// commit that closes it, or null if `copy` does not end an open group.
+static Operation *commitIfLast(CopyOp copy) {
   for (Operation *op = copy->getNextNode(); op; op = op->getNextNode()) {
     auto next = dyn_cast<CopyOp>(op);
     if (isa<CommitOp>(op) || (next && next.getStage() == copy.getStage()))
-      return;
+      return nullptr;
     if (next || isBarrier(op) || publishesWrites(op) ||
         isa<scf::ForOp, WaitOp>(op))
       break;
   }
   OpBuilder builder(copy->getNextNode());
-  CommitOp::create(builder, copy.getLoc());
+  return CommitOp::create(builder, copy.getLoc());
 }
 
+/// `added` has ops that are to go again if the kernel is right without them.
 static LogicalResult removeHazards(const HazardFinder &finder,
-                                   HazardFinder::Level level) {
-  SmallVector<Operation *> added;
+                                   HazardFinder::Level level,
+                                   SmallVector<Operation *> added = {}) {
   while (std::optional<Hazard> hazard = finder.find(level)) {
     if (hazard->remedy == Hazard::Unpublished)
       return hazard->earlier->emitOpError(
@@ -129,8 +131,13 @@ LogicalResult tile::insertBarriers(gpu::LaunchOp launch) {
   HazardFinder finder(kernel);
   if (failed(removeHazards(finder, HazardFinder::Level::Barriers)))
     return failure();
-  kernel.walk(commitIfLast);
-  return removeHazards(finder, HazardFinder::Level::Everything);
+  // Waits count the groups of a pipeline. Other copies may join the next group.
+  SmallVector<Operation *> optional;
+  kernel.walk([&](CopyOp copy) {
+    if (Operation *commit = commitIfLast(copy); commit && !copy.getStage())
+      optional.push_back(commit);
+  });
+  return removeHazards(finder, HazardFinder::Level::Everything, optional);
 }
 
 namespace {
