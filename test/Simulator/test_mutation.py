@@ -3,10 +3,17 @@
 import re
 import shlex
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from interposer import Interposer
 from mutants import mutants
+
+CHAIN = f"""{shlex.quote(str(Path(__file__).parents[2] / "kit/functions/chain.mlir"))}
+    --target sm_80 --schedule"""
+MMA, DEPTH = "mma.m16n8k16.f16 axes=", "k=c0,c1,c2,c3"
+FIRST = f"m=a0,a1,a2,a3 n=b0,b1,b2 {DEPTH} warps=a4,a5 staged=0,1"
+SECOND = f"m=b0,b1,b2,b3 n=a0,a1,a2 {DEPTH} warps=a4,b5 staged=0,1,2"
 
 # Gaps between rows hold NaN, so that a sum cannot hide a read past an edge
 # behind a zero. Sums have one step more than a multiple of the stages, so that
@@ -43,6 +50,15 @@ KERNELS = {
         --dtype bf16 --target sm_90a --schedule 'wgmma.m64k16.bf16
         axes=m128:1,n128:0,k64:2 m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2,c3
         warps=a4,a5,a6 staged=0,1,2 stages=3'""",
+    "wgmma, not pipelined": """ij,jk->ik --shapes 72x136,136x136 --dtype f16
+        --layouts 200:1,264:1 --target sm_90a --disable pipeline --schedule
+        'wgmma.m64k16.f16 axes=m128:1,n64:0,k64:2 m=a0,a1,a2,a3 n=b0,b1,b2
+        k=c0,c1,c2,c3 warps=a4,a5,a6 staged=0,1,2'""",
+    "chain, nested loops": f"""{CHAIN} '{MMA}m64:0,n16:1,k32:2 {FIRST} stages=3
+        | {MMA}n96:1,m64:0,k16:2 {SECOND}'""",
+    "chain, one loop": f"""{CHAIN} 'mma.m16n8k8.f16 axes=m64:0,n16:1,k104:2
+        m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2 warps=a4,a5 staged=0,1
+        | {MMA}n96:1,m64:0,k16:2 {SECOND} stages=2'""",
 }
 QUICK = ["f64 mma"]
 
