@@ -189,6 +189,11 @@ def programs() -> Iterator[Json]:
         memory_limit=4096,
         disable=["chains"],
     )
+    # No slice's length divides these extents, so each loop's last trip is shorter.
+    primes = {"i": 211, "j": 67, "k": 127, "l": 61}
+    limited: Json = {"dtype": "f64", "memory_limit": 16384, "disable": ["chains"]}
+    yield case("ragged-loop", "ij,jk,kl->il", primes, **limited)
+    yield case("fitted-loop", "ij,jk,kl->il", primes, dynamic="all", **limited)
 
 
 def all_forms() -> list[Json]:
