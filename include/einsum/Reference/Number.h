@@ -30,11 +30,8 @@ struct Number {
 };
 
 /// Whether `type` is neither floating-point nor complex.
-inline bool isIntegral(ElementType type) { return type < ElementType::F16; }
-inline bool isUnsigned(ElementType type) {
-  return type == ElementType::Bool ||
-         (type >= ElementType::U8 && type <= ElementType::U64);
-}
+inline bool isIntegral(ElementType type) { return infoOf(type).isIntegral(); }
+inline bool isUnsigned(ElementType type) { return infoOf(type).isUnsigned(); }
 /// The bits of an integer, or of a significand with its leading one.
 int precisionOf(ElementType type);
 /// Half the distance from 1 to the next number of the type.
