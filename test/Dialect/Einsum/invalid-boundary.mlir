@@ -129,3 +129,35 @@ func.func @run_time_bound(%a: tensor<8xf32>, %n: index) {
   } {einsum.slices}
   return
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{'einsum.precision' must be "ieee", "tf32" or "3xtf32"}}
+  %0 = tensor.empty() {einsum.precision = "fast"} : tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{'einsum.materialize' takes no value}}
+  %0 = tensor.empty() {einsum.materialize = true} : tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{'einsum.strides' needs one tensor result}}
+  %0 = arith.constant {einsum.strides = strided<[1]>} 0 : i32
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{'einsum.stride' is an unknown attribute}}
+  %0 = tensor.empty() {einsum.stride} : tensor<4xf32>
+  return
+}

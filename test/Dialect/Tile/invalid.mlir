@@ -68,3 +68,27 @@ func.func private @negative(index {tile.typical = -1})
 
 // expected-error @+1 {{expects tile.shared_budget to be an i32 from 0 to 2147483647}}
 func.func private @negative_budget() attributes {tile.shared_budget = -1 : i32}
+
+// -----
+
+// expected-error @+1 {{a buffer cannot hold 'i7'}}
+func.func private @odd_width(!tile.buffer<i7>)
+
+// -----
+
+// expected-error @+1 {{expects tile.kernel_name to be a string}}
+func.func private @numbered() attributes {tile.kernel_name = 1}
+
+// -----
+
+// expected-error @+1 {{expects tile.unsplit to be a schedule}}
+func.func private @text() attributes {tile.unsplit = "scalar"}
+
+// -----
+
+func.func @fast(%r: !tile.buffer<f32>) {
+  tile.kernel "k"[] extents affine_map<() -> (8)> reductions [] strides [affine_map<() -> (1)>]
+      // expected-error @+1 {{unknown precision 'fast'}}
+      outputs(%r : !tile.buffer<f32>) precision fast
+  return
+}
