@@ -21,7 +21,7 @@ Status Cone::bind(size_t variant, double limit) {
       plan::countLaunches(reader.function(), variant, {arguments.symbols});
   EINSUM_TRY(launches.status());
   if (*launches * launchCost > limit)
-    return refuse("the call has too many launches to follow");
+    return refuse("following all the launches would cost more than the limit");
   return reader.forEach(
       variant, arguments.symbols, plan::Trips::All,
       [&](BoundStep &step, double) { steps.push_back(std::move(step)); });
