@@ -4,7 +4,6 @@ einsum_add_library(EinsumCheck IR
     Cone.cpp
     DirectSum.cpp
     Evaluator.cpp
-    Model.cpp
     Profile.cpp
     Ratios.cpp
     Roundoff.cpp
@@ -12,6 +11,8 @@ einsum_add_library(EinsumCheck IR
     Simulator.cpp
     StepReader.cpp
     SyntheticData.cpp
+    Totals.cpp
+    Traffic.cpp
     WholeResults.cpp
     WholeRun.cpp
   LINK
@@ -20,6 +21,7 @@ einsum_add_library(EinsumCheck IR
     EinsumRuntime
     EinsumSchedule
     EinsumTargetPlan
+    EinsumTileTransforms
     MLIRLinalgDialect
     MLIRMathDialect
     MLIRParser

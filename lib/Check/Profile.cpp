@@ -1,7 +1,8 @@
 #include "einsum/Check/Profile.h"
 
 #include "DirectSum.h"
-#include "Model.h"
+#include "Traffic.h"
+#include "einsum/Check/Totals.h"
 
 #include <algorithm>
 #include <bit>
@@ -125,7 +126,7 @@ public:
     double waves = static_cast<double>(tiles.blocks()) / target.multiprocessors;
     profile.busy = waves / std::ceil(waves);
     EINSUM_TRY(estimateTraffic(runs.front(), profile));
-    completeModel(profile, step, target);
+    complete(profile);
     return {};
   }
 
@@ -238,6 +239,42 @@ private:
                             std::max(written, 1.0));
   }
 
+  /// Fills in the rest of a profile whose counters and bytes are known.
+  void complete(LaunchProfile &profile) const {
+    const einsum_sim_counters &counters = profile.counters;
+    bool scalarIntegers = isIntegral(kernel.sumType()) &&
+                          counters.flops[EINSUM_SIM_MATRIX_I8] == 0;
+    // The kernel with most arithmetic stands for a chain.
+    const BoundKernel &main =
+        *std::ranges::max_element(step.kernels.rbegin(), step.kernels.rend(),
+                                  {}, &BoundKernel::usefulFlops);
+    profile.flopsUseful = step.usefulFlops();
+    profile.flopsIssued =
+        static_cast<double>(counters.flops_issued +
+                            (scalarIntegers ? counters.integer_mad_ops : 0));
+    if (counters.flops[EINSUM_SIM_MATRIX_TF32] &&
+        main.op.getPrecision() == Precision::TF32x3)
+      profile.passes = 3;
+
+    profile.seconds = totalOf(step, target).seconds;
+    double useful = arithmeticSeconds(step, target);
+    double moving = profile.operandBytes / target.dramBytesPerSecond;
+    profile.floorSeconds = std::max(useful, moving);
+    profile.arithmeticBound = useful > moving && profile.operandBytes > 0;
+    profile.occupancy =
+        static_cast<double>(counters.block[0] * counters.block[1] *
+                            counters.block[2] *
+                            counters.blocks_per_multiprocessor) /
+        target.threadsPerMultiprocessor;
+
+    int64_t bytes = 1;
+    for (const BoundOperand &input : main.termInputs())
+      bytes = std::max(bytes, input.elementBytes);
+    double rows = bytes >= 8 ? 64 : 128, columns = 64;
+    profile.tileIntensity = main.flopsPerTerm() * rows * columns /
+                            ((rows + columns) * static_cast<double>(bytes));
+  }
+
   /// Where one block alone suggests that a large input is read repeatedly, runs
   /// the first wave to see how much of it the blocks share.
   Status estimateTraffic(const BlockRun &first, LaunchProfile &profile) {
@@ -289,11 +326,10 @@ void addTo(Figures &totals, const LaunchProfile &launch, double repeats) {
   totals.dramBytes += repeats * launch.dramBytes;
   totals.operandBytes += repeats * launch.operandBytes;
   totals.floorSeconds += repeats * launch.floorSeconds;
-  double seconds = repeats * launch.rooflineSeconds;
-  totals.rooflineSeconds += seconds;
+  double seconds = repeats * launch.seconds;
+  totals.seconds += seconds;
   if (seconds > 0)
-    totals.busy +=
-        (launch.busy - totals.busy) * seconds / totals.rooflineSeconds;
+    totals.busy += (launch.busy - totals.busy) * seconds / totals.seconds;
   totals.comparison.merge(launch.comparison);
 }
 

@@ -73,7 +73,7 @@ static llvm::json::Object describe(const Figures &figures) {
       {"instructions", std::move(instructions)},
       {"operand_bytes", count(figures.operandBytes)},
       {"modelled_dram_bytes", count(figures.dramBytes)},
-      {"modelled_seconds", finiteOrNull(figures.rooflineSeconds)},
+      {"modelled_seconds", finiteOrNull(figures.seconds)},
       {"modelled_floor_seconds", finiteOrNull(figures.floorSeconds)},
       {"multiprocessors_busy", finiteOrNull(figures.busy)},
   };

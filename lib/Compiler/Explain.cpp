@@ -1,6 +1,7 @@
 #include "Explain.h"
 
 #include "einsum/Check/BoundStep.h"
+#include "einsum/Check/Totals.h"
 #include "einsum/Schedule/Target.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -55,26 +56,18 @@ public:
   /// Of the launch that is being visited.
   plan::Bindings bindings;
 };
-
-struct Work {
-  double flops = 0, read = 0, written = 0;
-
-  void print(raw_ostream &os) const {
-    os << formatAmount(flops, "flop") << ", " << formatAmount(read, "B")
-       << " read, " << formatAmount(written, "B") << " written\n";
-  }
-};
 } // namespace
 
-static Work countWork(const BoundStep &step) {
-  Work work = {step.usefulFlops()};
-  for (const BoundKernel &kernel : step.kernels) {
-    for (const BoundOperand &input : kernel.inputs)
-      work.read += input.distinctBytes();
-    for (const BoundOperand &output : kernel.outputs)
-      work.written += output.distinctBytes();
-  }
-  return work;
+static void printWork(raw_ostream &os, const check::Totals &work) {
+  os << formatAmount(work.flops, "flop") << ", "
+     << formatAmount(work.bytesRead, "B") << " read, "
+     << formatAmount(work.bytesWritten, "B") << " written, modelled at ";
+  if (work.seconds < 999.5e-6)
+    os << llvm::format("%.3g us\n", work.seconds * 1e6);
+  else if (work.seconds < 999.5e-3)
+    os << llvm::format("%.3g ms\n", work.seconds * 1e3);
+  else
+    os << llvm::format("%.3g s\n", work.seconds);
 }
 
 void einsum::explainFunction(raw_ostream &os, const plan::Function &function) {
@@ -202,20 +195,7 @@ void einsum::explainVariant(raw_ostream &os, check::StepReader &steps,
   Symbols symbols(signature);
   os << variant.target << ", " << variant.name << " variant\n";
   explainConditions(os, signature, variant, symbols);
-  plan::CallShape call = {symbols.typical,
-                          findTarget(variant.target)->multiprocessors};
-  auto walk = [&](plan::Trips trips, auto visit) {
-    return plan::forEachLaunch(
-        function, index, call, trips,
-        [&](size_t number, const plan::Bindings &bindings, double times) {
-          symbols.bindings = bindings;
-          plan::Result<BoundStep> step =
-              steps.bind(variant.launches[number], bindings);
-          if (step.ok())
-            visit(number, *step, times);
-          return step.status();
-        });
-  };
+  const Target &target = *findTarget(variant.target);
   // Steps that share a kernel may number their loops differently. Its name, and
   // so an override, stands for the first of them.
   llvm::StringMap<std::string> schedules;
@@ -225,8 +205,15 @@ void einsum::explainVariant(raw_ostream &os, check::StepReader &steps,
       os << "  end of the loop\n";
   };
   double workspace = 0;
-  plan::Status status = walk(
-      plan::Trips::First, [&](size_t number, const BoundStep &step, double) {
+  plan::Status status = plan::forEachLaunch(
+      function, index, {symbols.typical, target.multiprocessors},
+      plan::Trips::First,
+      [&](size_t number, const plan::Bindings &bindings,
+          double) -> plan::Status {
+        const plan::Launch &launch = variant.launches[number];
+        plan::Result<BoundStep> step = steps.bind(launch, bindings);
+        EINSUM_TRY(step.status());
+        symbols.bindings = bindings;
         closeLoops(number);
         for (const plan::Loop &loop : variant.loops)
           if (loop.firstLaunch <= number && number < loop.endLaunch &&
@@ -234,30 +221,23 @@ void einsum::explainVariant(raw_ostream &os, check::StepReader &steps,
             explainLoop(os, variant, loop, open.empty(), symbols);
             open.push_back(&loop);
           }
-        const plan::Launch &launch = variant.launches[number];
         auto schedule =
-            schedules.try_emplace(launch.kernel, step.schedule()).first;
-        explainLaunch(os, signature, launch, step, schedule->second, symbols);
-        countWork(step).print(os << "    work   ");
+            schedules.try_emplace(launch.kernel, step->schedule()).first;
+        explainLaunch(os, signature, launch, *step, schedule->second, symbols);
+        printWork(os << "    work   ", check::totalOf(*step, target));
         workspace = symbols.evaluate(variant.workspaceBytes);
+        return {};
       });
   closeLoops(variant.launches.size());
-  Work total;
-  double launches = 0;
-  if (status.ok())
-    status = walk(plan::Trips::Distinct,
-                  [&](size_t, const BoundStep &step, double times) {
-                    Work work = countWork(step);
-                    launches += times;
-                    total = {total.flops + (times * work.flops),
-                             total.read + (times * work.read),
-                             total.written + (times * work.written)};
-                  });
-  if (!status.ok()) {
-    os << "  not taken: " << status.message() << "\n";
+  plan::Result<check::Totals> total =
+      status.ok() ? check::totalOf(steps, index, symbols.typical)
+                  : plan::Result<check::Totals>(status);
+  if (!total.ok()) {
+    os << "  not taken: " << total.status().message() << "\n";
     return;
   }
-  total.print(os << "  total " << llvm::format("%.0f", launches)
-                 << (launches == 1 ? " launch, " : " launches, "));
+  os << "  total " << llvm::format("%.0f", total->launches)
+     << (total->launches == 1 ? " launch, " : " launches, ");
+  printWork(os, *total);
   os << "  workspace " << llvm::format("%.0f", workspace) << " bytes\n";
 }

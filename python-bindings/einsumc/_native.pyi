@@ -87,6 +87,9 @@ class Program:
 
     def workspace_bytes(self, symbols: list[int], /) -> int: ...
     def work(self, symbols: list[int], /) -> float: ...
+    def totals(self, symbols: list[int], /) -> tuple[float, float, float, float]:
+        """Gives launches, FLOPs, bytes and seconds, each NaN if it is not known."""
+
     def profile(
         self, device: Device, target: str, symbols: list[int], blocks: int, seed: int, /
     ) -> tuple[str, str | None]: ...

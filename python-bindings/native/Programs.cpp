@@ -2,9 +2,11 @@
 
 #include "Releases.h"
 #include "einsum/Check/Profile.h"
+#include "einsum/Check/Totals.h"
 #include "einsum/Target/C/EmitC.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace einsum::python {
 
@@ -104,6 +106,23 @@ static nb::list evaluateLayouts(const Program &program,
   return layouts;
 }
 
+/// Launches, FLOPs, bytes and seconds. Those that the package cannot tell are
+/// NaN.
+static nb::tuple totals(const Program &program, const Symbols &symbols) {
+  const plan::Function &function = program.executable->function();
+  // This refuses the extents that a call would.
+  take(program.executable->workspaceBytes(symbols));
+  size_t variant = take(plan::chooseVariant(function, {symbols}));
+  if (std::ranges::any_of(
+          function.variants[variant].launches,
+          [](const plan::Launch &launch) { return launch.step.empty(); }))
+    return nb::make_tuple(
+        take(plan::countLaunches(function, variant, {symbols})), NAN, NAN, NAN);
+  check::Totals sum = take(check::totalOf(program.steps(), variant, symbols));
+  return nb::make_tuple(sum.launches, sum.flops,
+                        sum.bytesRead + sum.bytesWritten, sum.seconds);
+}
+
 /// The figures as JSON, and a description of the first wrong value or None.
 static nb::tuple profile(const Program &program, const runtime::Device &device,
                          const std::string &target, const Symbols &symbols,
@@ -168,6 +187,7 @@ void bindPrograms(nb::module_ &module) {
            [](const Program &self, const Symbols &symbols) {
              return take(check::countWork(self.steps(), symbols));
            })
+      .def("totals", totals)
       .def("profile", profile)
       .def("to_bytes",
            [](const Program &self) {

@@ -228,6 +228,7 @@ func.func @launch(%a: !tile.buffer<f32>, %b: !tile.buffer<f32>, %rows: index) {
         strides [affine_map<()[n] -> (16, 1)>, affine_map<()[n] -> (1, 0)>]
         term_inputs(%a : !tile.buffer<f32>) outputs(%b : !tile.buffer<f32>)
         identity [0.0 : f32]
+        schedule <"scalar axes=p32:0,k4:1 lanes=a0,a1,a2,a3,a4 warps=">
     term {
     ^bb0(%x: f32):
       tile.yield %x : f32
@@ -281,7 +282,8 @@ TEST(Profile, ScalesSampledCountsToAGridOfOver2To32Elements) {
   EXPECT_EQ(totals.counters.load_bytes_used, uint64_t{16} * rows);
   EXPECT_EQ(totals.flopsIssued, 3.0 * rows);
   EXPECT_DOUBLE_EQ(totals.operandBytes, 20.0 * rows);
-  EXPECT_DOUBLE_EQ(totals.rooflineSeconds, 20.0 * rows / 2039e9);
+  EXPECT_DOUBLE_EQ(totals.floorSeconds, 20.0 * rows / 2039e9);
+  EXPECT_GT(totals.seconds, totals.floorSeconds);
 }
 
 TEST(Profile, CountsIdleMultiprocessors) {

@@ -40,9 +40,11 @@ struct Figures {
   /// Modelled: the bytes that cross DRAM, and those of the steps' operands and
   /// results, leaving out partial sums and added transpositions.
   double dramBytes = 0, operandBytes = 0;
-  /// Modelled from datasheet rates: the time of the counted work, and that of
-  /// the useful arithmetic or the operands' bytes, whichever is longer.
-  double rooflineSeconds = 0, floorSeconds = 0;
+  /// The cost model's time, with that of launching.
+  double seconds = 0;
+  /// The time of the useful arithmetic or of the operands' bytes at datasheet
+  /// rates, whichever is longer.
+  double floorSeconds = 0;
   /// The share of the multiprocessors that have a block, over all waves.
   double busy = 1;
   Comparison comparison;

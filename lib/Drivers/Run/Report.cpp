@@ -39,7 +39,7 @@ std::vector<std::string> findMisses(const Record &record) {
 
 void printModel(raw_ostream &out, const Figures &figures) {
   printCell(out, "%.1f", figures.intensity(), 7);
-  printCell(out, "%.1f", figures.rooflineSeconds * 1e6, 8);
+  printCell(out, "%.1f", figures.seconds * 1e6, 8);
 }
 
 void printLaunchRow(raw_ostream &out, const Columns &columns,
@@ -74,7 +74,7 @@ void printFigures(raw_ostream &out, const Figures &figures) {
   if (counters.request_sector_bytes > 0)
     out << format("  coalescing         %.3f\n", figures.coalescing());
   out << format("  modelled time      %.4g us, for a floor of %.4g us\n",
-                figures.rooflineSeconds * 1e6, figures.floorSeconds * 1e6);
+                figures.seconds * 1e6, figures.floorSeconds * 1e6);
 }
 
 void printProfile(raw_ostream &out, const Profile &profile) {
@@ -165,7 +165,7 @@ void printRow(raw_ostream &out, const Columns &columns, const Record &record,
     return;
   }
   const std::vector<LaunchProfile> &all = record.profile->launches;
-  out << ' ' << std::ranges::max(all, {}, &Figures::rooflineSeconds).schedule;
+  out << ' ' << std::ranges::max(all, {}, &Figures::seconds).schedule;
   if (all.size() > 1)
     out << " (of " << all.size() << " launches)";
   out << '\n';

@@ -2,6 +2,8 @@
 
 #include "Report.h"
 
+#include "einsum/Schedule/Roofline.h"
+
 #include <cmath>
 
 namespace einsum::run {
@@ -31,7 +33,7 @@ static void addProfileFigures(const Record &record, const Profile &profile,
   for (const LaunchProfile &launch : profile.launches) {
     if (!launch.addsPartials)
       memoryBound = !launch.arithmeticBound;
-    bool substantial = launch.rooflineSeconds >= substantialSeconds;
+    bool substantial = launch.seconds - launchSeconds >= substantialSeconds;
     if (launch.arithmeticBound && launch.floorSeconds >= substantialSeconds) {
       flops += launch.flopsUseful;
       issued += launch.flopsIssued / launch.passes;
@@ -43,8 +45,8 @@ static void addProfileFigures(const Record &record, const Profile &profile,
       operands += launch.operandBytes;
     }
     if (substantial) {
-      busy += launch.busy * launch.rooflineSeconds;
-      seconds += launch.rooflineSeconds;
+      busy += launch.busy * launch.seconds;
+      seconds += launch.seconds;
     }
   }
   auto ratio = [](double a, double b) { return b > 0 ? a / b : NAN; };

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -42,6 +43,20 @@ def _read_convention(program: Program) -> Convention:
             f"reads version {_NOTES_VERSION}"
         )
     return Convention(**fields)
+
+
+class _PartialTotals(dict[str, float]):
+    """The totals of a package that does not record enough for all of them."""
+
+    KEYS = "launches", "flops", "bytes", "seconds"
+
+    def __missing__(self, key: str) -> float:
+        if key not in self.KEYS:
+            raise KeyError(key)
+        raise KeyError(
+            f"this kernel was saved without the description of its launches that "
+            f"'{key}' needs: compile it again"
+        )
 
 
 class Kernel:
@@ -222,6 +237,21 @@ class Kernel:
         if explanation is None:
             raise ValueError("this kernel was saved without its explanation")
         return explanation
+
+    def totals(self, *arrays_or_shapes: Any) -> dict[str, float]:
+        """The `launches`, `flops`, `bytes` and `seconds` of one whole call.
+
+        They cover every trip of every loop, on the first target. `bytes` counts
+        each launch's operands and results once, and `seconds` is the cost
+        model's. The arguments give run-time extents, which are otherwise typical.
+        """
+        figures = self._program.native.totals(self._bind(arrays_or_shapes))
+        known = {
+            key: figure if key == "seconds" or math.isinf(figure) else round(figure)
+            for key, figure in zip(_PartialTotals.KEYS, figures)
+            if not math.isnan(figure)
+        }
+        return known if len(known) == len(figures) else _PartialTotals(known)
 
     def profile(
         self, *arrays_or_shapes: Any, blocks: int = 0, seed: int = 0

@@ -1,7 +1,8 @@
-// Figures that are modelled from a launch's counts and a chip's datasheet.
+// A launch's DRAM traffic, from the elements that simulated blocks wrote. It
+// owes nothing to the cost model, so it can show where that model is wrong.
 
-#ifndef EINSUM_LIB_CHECK_MODEL_H
-#define EINSUM_LIB_CHECK_MODEL_H
+#ifndef EINSUM_LIB_CHECK_TRAFFIC_H
+#define EINSUM_LIB_CHECK_TRAFFIC_H
 
 #include "Sampler.h"
 #include "einsum/Schedule/Target.h"
@@ -20,13 +21,6 @@ double countOperandBytes(const BoundStep &step, const BoundStep *previous,
 double modelTraffic(const BoundStep &step, const std::vector<Written> &written,
                     const Target &target);
 
-/// The time of the step's useful arithmetic on the chip's best unit for it.
-double arithmeticSeconds(const BoundStep &step, const Target &target);
-
-/// Fills in the rest of a profile whose counters and bytes are known.
-void completeModel(LaunchProfile &profile, const BoundStep &step,
-                   const Target &target);
-
 } // namespace einsum::check
 
-#endif // EINSUM_LIB_CHECK_MODEL_H
+#endif // EINSUM_LIB_CHECK_TRAFFIC_H
