@@ -28,6 +28,8 @@ struct CostModel::Traffic {
   double elements = 1, fill = 1;
   /// How many blocks read each tile.
   double readers = 1;
+  /// The blocks that start between one of those and the next.
+  double readersApart = 1;
   Run run{};
   /// What one tile asks of L2 if its requests are as long as its runs.
   double l2Bytes = 0;
@@ -129,6 +131,12 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
         own.readers *= counts[place];
       }
     }
+    // Blocks are numbered along any leading parallel axes first.
+    for (size_t place = 0;
+         place < axes.size() && axes[place]->role == Role::Parallel &&
+         (spanned >> place & 1 || counts[place] == 1);
+         ++place)
+      own.readersApart *= counts[place];
     own.stepped = operand.isTermInput();
     work.isChain |= operand.linked;
     if (operand.linked)
@@ -165,13 +173,17 @@ double CostModel::dramBytesOf(int operand, ArrayRef<double> blockCover,
   double bytes = footprints[operand];
   bool staysInL2 = 2 * bytes <= static_cast<double>(target.l2Bytes);
 
-  // What does not stay in L2 is shared only by blocks of one wave. Those cover
-  // a square of the result, or all of one side of it if that side is short.
+  // What does not stay in L2 is shared only by blocks that run close together.
+  // A wave covers a square of the result, or all of one side of it if that side
+  // is short. But blocks share nothing if those between them flush L2.
   double fetches = 1;
   if (!staysInL2) {
     double sharers =
         std::max(std::sqrt(2.0 * target.multiprocessors),
                  target.multiprocessors * traffic.readers / blocks);
+    if (2 * traffic.readersApart * visits / blocks >
+        static_cast<double>(target.l2Bytes))
+      sharers = 1;
     fetches = std::max(1.0, traffic.readers / sharers) *
               std::max(1.0, visits / (bytes * traffic.readers));
   }

@@ -260,6 +260,8 @@ private:
   Family family;
   bool matrix;
   std::array<std::vector<Option>, roleCount> options;
+  /// The roles in the order of their axes.
+  std::array<int, roleCount> order = {0, 1, 2, 3};
   std::map<Choice, double> seen;
 };
 } // namespace
@@ -276,6 +278,16 @@ Descent::Descent(const Problem &problem, const CostModel &model,
     if (problem.loops[loop].extent != 1)
       loops[static_cast<int>(role)].push_back(loop);
   }
+  // Neighbouring blocks should touch neighbouring memory. K stays last.
+  auto nearestOf = [&](int role) {
+    double nearest = HUGE_VAL;
+    for (int loop : loops[role])
+      nearest = std::min(nearest,
+                         strideBytes(problem, problem.operands.back(), loop));
+    return nearest;
+  };
+  std::ranges::stable_sort(order.begin(), order.end() - 1, {}, nearestOf);
+
   Choice limits = {16384, 1, 1, 8192}, padding = {1, 1, 1, 1};
   if (family == Family::Blocked)
     limits = {512, 2048, 2048, 256};
@@ -300,7 +312,7 @@ double Descent::secondsOf(const Choice &choice) {
   auto [entry, isNew] = seen.try_emplace(choice);
   if (isNew) {
     llvm::SmallVector<const Axis *, 12> axes;
-    for (int role = 0; role < roleCount; ++role)
+    for (int role : order)
       llvm::append_range(
           axes, llvm::make_pointer_range(options[role][choice[role]].axes));
     entry->second = model.estimateTiling(axes, family).seconds;
@@ -337,22 +349,10 @@ void Descent::run(const Choice &sizes) {
   }
 }
 
-/// Orders the roles so that neighbouring blocks touch neighbouring memory.
 Tiling Descent::tilingOf(const Choice &choice) const {
-  std::array<std::pair<double, int>, roleCount - 1> order;
-  for (int role = 0; role < roleCount - 1; ++role) {
-    order[role] = {HUGE_VAL, role};
-    for (const Axis &axis : options[role][choice[role]].axes)
-      for (int loop : axis.loops)
-        order[role].first =
-            std::min(order[role].first,
-                     strideBytes(problem, problem.operands.back(), loop));
-  }
-  llvm::sort(order);
   Tiling tiling;
-  for (auto [stride, role] : order)
+  for (int role : order)
     llvm::append_range(tiling, options[role][choice[role]].axes);
-  llvm::append_range(tiling, options.back()[choice.back()].axes);
   if (tiling.empty())
     tiling.emplace_back();
   return tiling;

@@ -242,3 +242,13 @@ TEST(CostModel, APrologueTakesTimeInEachTileThatRepeatsIt) {
   EXPECT_GT(secondsWith(costly, largeTiles),
             1.5 * secondsWith(plain, largeTiles));
 }
+
+TEST(CostModel, BlocksFarApartReadTheirOperandFromDRAMAgain) {
+  // Four blocks read each tile. With the batch first, they are 100,000 apart.
+  Problem problem = productOf({"dac", "dbc", "dab"}, {32, 128, 32, 100000}, 4,
+                              Multiplicand::TF32);
+  EXPECT_GT(
+      secondsWith(problem, "mma.m16n8k8.tf32 axes=p1:3,n32:1,m32:0,k32:2"),
+      1.15 *
+          secondsWith(problem, "mma.m16n8k8.tf32 axes=n32:1,m32:0,p1:3,k32:2"));
+}
