@@ -175,7 +175,8 @@ double CostModel::dramBytesOf(int operand, ArrayRef<double> blockCover,
 
   // What does not stay in L2 is shared only by blocks that run close together.
   // A wave covers a square of the result, or all of one side of it if that side
-  // is short. But blocks share nothing if those between them flush L2.
+  // is short. But blocks of different waves share nothing if those between them
+  // flush L2.
   double fetches = 1;
   if (!staysInL2) {
     double sharers =
@@ -183,7 +184,8 @@ double CostModel::dramBytesOf(int operand, ArrayRef<double> blockCover,
                  target.multiprocessors * traffic.readers / blocks);
     if (2 * traffic.readersApart * visits / blocks >
         static_cast<double>(target.l2Bytes))
-      sharers = 1;
+      sharers = std::clamp(target.multiprocessors / traffic.readersApart, 1.0,
+                           sharers);
     fetches = std::max(1.0, traffic.readers / sharers) *
               std::max(1.0, visits / (bytes * traffic.readers));
   }
