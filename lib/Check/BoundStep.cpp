@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/SmallBitVector.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace einsum::check {
@@ -159,7 +160,30 @@ static double countFlops(mlir::Region &region) {
 }
 
 double BoundKernel::flopsPerTerm() const {
-  return countFlops(op.getTerm()) +
+  // An op is needed once for each point of the loops that its value moves with.
+  llvm::DenseMap<Value, llvm::SmallBitVector> moves;
+  double flops = 0;
+  for (mlir::Operation &each : op.getTerm().getOps()) {
+    llvm::SmallBitVector loops(extents.size());
+    if (auto position = llvm::dyn_cast<tile::IndexOp>(each))
+      loops.set(position.getLoop());
+    for (Value operand : each.getOperands()) {
+      auto input = llvm::dyn_cast<mlir::BlockArgument>(operand);
+      if (input && input.getOwner() == each.getBlock())
+        for (unsigned loop : inputs[input.getArgNumber()].nesting)
+          loops.set(loop);
+      else
+        loops |= moves.lookup(operand);
+    }
+    double share = 1;
+    for (auto [loop, extent] : llvm::enumerate(extents))
+      if (!loops[loop] && extent > 1 && loop != op.getSplitLoop())
+        share /= static_cast<double>(extent);
+    flops += share * countFlops(each);
+    for (Value result : each.getResults())
+      moves[result] = loops;
+  }
+  return flops +
          (longestSum() > 1 ? std::max(1.0, countFlops(op.getMerge())) : 0);
 }
 

@@ -85,9 +85,9 @@ static std::optional<double> getSmallestLimit(const FormedFunction &formed) {
 }
 
 /// The order, the padding and the chains all aim at the limit, so a refusal
-/// cannot promise that its figure would be met. Before one is final, they aim
-/// at the least memory, and then the order aims at speed alone. Those attempts
-/// are the same under any limit, and so are their figures.
+/// cannot promise that its figure would be met. So before refusing, retry with
+/// a budget of 0, and then with none. Neither attempt depends on the limit, so
+/// the figure that is reported will compile.
 LogicalResult FunctionFormer::formWithinLimit(Messages &messages) {
   auto attempt = [&](int64_t bytes, Messages &own) {
     MessageScope scope(own);

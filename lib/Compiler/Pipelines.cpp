@@ -53,19 +53,14 @@ einsum::checkOptions(const CompileOptions &options) {
 static void addFormKernelsPasses(OpPassManager &manager, bool fuse) {
   manager.addPass(createConvertLinalgToNestPass());
   OpPassManager &functions = manager.nest<func::FuncOp>();
-  functions.addPass(createCanonicalizerPass());
+  // The folders of complex ops change values, as by taking (a + b) - b for a.
+  functions.addPass(createCanonicalizerPass(
+      GreedyRewriteConfig().setUseTopDownTraversal().enableFolding(false)));
   functions.addPass(createCSEPass());
   functions.addPass(nest::createDecideFusionPass({fuse}));
   functions.addPass(nest::createFuseNestsPass());
   functions.addPass(createCSEPass());
   functions.addPass(createBufferizePass());
-}
-
-static void addSlicingPasses(OpPassManager &manager, int64_t memoryLimit,
-                             bool chains) {
-  manager.addNestedPass<func::FuncOp>(
-      createSliceToFitPass({memoryLimit, chains}));
-  manager.addNestedPass<func::FuncOp>(createShareSlicesPass());
 }
 
 static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
@@ -115,7 +110,8 @@ static void addStage(OpPassManager &manager, Stage stage,
     if (chain)
       onFunctions(createChainKernelsPass(
           {.memoryLimit = limit < 0 ? limit : std::max<int64_t>(budget, 0)}));
-    return addSlicingPasses(manager, limit, chain);
+    onFunctions(createSliceToFitPass({limit, chain}));
+    return onFunctions(createShareSlicesPass());
   case Stage::Assume:
     if (variant.fast)
       onFunctions(
@@ -189,9 +185,6 @@ namespace {
 struct FormKernelsFlags : PassPipelineOptions<FormKernelsFlags> {
   Option<bool> fuse{*this, "fuse", llvm::cl::init(true),
                     llvm::cl::desc("Fuse element-wise ops into other kernels")};
-  Option<int64_t> memoryLimit{
-      *this, "memory-limit", llvm::cl::init(-1),
-      llvm::cl::desc("If not negative, also slice to fit this many bytes")};
 };
 
 struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
@@ -243,8 +236,6 @@ void einsum::registerPipelines() {
       "Group linalg on tensors into kernels over buffers",
       [](OpPassManager &manager, const FormKernelsFlags &flags) {
         addFormKernelsPasses(manager, flags.fuse);
-        if (flags.memoryLimit >= 0)
-          addSlicingPasses(manager, flags.memoryLimit, /*chains=*/false);
       });
   registerPassPipeline(
       "einsum-to-nvvm",

@@ -3,6 +3,7 @@
 
 #include "ChainKernels.h"
 
+#include "Chunks.h"
 #include "Parts.h"
 #include "Workspace.h"
 
@@ -34,6 +35,11 @@ static KernelChain chainOf(KernelOp last) {
 /// The model is rough, so a chain must take at most this share of the time
 /// apart. One that keeps the workspace within its budget may take longer.
 constexpr double kClearGain = 0.95, kBearableLoss = 1.5;
+
+/// Tiles are chosen for the typical extents. If those are known only at run
+/// time, a chain is also priced at this many times each, where one tile may no
+/// longer cover what a link is computed again for.
+constexpr int64_t kGrowth = 16;
 
 /// The search takes long. In a function with more kernels than this, it is kept
 /// for values of at least these bytes.
@@ -94,10 +100,19 @@ public:
 private:
   void shareSymbols(KernelOp writer, KernelOp reader);
   StringRef findObstacle(KernelOp writer, KernelOp reader);
-  double price(Chain chain);
+  /// At the typical extents, and with the same tiles at larger ones.
+  struct Price {
+    double typical = HUGE_VAL, grown = HUGE_VAL;
+  };
+  Price price(ArrayRef<KernelOp> ends);
   /// Of the chains that end with some kernels.
   struct Times {
-    double together = 0, apart = 0;
+    Price together, apart{0, 0};
+
+    bool scales() const { return together.grown < kBearableLoss * apart.grown; }
+    bool pays(double share) const {
+      return together.typical < share * apart.typical && scales();
+    }
   };
   Times compare(ArrayRef<KernelOp> ends);
   /// Links the two if that pays.
@@ -111,7 +126,7 @@ private:
   SmallVector<KernelOp> kernels;
   /// The typical bytes of each scratch buffer.
   DenseMap<Value, double> sizes;
-  llvm::StringMap<double> prices;
+  llvm::StringMap<std::vector<ChainCandidate>> rankings;
   /// Why each of these kernels does not feed another.
   llvm::MapVector<KernelOp, std::string> declined;
   /// For a kernel, one that could feed it a large value, but at a loss.
@@ -158,18 +173,6 @@ StringRef Chainer::findObstacle(KernelOp writer, KernelOp reader) {
   return "";
 }
 
-/// Infinite if no schedule fits.
-double Chainer::price(Chain chain) {
-  assumeUsualCall(chain);
-  auto [entry, isNew] =
-      prices.try_emplace(keyOf(chain, machine, /*maySplit=*/true), HUGE_VAL);
-  if (isNew)
-    if (auto ranked = rankChainSchedules(chain, machine, {}, kEffort);
-        !ranked.empty())
-      entry->second = ranked.front().estimate.seconds;
-  return entry->second;
-}
-
 /// The chains that end with each of `ends`, as one.
 static Chain describeJoined(ArrayRef<KernelOp> ends) {
   KernelChain joined;
@@ -185,10 +188,55 @@ static Chain describeJoined(ArrayRef<KernelOp> ends) {
   return chain;
 }
 
+/// The most that a call may make of `symbol`. Nothing if it is no extent that
+/// calls choose.
+static std::optional<int64_t> findMostOf(Value symbol) {
+  Value bound = tile::largestOf(symbol);
+  if (auto chunk = dyn_cast_if_present<tile::ChunkOp>(
+          bound ? bound.getDefiningOp() : nullptr))
+    bound = chunk.getExtent();
+  auto argument = dyn_cast_if_present<BlockArgument>(bound);
+  std::optional<Parameter> parameter =
+      argument ? Parameter::read(argument) : std::nullopt;
+  if (!parameter || parameter->isStride)
+    return std::nullopt;
+  return parameter->max.value_or(INT64_MAX);
+}
+
+/// Of the chains that end with `ends`, as one. Infinite if no schedule fits.
+Chainer::Price Chainer::price(ArrayRef<KernelOp> ends) {
+  Chain chain = describeJoined(ends);
+  assumeUsualCall(chain);
+  auto [entry, isNew] =
+      rankings.try_emplace(keyOf(chain, machine, /*maySplit=*/true));
+  if (isNew)
+    entry->second = rankChainSchedules(chain, machine, {}, kEffort);
+  if (entry->second.empty())
+    return {};
+  const ChainCandidate &best = entry->second.front();
+  Price price{best.estimate.seconds, best.estimate.seconds};
+  bool grows = false;
+  for (auto [number, symbol] :
+       llvm::enumerate(KernelOp(ends.back()).getSymbols()))
+    if (std::optional<int64_t> most = findMostOf(symbol)) {
+      grows = true;
+      for (Problem &problem : chain.kernels) {
+        int64_t &typical = problem.facts[number].typical;
+        typical = typical > *most / kGrowth ? *most : typical * kGrowth;
+      }
+    }
+  if (grows)
+    price.grown = estimateSeconds(chain, best.schedules, machine);
+  return price;
+}
+
 Chainer::Times Chainer::compare(ArrayRef<KernelOp> ends) {
-  Times times{price(describeJoined(ends))};
-  for (KernelOp end : ends)
-    times.apart += price(describeJoined(end));
+  Times times{price(ends)};
+  for (KernelOp end : ends) {
+    Price own = price(end);
+    times.apart.typical += own.typical;
+    times.apart.grown += own.grown;
+  }
   return times;
 }
 
@@ -211,29 +259,34 @@ void Chainer::weigh(KernelOp writer, KernelOp reader, double bytes) {
   // Two links can pay where neither does alone, since the value between them
   // was laid out for memory.
   KernelOp earlier = runnersUp.lookup(writer);
-  if (times.together >= share * times.apart && earlier && !writer.getFeeder() &&
+  if (!times.pays(share) && earlier && !writer.getFeeder() &&
       !isOverwritten(chainOf(earlier), reader) &&
       llvm::equal(earlier.getSymbols(), reader.getSymbols()) &&
       chainOf(earlier).size() + 1 < kMaxChainLength)
-    if (Times all = compare({earlier, writer, reader});
-        all.together < share * all.apart) {
+    if (Times all = compare({earlier, writer, reader}); all.pays(share)) {
       link(earlier, writer);
       declined.erase(earlier);
       times = all;
     }
-  if (times.together < share * times.apart)
+  if (times.pays(share))
     return link(writer, reader);
 
   if (bytes >= kLargeLink)
     runnersUp.try_emplace(reader, writer);
-  declined[writer] =
-      std::isfinite(times.together)
-          ? llvm::formatv("one launch is modelled at {0}, and separate ones, "
-                          "which pass {1:f0} bytes through memory, at {2}",
-                          formatSeconds(times.together), bytes,
-                          formatSeconds(times.apart))
-                .str()
-          : "no tile of the two kernels together fits the chip";
+  std::string &reason = declined[writer];
+  if (!std::isfinite(times.together.typical))
+    reason = "no tile of the two kernels together fits the chip";
+  else if (times.together.typical < share * times.apart.typical)
+    reason = llvm::formatv(
+        "at {0} times the run-time extents, one launch is modelled at {1} and "
+        "separate ones at {2}; promise less with #einsum.hint<max = ...>",
+        kGrowth, formatSeconds(times.together.grown),
+        formatSeconds(times.apart.grown));
+  else
+    reason = llvm::formatv("one launch is modelled at {0}, and separate ones, "
+                           "which pass {1:f0} bytes through memory, at {2}",
+                           formatSeconds(times.together.typical), bytes,
+                           formatSeconds(times.apart.typical));
 }
 
 void Chainer::visit(KernelOp reader) {
@@ -281,9 +334,42 @@ void Chainer::remark() {
         << "not chained with the kernel that reads it: " << reason;
 }
 
-void einsum::chainWithinLoops(func::FuncOp function, const Machine &machine,
-                              double budget) {
-  Chainer(function, machine, budget).run(/*onlyInLoops=*/true);
+void einsum::chainKernels(func::FuncOp function, const Machine &machine,
+                          double budget, bool onlyInLoops) {
+  Chainer(function, machine, budget).run(onlyInLoops);
+}
+
+bool einsum::breakChains(func::FuncOp function) {
+  Symbols symbols(function);
+  bool changed = false;
+  for (tile::LaunchOp launch : tile::launchesOf(function)) {
+    KernelChain chain = launch.getKernels();
+    for (KernelOp writer : ArrayRef(chain).drop_back()) {
+      KernelShape shape = KernelShape::read(writer, symbols);
+      const BufferAccess &output = shape.outputs.front();
+      if (writer.getScheduleAttr() ||
+          llvm::any_of(output.strides, [&](const Size &stride) {
+            return symbols.typical(stride) < 0;
+          }))
+        break;
+      Size elements = 1;
+      for (auto [extent, stride] :
+           llvm::zip_equal(shape.extents, output.strides))
+        elements = elements + (symbols.inFullTrips(extent) - 1) *
+                                  symbols.inFullTrips(stride);
+      OpBuilder builder(launch);
+      Operation *link = output.buffer.getDefiningOp();
+      link->replaceAllUsesWith(createScratch(builder, symbols, link->getLoc(),
+                                             getBufferElement(output.buffer),
+                                             elements));
+      link->erase();
+      Block &own =
+          builder.cloneWithoutRegions(launch).getRegion().emplaceBlock();
+      writer->moveBefore(&own, own.end());
+      changed = true;
+    }
+  }
+  return changed;
 }
 
 namespace {
@@ -299,7 +385,7 @@ struct ChainKernels : einsum::impl::ChainKernelsPassBase<ChainKernels> {
         }))
       return signalPassFailure();
     Chainer chainer(function, *machine,
-                    memoryLimit < 0 ? kDefaultBudget
+                    memoryLimit < 0 ? getUsualBudget(function)
                                     : static_cast<double>(memoryLimit));
     chainer.run(/*onlyInLoops=*/false);
     chainer.remark();

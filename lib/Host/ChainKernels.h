@@ -9,11 +9,15 @@
 
 namespace einsum {
 
-/// Does what `einsum-chain-kernels` does, within loops alone and with no
-/// remarks. Slicing computes a value anew for each reader, which can then take
-/// it from a link. A value above `budget` bytes is linked even at some cost.
-void chainWithinLoops(mlir::func::FuncOp function, const Machine &machine,
-                      double budget);
+/// Does what `einsum-chain-kernels` does, with no remarks. Slicing computes a
+/// value anew for each reader, which can then take it from a link. A value
+/// above `budget` bytes is linked even at some cost.
+void chainKernels(mlir::func::FuncOp function, const Machine &machine,
+                  double budget, bool onlyInLoops);
+
+/// Gives each kernel a launch of its own again, and each link memory. Returns
+/// whether there was a link.
+bool breakChains(mlir::func::FuncOp function);
 
 } // namespace einsum
 

@@ -3,6 +3,7 @@
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Host/HostFunction.h"
 #include "einsum/Host/Kernels.h"
+#include "einsum/Host/Passes.h"
 #include "einsum/Schedule/Roofline.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -17,6 +18,9 @@ using tile::ChunkOp;
 /// gives up at most one part in `kGranules` of its size for that.
 constexpr int64_t kUsualTile = 128, kGranules = 8;
 
+/// A workspace is too large once it is this many times the function's tensors.
+constexpr double kDwarfing = 32;
+
 Bindings einsum::bind(func::FuncOp function, ArrayRef<int64_t> arguments,
                       int64_t chunk) {
   Bindings bindings;
@@ -26,6 +30,24 @@ Bindings einsum::bind(func::FuncOp function, ArrayRef<int64_t> arguments,
     bindings.set(op,
                  std::clamp<int64_t>(bindings.get(op.getExtent()), 1, chunk));
   return bindings;
+}
+
+double einsum::countOwnBytes(func::FuncOp function,
+                             ArrayRef<int64_t> arguments) {
+  double bytes = 0;
+  for (BlockArgument argument : function.getArguments())
+    if (std::optional<Parameter> parameter = Parameter::read(argument);
+        parameter && parameter->shape)
+      bytes += estimateProduct(parameter->shape.getResults(), arguments) *
+               static_cast<double>(getBufferElementBytes(argument));
+  return bytes;
+}
+
+double einsum::getUsualBudget(func::FuncOp function) {
+  return std::max(
+      kDefaultBudget,
+      kDwarfing *
+          countOwnBytes(function, getTypicalValues(getSymbols(function))));
 }
 
 /// The largest number from `low` to `high` that bisection finds to fit. `low`
@@ -118,29 +140,30 @@ double einsum::estimateCall(func::FuncOp function, const Bindings &bindings,
 }
 
 void einsum::fixChunks(func::FuncOp function, const Bindings &bindings) {
-  DenseSet<Operation *> fitted;
+  SmallVector<scf::ForOp> fitted;
+  function.walk<WalkOrder::PreOrder>([&](scf::ForOp loop) {
+    if (loop.getStep().getDefiningOp<ChunkOp>())
+      fitted.push_back(loop);
+  });
   for (ChunkOp chunk : llvm::to_vector(function.getOps<ChunkOp>())) {
-    fitted.insert_range(chunk->getUsers());
+
     OpBuilder builder(chunk);
     chunk.replaceAllUsesWith(arith::ConstantIndexOp::create(
                                  builder, chunk.getLoc(), bindings.get(chunk))
                                  .getResult());
     chunk.erase();
   }
-  function.walk<WalkOrder::PreOrder>([](scf::ForOp loop) {
-    std::optional<int64_t> end = getConstantIntValue(loop.getUpperBound()),
-                           step = getConstantIntValue(loop.getStep());
-    for (auto ragged : loop.getOps<arith::MinSIOp>())
-      if (end && step && *end % *step == 0 && ragged.getRhs() == loop.getStep())
-        ragged.replaceAllUsesWith(loop.getStep());
-  });
-
-  // Chains may have freed so much that a loop needs one trip.
   IRRewriter rewriter(function.getContext());
-  function.walk([&](scf::ForOp loop) {
-    if (fitted.contains(loop))
-      (void)loop.promoteIfSingleIteration(rewriter);
-  });
+  // Outer loops come first, since the end of an inner one may be their size.
+  for (scf::ForOp loop : fitted) {
+    std::optional<int64_t> end = getConstantIntValue(loop.getUpperBound());
+    if (end && *end % getConstantIntValue(loop.getStep()).value_or(1) == 0)
+      for (auto ragged : loop.getOps<arith::MinSIOp>())
+        if (auto left = ragged.getLhs().getDefiningOp<arith::SubIOp>();
+            left && left.getRhs() == loop.getInductionVar())
+          ragged.replaceAllUsesWith(loop.getStep());
+    (void)loop.promoteIfSingleIteration(rewriter);
+  }
 
   Symbols symbols(function);
   for (tile::LaunchOp launch : tile::launchesOf(function)) {

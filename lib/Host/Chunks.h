@@ -14,6 +14,14 @@ namespace einsum {
 Bindings bind(mlir::func::FuncOp function, llvm::ArrayRef<int64_t> arguments,
               int64_t chunk);
 
+/// The bytes of the function's arguments and results, if its `index` arguments
+/// have these values.
+double countOwnBytes(mlir::func::FuncOp function,
+                     llvm::ArrayRef<int64_t> arguments);
+
+/// With no limit, the workspace above which it is worth time to save memory.
+double getUsualBudget(mlir::func::FuncOp function);
+
 /// Raises the chunks, from `bindings` on, as far as `limit` bytes of workspace
 /// allow, to sizes that suit tiles and give trips of about equal length.
 Bindings fitChunks(mlir::func::FuncOp function, Workspace &workspace,

@@ -109,7 +109,7 @@ recoverIndices(const BufferAccess &read, ArrayRef<Size> readerExtents,
       end = end + (extent - 1) * step;
     }
   }
-  // A writer with an extent of 0 has no reader that runs.
+  // Position 0 counts as in range: if that extent is 0, no element is read.
   for (unsigned axis : order)
     if (!isNeverNegative(lowest[axis]) ||
         (highest[axis] != 0 &&
@@ -196,7 +196,7 @@ static bool canCut(const KernelShape &shape, unsigned loop) {
          });
 }
 
-std::deque<Part> einsum::findParts(Cut cut, Symbols &symbols,
+std::deque<Part> einsum::findParts(LaunchLoop cut, Symbols &symbols,
                                    function_ref<bool(LaunchOp)> mayRepeat) {
   std::deque<Part> parts = {{cut.exit, cut.loop}};
   if (failed(readKernels(parts.front(), symbols)) ||

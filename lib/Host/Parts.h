@@ -11,14 +11,16 @@
 
 namespace einsum {
 
-/// The launch that is to be sliced, and the loop of its last kernel.
-struct Cut {
+/// Where to cut. The exit is the last launch of the new loop, whose outputs are
+/// stored whole, and `loop` is of its last kernel.
+struct LaunchLoop {
   tile::LaunchOp exit;
   unsigned loop = 0;
 };
 
-/// The share of a launch that a slice needs: for position i of the loop that is
-/// cut, position `start + step * i` of `loop`, which is of its last kernel.
+/// A launch, restricted to the rows that one trip needs: for position i of the
+/// loop that is cut, position `start + step * i` of `loop`, which is of its
+/// last kernel.
 struct Part {
   /// An input that another part computes.
   struct Source {
@@ -48,7 +50,7 @@ struct Part {
 
 /// The exit's part, and then all those that it needs. Only launches that
 /// `mayRepeat` get parts. Empty if the loop cannot be cut.
-std::deque<Part> findParts(Cut cut, Symbols &symbols,
+std::deque<Part> findParts(LaunchLoop cut, Symbols &symbols,
                            llvm::function_ref<bool(tile::LaunchOp)> mayRepeat);
 
 /// The one launch that writes `buffer`, if that is a scratch buffer and the

@@ -104,7 +104,8 @@ static Operation *getSharedLoop(Operation *op) {
   return isShared(op) ? op : nullptr;
 }
 
-/// Whether each slice writes its own part of `output`.
+/// Whether `output` moves with every shared loop. A loop is marked as shared
+/// only if its trips then write different elements.
 static bool movesWithSlice(Value output, Operation *writer) {
   SetVector<Value> symbols;
   for (; auto offset = output.getDefiningOp<tile::OffsetOp>();
@@ -262,8 +263,8 @@ private:
 
   func::FuncOp function;
   DenseMap<Value, Dependence> scalars, buffers;
-  /// The buffers that only a call on a range has set to zero, so that a slice
-  /// cannot add to them.
+  /// Buffers that are zeroed only for partial ranges. A whole call leaves them
+  /// unset, so a slice cannot add to them.
   DenseSet<Value> cleared;
 };
 } // namespace

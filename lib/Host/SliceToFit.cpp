@@ -26,9 +26,6 @@ using namespace mlir;
 using namespace einsum;
 using tile::LaunchOp;
 
-/// With no limit, a workspace is sliced down to the default budget if it is
-/// larger, and is this many times the function's own tensors.
-constexpr double kDwarfing = 32;
 /// With no limit, slicing must divide the workspace by at least this. If it
 /// cannot meet the budget, it may take this much more than its least.
 constexpr double kLeastGain = 8, kSlack = 1.25;
@@ -43,10 +40,12 @@ constexpr double kLargestCall = 0x1p37;
 /// A cut that is not needed must save this share of the modelled time.
 constexpr double kWorthwhile = 0.2;
 
-/// These bound the search: the values to free and the exits to try in one
-/// round, and the launches that all its trials may copy.
+/// These bound a round of the search: the values to free, and for each the
+/// exits to try.
 constexpr size_t kMaxValues = 4, kMaxExits = 8;
-constexpr int64_t kMaxCopiedLaunches = 12000;
+/// Once its trials have copied this many launches, a round takes the first exit
+/// that helps. At the second number the search ends.
+constexpr int64_t kWideEffort = 6000, kMaxEffort = 18000;
 
 namespace {
 /// A value for each `index` argument.
@@ -72,6 +71,8 @@ struct Trial {
   Workspace workspace;
   /// With chunks of 1: the workspace, and the bytes that kernels read from it.
   double least = 0, reads = 0;
+  /// Whether the search that ended here ran out of effort.
+  bool isCutShort = false;
 };
 
 class Search {
@@ -98,7 +99,7 @@ private:
   const Call &call;
   double limit, small;
   bool mayBeShared;
-  int64_t effort = kMaxCopiedLaunches;
+  int64_t effort = 0;
 };
 } // namespace
 
@@ -147,7 +148,8 @@ std::vector<Trial> Search::tryCuts(Trial &trial, const Bindings &bindings) {
   DenseMap<Value, double> bytes;
   for (Workspace::Buffer &buffer : trial.workspace.buffers)
     bytes[buffer.op] = buffer.bytes;
-  // The maxima of a large matrix's rows are small, but would keep it whole.
+  // A launch that reads a large value may be repeated even if its own output is
+  // small. Else the large value would be stored for it.
   SmallVector<LaunchOp> launches = tile::launchesOf(trial.function);
   DenseSet<Value> heavy;
   DenseSet<Operation *> repeatable;
@@ -170,9 +172,13 @@ std::vector<Trial> Search::tryCuts(Trial &trial, const Bindings &bindings) {
     LaunchOp writer = findWriter(value);
     if (!writer || values++ >= kMaxValues)
       continue;
-    for (LaunchOp exit : findExits(value, bytes))
+    for (LaunchOp exit : findExits(value, bytes)) {
+      if (effort > kWideEffort && llvm::any_of(trials, [&](const Trial &next) {
+            return next.reads < trial.reads;
+          }))
+        return trials;
       for (unsigned loop : llvm::seq(exit.getLast().getNumLoops())) {
-        if (effort <= 0 || tried.contains({exit, loop}) ||
+        if (effort > kMaxEffort || tried.contains({exit, loop}) ||
             llvm::none_of(
                 findParts({exit, loop}, symbols,
                           [&](LaunchOp launch) {
@@ -181,7 +187,7 @@ std::vector<Trial> Search::tryCuts(Trial &trial, const Bindings &bindings) {
                 [&](const Part &part) { return part.launch == writer; }))
           continue;
         tried.insert({exit, loop});
-        effort -= std::ssize(launches);
+        effort += std::ssize(launches);
 
         OwningOpRef<func::FuncOp> copy = trial.function.clone();
         SmallVector<LaunchOp> twins = tile::launchesOf(*copy);
@@ -190,7 +196,8 @@ std::vector<Trial> Search::tryCuts(Trial &trial, const Bindings &bindings) {
           if (repeatable.contains(launch))
             repeatableTwins.insert(twin);
         Symbols own(*copy);
-        Cut cut{twins[llvm::find(launches, exit) - launches.begin()], loop};
+        LaunchLoop cut{twins[llvm::find(launches, exit) - launches.begin()],
+                       loop};
         buildLoop(findParts(cut, own,
                             [&](LaunchOp launch) {
                               return repeatableTwins.contains(launch);
@@ -198,6 +205,7 @@ std::vector<Trial> Search::tryCuts(Trial &trial, const Bindings &bindings) {
                   own, value.getLoc(), mayBeShared);
         trials.emplace_back(std::move(copy), call);
       }
+    }
   }
   return trials;
 }
@@ -225,8 +233,10 @@ Trial Search::reduce(Trial trial) {
       if (double seconds = estimate(next); !best || seconds < fastest)
         std::tie(best, fastest) = std::pair(&next, seconds);
     }
-    if (!best)
+    if (!best) {
+      leanest.isCutShort = effort > kMaxEffort;
       return leanest;
+    }
     trial = *best;
   }
   return trial;
@@ -247,17 +257,6 @@ Trial Search::speedUp(Trial trial, double unsliced) {
     trial = *best;
   }
   return trial;
-}
-
-/// The bytes of the function's arguments and results.
-static double countOwnBytes(func::FuncOp function, const Call &call) {
-  double bytes = 0;
-  for (BlockArgument argument : function.getArguments())
-    if (std::optional<Parameter> parameter = Parameter::read(argument);
-        parameter && parameter->shape)
-      bytes += estimateProduct(parameter->shape.getResults(), call) *
-               static_cast<double>(getBufferElementBytes(argument));
-  return bytes;
 }
 
 /// The largest calls to plan for: one with all run-time extents large, and one
@@ -314,6 +313,9 @@ private:
     return {*machine.target, call, limit, small, mayBeShared};
   }
   Trial start() { return {function.clone(), typical}; }
+  std::optional<Trial> startUnchained();
+  size_t fitLargeCalls(Trial &trial, double limit);
+  Trial findLeanest(double limit);
   Trial chain(Trial trial, double budget);
   LogicalResult refuse(Trial &leanest, int64_t limit);
   void apply(Trial trial, double limit, bool isBinding);
@@ -326,13 +328,39 @@ private:
   double bytes;
   /// Slices that the order has made are the ones that calls share.
   bool mayBeShared = true;
+  /// Whether the chains were broken, and so are to be made anew.
+  bool isUnchained = false;
 };
 } // namespace
+
+/// A chain may stand in the way of a cut: one that sums a row, and then reads
+/// the row again, needs it whole. Gives nothing if there is no chain to break.
+std::optional<Trial> Slicer::startUnchained() {
+  OwningOpRef<func::FuncOp> copy = function.clone();
+  if (!chains || !breakChains(*copy))
+    return std::nullopt;
+  return Trial(std::move(copy), typical);
+}
+
+/// Adds the cuts that large calls need. Gives the number that still do not fit.
+size_t Slicer::fitLargeCalls(Trial &trial, double limit) {
+  size_t refused = 0;
+  for (const Call &call : getLargeCalls(function, typical)) {
+    trial.measure(call);
+    Trial next = search(call, limit, kSmallShare * limit).reduce(trial);
+    refused += next.least > limit;
+    // Cuts slow the other calls, so they must make this one fit, or much
+    // smaller.
+    if (next.least <= limit || next.least * kLeastGain <= trial.least)
+      trial = next;
+  }
+  return refused;
+}
 
 Trial Slicer::chain(Trial trial, double budget) {
   OwningOpRef<func::FuncOp> copy = trial.function.clone();
   if (chains)
-    chainWithinLoops(*copy, machine, budget);
+    chainKernels(*copy, machine, budget, /*onlyInLoops=*/!isUnchained);
   return {std::move(copy), typical};
 }
 
@@ -351,6 +379,8 @@ LogicalResult Slicer::refuse(Trial &leanest, int64_t limit) {
          << formatBytes(std::max<double>(largest.bytes, tile::scratchAlignment))
          << " bytes"
          << (isa<scf::ForOp>(largest.op->getParentOp()) ? " in each slice" : "")
+         << (leanest.isCutShort ? "; the function is too long to try all cuts"
+                                : "")
          << "; the smallest limit that it can meet is "
          << formatBytes(leanest.least);
 }
@@ -369,6 +399,14 @@ void Slicer::apply(Trial trial, double limit, bool isBinding) {
     isRunTime |= isa<BlockArgument>(chunk.getExtent());
   }
   isRunTime &= isBinding;
+  // Each reader now has its own copy of a value, and links may take them all.
+  if (!isRunTime)
+    if (Trial chained = chain(trial, limit);
+        chained.workspace.place(bind(chained.function, typical, INT64_MAX)) <=
+        limit) {
+      trial = chained;
+      bindings = bind(trial.function, typical, INT64_MAX);
+    }
 
   trial.function.walk<WalkOrder::PreOrder>([&](scf::ForOp loop) {
     int64_t trips = llvm::divideCeilSigned(bindings.get(loop.getUpperBound()),
@@ -395,6 +433,28 @@ void Slicer::apply(Trial trial, double limit, bool isBinding) {
   nameLaunches(function);
 }
 
+/// With no value left whole for being small, the cuts come in one order
+/// whatever the limit. So the least that they reach is a limit that can be met.
+Trial Slicer::findLeanest(double limit) {
+  auto reduce = [&](const Trial &first) {
+    Trial trial = search(typical, limit, 0).reduce(first);
+    if (trial.least > limit)
+      if (Trial chained = chain(trial, 0); chained.least < trial.least)
+        return chained;
+    return trial;
+  };
+  isUnchained = false;
+  Trial trial = reduce(start());
+  std::optional<Trial> apart = trial.least > limit && !trial.isCutShort
+                                   ? startUnchained()
+                                   : std::nullopt;
+  if (!apart)
+    return trial;
+  isUnchained = true;
+  apart = reduce(*apart);
+  return apart->least < trial.least ? *apart : trial;
+}
+
 LogicalResult Slicer::meetLimit(int64_t bytesAllowed) {
   function->setAttr(tile::memoryLimitAttrName,
                     Builder(function).getI64IntegerAttr(bytesAllowed));
@@ -405,22 +465,13 @@ LogicalResult Slicer::meetLimit(int64_t bytesAllowed) {
     return success();
 
   Trial trial = start();
-  for (const Call &call :
-       grows ? getLargeCalls(function, typical) : SmallVector<Call>()) {
-    trial.measure(call);
-    Trial next = search(call, limit, kSmallShare * limit).reduce(trial);
-    // Calls that are refused all the same are no reason to slice the others.
-    if (next.least <= limit || next.least * kLeastGain <= trial.least)
-      trial = next;
-  }
+  if (size_t refused = grows ? fitLargeCalls(trial, limit) : 0)
+    if (std::optional<Trial> apart = startUnchained();
+        apart && fitLargeCalls(*apart, limit) < refused)
+      std::tie(trial, isUnchained) = std::pair(*apart, true);
   trial = search(typical, limit, kSmallShare * limit).reduce(trial);
-  // This search takes one course whatever the limit, so the least that it
-  // reaches is a limit that can be met.
   if (trial.least > limit)
-    trial = search(typical, limit, 0).reduce(start());
-  if (trial.least > limit)
-    if (Trial chained = chain(trial, 0); chained.least < trial.least)
-      trial = chained;
+    trial = findLeanest(limit);
   if (trial.least > limit)
     return refuse(trial, bytesAllowed);
   apply(trial, limit, /*isBinding=*/true);
@@ -428,8 +479,7 @@ LogicalResult Slicer::meetLimit(int64_t bytesAllowed) {
 }
 
 void Slicer::keepSmall() {
-  if (bytes <=
-      std::max(kDefaultBudget, kDwarfing * countOwnBytes(function, typical)))
+  if (bytes <= getUsualBudget(function))
     return;
   Trial trial = search(typical, kDefaultBudget, kSmallShare * kDefaultBudget)
                     .reduce(start());
@@ -437,7 +487,8 @@ void Slicer::keepSmall() {
     return apply(trial, std::max(kDefaultBudget, kSlack * trial.least),
                  /*isBinding=*/false);
   emitRemark(workspace.getPeak().front()->op->getLoc())
-      << "stored whole: no index runs from it to a smaller value";
+      << "stored whole: no later kernel with a smaller result can take it in "
+         "bands of one index";
 }
 
 namespace {

@@ -1,5 +1,6 @@
-// The one account of a host function's memory: when each scratch buffer is
-// live, and where it lies. Slicing and placement both go by it.
+// When each scratch buffer of a host function is live, and where it lies.
+// Slicing and placement both go by it. The ordering pass runs before there are
+// buffers, and has the forecast of `StoredValues`.
 
 #ifndef EINSUM_LIB_HOST_WORKSPACE_H
 #define EINSUM_LIB_HOST_WORKSPACE_H

@@ -110,6 +110,17 @@ class Package:
         return int(found[1]) if found else 1
 
     @property
+    def shared_slices(self):
+        """The slices of which a call may run a range."""
+        count = ctypes.c_int64()
+        self.check(
+            self.runtime.einsum_package_slice_count(
+                self.handle, ctypes.c_size_t(0), ctypes.byref(count)
+            )
+        )
+        return count.value
+
+    @property
     def variants(self):
         return re.findall(r"^(\S+), (\S+) variant", self.explanation, re.MULTILINE)
 

@@ -137,8 +137,9 @@ def check_seed(build_dir, seed):
         limit = f"--memory-limit={smallest[1]}"
     package = Package.compile(build_dir, limit, *flags, source=function.source)
     assert_array_equal(function.call(package), function.result.array, function.source)
-    if package.slices > 1 and "cannot share the slices" not in package.explanation:
-        parts = [function.call(package, r) for r in [(0, 1), (1, package.slices)]]
+    count = package.shared_slices
+    if count > 1 and "cannot share the slices" not in package.explanation:
+        parts = [function.call(package, r) for r in [(0, 1), (1, count)]]
         assert_array_equal(sum(parts), function.result.array, function.source)
     return package.slices
 

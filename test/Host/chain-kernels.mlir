@@ -58,3 +58,27 @@ func.func @read_twice(%a: !m, %b: !m) -> !m {
   %r = einsum.contract "ik,kl->il" (%p, %p) : (!m, !m) -> !m
   return %r : !m
 }
+
+// -----
+
+// At the typical extents one tile covers the last axis. In a larger call, each
+// of many tiles would compute the first product again.
+// CHECK-LABEL: func.func @may_grow(
+// CHECK-NOT: tile.link
+!a = tensor<65536x64xf32>
+!b = tensor<64x16xf32>
+!p = tensor<65536x16xf32>
+func.func @may_grow(%a: !a, %b: !b, %c: tensor<16x?xf32> {einsum.hints = [#einsum.hint<typical = 16>]}) -> tensor<65536x?xf32> {
+  // expected-remark @+1 {{at 16 times the run-time extents, one launch is modelled at}}
+  %p = einsum.contract "ij,jk->ik" (%a, %b) : (!a, !b) -> !p
+  %r = einsum.contract "ik,kl->il" (%p, %c) : (!p, tensor<16x?xf32>) -> tensor<65536x?xf32>
+  return %r : tensor<65536x?xf32>
+}
+
+// CHECK-LABEL: func.func @stays_small(
+// CHECK: tile.link
+func.func @stays_small(%a: !a, %b: !b, %c: tensor<16x?xf32> {einsum.hints = [#einsum.hint<typical = 16, max = 16>]}) -> tensor<65536x?xf32> {
+  %p = einsum.contract "ij,jk->ik" (%a, %b) : (!a, !b) -> !p
+  %r = einsum.contract "ik,kl->il" (%p, %c) : (!p, tensor<16x?xf32>) -> tensor<65536x?xf32>
+  return %r : tensor<65536x?xf32>
+}

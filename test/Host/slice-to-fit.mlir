@@ -113,3 +113,36 @@ func.func @impossible(%a: !m) -> (!m {einsum.into = 0}) {
   %p = einsum.contract "ij,jk" (%a, %a) : (!m, !m) -> !m
   return %p : !m
 }
+
+// -----
+
+// Loops that the source has keep their sizes, though these two share a step.
+// CHECK-LABEL: func.func @own_loops(
+// CHECK: scf.for
+// CHECK-NEXT: scf.for
+// CHECK: %[[ROWS:.*]] = arith.minsi
+// CHECK: tile.kernel {{.*}}%[[ROWS]]
+!x = tensor<10x8xf32>
+!s = tensor<1024x1024xf32>
+func.func @own_loops(%x: !x, %q: tensor<1024x64xf32>) -> (!x, tensor<1024xf32>) {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  %c8 = arith.constant 8 : index
+  %c10 = arith.constant 10 : index
+  %zeros = arith.constant dense<0.0> : !x
+  %r = scf.for %i = %c0 to %c10 step %c4 iter_args(%t = %zeros) -> !x {
+    %inner = scf.for %j = %c0 to %c8 step %c4 iter_args(%u = %t) -> !x {
+      %left = arith.subi %c10, %i : index
+      %n = arith.minsi %left, %c4 : index
+      %part = tensor.extract_slice %x[%i, %j] [%n, 4] [1, 1] : !x to tensor<?x4xf32>
+      %w = tensor.insert_slice %part into %u[%i, %j] [%n, 4] [1, 1] : tensor<?x4xf32> into !x
+      scf.yield %w : !x
+    } {einsum.slices}
+    scf.yield %inner : !x
+  } {einsum.slices}
+  // expected-remark @+1 {{computed in 5 slices}}
+  %s = einsum.contract "id,jd->ij" (%q, %q) : (tensor<1024x64xf32>, tensor<1024x64xf32>) -> !s
+  %lowest = arith.constant dense<0xFF800000> : tensor<1024xf32>
+  %m = linalg.reduce { arith.maximumf } ins(%s : !s) outs(%lowest : tensor<1024xf32>) dimensions = [1]
+  return %r, %m : !x, tensor<1024xf32>
+}

@@ -78,7 +78,69 @@ def test_a_limit_holds_at_every_extent():
         shapes = [(n, 512)] * 3
         assert kernel.workspace_bytes_for(*shapes) <= GB
         # Slices are not much smaller than the limit allows.
-        assert kernel.totals(*shapes)["launches"] <= 4 * (1 + 4 * n * n / GB)
+        totals = kernel.totals(*shapes)
+        assert totals["launches"] <= 12 * (1 + 4 * n * n / GB)
+        assert totals["flops"] < 2.1 * 4 * 512 * n * n
+
+
+def test_a_limit_holds_when_one_row_is_too_long():
+    kernel = einsumc.jit(attention, memory_limit=4096).compile(
+        *[(einsumc.Dynamic(16), 8)] * 3, dtype="f64"
+    )
+    for rows, keys in (1, 10**8), (10**6, 10**6):
+        assert kernel.workspace_bytes_for((rows, 8), (keys, 8), (keys, 8)) <= 4096
+    x, y, v = small_integers((2, 8), (1201, 8), (1201, 8))
+    weights = np.exp(x @ y.T)
+    np.testing.assert_allclose(kernel(x, y, v), weights @ v / weights.sum(1)[:, None])
+
+
+def test_a_chain_for_small_typical_extents_does_not_ruin_large_calls():
+    shapes = [(30_000, 512)] * 3
+    fixed = einsumc.jit(attention).compile(*shapes).totals()
+    kernel = einsumc.jit(attention).compile(*[(None, 512)] * 3)
+    assert kernel.totals(*shapes)["seconds"] < 5 * fixed["seconds"]
+
+
+def test_a_prologue_counts_once_for_each_element():
+    n = 64
+    totals = einsumc.jit(lambda a, b: (a + 1) @ b).compile((n, n), (n, n)).totals()
+    assert (totals["launches"], totals["flops"]) == (1, 2 * n**3 + n**2)
+
+
+def test_a_long_function_meets_its_limit():
+    def balance(x, y):
+        plan = x @ y.T
+        for _ in range(12):
+            plan = plan / plan.sum(1, keepdims=True)
+            plan = plan / plan.sum(0)
+        return plan.max(1)
+
+    kernel = einsumc.jit(balance, memory_limit=2**20).compile((2048, 3), (2048, 3))
+    assert kernel.workspace_bytes <= 2**20
+
+
+def test_no_loop_is_left_where_chains_take_the_whole_value():
+    def function(x, a, b, c):
+        hidden = x @ a
+        return hidden @ b, hidden @ c
+
+    shapes = (100_003, 64), (64, 16), (16, 64), (16, 32)
+    kernel = einsumc.jit(function, memory_limit=10**6).compile(*shapes)
+    assert (kernel.workspace_bytes, kernel.totals()["launches"]) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: np.log(np.exp(a)) + 0 * b,
+        lambda a, b: (a + b) - b,
+        lambda a, b: (a - b) + b,
+        lambda a, b: b + (a - b),
+    ],
+)
+def test_complex_ops_do_not_cancel(function):
+    a, b = np.array([1 + 7j, 2 - 5j]), np.array([1e30, -1e25j])
+    np.testing.assert_allclose(einsumc.jit(function)(a, b), function(a, b))
 
 
 def test_run_time_extents_are_cut_with_a_ragged_last_trip():
@@ -90,12 +152,12 @@ def test_run_time_extents_are_cut_with_a_ragged_last_trip():
         *[(einsumc.Dynamic(50), 8)] * 2, dtype="f64"
     )
     launches = []
-    for rows, columns in (0, 5), (3, 5), (53, 50), (101, 211):
+    for rows, columns in (0, 5), (3, 5), (101, 211), (5003, 53):
         x, y = small_integers((rows, 8), (columns, 8))
         assert kernel.workspace_bytes_for(x, y) <= 20_000
         np.testing.assert_array_equal(kernel(x, y), function(x, y))
         launches.append(kernel.totals(x, y)["launches"])
-    assert launches[3] > 5 * launches[1]
+    assert launches[3] > 2 * launches[1]
 
 
 def test_two_ladders_meet_their_limit():

@@ -53,7 +53,8 @@ def test_declarations_match_dlpack_h():
             break
     else:
         pytest.skip("needs dlpack.h of version 1.3")
-    assert compiles("MatchesDLPackHeader.cpp", folder, ROOT / "python-bindings/native")
+    ours = [ROOT / "python-bindings/native", ROOT / "include"]
+    assert compiles("MatchesDLPackHeader.cpp", folder, *ours)
 
 
 def test_the_oldest_driver_has_every_function(toolkit):

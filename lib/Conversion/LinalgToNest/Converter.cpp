@@ -124,6 +124,37 @@ LogicalResult Converter::run() {
   return success();
 }
 
+/// The verifier has checked static extents. Where some are not, each stride
+/// must pass all smaller ones, at the largest extents that are promised.
+static LogicalResult checkStrides(Operation *op,
+                                  const ExtentAnalysis &extents) {
+  std::optional<ArrayRef<int64_t>> strides = getResultStrides(op);
+  if (!strides ||
+      llvm::any_of(*strides, [](int64_t each) { return each < 0; }) ||
+      cast<ShapedType>(op->getResult(0).getType()).hasStaticShape())
+    return success();
+  SmallVector<std::pair<int64_t, int64_t>> axes;
+  for (auto [axis, stride] : llvm::enumerate(*strides)) {
+    Extent extent = extents.getExtent(op->getResult(0), axis);
+    axes.emplace_back(stride, extent.isStatic()
+                                  ? extent.value
+                                  : extents.getSymbols()[extent.symbol].max);
+  }
+  llvm::sort(axes);
+  uint64_t span = 0;
+  for (auto [stride, most] : axes) {
+    if (most <= 1)
+      continue;
+    if (std::cmp_less_equal(stride, span))
+      return emitError(op->getLoc())
+             << "'einsum.strides' makes elements of the result share memory at "
+                "some run-time extents: promise less with "
+                "#einsum.hint<max = ...>";
+    span = llvm::SaturatingMultiplyAdd<uint64_t>(stride, most - 1, span);
+  }
+  return success();
+}
+
 /// Gives the nests of `op`'s results what `op` says about their storage.
 static void keepStorageAttributes(Operation *op, const IRMapping &values) {
   std::optional<ArrayRef<int64_t>> strides = getResultStrides(op);
@@ -148,7 +179,8 @@ static void keepStorageAttributes(Operation *op, const IRMapping &values) {
 
 LogicalResult Converter::convertBlock(Block &block) {
   for (Operation &op : block.without_terminator()) {
-    if (failed(checkTensorResults(&op)) || failed(convertOp(&op)) || hasFailed)
+    if (failed(checkTensorResults(&op)) || failed(convertOp(&op)) ||
+        hasFailed || failed(checkStrides(&op, extents)))
       return failure();
     keepStorageAttributes(&op, values);
   }

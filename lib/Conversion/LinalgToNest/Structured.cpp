@@ -79,6 +79,20 @@ Value Converter::Importer::importLeaf(Value scalar) {
   return {};
 }
 
+/// Upstream cancels a cast from `index` against one back to it, even through a
+/// narrower type. So the narrowing becomes an op of its own.
+static void copyScalarOp(OpBuilder &builder, Operation &op, IRMapping &copies) {
+  Value result = builder.clone(op, copies)->getResult(0);
+  Type type = result.getType();
+  if (!isa<arith::IndexCastOp, arith::IndexCastUIOp>(op) || type.isIndex() ||
+      type.getIntOrFloatBitWidth() >= 64)
+    return;
+  result.setType(builder.getI64Type());
+  copies.map(
+      op.getResult(0),
+      arith::TruncIOp::create(builder, op.getLoc(), type, result).getResult());
+}
+
 Value Converter::Importer::import(Value root) {
   SmallVector<Value> stack = {root};
   while (!stack.empty() && !converter.hasFailed) {
@@ -100,7 +114,7 @@ Value Converter::Importer::import(Value root) {
         if (!copies.contains(operand))
           stack.push_back(operand);
       if (stack.size() == depth)
-        body.builder.clone(*op, copies);
+        copyScalarOp(body.builder, *op, copies);
     }
   }
   if (converter.hasFailed)

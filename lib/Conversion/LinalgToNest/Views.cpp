@@ -208,8 +208,8 @@ LogicalResult Converter::convert(tensor::ExtractSliceOp op) {
 // Loops
 //===----------------------------------------------------------------------===//
 
-/// Whether `inner` only adds to the total of the loop around it, and so can
-/// work in that one's buffer.
+/// Whether `inner` takes the tensor that the loop around it carries, and its
+/// result is yielded unchanged. It can then work in that one's buffer.
 static bool passesTotalOn(scf::ForOp inner) {
   auto outer = dyn_cast<scf::ForOp>(inner->getParentOp());
   return outer && inner.getNumResults() == 1 &&
@@ -311,6 +311,41 @@ LogicalResult Converter::convertLoop(scf::ForOp loop, const Place &total) {
                  succeeded(convertYield(loop, total)));
 }
 
+/// Whether two trips of `loop` write different elements through `insert`.
+static bool movesPastItself(tensor::InsertSliceOp insert, scf::ForOp loop) {
+  int64_t step = getCut(loop).value_or(Cut()).step;
+  for (auto [start, size, stride] :
+       llvm::zip_equal(insert.getMixedOffsets(), insert.getMixedSizes(),
+                       insert.getStaticStrides()))
+    // A run-time size at a counter is known to be that of its slice.
+    if (dyn_cast<Value>(start) == loop.getInductionVar() &&
+        std::abs(stride) * (getConstantIntValue(size).value_or(step) - 1) <
+            step)
+      return true;
+  return false;
+}
+
+/// Whether what `insert` overwrites is read first, as it is by a sum.
+static bool updatesWindow(tensor::InsertSliceOp insert) {
+  return llvm::any_of(insert.getDest().getUsers(), [&](Operation *user) {
+    auto extract = dyn_cast<tensor::ExtractSliceOp>(user);
+    return extract && !extract.use_empty() &&
+           extract.isSameAs(insert, isEqualConstantIntOrValue);
+  });
+}
+
+/// Calls cannot share a loop in which a later trip overwrites an earlier one.
+static void unshareIfOverwriting(tensor::InsertSliceOp insert,
+                                 Operation *copy) {
+  bool overwrites = false;
+  for (auto loop = cast<scf::ForOp>(insert->getParentOp()); loop;
+       loop = dyn_cast<scf::ForOp>(loop->getParentOp()))
+    overwrites |= !movesPastItself(insert, loop);
+  if (overwrites && !updatesWindow(insert))
+    for (; isa<scf::ForOp>(copy); copy = copy->getParentOp())
+      copy->removeAttr(tile::slicesAttrName);
+}
+
 LogicalResult Converter::convertYield(scf::ForOp loop, const Place &total) {
   Value next = loop.getYieldedValues().front();
   if (auto inner = next.getDefiningOp<scf::ForOp>();
@@ -326,6 +361,12 @@ LogicalResult Converter::convertYield(scf::ForOp loop, const Place &total) {
       insert, insert.getDest(), insert.getSource(), insert.getDroppedDims());
   if (failed(at))
     return failure();
+  for (auto [size, stride] :
+       llvm::zip_equal(insert.getStaticSizes(), insert.getStaticStrides()))
+    if (stride == 0 && size != 0 && size != 1)
+      return emitError(insert.getLoc(), "a stride of 0 makes the elements of "
+                                        "the slice share memory");
+  unshareIfOverwriting(insert, builder.getBlock()->getParentOp());
   Place part{total.buffer, Sizes(insert.getSourceType().getRank())};
   Size offset;
   for (auto [index, stride] : llvm::zip_equal(*at, total.strides)) {

@@ -123,7 +123,8 @@ BufferAccess Bufferizer::allocate(const Nest &nest, unsigned result) {
   Value tensor = op.getResult(result);
   Type element = getElementTypeOrSelf(tensor);
   Sizes shape = nest.getShape(result), strides;
-  // A reshape needs the strides of the slice at hand, and those are no larger.
+  // The buffer is for a full trip. A reshaped tensor is dense in the shape of
+  // the current trip, which fits in that.
   Sizes full = llvm::map_to_vector<4>(
       shape, [&](const Size &extent) { return symbols.inFullTrips(extent); });
   Size elements = 1;

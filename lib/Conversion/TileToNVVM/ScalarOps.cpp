@@ -152,7 +152,10 @@ LogicalResult ScalarConverter::convert(Operation *function) {
   real.addIllegalDialect<complex::ComplexDialect>();
   real.addLegalOp<complex::ConstantOp, complex::CreateOp, complex::ReOp,
                   complex::ImOp>();
-  if (failed(applyPartialConversion(function, real, expandComplex)))
+  // Upstream folds log(exp(z)) to z, and (a + b) - b to a.
+  if (failed(applyPartialConversion(
+          function, real, expandComplex,
+          {.foldingMode = DialectConversionFoldingMode::Never})))
     return failure();
 
   ConversionTarget llvm(context);

@@ -72,3 +72,36 @@ func.func @last_trip_too_long(%a: tensor<5xf32>) -> tensor<2xf32> {
   } {einsum.slices}
   return %r : tensor<2xf32>
 }
+
+// -----
+
+// A later trip overwrites an earlier one, so ranges of the trips do not add up.
+// CHECK-LABEL: func.func @overlapping(
+// CHECK: scf.for
+// CHECK-NOT: tile.slices
+func.func @overlapping(%x: tensor<10xf32>) -> tensor<10xf32> {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %c8 = arith.constant 8 : index
+  %zeros = arith.constant dense<0.0> : tensor<10xf32>
+  %r = scf.for %i = %c0 to %c8 step %c2 iter_args(%t = %zeros) -> tensor<10xf32> {
+    %s = tensor.extract_slice %x[%i] [4] [1] : tensor<10xf32> to tensor<4xf32>
+    %w = tensor.insert_slice %s into %t[%i] [4] [1] : tensor<4xf32> into tensor<10xf32>
+    scf.yield %w : tensor<10xf32>
+  } {einsum.slices}
+  return %r : tensor<10xf32>
+}
+
+// -----
+
+func.func @one_place(%x: tensor<4xf32>, %s: tensor<2xf32>) -> tensor<4xf32> {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  %c8 = arith.constant 8 : index
+  %r = scf.for %i = %c0 to %c8 step %c4 iter_args(%t = %x) -> tensor<4xf32> {
+    // expected-error @+1 {{a stride of 0 makes the elements of the slice share memory}}
+    %w = tensor.insert_slice %s into %t[1] [2] [0] : tensor<2xf32> into tensor<4xf32>
+    scf.yield %w : tensor<4xf32>
+  } {einsum.slices}
+  return %r : tensor<4xf32>
+}

@@ -142,3 +142,13 @@ func.func @inner_tensor(%x: tensor<4xf32>) -> tensor<4xf32> {
   } -> tensor<4xf32>
   return %y : tensor<4xf32>
 }
+
+// -----
+
+// Only the second has rows that may be longer than their stride.
+func.func @strides(%x: tensor<?x?xf32> {einsum.hints = [#einsum.hint<typical = 4>, #einsum.hint<max = 8>]}) -> tensor<?x?xf32> {
+  %y = math.absf %x {einsum.strides = strided<[8, 1]>} : tensor<?x?xf32>
+  // expected-error @+1 {{'einsum.strides' makes elements of the result share memory at some run-time extents}}
+  %z = math.exp %y {einsum.strides = strided<[1, 8]>} : tensor<?x?xf32>
+  return %z : tensor<?x?xf32>
+}

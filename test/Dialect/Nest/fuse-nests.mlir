@@ -183,3 +183,37 @@ func.func @undecided(%in: !tile.buffer<f32>, %out: !tile.buffer<f32>) {
   nest.output %e to %out[] offset affine_map<() -> (0)> strides affine_map<() -> (1)> : tensor<8xf32> to !tile.buffer<f32>
   return
 }
+
+// -----
+
+#i = affine_map<(i) -> (i)>
+#all = affine_map<(i) -> ()>
+func.func @two_precisions(%in: !tile.buffer<f32>) {
+  %x = nest.input %in[] shape affine_map<() -> (8)> strides affine_map<() -> (1)> : !tile.buffer<f32> to tensor<8xf32>
+  %rough = nest.compute kernel 0 [] extents affine_map<() -> (8)> reductions 1 indices [#i, #all]
+      term_inputs(%x : tensor<8xf32>) identity [0.0 : f32] attributes {precision = "tf32"} term {
+  ^bb0(%p: f32):
+    nest.yield %p : f32
+  } merge {
+  ^bb0(%p: f32, %q: f32):
+    %0 = arith.addf %p, %q : f32
+    nest.yield %0 : f32
+  } epilogue {
+  ^bb0(%p: f32):
+    nest.yield %p : f32
+  } -> tensor<f32>
+  // expected-error @+1 {{cannot join kernel 0, which has another precision}}
+  %fine = nest.compute kernel 0 [] extents affine_map<() -> (8)> reductions 1 indices [#i, #all]
+      term_inputs(%x : tensor<8xf32>) identity [0.0 : f32] term {
+  ^bb0(%p: f32):
+    nest.yield %p : f32
+  } merge {
+  ^bb0(%p: f32, %q: f32):
+    %0 = arith.addf %p, %q : f32
+    nest.yield %0 : f32
+  } epilogue {
+  ^bb0(%p: f32):
+    nest.yield %p : f32
+  } -> tensor<f32>
+  return
+}

@@ -4,6 +4,8 @@
 
 #include "DLPack.h"
 
+#include "einsum/Types/ElementType.h"
+
 #include <cstddef>
 
 using namespace einsum::python::dlpack;
@@ -12,12 +14,16 @@ static_assert(int(DeviceKind::Host) == kDLCPU);
 static_assert(int(DeviceKind::CUDA) == kDLCUDA);
 static_assert(int(DeviceKind::PinnedHost) == kDLCUDAHost);
 static_assert(int(DeviceKind::Managed) == kDLCUDAManaged);
-static_assert(int(TypeCode::Signed) == kDLInt);
-static_assert(int(TypeCode::Unsigned) == kDLUInt);
-static_assert(int(TypeCode::Float) == kDLFloat);
-static_assert(int(TypeCode::BFloat) == kDLBfloat);
-static_assert(int(TypeCode::Complex) == kDLComplex);
-static_assert(int(TypeCode::Bool) == kDLBool);
+constexpr int codeOf(einsum::ElementType type) {
+  return einsum::infoOf(type).dlpackCode;
+}
+using enum einsum::ElementType;
+static_assert(codeOf(I32) == kDLInt);
+static_assert(codeOf(U8) == kDLUInt);
+static_assert(codeOf(F32) == kDLFloat);
+static_assert(codeOf(BF16) == kDLBfloat);
+static_assert(codeOf(C64) == kDLComplex);
+static_assert(codeOf(Bool) == kDLBool);
 static_assert(Versioned::readOnly == DLPACK_FLAG_BITMASK_READ_ONLY);
 static_assert(Versioned::copied == DLPACK_FLAG_BITMASK_IS_COPIED);
 

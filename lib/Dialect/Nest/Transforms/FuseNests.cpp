@@ -130,6 +130,10 @@ LogicalResult KernelFuser::placeMembers() {
              << reader.kernel
              << ": it must read that kernel's results one to one, or make the "
                 "same pass over one of its inputs";
+    if (node->reduces() &&
+        node->op.getPrecisionAttr() != root.op.getPrecisionAttr())
+      return node->op.emitOpError("cannot join kernel ")
+             << reader.kernel << ", which has another precision";
     members.push_back({node, std::move(*loops)});
   }
   orientLoops(rootReads);

@@ -154,7 +154,8 @@ struct Pending {
   /// The outermost block that has run since. A barrier there would cover it.
   /// Null for what a ring hands over, which would only multiply the states.
   Block *block;
-  /// The trips that `access->loop` must still make, if the access was real.
+  /// If the copy's predicate was true, `access->loop` has at least this many
+  /// trips left.
   int trips;
 
   enum Progress : uint8_t { InFlight, Landed, Fenced } progress;
@@ -180,7 +181,7 @@ struct State {
   std::optional<int64_t> evaluate(Value value) const;
   void forget(Value value) { carried.erase(value.getAsOpaquePointer()); }
 };
-using States = std::vector<State>;
+using States = SmallVector<State, 0>;
 } // namespace
 
 /// The arithmetic that steps round a ring of stages.

@@ -27,8 +27,8 @@ static bool isPassable(Operation *op) {
          (!isa<MmaOp, ReduceOp, scf::ForOp>(op) && isPure(op));
 }
 
-/// The first op of the run that ends with `op`, and whose others `passes`
-/// takes.
+/// Walks back from `op` over the ops that `passes` accepts, and gives the
+/// earliest.
 static Operation *hoist(Operation *op, function_ref<bool(Operation *)> passes) {
   while (op->getPrevNode() && passes(op->getPrevNode()))
     op = op->getPrevNode();

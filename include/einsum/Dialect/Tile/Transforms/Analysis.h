@@ -9,8 +9,6 @@
 
 namespace einsum::tile {
 
-using einsum::findMachine;
-
 /// One side of a product, as a value of the term, before any widening that a
 /// matrix instruction does itself.
 struct Factor {
