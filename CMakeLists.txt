@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.24)
 list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_SOURCE_DIR}/cmake")
 include(ChooseCompiler)
 
-project(einsumc VERSION 0.2.0 LANGUAGES C CXX)
+project(einsumc VERSION 0.3.0 LANGUAGES C CXX)
 
 option(EINSUM_BUILD_TESTS "Build the unit tests and the check-einsum target" ON)
 set(EINSUM_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")

@@ -45,6 +45,9 @@ constexpr int64_t kGrowth = 16;
 /// for values of at least these bytes.
 constexpr size_t kFewKernels = 32;
 constexpr double kLargeLink = 1 << 22;
+/// A budget of 0 asks for a search at every value. With more kernels than this,
+/// that is done only if it could be met.
+constexpr size_t kVeryFewKernels = 12;
 /// The most kernels in one launch.
 constexpr size_t kMaxChainLength = 8;
 /// The tilings to price for a first answer.
@@ -321,6 +324,8 @@ void Chainer::visit(KernelOp reader) {
 }
 
 void Chainer::run(bool onlyInLoops) {
+  if (budget == 0 && kernels.size() > kVeryFewKernels && !mayLinkAll(function))
+    return;
   for (KernelOp reader : kernels)
     if (!onlyInLoops || reader.getLaunch()->getParentOp() != function)
       visit(reader);
@@ -337,6 +342,16 @@ void Chainer::remark() {
 void einsum::chainKernels(func::FuncOp function, const Machine &machine,
                           double budget, bool onlyInLoops) {
   Chainer(function, machine, budget).run(onlyInLoops);
+}
+
+bool einsum::mayLinkAll(Operation *op) {
+  return !op->walk([](tile::ScratchOp scratch) {
+              tile::LaunchOp writer = findWriter(scratch);
+              return WalkResult(
+                  success(writer && scratch.getResult().hasNUses(2) &&
+                          writer.getLast().getOutputs().size() == 1 &&
+                          !writer.getLast().getReductions().empty()));
+            }).wasInterrupted();
 }
 
 bool einsum::breakChains(func::FuncOp function) {

@@ -15,6 +15,10 @@ namespace einsum {
 void chainKernels(mlir::func::FuncOp function, const Machine &machine,
                   double budget, bool onlyInLoops);
 
+/// Whether each scratch buffer within `op` passes one reduction's only result
+/// to one reader. If not, no choice of chains can take them all.
+bool mayLinkAll(mlir::Operation *op);
+
 /// Gives each kernel a launch of its own again, and each link memory. Returns
 /// whether there was a link.
 bool breakChains(mlir::func::FuncOp function);

@@ -400,7 +400,8 @@ void Slicer::apply(Trial trial, double limit, bool isBinding) {
   }
   isRunTime &= isBinding;
   // Each reader now has its own copy of a value, and links may take them all.
-  if (!isRunTime)
+  if (!isRunTime &&
+      llvm::all_of(trial.function.getOps<scf::ForOp>(), mayLinkAll))
     if (Trial chained = chain(trial, limit);
         chained.workspace.place(bind(chained.function, typical, INT64_MAX)) <=
         limit) {
