@@ -95,7 +95,7 @@ static double countConflicts(const SharedAccess &access,
   for (unsigned lane : lanes.registerNumbers())
     units.push_back(shared.offsetOf(lanes.registers, lane) * elementBytes /
                     unit);
-  llvm::sort(units);
+  std::ranges::sort(units);
   std::array<int, phaseBytes / bankBytes> loads{};
   for (int64_t each : llvm::make_range(units.begin(), llvm::unique(units)))
     ++loads[each % (phaseBytes / unit)];

@@ -300,20 +300,26 @@ static void sampleSectors(const View &view, const Layout &layout, Facts facts,
   constexpr int samples = 3;
   request.sectors = request.runs = 0;
   for (int sample = 1; sample <= samples; ++sample) {
-    llvm::SmallVector<int64_t, warpSize> sectors;
-    for (unsigned lane = 0; lane < warpSize; ++lane) {
-      int64_t offset = 0;
-      for (auto [axis, tile] : llvm::enumerate(layout.shape))
-        offset += typicalOffset(
-            view.axes[axis],
-            sample * tile +
-                std::min(positionOf(layout.lanes, lane, static_cast<int>(axis)),
-                         tile - 1),
-            facts);
-      sectors.push_back(
-          llvm::divideFloorSigned(offset * view.elementBytes, sectorBytes));
+    std::array<int64_t, warpSize> sectors{}, along{};
+    for (auto [axis, tile] : llvm::enumerate(layout.shape)) {
+      // Lanes that differ only in other axes have the same offset on this one.
+      unsigned own = 0;
+      for (auto [place, bit] : llvm::enumerate(layout.lanes))
+        own |= std::cmp_equal(bit.axis, axis) ? 1U << place : 0;
+      for (unsigned lane = 0; lane < warpSize; ++lane) {
+        if ((lane & own) == lane)
+          along[lane] = typicalOffset(
+              view.axes[axis],
+              sample * tile + std::min(positionOf(layout.lanes, lane,
+                                                  static_cast<int>(axis)),
+                                       tile - 1),
+              facts);
+        sectors[lane] += along[lane & own];
+      }
     }
-    llvm::sort(sectors);
+    for (int64_t &offset : sectors)
+      offset = llvm::divideFloorSigned(offset * view.elementBytes, sectorBytes);
+    std::ranges::sort(sectors);
     for (auto [place, sector] : llvm::enumerate(sectors)) {
       int64_t gap = place == 0 ? 2 : sector - sectors[place - 1];
       request.sectors += gap > 0 ? 1.0 / samples : 0;

@@ -456,6 +456,18 @@ static double descriptorPasses(const Mapping &mapping,
           4 * passesOf(mapping.lhs) * repeatsOver(mapping.lhs, columns));
 }
 
+const SharedLayout &CostModel::findSharedLayout(ArrayRef<int> shape,
+                                                ArrayRef<SharedUser> users,
+                                                int elementBytes) const {
+  for (const Staged &known : llvm::reverse(staged))
+    if (known.elementBytes == elementBytes && ArrayRef(known.users) == users)
+      return known.layout;
+  return staged
+      .emplace_back(llvm::to_vector<2>(users), elementBytes,
+                    bestSharedLayout(shape, users, elementBytes))
+      .layout;
+}
+
 void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
                            int number, const Traffic &traffic,
                            Work &work) const {
@@ -471,9 +483,10 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
 
   Demand &demand = traffic.stepped ? work.step : work.once;
   auto users = sharedUsers(problem, schedule, mapping, number, *machine.target);
-  SharedLayout shared = mapped.flat ? *mapped.flat
-                                    : bestSharedLayout(mapped.held.shape, users,
-                                                       operand.elementBytes);
+  const SharedLayout &shared =
+      mapped.flat
+          ? *mapped.flat
+          : findSharedLayout(mapped.held.shape, users, operand.elementBytes);
   std::optional<Boxes> boxes;
   if (traffic.stepped)
     boxes = boxesOf(problem, schedule, mapped, shared);

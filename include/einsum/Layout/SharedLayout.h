@@ -66,6 +66,8 @@ struct FactorBits {
   Bits rows, depth;
   /// Those over which a thread repeats it.
   Bits moreRows, moreDepth;
+
+  bool operator==(const FactorBits &) const = default;
 };
 
 /// A reader or a writer of a shared tile.
@@ -83,6 +85,8 @@ struct SharedUser {
   int adjacentBits = 0;
   /// If TMA could do the copy: the bits of the longest line that it could fill.
   Bits line;
+
+  bool operator==(const SharedUser &) const = default;
 };
 
 /// The instructions that move a user's registers.

@@ -8,6 +8,8 @@
 #include "einsum/Schedule/Mapping.h"
 #include "einsum/Schedule/Roofline.h"
 
+#include <deque>
+
 namespace einsum {
 
 enum class Family : uint8_t {
@@ -88,6 +90,9 @@ private:
                    Work &work) const;
   void addOperand(const Schedule &schedule, const Mapping &mapping, int number,
                   const Traffic &traffic, Work &work) const;
+  const SharedLayout &findSharedLayout(llvm::ArrayRef<int> shape,
+                                       llvm::ArrayRef<SharedUser> users,
+                                       int elementBytes) const;
   int residentBlocksOf(const Work &work, int stages) const;
   double secondsOf(const Work &work, const Estimate &choice) const;
   Estimate finishWarpgroups(const Work &work) const;
@@ -99,6 +104,13 @@ private:
   llvm::SmallVector<double, 8> extents;
   llvm::SmallVector<llvm::SmallVector<Level, 8>, 4> levels;
   llvm::SmallVector<double, 4> footprints;
+  /// Many of a kernel's schedules stage an operand alike.
+  struct Staged {
+    llvm::SmallVector<SharedUser, 2> users;
+    int elementBytes;
+    SharedLayout layout;
+  };
+  mutable std::deque<Staged> staged;
 };
 
 struct Chain;
