@@ -5,7 +5,6 @@ import os
 import re
 import resource
 import struct
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -16,7 +15,8 @@ from typing import Any
 
 from . import sass
 from .counted import compile_command
-from .jobs import Setting, find_cuda_tool, measure_process, run_batch, show_progress
+from .jobs import Setting, measure_process, run_batch, show_progress
+from .sass import cuda_tool
 from .simulator import Simulator
 from .suites import BenchError, Json
 
@@ -70,35 +70,26 @@ MATMULS = (
 )
 
 
-def cuda_tool(name: str) -> str:
-    path = find_cuda_tool(name)
-    if not path:
-        raise BenchError(f"the matmul comparison needs {name} on PATH")
-    return path
-
-
 def assemble(ptx: Path, target: str) -> Json:
     """What ptxas says of a kernel, and its main loop."""
-    cubin = ptx.with_suffix(".cubin")
-    command = [cuda_tool("ptxas"), f"-arch={target}", str(ptx), "-o", str(cubin)]
+    command = sass.ptxas_command(ptx, target)
     seconds = min(measure_process(command).cpu_seconds for _ in range(REPEATS))
-    log = subprocess.run([*command, "-v"], capture_output=True, text=True).stderr
-    listing = subprocess.run(
-        [cuda_tool("cuobjdump"), "-sass", str(cubin)],
-        capture_output=True,
-        text=True,
-        env={**os.environ, "NVDISASM_PATH": os.path.dirname(cuda_tool("nvdisasm"))},
-    )
-    loop = sass.main_loop(listing.stdout)
+    log, listing = sass.assemble(ptx, target)
+    loop = sass.main_loop(listing)
     if not loop:
-        raise BenchError(f"cuobjdump shows no main loop. {listing.stderr}".strip())
+        raise BenchError("cuobjdump shows no main loop")
+    flops = sass.count_flops(loop)
     return {
         "registers": max(map(int, re.findall(r"Used (\d+) registers", log))),
         "spill_bytes": sum(map(int, re.findall(r"(\d+) bytes spill stores", log))),
         "notes": re.findall(r"\((C75\d\d)\)", log),
         "ptxas_seconds": seconds,
-        "loop": vars(loop),
-        "instructions_per_mflop": loop.instructions_per_mflop,
+        "loop": {
+            "instructions": len(loop),
+            "arithmetic": sum(bool(each.flops) for each in loop),
+            "flops": flops,
+        },
+        "instructions_per_mflop": 1e6 * len(loop) / flops,
     }
 
 

@@ -1,10 +1,20 @@
-"""Finds a kernel's main loop in its SASS, and counts it."""
+"""Assembles a kernel, and finds its main loop in the SASS."""
 
 import math
+import os
 import re
+import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 
-INSTRUCTION = re.compile(r"^\s*/\*([0-9a-f]{4,})\*/\s+(?:@!?U?P\w+\s+)?(\S+?)(\s.*)?;")
+from .jobs import find_cuda_tool
+from .suites import BenchError
+
+#: The address, guard, opcode and operands, and the high word of the encoding.
+INSTRUCTION = re.compile(
+    r"/\*([0-9a-f]{4,})\*/\s+(?:(@!?U?P\w+)\s+)?([^\s;]+)(.*?)\s*;"
+    r"(?:\s*/\* 0x\w+ \*/\s*/\* (0x\w+) \*/)?"
+)
 WARP = 32
 #: The most instructions in a loop that only waits.
 SPIN = 6
@@ -12,15 +22,50 @@ SCALAR_MULTIPLY_ADDS = {"FFMA": 1, "DFMA": 1, "HFMA2": 2, "IDP": 4}
 
 
 @dataclass(frozen=True)
-class Loop:
-    instructions: int
-    #: How many of the instructions are multiply-adds, and their FLOPs for a warp.
-    arithmetic: int
+class Instruction:
+    address: int
+    guard: str
+    opcode: str
+    #: The opcode without its modifiers.
+    name: str
+    operands: str
     flops: int
+    #: The clocks before its warp may issue again.
+    stall: int
+    #: The scoreboards that it signals on writing and on reading, and those it waits for.
+    writes: int
+    reads: int
+    waits: tuple[int, ...]
 
-    @property
-    def instructions_per_mflop(self) -> float:
-        return 1e6 * self.instructions / self.flops
+
+def cuda_tool(name: str) -> str:
+    path = find_cuda_tool(name)
+    if not path:
+        raise BenchError(f"reading machine code needs {name} on PATH")
+    return path
+
+
+def ptxas_command(ptx: Path, target: str) -> list[str]:
+    cubin = ptx.with_suffix(".cubin")
+    return [cuda_tool("ptxas"), f"-arch={target}", str(ptx), "-o", str(cubin)]
+
+
+def assemble(ptx: Path, target: str, *flags: str) -> tuple[str, str]:
+    """What ptxas says of the kernels, and their SASS."""
+    log = ""
+    environment = {
+        **os.environ,
+        "NVDISASM_PATH": os.path.dirname(cuda_tool("nvdisasm")),
+    }
+    for command in (
+        [*ptxas_command(ptx, target), "-v", *flags],
+        [cuda_tool("cuobjdump"), "-sass", str(ptx.with_suffix(".cubin"))],
+    ):
+        ended = subprocess.run(command, capture_output=True, text=True, env=environment)
+        if ended.returncode != 0:
+            raise BenchError(f"{command[0]} failed: {ended.stderr.strip()}")
+        log += ended.stderr
+    return log, ended.stdout
 
 
 def flops_of(opcode: str) -> int:
@@ -36,16 +81,33 @@ def flops_of(opcode: str) -> int:
     return 2 * volume // (4 if name.endswith("GMMA") else 1)
 
 
-def loops_of(function: str) -> list[Loop]:
+def read_instruction(match: re.Match[str]) -> Instruction:
+    address, guard, opcode, operands, high = match.groups("")
+    control = int(high or "0", 16) >> 41
+    return Instruction(
+        int(address, 16),
+        guard,
+        opcode,
+        opcode.split(".")[0],
+        operands,
+        flops_of(opcode),
+        stall=control & 15,
+        writes=control >> 5 & 7,
+        reads=control >> 8 & 7,
+        waits=tuple(board for board in range(6) if control >> 11 + board & 1),
+    )
+
+
+def loops_of(function: str) -> list[list[Instruction]]:
     """The loops with arithmetic that hold no other such loop."""
-    code = [match for match in map(INSTRUCTION.match, function.splitlines()) if match]
-    place = {int(match[1], 16): index for index, match in enumerate(code)}
-    flops = [flops_of(match[2]) for match in code]
+    code = list(map(read_instruction, INSTRUCTION.finditer(function)))
+    place = {each.address: index for index, each in enumerate(code)}
+    flops = [each.flops for each in code]
     branches = {
         index: place[int(target[1], 16)]
-        for index, match in enumerate(code)
-        if match[2].startswith("BRA")
-        and (target := re.search(r"0x([0-9a-f]+)\s*$", match[3] or ""))
+        for index, each in enumerate(code)
+        if each.name == "BRA"
+        and (target := re.search(r"0x([0-9a-f]+)$", each.operands))
     }
     spans = [
         (begin, end + 1)
@@ -55,14 +117,18 @@ def loops_of(function: str) -> list[Loop]:
         and not end - SPIN <= branches.get(end - 1, end) < end
     ]
     return [
-        Loop(end - begin, sum(map(bool, flops[begin:end])), sum(flops[begin:end]))
+        code[begin:end]
         for begin, end in spans
         if not any(begin < b and e < end for b, e in spans)
     ]
 
 
-def main_loop(listing: str) -> Loop | None:
+def count_flops(body: list[Instruction]) -> int:
+    return sum(each.flops for each in body)
+
+
+def main_loop(listing: str) -> list[Instruction] | None:
     """The innermost loop with the most arithmetic in `cuobjdump -sass` output."""
     functions = listing.split("Function :")
     loops = [loop for function in functions for loop in loops_of(function)]
-    return max(loops, key=lambda loop: (loop.flops, loop.instructions), default=None)
+    return max(loops, key=lambda loop: (count_flops(loop), len(loop)), default=None)

@@ -166,6 +166,44 @@ def matmul_tables(rows: Sequence[Json]) -> tuple[str, str]:
     return summary, ""
 
 
+def loop_tables(rows: Sequence[Json]) -> tuple[str, str]:
+    covered = [row for row in succeeded(rows) if "replay" in row]
+    figures = {
+        "replay": (min, ".2f"),
+        "clashing": (max, ".2f"),
+        "after_barrier": (max, ".0f"),
+    }
+
+    def spread(members: Sequence[Json], figure: str) -> str:
+        values = [row[figure] for row in members if row[figure] is not None]
+        extreme, form = figures[figure]
+        if not values:
+            return "-"
+        return f"{statistics.median(values):{form}} ({extreme(values):{form}})"
+
+    summary = table(
+        "Main loops that arithmetic bounds, modelled from SASS: median (worst)",
+        ["suite", "loops", *figures],
+        (
+            [name, len(members), *(spread(members, figure) for figure in figures)]
+            for name, members in group(covered).items()
+        ),
+    )
+    details = table(
+        "Main loops: every case",
+        ["case", *figures, "schedule"],
+        (
+            [
+                label(row),
+                *(number(row[name], form) for name, (_, form) in figures.items()),
+                row["schedule"],
+            ]
+            for row in covered
+        ),
+    )
+    return summary, details
+
+
 def seconds_of(row: Json, contender: str) -> float | None:
     timing = row["times"].get(contender, {}).get("time")
     return float(timing["seconds"]) if timing else None
@@ -235,6 +273,7 @@ def timed_tables(rows: Sequence[Json]) -> tuple[str, str]:
 TABLES: dict[str, Callable[[Sequence[Json]], tuple[str, str]]] = {
     "timed": timed_tables,
     "counted": counted_tables,
+    "loops": loop_tables,
     "matmul": matmul_tables,
     "compile": compile_tables,
 }

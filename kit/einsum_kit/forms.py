@@ -104,6 +104,18 @@ def mma() -> Iterator[Json]:
                 target=target,
                 **(keys if "dtypes" in keys else {"dtype": dtype, **keys}),
             )
+    # In a long sum, the instructions lag behind their reads.
+    for number, (target, instruction, dtype, keys) in enumerate(forms):
+        if "3xtf32" not in (dtype, keys.get("precision")) and "u8" not in dtype:
+            stages = 2 if target == "sm_75" else 2 + number % 3
+            yield case(
+                f"mma-lag-{instruction}-{dtype}-{target}",
+                MAJORS["kn"],
+                {"i": 40, "j": 48, "k": 560},
+                schedule=f"mma.{instruction} axes=n32:1,m32:0,k32:2 stages={stages} split=1",
+                target=target,
+                **(keys if "dtypes" in keys else {"dtype": dtype, **keys}),
+            )
     schedule = "mma.m16n8k16.f16 axes=n64:1,m64:0,k32:2"
     variations: dict[str, Json] = {
         "split": {"schedule": f"{schedule} split=3"},

@@ -561,8 +561,18 @@ CostModel::Work CostModel::count(const Schedule &schedule,
       work.step.instructions +=
           products / (instruction->m * instruction->n * instruction->k);
     // `3xtf32` holds two parts of each operand, and the sums of a stage.
-    if (problem.matrixProducts % 3 == 0)
+    if (problem.matrixProducts % 3 == 0) {
       work.registers += 64;
+    } else if (!work.warpgroups &&
+               llvm::none_of(problem.operands, std::mem_fn(&Operand::linked))) {
+      double each = products / problem.matrixProducts / work.warps;
+      work.matrixDepth = each / (sums * warpSize * instruction->k);
+      // One side's fragments all stay live while the other's come and go.
+      work.lagRegisters =
+          static_cast<double>(std::min(mapping.lhs.registerCount(),
+                                       mapping.rhs.registerCount())) /
+          work.matrixDepth * infoOf(instruction->type).bytes / 4;
+    }
   } else if (problem.accumulatorBytes) {
     addScalarWork(static_cast<double>(mapping.terms.registerCount()) *
                       schedule.threads() * problem.termOperations,

@@ -50,13 +50,30 @@ static double spreadOf(const Work &work) {
   return std::max(1.0, schedulers / work.warps);
 }
 
+/// Whether each `mma.sync` lags one step of K behind its reads. A trip then
+/// starts with instructions whose operands are there already, and its copies
+/// are spread among the others. The first trip multiplies zeros for that long.
+static bool lags(const Work &work, const Estimate &choice) {
+  constexpr double leastDepth = 16;
+  double room =
+      std::min<double>(maxRegistersPerThread,
+                       registersPerMultiprocessor /
+                           (choice.residentBlocks * work.warps * warpSize));
+  return choice.stages > 1 && work.shared.stage > 0 &&
+         work.matrixDepth * work.steps() >= leastDepth * choice.split &&
+         work.registers + work.lagRegisters + spareRegisters / 3 <= room;
+}
+
 /// How long a step would take a block with the multiprocessor to itself.
-static double loneClocksPerStep(const Work &work, int stages) {
+static double loneClocksPerStep(const Work &work, int stages,
+                                bool lagging = false) {
   double step = busyClocksPerStep(work) * spreadOf(work) + work.inStep.waits;
-  // Two warpgroups take turns, so neither's waits stop the tensor cores.
+  // Two warpgroups take turns, so neither's waits stop the tensor cores. Nor do
+  // those of warps that have instructions left from the last step.
   if (work.shared.stage > 0)
-    step += work.warpgroups && work.warps > 4 ? stepLatencyClocks / 4
-                                              : stepLatencyClocks;
+    step += lagging || (work.warpgroups && work.warps > 4)
+                ? stepLatencyClocks / 4
+                : stepLatencyClocks;
   if (work.directLoads || stages == 1)
     return step + memoryLatencyClocks;
   // A stage is filled again once all its readers have freed it.
@@ -83,12 +100,16 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
 
   // One block: the clocks for which it keeps its SM busy, and those from its
   // start to its end if it has the SM to itself.
-  Demand demand = work.once.plus(work.step, steps);
+  bool lagging = lags(work, choice);
+  Demand once = work.once;
+  if (lagging)
+    once.mathClocks += work.step.mathClocks / work.matrixDepth;
+  Demand demand = once.plus(work.step, steps);
   double busy = clocksOf(demand) +
                 steps * (busyClocksPerStep(work) - clocksOf(work.step));
   double alone = blockStartClocks +
-                 steps * loneClocksPerStep(work, choice.stages) +
-                 clocksOf(work.once) * spreadOf(work) + work.inOnce.waits;
+                 steps * loneClocksPerStep(work, choice.stages, lagging) +
+                 clocksOf(once) * spreadOf(work) + work.inOnce.waits;
   // A block with warpgroups stays for many tiles, and fills its stages once.
   double filling = choice.stages > 1 ? memoryLatencyClocks : 0;
   if (!work.warpgroups)
@@ -127,15 +148,27 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   return launchSeconds + filling / target.clockHz + waves + ramp;
 }
 
-double CostModel::secondsOf(const Work &work, const Schedule &schedule) const {
+Estimate CostModel::choiceOf(const Work &work, const Schedule &schedule) const {
   // ptxas is told to fit the schedule's resident blocks, and spills if it must.
   int resident = work.warpgroups
                      ? schedule.resident
                      : std::max(schedule.resident,
                                 residentBlocksOf(work, schedule.stages));
-  return secondsOf(work, Estimate{.stages = schedule.stages,
-                                  .split = schedule.split,
-                                  .residentBlocks = resident});
+  return {.stages = schedule.stages,
+          .split = schedule.split,
+          .residentBlocks = resident};
+}
+
+double CostModel::secondsOf(const Work &work, const Schedule &schedule) const {
+  return secondsOf(work, choiceOf(work, schedule));
+}
+
+int CostModel::lagOf(const Schedule &schedule, const Mapping &mapping) const {
+  Work work = count(schedule, mapping);
+  if (!lags(work, choiceOf(work, schedule)))
+    return 0;
+  return static_cast<int>(mapping.total.registerCount()) * warpSize /
+         (schedule.instruction->m * schedule.instruction->n);
 }
 
 int CostModel::residentBlocksOf(const Work &work, int stages) const {

@@ -59,6 +59,10 @@ struct CostModel::Work {
 
   bool isChain = false;
 
+  /// For `mma.sync`: the instructions along K in a step, and the registers that
+  /// it takes to read operands one such ahead. 0 if they cannot be.
+  double matrixDepth = 0, lagRegisters = 0;
+
   double steps() const { return innerSteps * outerSteps; }
 
   bool warpgroups = false;

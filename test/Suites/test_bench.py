@@ -9,7 +9,7 @@ import time
 from xml.etree import ElementTree
 
 import pytest
-from einsum_bench import jobs, plot, sass, tables
+from einsum_bench import jobs, plot, replay, sass, tables
 
 HOSTILE = "<script>|&\"'"
 SUITE = {
@@ -200,4 +200,35 @@ def test_the_main_loop_is_the_innermost_one_with_arithmetic():
         "BRA 0x40",
     ]
     listing = "".join(f" /*{16 * i:04x}*/ {text} ;\n" for i, text in enumerate(code))
-    assert sass.main_loop(listing) == sass.Loop(5, 2, 64 * 128 * 8 + 16 * 16 * 16)
+    loop = sass.main_loop(listing)
+    assert [each.address for each in loop] == list(range(0x20, 0x70, 0x10))
+    assert sass.count_flops(loop) == 64 * 128 * 8 + 16 * 16 * 16
+
+
+def test_a_clash_is_two_fresh_registers_of_one_bank():
+    code = [
+        "R0, R2.reuse, R4, R1",
+        "R3, R2, R4, R3",
+        "R5, R2, R6, R5",
+        "R7, R1, R2, R3",
+    ]
+    lines = [*(f"FFMA {operands}" for operands in code), "@P0 BRA 0x0"]
+    listing = "".join(f" /*{16 * i:04x}*/ {text} ;\n" for i, text in enumerate(lines))
+    assert replay.share_of_clashes(sass.main_loop(listing)) == 3 / 4
+
+
+@needs_cuda_tools
+def test_a_loop_that_reads_ahead_keeps_the_tensor_cores_busier(bench, tmp_path):
+    case = {"subscripts": "ij,jk->ik", "shapes": [[2048, 2048]] * 2, "dtype": "f64"}
+    tiles = "mma.m16n8k8.f64 axes=m128:1,n128:0,k16:2 split=1 stages="
+    cases = [{"name": name, **case, "schedule": tiles + name} for name in "13"]
+    cases.append({"name": "copy", "subscripts": "ij->ji", "shapes": [[64, 96]]})
+    (tmp_path / "loops.json").write_text(json.dumps(cases))
+    ended = bench("loops.json", "--measure=loops", "--target=sm_90a")
+    plain, ahead, copy = read_report(ended, tmp_path)["loops"]
+    assert 0.3 < plain["replay"] < ahead["replay"] - 0.1 < 0.9
+    assert ahead["after_barrier"] < 20 < plain["after_barrier"]
+    assert "replay" not in copy
+    assert (
+        "modelled for" in bench("loops.json", "--measure=loops", "--target=89").stderr
+    )

@@ -52,6 +52,11 @@ public:
   /// The figure from the layouts that `schedule` really gives.
   Estimate estimate(const Schedule &schedule) const;
 
+  /// By how many instructions `mma.sync` is to follow the reads of its
+  /// operands: those of one step along K, or 0 if that would not pay or not
+  /// fit.
+  int lagOf(const Schedule &schedule, const Mapping &mapping) const;
+
   const Pinned &pins() const { return pinned; }
 
   /// The two halves of those estimates, between which a chain adds the work of
@@ -94,6 +99,7 @@ private:
                                        llvm::ArrayRef<SharedUser> users,
                                        int elementBytes) const;
   int residentBlocksOf(const Work &work, int stages) const;
+  Estimate choiceOf(const Work &work, const Schedule &schedule) const;
   double secondsOf(const Work &work, const Estimate &choice) const;
   Estimate finishWarpgroups(const Work &work) const;
   void trySplits(const Work &work, Estimate choice, Estimate &best) const;

@@ -1,5 +1,5 @@
 einsum_add_library(EinsumTileToNVVM IR
-  SOURCES ComplexOps.cpp Emitter.cpp GlobalMemory.cpp KernelLowering.cpp Matrix.cpp
+  SOURCES ComplexOps.cpp ControlFlow.cpp Emitter.cpp GlobalMemory.cpp KernelLowering.cpp Matrix.cpp
           Ring.cpp ScalarOps.cpp SharedMemory.cpp TF32.cpp TileToNVVM.cpp
           Warpgroup.cpp Words.cpp
   LINK EinsumTileTransforms MLIRArithToLLVM MLIRArithTransforms MLIRComplexToLLVM

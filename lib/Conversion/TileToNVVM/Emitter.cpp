@@ -305,6 +305,12 @@ Value Emitter::threadId() {
       });
 }
 
+Value Emitter::hiddenZero() {
+  return remember(
+      {TypeID::get<NVVM::BlockIdYOp>().getAsOpaquePointer(), {}, {}, {}},
+      [&]() -> Value { return NVVM::BlockIdYOp::create(*this, getI32Type()); });
+}
+
 Value Emitter::warp() {
   Value own = shift(threadId(), -laneBits);
   return remember(

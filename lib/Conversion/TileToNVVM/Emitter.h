@@ -62,6 +62,9 @@ public:
   llvm::ArrayRef<mlir::Value> arguments() const { return passed; }
 
   mlir::Value threadId();
+  /// An i32 zero that ptxas cannot see, since grids have one dimension. An XOR
+  /// with it is a copy that ptxas keeps.
+  mlir::Value hiddenZero();
   /// Their numbers, in a form that ptxas knows to be the same throughout a
   /// warp.
   mlir::Value warp();

@@ -1,74 +1,15 @@
 #include "KernelLowering.h"
 
 #include "GlobalMemory.h"
-#include "Matrix.h"
-#include "Ring.h"
 #include "TF32.h"
 #include "Warpgroup.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
-#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace einsum;
 using namespace einsum::tile;
-
-namespace {
-class KernelLowering {
-public:
-  KernelLowering(gpu::LaunchOp launch, Block &entry, const Target &target)
-      : source(launch.getBody().front()), target(target),
-        emitter(launch, entry), shared(emitter, target) {}
-
-  LogicalResult run();
-  ArrayRef<Value> arguments() const { return emitter.arguments(); }
-
-private:
-  /// Null for null.
-  Value scalar(Value value);
-  Values scalarsOf(ValueRange values) {
-    return llvm::map_to_vector(values,
-                               [&](Value value) { return scalar(value); });
-  }
-  Registers &tile(Value value) { return *tiles.find(value)->second; }
-  void define(Value value, Registers registers) {
-    tiles[value] = std::make_unique<Registers>(std::move(registers));
-  }
-  /// Computes all registers that `op`, or what follows it, will use.
-  void settleBefore(Operation *op);
-
-  void cloneScalarOp(Operation &op);
-  Values evaluate(Block &body, ArrayRef<Value> arguments);
-  Values elementsAt(ValueRange inputs, const Layout &layout, unsigned number);
-  Values flatten(ValueRange values);
-  void unflatten(ValueRange values, ValueRange flat);
-
-  LogicalResult lowerBlock(Block &block);
-  LogicalResult lowerLoop(scf::ForOp op);
-  LogicalResult lowerRoles(SpecializeOp op);
-  LogicalResult lowerWarpgroupOp(Operation *op);
-  void lower(gpu::BarrierOp op);
-  void lower(DivideOp op);
-  void lower(LoadOp op);
-  void lower(MaskOp op);
-  void lower(PositionsOp op);
-  void lower(MapOp op);
-  void lower(ReduceOp op);
-  void lower(ShuffleOp op);
-  void lower(RelabelOp op);
-
-  Block &source;
-  const Target &target;
-  Emitter emitter;
-  SharedMemory shared;
-  DenseMap<Value, std::unique_ptr<Ring>> rings;
-  IRMapping scalars;
-  llvm::MapVector<Value, std::unique_ptr<Registers>> tiles;
-};
-} // namespace
 
 //===----------------------------------------------------------------------===//
 // Scalars
@@ -199,12 +140,25 @@ void KernelLowering::lower(ReduceOp op) {
     define(result, std::move(copy));
   }
   // With the summed bits slowest, neighbouring instructions are independent.
+  // The rows of an outer product run back and forth, so that each multiply-add
+  // can take an operand from the reuse cache.
   const Layout &kept = tile(op.getResult(0)).layout();
   Layout order = op.getLayout().getValue();
-  std::stable_partition(
-      order.registers.begin(), order.registers.end(),
-      [&](Bit bit) { return llvm::is_contained(kept.registers, bit); });
-  for (unsigned number : order.registerNumbers()) {
+  auto moveToFront = [&](const Layout &wanted, Bit *end) {
+    return std::stable_partition(order.registers.begin(), end, [&](Bit bit) {
+      return llvm::is_contained(wanted.registers, bit);
+    });
+  };
+  Bit *keptEnd = moveToFront(kept, order.registers.end());
+  unsigned rowLength = 1;
+  if (op.getInputs().size() == 2)
+    if (Bit *rowEnd = moveToFront(tile(op.getInputs()[1]).layout(), keptEnd);
+        rowEnd != keptEnd)
+      rowLength <<= rowEnd - order.registers.begin();
+  for (unsigned count : llvm::seq(order.registerRange())) {
+    unsigned number = count & rowLength ? count ^ (rowLength - 1) : count;
+    if (!order.hasRegister(number))
+      continue;
     Values arguments = elementsAt(op.getResults(), order, number);
     arguments.append(elementsAt(op.getInputs(), order, number));
     Values next = evaluate(op.getBody().front(), arguments);
@@ -246,138 +200,35 @@ void KernelLowering::lower(RelabelOp op) {
   define(op, std::move(result));
 }
 
-//===----------------------------------------------------------------------===//
-// Control flow
-//===----------------------------------------------------------------------===//
-
-/// The real numbers that make up these scalars and tiles.
-Values KernelLowering::flatten(ValueRange values) {
-  Values flat;
-  for (Value value : values)
-    for (Value element : isa<RegistersType>(value.getType())
-                             ? tile(value).all()
-                             : Values{scalar(value)})
-      flat.append(splitParts(emitter, element));
-  return flat;
+void KernelLowering::lower(MmaOp op) {
+  Registers &lhs = tile(op.getLhs()), &rhs = tile(op.getRhs()),
+            &total = tile(op.getTotal());
+  if (!op.getLag())
+    return define(op, lowerMma(emitter, target, op, lhs, rhs, total));
+  int distance = maxStages;
+  for (CopyOp copy : op->getBlock()->getOps<CopyOp>())
+    distance = std::min<int>(
+        distance, copy.getShared().getDefiningOp<AllocOp>().getStages() - 1);
+  define(op, lowerLaggingMma(emitter, op, lhs, rhs, total, copies, distance,
+                             lagging[op]));
 }
 
-void KernelLowering::unflatten(ValueRange values, ValueRange flat) {
-  auto take = [&](Type type) {
-    size_t count = isa<ComplexType>(type) ? 2 : 1;
-    Values parts(flat.take_front(count));
-    flat = flat.drop_front(count);
-    return joinParts(emitter, parts);
-  };
-  for (Value value : values) {
-    auto type = dyn_cast<RegistersType>(value.getType());
-    if (!type) {
-      scalars.map(value, take(value.getType()));
-      continue;
-    }
-    Registers registers(type);
-    for (unsigned number : type.getLayout().registerNumbers())
-      registers.set(number, take(type.getElementType()));
-    define(value, std::move(registers));
+/// Whether a product with a lag follows `op`, with nothing between them that
+/// copies must stay ahead of.
+static bool precedesLag(Operation *op) {
+  while ((op = op->getNextNode())) {
+    if (auto product = dyn_cast<MmaOp>(op))
+      return product.getLag().has_value();
+    if (!isa<CommitOp, CopyOp, LoadOp, ReadOp>(op) &&
+        (isa<scf::ForOp>(op) || !isPure(op)))
+      break;
   }
+  return false;
 }
 
-LogicalResult KernelLowering::lowerLoop(scf::ForOp op) {
-  settleBefore(op);
-  Value end = scalar(op.getUpperBound());
-  Region &region = *emitter.getBlock()->getParent();
-  Block *body = &region.emplaceBlock(), *exit = new Block;
-  auto branch = [&](Value counter, ValueRange carried, Block *after,
-                    ValueRange passed) {
-    Values withCounter{counter};
-    llvm::append_range(withCounter, carried);
-    return LLVM::CondBrOp::create(
-        emitter, emitter.compare(LLVM::ICmpPredicate::slt, counter, end), body,
-        withCounter, after, passed);
-  };
-  Values initial = flatten(op.getInitArgs());
-  branch(scalar(op.getLowerBound()), initial, exit, initial);
-  body->addArgument(end.getType(), op.getLoc());
-  for (Value value : initial)
-    for (Block *block : {body, exit})
-      block->addArgument(value.getType(), op.getLoc());
-
-  LogicalResult result = success();
-  emitter.inScope([&] {
-    emitter.setInsertionPointToStart(body);
-    unflatten(op.getBody()->getArguments(), body->getArguments());
-    if (result = lowerBlock(*op.getBody()); failed(result))
-      return;
-    Values carried = flatten(op.getYieldedValues());
-    Block *tail = &region.emplaceBlock();
-    // The schedule has chosen how long a step is.
-    MLIRContext *context = op.getContext();
-    auto unroll = LLVM::LoopUnrollAttr::get(context, emitter.getBoolAttr(true),
-                                            {}, {}, {}, {}, {}, {});
-    branch(emitter.add(body->getArgument(0), scalar(op.getStep())), carried,
-           tail, {})
-        .setLoopAnnotationAttr(
-            LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, unroll, {}, {},
-                                          {}, {}, {}, {}, {}, {}, {}, {}, {}));
-
-    // ptxas serialises `wgmma` if sums in flight meet those of an empty loop.
-    emitter.setInsertionPointToStart(tail);
-    for (WgmmaOp product : op.getOps<WgmmaOp>())
-      if (product.getOverlap()) {
-        Registers &sums = tile(product);
-        sums.set(sums.layout().registerNumbers(),
-                 finishProducts(emitter, sums.all()));
-        carried = flatten(op.getYieldedValues());
-      }
-    LLVM::BrOp::create(emitter, carried, exit);
-  });
-  region.push_back(exit);
-  emitter.setInsertionPointToStart(exit);
-  unflatten(op.getResults(), exit->getArguments());
-  return result;
-}
-
-LogicalResult KernelLowering::lowerRoles(SpecializeOp op) {
-  Region &region = *emitter.getBlock()->getParent();
-  Block *consumers = new Block, *exit = new Block;
-  auto continueIf = [&](Value condition, Block *otherwise) {
-    Block *next = &region.emplaceBlock();
-    LLVM::CondBrOp::create(emitter, condition, next, otherwise);
-    emitter.setInsertionPointToStart(next);
-  };
-  auto setRegisters = [&](int count, NVVM::SetMaxRegisterAction action) {
-    if (count != op.getRegisters()[0])
-      NVVM::SetMaxRegisterOp::create(emitter, count, action);
-  };
-
-  Value isProducer =
-      emitter.compare(LLVM::ICmpPredicate::eq, emitter.warpgroup(),
-                      emitter.i32(op.getThreads() / warpgroupSize));
-  bool lowered = true;
-  emitter.inScope([&] {
-    continueIf(isProducer, consumers);
-    setRegisters(op.getRegisters()[1], NVVM::SetMaxRegisterAction::decrease);
-    if (op.getAlone()) {
-      continueIf(emitter.compare(LLVM::ICmpPredicate::eq, emitter.warp(),
-                                 emitter.i32(op.getThreads() / warpSize)),
-                 exit);
-      continueIf(
-          NVVM::ElectSyncOp::create(emitter, emitter.getI1Type(), Value()),
-          exit);
-    }
-    lowered &= succeeded(lowerBlock(op.getProducer().front()));
-    LLVM::BrOp::create(emitter, exit);
-  });
-  emitter.inScope([&] {
-    region.push_back(consumers);
-    emitter.setInsertionPointToStart(consumers);
-    setRegisters(op.getRegisters()[2], NVVM::SetMaxRegisterAction::increase);
-    lowered &= succeeded(lowerBlock(op.getConsumers().front()));
-    LLVM::BrOp::create(emitter, exit);
-  });
-  region.push_back(exit);
-  emitter.setInsertionPointToStart(exit);
-  return success(lowered);
-}
+//===----------------------------------------------------------------------===//
+// Blocks of ops
+//===----------------------------------------------------------------------===//
 
 void KernelLowering::lower(gpu::BarrierOp op) {
   settleBefore(op);
@@ -441,8 +292,8 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
   for (Operation &each : block.without_terminator()) {
     LogicalResult result = success();
     TypeSwitch<Operation *>(&each)
-        .Case<DivideOp, LoadOp, MaskOp, PositionsOp, MapOp, ReduceOp, ShuffleOp,
-              RelabelOp, gpu::BarrierOp>([&](auto op) { lower(op); })
+        .Case<DivideOp, LoadOp, MaskOp, PositionsOp, MapOp, MmaOp, ReduceOp,
+              ShuffleOp, RelabelOp, gpu::BarrierOp>([&](auto op) { lower(op); })
         .Case([&](scf::ForOp op) { result = lowerLoop(op); })
         .Case([&](ViewOp) {})
         .Case([&](AllocOp op) { result = shared.declare(op); })
@@ -452,7 +303,7 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
         })
         .Case([&](CopyOp op) {
           shared.copy(op, scalarsOf(op.getTiles()), scalar(op.getStage()),
-                      scalar(op.getCondition()));
+                      scalar(op.getCondition()), copies);
         })
         .Case([&](WriteOp op) {
           Registers &values = tile(op.getValue());
@@ -464,11 +315,9 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
         .Case([&](ReadOp op) {
           define(op, shared.read(op, scalar(op.getStage())));
         })
-        .Case([&](MmaOp op) {
-          define(op, lowerMma(emitter, target, op, tile(op.getLhs()),
-                              tile(op.getRhs()), tile(op.getTotal())));
+        .Case([&](CommitOp) {
+          copies.add([this] { NVVM::CpAsyncCommitGroupOp::create(emitter); });
         })
-        .Case([&](CommitOp) { NVVM::CpAsyncCommitGroupOp::create(emitter); })
         .Case([&](WaitOp op) {
           NVVM::CpAsyncWaitGroupOp::create(emitter, op.getPending());
         })
@@ -484,6 +333,8 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
         });
     if (failed(result))
       return failure();
+    if (copies.size() > 0 && !precedesLag(&each))
+      copies.leave(0);
   }
   return success();
 }

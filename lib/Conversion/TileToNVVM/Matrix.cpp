@@ -36,6 +36,10 @@ public:
         splits(op.getCompensated()),
         fromShared(factor.getDefiningOp<ReadOp>()) {}
   const Values &get(unsigned first, Piece piece);
+  /// The types of what `get` gives.
+  SmallVector<Type> getTypes() {
+    return llvm::to_vector(ValueRange(get(0, {})).getTypes());
+  }
 
 private:
   Values prepare(unsigned first, Piece piece);
@@ -69,18 +73,9 @@ static bool needsCopies(ArrayRef<Value> values) {
   return false;
 }
 
-/// A zero that ptxas cannot see: grids have one dimension.
-static Value hiddenZero(Emitter &emitter) {
-  return emitter.remember(
-      {TypeID::get<NVVM::BlockIdYOp>().getAsOpaquePointer(), {}, {}, {}},
-      [&]() -> Value {
-        return NVVM::BlockIdYOp::create(emitter, emitter.getI32Type());
-      });
-}
-
 /// A zero that is not ready until all of `values`, which are f32, are.
 static Value zeroAfter(Emitter &emitter, ArrayRef<Value> values) {
-  Value zero = hiddenZero(emitter);
+  Value zero = emitter.hiddenZero();
   for (Value word : pack(emitter, values, emitter.getF32Type()))
     zero = LLVM::AndOp::create(emitter, zero, word);
   return LLVM::BitcastOp::create(emitter, emitter.getF32Type(), zero);
@@ -90,7 +85,7 @@ static Value zeroAfter(Emitter &emitter, ArrayRef<Value> values) {
 /// it keeps the result of an XOR with a hidden zero.
 Value Fragments::copyOnce(Value value) {
   Type word = emitter.getI32Type();
-  Value zero = hiddenZero(emitter);
+  Value zero = emitter.hiddenZero();
   Values words = unpack(emitter, pack(emitter, value, value.getType()), word);
   for (Value &each : words)
     each = emitter.bitXor(each, zero);
@@ -206,6 +201,8 @@ public:
               Registers &total);
   void addDirectly();
   void addInStages(const Target &target);
+  void addWithLag(Postponed &copies, int distance, Lagging &lagging);
+  void addRest();
   Registers result();
 
 private:
@@ -217,8 +214,18 @@ private:
     size_t size = sizeOf(instruction.m, instruction.n);
     return MutableArrayRef(all[part]).slice(repeat * size, size);
   }
-  void multiply(unsigned step, const RealProduct &product, unsigned repeat,
-                Sums &into);
+  /// One instruction.
+  struct Issue {
+    unsigned step;
+    RealProduct product;
+    unsigned repeat;
+  };
+  struct Factors {
+    Values lhs, rhs;
+  };
+  SmallVector<Issue> listIssues() const;
+  Factors read(const Issue &issue);
+  void multiply(const Issue &issue, const Factors &factors, Sums &into);
   Values addStage(const Target &target, ArrayRef<unsigned> stageSteps,
                   ArrayRef<unsigned> batch, Value zero);
 
@@ -230,6 +237,8 @@ private:
   SmallVector<RealProduct> products;
   Layout repeats, steps;
   Sums sums;
+  /// The instructions that wait for the next trip.
+  SmallVector<Issue> rest;
 };
 } // namespace
 
@@ -260,26 +269,93 @@ MmaLowering::MmaLowering(Emitter &emitter, MmaOp op, Registers &lhs,
   }
 }
 
-void MmaLowering::multiply(unsigned step, const RealProduct &product,
-                           unsigned repeat, Sums &into) {
+MmaLowering::Factors MmaLowering::read(const Issue &issue) {
   auto firstIn = [&](const Layout &factor) {
-    return factor.matchRegister(repeats, repeat) |
-           factor.matchRegister(steps, step);
+    return factor.matchRegister(repeats, issue.repeat) |
+           factor.matchRegister(steps, issue.step);
   };
-  const Values &a = lhsFragments.get(firstIn(lhsLayout), product.lhs);
-  const Values &b = rhsFragments.get(firstIn(rhsLayout), product.rhs);
-  MutableArrayRef<Value> own = sumsOf(into, product.part, repeat);
-  Value next = emitInstruction(emitter, op, instruction, a, b, Values(own));
+  return {lhsFragments.get(firstIn(lhsLayout), issue.product.lhs),
+          rhsFragments.get(firstIn(rhsLayout), issue.product.rhs)};
+}
+
+void MmaLowering::multiply(const Issue &issue, const Factors &factors,
+                           Sums &into) {
+  MutableArrayRef<Value> own = sumsOf(into, issue.product.part, issue.repeat);
+  Value next = emitInstruction(emitter, op, instruction, factors.lhs,
+                               factors.rhs, Values(own));
   for (auto [place, sum] : llvm::enumerate(own))
     sum = LLVM::ExtractValueOp::create(emitter, next,
                                        static_cast<int64_t>(place));
 }
 
-void MmaLowering::addDirectly() {
+SmallVector<MmaLowering::Issue> MmaLowering::listIssues() const {
+  SmallVector<Issue> issues;
   for (unsigned step : steps.registerNumbers())
     for (const RealProduct &product : products)
       for (unsigned repeat : repeats.registerNumbers())
-        multiply(step, product, repeat, sums);
+        issues.push_back({step, product, repeat});
+  return issues;
+}
+
+void MmaLowering::addDirectly() {
+  rest = listIssues();
+  addRest();
+}
+
+void MmaLowering::addRest() {
+  for (const Issue &issue : rest)
+    multiply(issue, read(issue), sums);
+}
+
+void MmaLowering::addWithLag(Postponed &copies, int distance,
+                             Lagging &lagging) {
+  SmallVector<Issue> issues = listIssues();
+  size_t count = issues.size(),
+         lag = std::min<size_t>(op.getLag().value_or(0), count);
+  rest.assign(ArrayRef(issues).take_back(lag));
+
+  // Each fragment that the last trip has read is an argument of the body. An
+  // instruction on the first trip's zeros changes no sum.
+  std::map<std::tuple<bool, unsigned, Piece>, Values> carried;
+  auto receive = [&](bool isLhs, const Issue &issue) {
+    const Layout &layout = isLhs ? lhsLayout : rhsLayout;
+    Piece piece = isLhs ? issue.product.lhs : issue.product.rhs;
+    bool negated = std::exchange(piece.negated, false);
+    Values &values = carried[{isLhs,
+                              layout.matchRegister(repeats, issue.repeat) |
+                                  layout.matchRegister(steps, issue.step),
+                              piece}];
+    if (values.empty())
+      for (Type type : (isLhs ? lhsFragments : rhsFragments).getTypes())
+        values.push_back(lagging.body->addArgument(type, op.getLoc()));
+    return llvm::map_to_vector(values, [&](Value value) -> Value {
+      return negated ? LLVM::FNegOp::create(emitter, value) : value;
+    });
+  };
+
+  // ptxas pads each copy that follows a shared read with three more reads, so
+  // copies go in a few batches, a fifth of a trip apart. What the next trip
+  // reads gets over half a trip to arrive.
+  constexpr size_t parts = 5;
+  size_t requests = copies.size(), batches = distance > 1 ? parts - 1 : 2;
+  for (auto [place, issue] : llvm::enumerate(issues)) {
+    read(issue);
+    if (place >= lag) {
+      const Issue &due = issues[place - lag];
+      multiply(due, read(due), sums);
+    } else {
+      const Issue &due = rest[place];
+      multiply(due, {receive(true, due), receive(false, due)}, sums);
+    }
+    size_t due = std::min(batches, (place + 1) * parts / count);
+    copies.leave(requests * (batches - due) / batches);
+  }
+  for (auto &[key, values] : carried) {
+    auto [isLhs, first, piece] = key;
+    lagging.carried.append(values);
+    lagging.next.append(
+        (isLhs ? lhsFragments : rhsFragments).get(first, piece));
+  }
 }
 
 /// Sums these steps apart from the total, then adds that to it. Gives the new
@@ -293,7 +369,8 @@ Values MmaLowering::addStage(const Target &target,
       for (const RealProduct &product : products)
         for (unsigned repeat : batch)
           if (product.isCorrection() == corrections)
-            multiply(step, product, repeat, stage);
+            multiply({step, product, repeat}, read({step, product, repeat}),
+                     stage);
   };
   auto forEachSum = [&](auto visit) {
     for (unsigned repeat : batch)
@@ -357,4 +434,17 @@ Registers tile::lowerMma(Emitter &emitter, const Target &target, MmaOp op,
   else
     lowering.addDirectly();
   return lowering.result();
+}
+
+Registers tile::lowerLaggingMma(Emitter &emitter, MmaOp op, Registers &lhs,
+                                Registers &rhs, Registers &total,
+                                Postponed &copies, int distance,
+                                Lagging &lagging) {
+  auto lowering = std::make_shared<MmaLowering>(emitter, op, lhs, rhs, total);
+  lowering->addWithLag(copies, distance, lagging);
+  lagging.finish = [lowering] {
+    lowering->addRest();
+    return lowering->result();
+  };
+  return lowering->result();
 }

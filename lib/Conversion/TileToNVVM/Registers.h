@@ -5,6 +5,7 @@
 
 #include "Words.h"
 
+#include <deque>
 #include <functional>
 
 namespace einsum::tile {
@@ -43,6 +44,21 @@ private:
   RegistersType type;
   Values values;
   Filler filler;
+};
+
+/// Code that is still to be emitted, in order.
+class Postponed {
+public:
+  void add(std::function<void()> emit) { queue.push_back(std::move(emit)); }
+  size_t size() const { return queue.size(); }
+  /// Emits all but the last `count`.
+  void leave(size_t count) {
+    for (; queue.size() > count; queue.pop_front())
+      queue.front()();
+  }
+
+private:
+  std::deque<std::function<void()>> queue;
 };
 
 /// The groups of registers that one instruction each moves.

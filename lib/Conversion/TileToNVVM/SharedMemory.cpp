@@ -97,7 +97,7 @@ static Value limitOf(Emitter &emitter, const Bounds &edges,
 }
 
 void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
-                        Value condition) {
+                        Value condition, Postponed &pending) {
   SharedUser user = describeUser(op, target);
   const Layout &layout = user.layout;
   Buffer buffer = find(op.getShared(), layout);
@@ -109,7 +109,7 @@ void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
   if (constantOf(condition) == 0)
     return;
 
-  for (unsigned first : requests.firsts()) {
+  auto emit = [=, this](unsigned first) mutable {
     Address to = addressOf(buffer, access, layout, first, stage);
     // The machine instruction has little room left for a second offset.
     constexpr int64_t reach = 2048;
@@ -130,7 +130,10 @@ void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
                               step == vectorBytes ? "cg" : "ca", to.print(0),
                               from.print(1), step, size),
                       operands);
-  }
+  };
+  auto shared = std::make_shared<decltype(emit)>(std::move(emit));
+  for (unsigned first : requests.firsts())
+    pending.add([shared, first] { (*shared)(first); });
 }
 
 static NVVM::MMALayout matrixLayoutOf(const SharedAccess &access) {

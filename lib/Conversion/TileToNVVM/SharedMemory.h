@@ -33,8 +33,9 @@ public:
   Address startOf(mlir::Value buffer, mlir::Value stage) {
     return inStage(buffers.at(buffer), {base()}, stage);
   }
+  /// Adds to `pending` a function for each request, which emits it.
   void copy(CopyOp op, const Values &tiles, mlir::Value stage,
-            mlir::Value condition);
+            mlir::Value condition, Postponed &pending);
   void write(WriteOp op, Registers &value, mlir::Value stage);
   Registers read(ReadOp op, mlir::Value stage);
 

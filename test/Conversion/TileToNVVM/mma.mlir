@@ -192,3 +192,46 @@ func.func @c128(%in: !tile.buffer<complex<f64>> {tile.align = 16}, %out: !tile.b
   } {tile.kernel_name = "c128"}
   return
 }
+
+// -----
+
+!a = !tile.registers<f64, #tile.layout<"8x1x8 registers=c2 lanes=c0,c1,a0,a1,a2 warps=">>
+!b = !tile.registers<f64, #tile.layout<"1x8x8 registers=c2 lanes=c0,c1,b0,b1,b2 warps=">>
+!c = !tile.registers<f64, #tile.layout<"8x8x8 registers=b0 lanes=b1,b2,a0,a1,a2 warps=">>
+
+// A trip has two instructions. The second waits for the next trip, which gets
+// its operands as arguments, or for the end of the loop.
+// CHECK-LABEL: llvm.func @lag(
+// CHECK: llvm.cond_br
+// CHECK: ^bb1(%{{.*}}: i32, %{{.*}}: f64, %{{.*}}: f64, %[[A:.*]]: f64, %[[B:.*]]: f64):
+// CHECK: nvvm.mma.sync A[%[[A]]] B[%[[B]]]
+// CHECK: nvvm.mma.sync
+// CHECK-NOT: nvvm.mma.sync
+// CHECK: llvm.cond_br %{{.*}}, ^bb1(%{{.*}}, %{{.*}}, %{{.*}}, %[[NEXT_A:.*]], %[[NEXT_B:.*]] : i32,
+// CHECK: nvvm.mma.sync A[%[[NEXT_A]]] B[%[[NEXT_B]]]
+func.func @lag(%in: !tile.buffer<f64>, %out: !tile.buffer<f64>) {
+  %g = arith.constant 1 : index
+  %threads = arith.constant 32 : index
+  gpu.launch blocks(%x, %y, %z) in (%gx = %g, %gy = %g, %gz = %g)
+      threads(%tx, %ty, %tz) in (%bx = %threads, %by = %g, %bz = %g) {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c9 = arith.constant 9 : i32
+    %av = tile.view %in[] ranks [1, 0, 1] extents affine_map<() -> (8, 72)>
+        strides affine_map<() -> (72, 1)> : !tile.buffer<f64> -> !tile.view<f64>
+    %bv = tile.view %in[] ranks [0, 1, 1] extents affine_map<() -> (8, 72)>
+        strides affine_map<() -> (72, 1)> : !tile.buffer<f64> -> !tile.view<f64>
+    %cv = tile.view %out[] ranks [1, 1, 0] extents affine_map<() -> (8, 8)>
+        strides affine_map<() -> (8, 1)> : !tile.buffer<f64> -> !tile.view<f64>
+    %c = tile.load %cv[%c0, %c0, %c0 : i32, i32, i32] : !tile.view<f64> -> !c
+    %d = scf.for %k = %c0 to %c9 step %c1 iter_args(%total = %c) -> !c : i32 {
+      %a = tile.load %av[%c0, %c0, %k : i32, i32, i32] : !tile.view<f64> -> !a
+      %b = tile.load %bv[%c0, %c0, %k : i32, i32, i32] : !tile.view<f64> -> !b
+      %next = tile.mma "mma.m8n8k4.f64" %a, %b, %total {lag = 1 : i32} : !a, !b, !c
+      scf.yield %next : !c
+    }
+    tile.store %d, %cv[%c0, %c0, %c0 : i32, i32, i32] : !c, !tile.view<f64>
+    gpu.terminator
+  } {tile.kernel_name = "lag"}
+  return
+}

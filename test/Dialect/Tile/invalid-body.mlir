@@ -454,6 +454,16 @@ func.func @f(%row: !row) {
 
 // -----
 
+// mma C3
+!row = !tile.registers<f32, #tile.layout<"32 registers= lanes=a0,a1,a2,a3,a4 warps=">>
+func.func @f(%row: !row) {
+  // expected-error @+1 {{can lag only if it is not compensated, and is all that a loop does to its total}}
+  tile.mma "mma.m16n8k8.tf32" %row, %row, %row {lag = 1 : i32} : !row, !row, !row
+  return
+}
+
+// -----
+
 // mma C2
 !row = !tile.registers<f32, #tile.layout<"32 registers= lanes=a0,a1,a2,a3,a4 warps=">>
 func.func @f(%row: !row) {

@@ -262,7 +262,23 @@ static LogicalResult verifyFragments(Operation *op,
 }
 
 /// C1 and C2.
+bool MmaOp::mayLag() {
+  auto loop = dyn_cast<scf::ForOp>((*this)->getParentOp());
+  auto total = dyn_cast<BlockArgument>(getTotal());
+  if (!loop || !total || total.getOwner() != (*this)->getBlock() ||
+      getCompensated() || !total.hasOneUse() || !getResult().hasOneUse())
+    return false;
+  OpOperand &use = *getResult().use_begin();
+  return use.getOwner() == &total.getOwner()->back() &&
+         isa<scf::YieldOp>(use.getOwner()) &&
+         use.getOperandNumber() + 1 == total.getArgNumber();
+}
+
 LogicalResult MmaOp::verify() {
+  // C3.
+  if (getLag() && !mayLag())
+    return emitOpError("can lag only if it is not compensated, and is all that "
+                       "a loop does to its total");
   const Instruction *instruction = findInstruction(getInstruction());
   if (!instruction || instruction->warpgroup)
     return emitOpError() << "knows no instruction '" << getInstruction() << "'";

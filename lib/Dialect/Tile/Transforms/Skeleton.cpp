@@ -380,11 +380,16 @@ Value Skeleton::multiply(Value total, ValueRange inputs) {
                            LayoutAttr::get(op.getContext(), mapping.lhs),
                            LayoutAttr::get(op.getContext(), mapping.rhs),
                            product.lhs.isUnsigned, product.rhs.isUnsigned);
+  // A chain's registers are estimated too roughly to take more.
+  int lag = launch.kernels.size() == 1 && hasLoop()
+                ? CostModel(problem, {&launch.target}).lagOf(schedule, mapping)
+                : 0;
   bool compensated = product.type == Multiplicand::TF32 &&
                      op.getPrecision() == Precision::TF32x3;
   return MmaOp::create(builder, total.getType(), lhs, rhs, total,
                        schedule.instruction->name, product.lhs.isUnsigned,
-                       product.rhs.isUnsigned, compensated);
+                       product.rhs.isUnsigned, compensated,
+                       lag > 0 ? builder.getI32IntegerAttr(lag) : nullptr);
 }
 
 Skeleton::Values Skeleton::accumulate(ValueRange state, ValueRange inputs) {

@@ -419,16 +419,25 @@ def Tile_MmaOp : Tile_Op<"mma", [Pure, AllTypesMatch<["total", "result"]>]> {
     four real products, or two if one side is real. With `compensated`, each f32
     is split in two tf32 numbers, and three of their four products are added.
 
+    With a `lag`, each instruction is issued that many instructions after its
+    operands are read. So the last ones of a trip run in the next, straight
+    after its barrier, or when the loop ends. The copies that come before the op
+    are spread among the instructions. The result is the same.
+
     Constraints:
 
     - (C1) `instruction` names an `mma.sync` instruction.
     - (C2) Each tile holds at least one whole fragment.
+    - (C3) With a lag, the op is not compensated, and it is all that its loop
+      does to a total that the loop carries.
   }];
   let arguments = (ins Tile_RegistersType:$lhs, Tile_RegistersType:$rhs,
                        Tile_RegistersType:$total, StrAttr:$instruction,
                        UnitAttr:$lhs_unsigned, UnitAttr:$rhs_unsigned,
-                       UnitAttr:$compensated);
+                       UnitAttr:$compensated,
+                       OptionalAttr<ConfinedAttr<I32Attr, [IntPositive]>>:$lag);
   let results = (outs Tile_RegistersType:$result);
+  let extraClassDeclaration = [{ bool mayLag(); }];
   let assemblyFormat = [{
     $instruction $lhs `,` $rhs `,` $total attr-dict `:` qualified(type($lhs))
     `,` qualified(type($rhs)) `,` qualified(type($total))
