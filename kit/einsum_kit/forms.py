@@ -106,8 +106,8 @@ def mma() -> Iterator[Json]:
             )
     # In a long sum, the instructions lag behind their reads.
     for number, (target, instruction, dtype, keys) in enumerate(forms):
-        if "3xtf32" not in (dtype, keys.get("precision")) and "u8" not in dtype:
-            stages = 2 if target == "sm_75" else 2 + number % 3
+        if target != "sm_75" and "3xtf32" not in (dtype, keys.get("precision")):
+            stages = 2 + number % 3
             yield case(
                 f"mma-lag-{instruction}-{dtype}-{target}",
                 MAJORS["kn"],

@@ -15,9 +15,6 @@ namespace einsum {
 using namespace mlir;
 using namespace einsum;
 
-/// The widest access of one thread.
-constexpr int64_t kVectorBytes = 16;
-
 /// Values whose common divisors all divide `symbol`. Those of a ragged size are
 /// the start, the step and the end of its loop.
 static SmallVector<Value> getSources(Value symbol) {
@@ -55,7 +52,7 @@ public:
   void visit(tile::KernelOp kernel) {
     for (auto [number, buffer] : llvm::enumerate(kernel.getBuffers())) {
       symbols = kernel.getSymbols();
-      int64_t width = kVectorBytes / getBufferElementBytes(buffer);
+      int64_t width = vectorBytes / getBufferElementBytes(buffer);
       ArrayRef<AffineExpr> strides = kernel.getStrideMap(number).getResults();
       const auto *row = llvm::find(strides, 1);
       if (row == strides.end() || tile::isLink(buffer))
@@ -210,7 +207,7 @@ struct Speculate : einsum::impl::SpeculatePassBase<Speculate> {
         strengthen(tile::multipleOfAttrName, divisibility.get(argument));
       else if (alignPointers && isa<tile::BufferType>(argument.getType()) &&
                isUsedInRows(argument))
-        strengthen(tile::alignAttrName, kVectorBytes);
+        strengthen(tile::alignAttrName, vectorBytes);
       dictionary = facts.getDictionary(&getContext());
     }
     function.setAllArgAttrs(dictionaries);

@@ -6,7 +6,8 @@ using namespace einsum;
 
 double einsum::dramRate(const Target &target) {
   // Refreshes, and turning the bus between reads and writes, take the rest.
-  constexpr double sustainedShare = 0.9;
+  // The best published GEMMs on four kinds of card reach 0.855 to 0.868.
+  constexpr double sustainedShare = 0.87;
   return sustainedShare * target.dramBytesPerSecond;
 }
 

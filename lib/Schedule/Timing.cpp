@@ -59,7 +59,8 @@ static bool lags(const Work &work, const Estimate &choice) {
       std::min<double>(maxRegistersPerThread,
                        registersPerMultiprocessor /
                            (choice.residentBlocks * work.warps * warpSize));
-  return choice.stages > 1 && work.shared.stage > 0 &&
+  return choice.stages > 1 && work.shared.stage > 0 && work.asyncOnly &&
+         !work.directLoads &&
          work.matrixDepth * work.steps() >= leastDepth * choice.split &&
          work.registers + work.lagRegisters + spareRegisters / 3 <= room;
 }

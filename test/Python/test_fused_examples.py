@@ -160,9 +160,10 @@ def test_rbf_never_stores_its_matrix(depth, columns, target):
     n = 10**6
     shapes = (n, depth), (n, depth), (n, columns), (depth,)
     kernel = fused.rbf.compile(*shapes, target=target)
-    # Nor does it pass through memory in slices. There is room for x / s and y / s.
+    # Nor does it pass through memory in slices. There is room for x / s and y / s,
+    # and for the parts of a split sum with one column.
     assert kernel.slices == 1
-    assert kernel.workspace_bytes <= 2 * 4 * n * depth + 1024 < 2e9
+    assert kernel.workspace_bytes <= 2 * 4 * n * depth + 16 * n < 2e9
 
 
 @full

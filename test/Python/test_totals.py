@@ -59,14 +59,16 @@ def test_every_trip_counts_and_the_last_is_ragged():
     @einsumc.jit(memory_limit=1_000_000)
     def function(x, a, b, c):
         shared = x @ a
-        return shared @ b, shared @ c
+        # Read twice by one kernel, it cannot stay on the chip.
+        return (shared * shared[:, ::-1]) @ b, shared @ c
 
     kernel = function.compile((rows, 64), (64, 16), (16, 64), (16, 32))
     totals = kernel.totals()
     assert kernel.slices > 1 and rows % kernel.slices
     # The shared product may be computed for each of its readers.
-    assert totals["launches"] / kernel.slices in (2, 3)
-    assert totals["flops"] / (2 * rows * 16) in (64 + 96, 2 * 64 + 96)
+    assert totals["launches"] // kernel.slices in (2, 3)
+    products = totals["flops"] - rows * 16
+    assert products / (2 * rows * 16) in (64 + 96, 2 * 64 + 96)
     assert totals["seconds"] > totals["launches"] * 2.5e-6
 
 

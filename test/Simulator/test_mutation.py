@@ -33,7 +33,12 @@ KERNELS = {
     "f32 multiply-adds": """ij,jk->ik --shapes 70x132,132x140 --layouts 148:1,260:1
         --dtype f32 --target sm_86 --schedule 'scalar axes=n128:1,m64:0,k16:2
         lanes=a2,b0,a3,a4,a5 warps=b1,b2 staged=0,1,2 stages=4'""",
-    "permutation": "abc->cba --shapes 37x5x45 --dtype f32 --target sm_80",
+    "permutation": """abc->cba --shapes 37x5x45 --dtype f32 --target sm_80
+        --schedule 'scalar axes=p32:0,p32:2.1 lanes=b0,b1,b2,b3,b4 warps=a0,a1
+        staged=0'""",
+    "f64 mma, lagging": """ij,jk->ik --shapes 35x98,98x21 --layouts 129:1,37:1 --dtype f64
+        --target sm_80 --schedule 'mma.m8n8k4.f64 axes=m32:1,n16:0,k16:2
+        m=a0,a1,a2 n=b0,b1,b2 k=c0,c1 warps=a3,a4 staged=0,1,2 stages=3'""",
     "split sum": "ij->j --shapes 5001x37 --layouts 64:1 --dtype f32 --target sm_80",
     "wgmma": """ij,jk->ik --shapes 264x328,328x136 --dtype f16 --target sm_90a
         --schedule 'wgmma.m64k16.f16 axes=m128:1,n128:0,k64:2 m=a0,a1,a2,a3

@@ -218,16 +218,16 @@ def test_a_clash_is_two_fresh_registers_of_one_bank():
 
 
 @needs_cuda_tools
-def test_a_loop_that_reads_ahead_keeps_the_tensor_cores_busier(bench, tmp_path):
-    case = {"subscripts": "ij,jk->ik", "shapes": [[2048, 2048]] * 2, "dtype": "f64"}
-    tiles = "mma.m16n8k8.f64 axes=m128:1,n128:0,k16:2 split=1 stages="
-    cases = [{"name": name, **case, "schedule": tiles + name} for name in "13"]
-    cases.append({"name": "copy", "subscripts": "ij->ji", "shapes": [[64, 96]]})
+def test_main_loops_are_replayed_where_arithmetic_bounds_them(bench, tmp_path):
+    case = {"subscripts": "ij,jk->ik", "shapes": [[2048, 2048]] * 2}
+    cases = [{**case, "dtype": dtype} for dtype in ("f64", "f32")]
+    cases.append({"subscripts": "ij->ji", "shapes": [[64, 96]]})
     (tmp_path / "loops.json").write_text(json.dumps(cases))
     ended = bench("loops.json", "--measure=loops", "--target=sm_90a")
-    plain, ahead, copy = read_report(ended, tmp_path)["loops"]
-    assert 0.3 < plain["replay"] < ahead["replay"] - 0.1 < 0.9
-    assert ahead["after_barrier"] < 20 < plain["after_barrier"]
+    matrix, scalar, copy = read_report(ended, tmp_path)["loops"]
+    assert 0.5 < scalar["replay"] < matrix["replay"] <= 1
+    assert matrix["after_barrier"] < 20 < scalar["after_barrier"]
+    assert matrix["clashing"] is None and 0 < scalar["clashing"] < 1
     assert "replay" not in copy
     assert (
         "modelled for" in bench("loops.json", "--measure=loops", "--target=89").stderr

@@ -57,8 +57,8 @@ mlir::FailureOr<std::vector<Reduction>>
 matchReductions(mlir::linalg::LinalgOp op);
 
 /// Rewrites as two linalg ops, with a remark, each search in `root` whose
-/// position stops moving at the first NaN, as torch-mlir's argmax does. No merge
-/// gives that position in one pass, so `matchReductions` would refuse it.
+/// position stops moving at the first NaN, as torch-mlir's argmax does. No
+/// merge gives that position in one pass, so `matchReductions` would refuse it.
 void splitSearchesAtNaN(mlir::Operation *root);
 
 } // namespace einsum
