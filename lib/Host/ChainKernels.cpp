@@ -137,10 +137,23 @@ private:
 };
 } // namespace
 
+/// Moves the arithmetic that computes `symbol` before `op`, if it comes later.
+static void computeBefore(Value symbol, Operation *op) {
+  Operation *source = symbol.getDefiningOp();
+  if (!source || source->getBlock() != op->getBlock() ||
+      source->isBeforeInBlock(op))
+    return;
+  for (Value operand : source->getOperands())
+    computeBefore(operand, op);
+  source->moveBefore(op);
+}
+
 /// Gives the kernels of both launches one list of symbols.
 void Chainer::shareSymbols(KernelOp writer, KernelOp reader) {
   if (llvm::equal(writer.getSymbols(), reader.getSymbols()))
     return;
+  for (Value symbol : reader.getSymbols())
+    computeBefore(symbol, writer.getLaunch());
   KernelChain both = chainOf(writer);
   both.append(chainOf(reader));
   std::vector<KernelShape> shapes = getShapes(both, symbols);

@@ -157,11 +157,13 @@ void einsum::fixChunks(func::FuncOp function, const Bindings &bindings) {
   // Outer loops come first, since the end of an inner one may be their size.
   for (scf::ForOp loop : fitted) {
     std::optional<int64_t> end = getConstantIntValue(loop.getUpperBound());
-    if (end && *end % getConstantIntValue(loop.getStep()).value_or(1) == 0)
+    int64_t step = getConstantIntValue(loop.getStep()).value_or(1);
+    if (end && (*end < step || *end % step == 0))
       for (auto ragged : loop.getOps<arith::MinSIOp>())
         if (auto left = ragged.getLhs().getDefiningOp<arith::SubIOp>();
             left && left.getRhs() == loop.getInductionVar())
-          ragged.replaceAllUsesWith(loop.getStep());
+          ragged.replaceAllUsesWith(*end < step ? loop.getUpperBound()
+                                                : loop.getStep());
     (void)loop.promoteIfSingleIteration(rewriter);
   }
 

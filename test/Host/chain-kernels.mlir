@@ -82,3 +82,28 @@ func.func @stays_small(%a: !a, %b: !b, %c: tensor<16x?xf32> {einsum.hints = [#ei
   %r = einsum.contract "ik,kl->il" (%p, %c) : (!p, tensor<16x?xf32>) -> tensor<65536x?xf32>
   return %r : tensor<65536x?xf32>
 }
+
+// -----
+
+// The reader's size is computed after the writer, which must take it too.
+// CHECK-LABEL: func.func @late_size(
+// CHECK: arith.minsi
+// CHECK: tile.kernel {{.*}} term_inputs(%arg0
+!m = tensor<8x8xf32>
+!x = tensor<10x8xf32>
+func.func @late_size(%a: !m, %x: !x) -> !x {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  %c10 = arith.constant 10 : index
+  %zeros = arith.constant dense<0.0> : !x
+  %r = scf.for %i = %c0 to %c10 step %c4 iter_args(%t = %zeros) -> !x {
+    %square = einsum.contract "ij,jk->ik" (%a, %a) : (!m, !m) -> !m
+    %left = arith.subi %c10, %i : index
+    %n = arith.minsi %left, %c4 : index
+    %rows = tensor.extract_slice %x[%i, 0] [%n, 8] [1, 1] : !x to tensor<?x8xf32>
+    %part = einsum.contract "ij,jk->ik" (%rows, %square) : (tensor<?x8xf32>, !m) -> tensor<?x8xf32>
+    %next = tensor.insert_slice %part into %t[%i, 0] [%n, 8] [1, 1] : tensor<?x8xf32> into !x
+    scf.yield %next : !x
+  } {einsum.slices}
+  return %r : !x
+}

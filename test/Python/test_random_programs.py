@@ -30,6 +30,12 @@ def test_random_programs_are_right():
     assert {f: counts[f] for f, least in FEATURES.items() if counts[f] < least} == {}
 
 
+@pytest.mark.parametrize("seed", [4684, 6268])
+def test_rare_programs_are_right(seed):
+    """A copy for a reshape needs a source line, and a chain a size that comes late."""
+    assert "failure" not in try_seed(seed)
+
+
 def test_one_wrong_element_is_always_caught():
     rng, planted = random.Random(0), 0
     for program in map(draw, range(300)):

@@ -73,8 +73,8 @@ void Converter::define(Value tensor, Element element) {
   values.map(tensor, createMap(tensor.getLoc(), getShape(tensor), element));
 }
 
-Value Converter::createCopy(Value tensor) {
-  return createMap(tensor.getLoc(), getShape(tensor),
+Value Converter::createCopy(Location loc, Value tensor) {
+  return createMap(loc, getShape(tensor),
                    [&](Importer &importer, OpBuilder &, const Indices &loops) {
                      return importer.read(tensor, loops);
                    });
@@ -85,7 +85,7 @@ Value Converter::getComputed(Value tensor) {
   return known.getDefiningOp<nest::ComputeOp>() &&
                  known.getParentBlock() == builder.getBlock()
              ? known
-             : createCopy(tensor);
+             : createCopy(tensor.getLoc(), tensor);
 }
 
 void Converter::createInput(Value tensor, const Place &place) {

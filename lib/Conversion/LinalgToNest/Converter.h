@@ -59,7 +59,7 @@ private:
   /// Makes such a nest the counterpart of the source's `tensor`.
   void define(mlir::Value tensor, Element element);
   /// A nest that copies the source's `tensor`.
-  mlir::Value createCopy(mlir::Value tensor);
+  mlir::Value createCopy(mlir::Location loc, mlir::Value tensor);
   /// The counterpart of `tensor` if that is a nest, and else a copy.
   mlir::Value getComputed(mlir::Value tensor);
   void createInput(mlir::Value tensor, const Place &place);

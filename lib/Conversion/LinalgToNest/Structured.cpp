@@ -192,7 +192,7 @@ LogicalResult Converter::convert(linalg::LinalgOp op) {
       return failure();
     // Nothing is written by a loop that runs no times.
     if (llvm::is_contained(loopExtents, 0))
-      values.map(result, createCopy(init->get()));
+      values.map(result, createCopy(op.getLoc(), init->get()));
     else if (renaming->reductions != 0)
       reduces = true;
     else

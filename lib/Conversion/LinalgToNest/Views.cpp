@@ -60,7 +60,7 @@ LogicalResult Converter::convert(tensor::CollapseShapeOp op) {
   if (auto input = dense.getDefiningOp<nest::InputOp>();
       !input || symbols.read(input.getStrides(), input.getSymbols()) !=
                     getDenseStrides(expanded))
-    dense = createCopy(op.getSrc());
+    dense = createCopy(op.getLoc(), op.getSrc());
   Sizes shape = getShape(op);
   SmallVector<Value> operands = symbols.getOperands(shape);
   values.map(op.getResult(),
