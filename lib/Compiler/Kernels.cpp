@@ -309,10 +309,14 @@ static FailureOr<KernelCode> gather(func::FuncOp function,
   ArrayRef<plan::Argument> rest = *arguments;
   // Kernels that differ in their facts can still have the same code.
   DenseMap<StringRef, StringRef> names;
+  DenseSet<StringRef> taken;
   for (Site &use : uses) {
     const UnnamedCode &code = codes[use.distinct];
     auto [entry, isNew] =
         names.try_emplace(code.ptx, use.kernel.getKernelName());
+    if (isNew && !taken.insert(entry->second).second)
+      return emitError(use.kernel.getLoc())
+             << "two different kernels are called " << entry->second;
     if (isNew)
       result.ptx.push_back(withName(code.ptx, entry->second));
     plan::Launch &launch = result.launches.emplace_back(code.launch);

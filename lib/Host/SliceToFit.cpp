@@ -318,6 +318,7 @@ private:
   Trial findLeanest(double limit);
   Trial chain(Trial trial, double budget);
   LogicalResult refuse(Trial &leanest, int64_t limit);
+  void finishLoops(Trial &trial, double limit, bool isBinding);
   void apply(Trial trial, double limit, bool isBinding);
 
   func::FuncOp function;
@@ -385,10 +386,8 @@ LogicalResult Slicer::refuse(Trial &leanest, int64_t limit) {
          << formatBytes(leanest.least);
 }
 
-/// Gives the function the body of `trial`.
-void Slicer::apply(Trial trial, double limit, bool isBinding) {
-  if (trial.function.getOps<tile::ChunkOp>().empty())
-    return function.getBody().takeBody(trial.function.getBody());
+/// Chooses the steps of the new loops, after any more cuts that save time.
+void Slicer::finishLoops(Trial &trial, double limit, bool isBinding) {
   Search last = search(typical, limit, kSmallShare * limit);
   trial = last.speedUp(trial, estimateCall(function, {}, *machine.target));
   Bindings bindings = last.fit(trial);
@@ -427,9 +426,18 @@ void Slicer::apply(Trial trial, double limit, bool isBinding) {
   });
   if (!isRunTime)
     fixChunks(trial.function, bindings);
+}
+
+/// Gives the function the body of `trial`.
+void Slicer::apply(Trial trial, double limit, bool isBinding) {
+  bool isSliced = !trial.function.getOps<tile::ChunkOp>().empty();
+  if (isSliced)
+    finishLoops(trial, limit, isBinding);
   // A link can keep the inputs of its writer alive for longer.
-  if (Trial chained = chain(trial, limit); chained.workspace.place({}) <= limit)
-    trial = chained;
+  if (isSliced || isUnchained)
+    if (Trial chained = chain(trial, limit);
+        chained.workspace.place({}) <= limit)
+      trial = chained;
   function.getBody().takeBody(trial.function.getBody());
   nameLaunches(function);
 }

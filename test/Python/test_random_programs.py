@@ -30,9 +30,10 @@ def test_random_programs_are_right():
     assert {f: counts[f] for f, least in FEATURES.items() if counts[f] < least} == {}
 
 
-@pytest.mark.parametrize("seed", [4684, 6268])
+@pytest.mark.parametrize("seed", [4684, 6268, 10082])
 def test_rare_programs_are_right(seed):
-    """A copy for a reshape needs a source line, and a chain a size that comes late."""
+    """They have a copy for a reshape, a chain whose size comes late, and a chain that
+    must be broken to meet the limit."""
     assert "failure" not in try_seed(seed)
 
 
