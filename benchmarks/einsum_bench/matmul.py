@@ -78,7 +78,6 @@ def assemble(ptx: Path, target: str) -> Json:
     loop = sass.main_loop(listing)
     if not loop:
         raise BenchError("cuobjdump shows no main loop")
-    flops = sass.count_flops(loop)
     return {
         "registers": max(map(int, re.findall(r"Used (\d+) registers", log))),
         "spill_bytes": sum(map(int, re.findall(r"(\d+) bytes spill stores", log))),
@@ -87,9 +86,9 @@ def assemble(ptx: Path, target: str) -> Json:
         "loop": {
             "instructions": len(loop),
             "arithmetic": sum(bool(each.flops) for each in loop),
-            "flops": flops,
+            "flops": sass.count_flops(loop),
         },
-        "instructions_per_mflop": 1e6 * len(loop) / flops,
+        "instructions_per_mflop": sass.instructions_per_mflop(loop),
     }
 
 

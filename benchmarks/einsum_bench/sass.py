@@ -127,6 +127,10 @@ def count_flops(body: list[Instruction]) -> int:
     return sum(each.flops for each in body)
 
 
+def instructions_per_mflop(body: list[Instruction]) -> float:
+    return 1e6 * len(body) / count_flops(body)
+
+
 def main_loop(listing: str) -> list[Instruction] | None:
     """The innermost loop with the most arithmetic in `cuobjdump -sass` output."""
     functions = listing.split("Function :")

@@ -99,13 +99,13 @@ def compare_loops(build, case, dtype, target):
     is None if a kernel is so short that it has no loop.
     """
     sys.path.insert(0, str(BENCH))
-    from einsum_bench.sass import main_loop
+    from einsum_bench.sass import instructions_per_mflop, main_loop
 
     static = main_loop(assemble(build, case, dtype, target, "")[0])
     sass, spills = assemble(build, case, dtype, target, "?")
     if not (static and (dynamic := main_loop(sass))):
         return None, spills
-    return dynamic.instructions_per_mflop / static.instructions_per_mflop, spills
+    return instructions_per_mflop(dynamic) / instructions_per_mflop(static), spills
 
 
 def report_loops(build, options):
