@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from . import counted, loops, matmul, orders, plot, tables, timed
+from . import counted, extents, loops, matmul, orders, plot, tables, timed
 from .jobs import CASE_SECONDS, Setting, describe_exit
 from .outputs import check_results, replace_file
 from .suites import STANDARD, BenchError, Json, find_suite, load_cases
@@ -65,8 +65,8 @@ def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
     add(
         "--measure",
         type=words,
-        help="any of timed, counted, matmul, compile and loops (default: timed on a "
-        "GPU, and otherwise the next three)",
+        help="any of timed, counted, matmul, compile, loops and extents (default: "
+        "timed on a GPU, and otherwise the next three)",
     )
     add(
         "--target",
@@ -172,6 +172,7 @@ def run(programs: Path, options: argparse.Namespace) -> bool:
         "timed": time_all,
         "counted": lambda rows: counted.count(setting, cases, targets, rows),
         "loops": lambda rows: loops.measure(setting, cases, targets, rows),
+        "extents": lambda rows: extents.measure(setting, cases, targets, rows),
         "matmul": lambda rows: matmul.compare(setting, options.dtype, targets, rows),
     }
     try:

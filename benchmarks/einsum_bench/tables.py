@@ -166,13 +166,13 @@ def matmul_tables(rows: Sequence[Json]) -> tuple[str, str]:
     return summary, ""
 
 
-def loop_tables(rows: Sequence[Json]) -> tuple[str, str]:
-    covered = [row for row in succeeded(rows) if "replay" in row]
-    figures = {
-        "replay": (min, ".2f"),
-        "clashing": (max, ".2f"),
-        "after_barrier": (max, ".0f"),
-    }
+def spread_tables(
+    title: str,
+    rows: Sequence[Json],
+    figures: dict[str, tuple[Callable[[list[float]], float], str]],
+    remark: str,
+) -> tuple[str, str]:
+    """Each figure has the function that picks its worst value, and a format."""
 
     def spread(members: Sequence[Json], figure: str) -> str:
         values = [row[figure] for row in members if row[figure] is not None]
@@ -182,26 +182,44 @@ def loop_tables(rows: Sequence[Json]) -> tuple[str, str]:
         return f"{statistics.median(values):{form}} ({extreme(values):{form}})"
 
     summary = table(
-        "Main loops that arithmetic bounds, modelled from SASS: median (worst)",
-        ["suite", "loops", *figures],
+        f"{title}: median (worst)",
+        ["suite", "cases", *figures],
         (
             [name, len(members), *(spread(members, figure) for figure in figures)]
-            for name, members in group(covered).items()
+            for name, members in group(rows).items()
         ),
     )
     details = table(
-        "Main loops: every case",
-        ["case", *figures, "schedule"],
+        f"{title}: every case",
+        ["case", *figures, remark],
         (
             [
                 label(row),
                 *(number(row[name], form) for name, (_, form) in figures.items()),
-                row["schedule"],
+                row[remark],
             ]
-            for row in covered
+            for row in rows
         ),
     )
     return summary, details
+
+
+def loop_tables(rows: Sequence[Json]) -> tuple[str, str]:
+    return spread_tables(
+        "Main loops that arithmetic bounds, modelled from SASS",
+        [row for row in succeeded(rows) if "replay" in row],
+        {"replay": (min, ".2f"), "clashing": (max, ".2f"), "after_barrier": (max, ".0f")},
+        "schedule",
+    )
+
+
+def extent_tables(rows: Sequence[Json]) -> tuple[str, str]:
+    return spread_tables(
+        "Run-time extents over fixed ones, counted and modelled",
+        succeeded(rows),
+        {"bytes": (max, ".2f"), "busy": (min, ".2f"), "time": (max, ".2f")},
+        "variant",
+    )
 
 
 def seconds_of(row: Json, contender: str) -> float | None:
@@ -274,6 +292,7 @@ TABLES: dict[str, Callable[[Sequence[Json]], tuple[str, str]]] = {
     "timed": timed_tables,
     "counted": counted_tables,
     "loops": loop_tables,
+    "extents": extent_tables,
     "matmul": matmul_tables,
     "compile": compile_tables,
 }

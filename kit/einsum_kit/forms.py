@@ -55,6 +55,11 @@ def wgmma() -> Iterator[Json]:
     yield form("f32-result", plain, small, out_dtype="f32")
     yield form("alpha-beta", plain, small, alpha_beta=True)
     yield form("run-time-extents", plain, small, dynamic="all")
+    # Three tiles, so that a block of the last pair has an empty one.
+    yield form(
+        "run-time-pair", plain, f"{small} cluster=2", sizes={"i": 136}, dynamic="all"
+    )
+    yield form("run-time-split", plain, f"{small} split=2", dynamic="all", hint=64)
     yield form("no-pipeline", plain, small, disable=["pipeline"])
     yield form("cp-async", plain, small, disable=["pad-shared-memory"])
     yield form("plain-loads", plain, small, layouts=["reversed", "c", "c"])
@@ -122,6 +127,7 @@ def mma() -> Iterator[Json]:
         "alpha-beta": {"alpha_beta": True},
         "misaligned": {"layouts": ["offset1", "offset1", "offset1"]},
         "run-time-strides": {"dynamic": "all", "dynamic_strides": True},
+        "run-time-split": {"schedule": f"{schedule} split=3", "dynamic": "all"},
         "odd-rows": {"sizes": {"j": 134, "k": 172}},
     }
     for name, keys in variations.items():

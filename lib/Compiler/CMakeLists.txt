@@ -8,8 +8,8 @@ einsum_add_library(EinsumPipelines IR
        EinsumTilePipelines EinsumToLinalg EinsumTransforms MLIRTransforms)
 
 einsum_add_library(EinsumCompiler IR
-  SOURCES CommandLine.cpp Compiler.cpp Explain.cpp Inference.cpp Forming.cpp Kernels.cpp
-          ReadSource.cpp Session.cpp Tools.cpp Variants.cpp
+  SOURCES ClassGuards.cpp CommandLine.cpp Compiler.cpp Explain.cpp Inference.cpp
+          Forming.cpp Kernels.cpp ReadSource.cpp Session.cpp Tools.cpp Variants.cpp
           Version.cpp Tune.cpp TuningFile.cpp
   LINK EinsumCheck EinsumDialects EinsumInputFiles EinsumOutputFiles EinsumPipelines
        EinsumSource EinsumTargetC EinsumTargetPlan EinsumTargetPTX MLIRParser)

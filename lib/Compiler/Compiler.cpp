@@ -187,7 +187,8 @@ private:
         explainOrder(os, order);
       if (!steps || &steps->function() != &function)
         steps.emplace(function);
-      explainVariant(os, *steps, explained[compiled.function]++);
+      explainVariant(os, *steps, explained[compiled.function]++,
+                     compiled.sizeClass.symbols);
     }
     result.explanation = llvm::join(texts, "\n");
   }

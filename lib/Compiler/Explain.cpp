@@ -109,7 +109,9 @@ static void explainConditions(raw_ostream &os, const plan::Signature &signature,
   for (const Expr &guard : variant.guards)
     os << "  if "
        << (guard.op() == plan::Op::Less ? "offsets fit 32 bits"
-                                        : symbols.str(guard))
+           : guard.op() == plan::Op::LessEqual
+               ? "no other size class is modelled as faster"
+               : symbols.str(guard))
        << "\n";
 }
 
@@ -133,14 +135,20 @@ static void explainKernel(raw_ostream &os, const plan::Signature &signature,
   os << " -> ";
   listOperands(kernel.outputs);
 
-  // A size that the loops change is shown as it is in their first trip.
+  // A size that the loops change is shown as it is in their first trip, and the
+  // parts of a split sum as they are for these extents.
+  auto isPartCount = [](const Expr &extent) {
+    return extent.op() == plan::Op::CeilDiv;
+  };
   plan::Substitution inFirstTrip([&](const Expr &leaf) {
     return leaf.asSymbol() ? leaf : leaf.evaluate(symbols.bindings).value_or(0);
   });
   std::array<std::vector<Expr>, 2> extents;
   for (auto [loop, extent] :
        llvm::enumerate(step.translate(kernel.op.getExtents())))
-    extents[kernel.isReduction(loop)].push_back(inFirstTrip(extent));
+    extents[kernel.isReduction(loop)].push_back(
+        isPartCount(extent) ? extent.evaluate(symbols.bindings).value_or(0)
+                            : inFirstTrip(extent));
   os << "\n    loops  "
      << (extents[0].empty() ? "1" : symbols.str(extents[0], " x "));
   if (!extents[1].empty())
@@ -188,12 +196,21 @@ static void explainLoop(raw_ostream &os, const plan::Variant &variant,
 }
 
 void einsum::explainVariant(raw_ostream &os, check::StepReader &steps,
-                            size_t index) {
+                            size_t index, ArrayRef<int64_t> values) {
   const plan::Function &function = steps.function();
   const plan::Signature &signature = function.signature;
   const plan::Variant &variant = function.variants[index];
   Symbols symbols(signature);
   os << variant.target << ", " << variant.name << " variant\n";
+  if (!values.empty()) {
+    symbols.typical = values;
+    os << "  for ";
+    llvm::interleaveComma(
+        llvm::zip_equal(symbols.names, values), os, [&](auto symbol) {
+          os << std::get<0>(symbol) << " = " << std::get<1>(symbol);
+        });
+    os << "\n";
+  }
   explainConditions(os, signature, variant, symbols);
   const Target &target = *findTarget(variant.target);
   // Steps that share a kernel may number their loops differently. Its name, and

@@ -17,9 +17,9 @@ void explainFunction(llvm::raw_ostream &os, const plan::Function &function);
 void explainOrder(llvm::raw_ostream &os, llvm::ArrayRef<std::string> order);
 
 /// Prints a variant's conditions, launches and totals. Figures are counted at
-/// the symbols' typical values.
+/// `values` of the symbols, or at their typical ones if that is empty.
 void explainVariant(llvm::raw_ostream &os, check::StepReader &steps,
-                    size_t variant);
+                    size_t variant, llvm::ArrayRef<int64_t> values);
 
 } // namespace einsum
 

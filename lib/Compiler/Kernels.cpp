@@ -126,9 +126,12 @@ private:
     auto function = func::FuncOp::create(
         b, loc, "host", b.getFunctionType(ValueRange(use.arguments), {}), {},
         facts);
-    if (host->hasAttr(tile::narrowAttrName) &&
-        llvm::any_of(use.launch.getKernels(), hasRunTimeSizes))
-      function->setAttr(tile::narrowAttrName, b.getUnitAttr());
+    if (llvm::any_of(use.launch.getKernels(), hasRunTimeSizes)) {
+      if (host->hasAttr(tile::narrowAttrName))
+        function->setAttr(tile::narrowAttrName, b.getUnitAttr());
+      if (use.launch->getParentOp() != host)
+        function->setAttr(tile::inLoopAttrName, b.getUnitAttr());
+    }
     b.setInsertionPointToEnd(function.addEntryBlock());
     IRMapping copies;
     copies.map(use.arguments, function.getArguments());
@@ -154,7 +157,8 @@ private:
     std::string key;
     llvm::raw_string_ostream os(key);
     os << options.target->name << options.portable << options.splitK
-       << options.overridden << (byName ? kernel.getKernelName() : "");
+       << options.overridden << options.sizeClass
+       << (byName ? kernel.getKernelName() : "");
     module->print(os, OpPrintingFlags().assumeVerified().useLocalScope());
     auto [entry, isNew] = numbers.try_emplace(key, distinct.size());
     if (isNew)

@@ -20,7 +20,8 @@ using namespace mlir;
 using namespace einsum;
 
 constexpr StringLiteral kOptionalStages[] = {
-    "chains", "fusion", "hopper", "pad-shared-memory", "pipeline", "split-k"};
+    "chains",   "fusion",       "hopper", "pad-shared-memory",
+    "pipeline", "size-classes", "split-k"};
 
 static bool isEnabled(const CompileOptions &options, StringRef stage) {
   return !llvm::is_contained(options.disabled, stage);
@@ -66,7 +67,7 @@ static void addFormKernelsPasses(OpPassManager &manager, bool fuse) {
 static tile::BackEndOptions getBackEndOptions(const CompileOptions &options,
                                               const VariantOptions &variant) {
   return {.schedule = variant.overridden ? options.schedule : "",
-          .advisor = options.advisor,
+          .advisor = variant.sizeClass ? nullptr : options.advisor,
           .splitK = variant.splitK && isEnabled(options, "split-k"),
           .padSharedMemory = isEnabled(options, "pad-shared-memory"),
           .pipeline = isEnabled(options, "pipeline")};
@@ -137,9 +138,11 @@ void einsum::addStages(OpPassManager &manager, Stage first, Stage last,
                        const CompileOptions &options,
                        const VariantOptions &variant,
                        const SearchSetup &search) {
+  bool isPortable = variant.portable ||
+                    (variant.sizeClass && variant.target->standIn.empty());
   manager.addPass(createEinsumSetTarget(
       {.target = variant.target ? variant.target->name.str() : "",
-       .maxSharedBytes = variant.portable ? portableSharedBytes : 0,
+       .maxSharedBytes = isPortable ? portableSharedBytes : 0,
        .warpgroups = isEnabled(options, "hopper")}));
   for (Stage stage : stagesFrom(first, last))
     addStage(manager, stage, options, variant, search);

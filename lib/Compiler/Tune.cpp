@@ -204,6 +204,7 @@ Result<Tuning> einsum::tune(const Source &source, const CompileOptions &options,
   CompileOptions trials = options;
   trials.stopAfter.clear();
   trials.keepSteps = trials.fastOnly = true;
+  trials.disabled.emplace_back("size-classes");
   trials.portable = trials.ptxOnly = trials.explain = false;
   std::vector<Target> asked;
   for (const std::string &name : *targets)

@@ -1,5 +1,6 @@
 #include "Variants.h"
 
+#include "ClassGuards.h"
 #include "Kernels.h"
 #include "einsum/Host/HostFunction.h"
 #include "einsum/Schedule/Target.h"
@@ -20,8 +21,23 @@ struct Job : CompiledVariant {
   OwningOpRef<ModuleOp> module;
   /// The modules that `variant.ptx` is joined from.
   std::vector<std::string> kernels;
-  /// It is kept, and declines no call.
+  /// With its size classes, it declines no call.
   bool servesAllCalls = false;
+  /// The same variant for other extents, in the order in which a call tries
+  /// them after this one.
+  std::vector<Job> classes;
+  /// Holds if no other class is faster.
+  plan::Expr isFastest = 1;
+
+  SmallVector<Job *> withClasses() {
+    SmallVector<Job *> all = {this};
+    llvm::append_range(all, llvm::make_pointer_range(classes));
+    return all;
+  }
+  bool hasSameCode(const Job &other) const {
+    return kernels == other.kernels &&
+           llvm::equal(classes, other.classes, std::mem_fn(&Job::hasSameCode));
+  }
 
   func::FuncOp getFunction() { return *module->getOps<func::FuncOp>().begin(); }
 };
@@ -152,6 +168,9 @@ private:
       job->module = formed->module.get().clone();
       if (failed(session.run(*job->module, Stage::Assume, job->options)))
         return failure();
+      // All classes assume the same, so a call that suits one suits all.
+      if (job->options.sizeClass)
+        setTypicalValues(job->getFunction(), job->sizeClass.symbols);
     }
     if (session.stopsBy(Stage::Assume))
       return success();
@@ -201,16 +220,87 @@ private:
     return success();
   }
 
+  /// Gives each job the size classes that gain enough, planned as it is.
+  LogicalResult addSizeClasses(ArrayRef<Job *> jobs) {
+    if (options.ptxOnly || !options.schedule.empty() ||
+        llvm::is_contained(options.disabled, "size-classes"))
+      return success();
+    SmallVector<Job *> proposed;
+    for (Job *job : jobs) {
+      VariantOptions variant = job->options;
+      variant.sizeClass = true;
+      // The fastest class must not decline a call for want of memory.
+      variant.splitK = !options.memoryLimit;
+      SmallVector<SizeClass> sizes =
+          proposeSizeClasses(functions[job->function].formFor(variant)->get());
+      for (SizeClass &size : llvm::reverse(sizes))
+        job->classes.push_back(
+            {{.function = job->function, .sizeClass = size}, variant});
+      llvm::append_range(proposed, llvm::make_pointer_range(job->classes));
+    }
+    return success(
+        succeeded(plan(proposed)) && llvm::all_of(jobs, [](Job *job) {
+          return job->classes.empty() || succeeded(guardClasses(*job));
+        }));
+  }
+
+  static LogicalResult guardClasses(Job &first) {
+    SmallVector<Job *> all = first.withClasses();
+    std::vector<SmallVector<int64_t>> values;
+    values.reserve(all.size());
+    std::vector<TimedClass> timed;
+    for (Job *job : all) {
+      func::FuncOp function = job->getFunction();
+      values.push_back(getTypicalValues(getSymbols(function)));
+      // At the largest extents, no tile is cut short by an edge.
+      setTypicalValues(function, all.back()->sizeClass.symbols);
+      FailureOr<plan::Expr> time = translateTime(function);
+      setTypicalValues(function, values.back());
+      if (failed(time))
+        return failure();
+      timed.push_back({values.back(), *time});
+    }
+    for (auto [job, guard] : llvm::zip_equal(all, guardSizeClasses(timed))) {
+      job->isFastest = guard.value_or(0);
+      if (!guard)
+        job->module = {};
+    }
+    llvm::erase_if(first.classes, [](const Job &job) { return !job.module; });
+    return success();
+  }
+
+  /// Callers allocate the most that any variant asks for, so a class that
+  /// splits its sums must not ask for a copy of each result of a call that it
+  /// declines. It keeps room for the parts of the smaller calls that it takes.
+  static void trimWorkspaces(Job &first) {
+    constexpr int64_t roomForParts = int64_t{32} << 20;
+    if (first.classes.empty())
+      return;
+    SmallVector<Job *> all = first.withClasses();
+    plan::Expr least = first.variant.workspaceBytes;
+    for (const Job &job : first.classes)
+      least = plan::min(least, job.variant.workspaceBytes);
+    for (Job *job : all)
+      if (plan::Expr &bytes = job->variant.workspaceBytes; !bytes.isConstant())
+        bytes = plan::select(job->isFastest, bytes,
+                             plan::min(bytes, least + roomForParts));
+  }
+
   LogicalResult compile(MutableArrayRef<Job> batch) {
     auto jobs = llvm::to_vector(llvm::make_pointer_range(batch));
-    if (failed(planWithinLimit(jobs)))
+    if (failed(planWithinLimit(jobs)) || failed(addSizeClasses(jobs)))
       return failure();
+    for (Job &job : batch)
+      llvm::append_range(jobs, llvm::make_pointer_range(job.classes));
     auto codes = generateKernels(session, getRequests(jobs));
     if (failed(codes))
       return failure();
-    for (auto [job, code] : llvm::zip_equal(batch, *codes))
-      if (failed(finish(job, std::move(code))))
+    for (auto [job, code] : llvm::zip_equal(jobs, *codes))
+      if (failed(finish(*job, std::move(code))))
         return failure();
+    // Under a limit, asking for less would pass for meeting it.
+    if (!options.memoryLimit)
+      llvm::for_each(batch, trimWorkspaces);
     return success();
   }
 
@@ -231,7 +321,12 @@ private:
       launch.step = plan::encodeStep(step);
     variant.name = std::string(job.options.portable ? "portable-" : "") +
                    (variant.isGuarded() ? "fast" : "general");
+    if (job.options.sizeClass)
+      variant.name += "-" + job.sizeClass.name.str();
     variant.target = job.options.target->name;
+    job.servesAllCalls = !variant.mayDecline();
+    if (!job.isFastest.isConstant())
+      variant.guards.push_back(job.isFastest);
     return success();
   }
 
@@ -239,16 +334,22 @@ private:
   /// each general one that no call could reach.
   static void collect(MutableArrayRef<Job> jobs,
                       std::vector<CompiledVariant> &variants) {
+    // Whether the fast variant just before is kept, and declines no call.
+    bool isServed = false;
     for (auto [number, job] : llvm::enumerate(jobs)) {
+      isServed &= !job.options.fast;
       const Job *next = number + 1 < jobs.size() ? &jobs[number + 1] : nullptr;
-      if (next && !next->options.fast && next->kernels == job.kernels)
+      if (next && !next->options.fast && next->hasSameCode(job))
         continue;
-      if (!job.options.fast && jobs[number - 1].servesAllCalls)
+      if (!job.options.fast && isServed)
         continue;
-      job.servesAllCalls = !job.variant.mayDecline();
-      job.variant.ptx =
-          joinPTX(std::exchange(job.kernels, {}), job.variant.target);
-      variants.push_back(std::move(job));
+      isServed = job.servesAllCalls;
+
+      for (Job *kept : job.withClasses()) {
+        kept->variant.ptx =
+            joinPTX(std::exchange(kept->kernels, {}), kept->variant.target);
+        variants.push_back(std::move(static_cast<CompiledVariant &>(*kept)));
+      }
     }
   }
 

@@ -4,6 +4,7 @@
 #define EINSUM_LIB_COMPILER_VARIANTS_H
 
 #include "Forming.h"
+#include "einsum/Host/SizeClasses.h"
 
 namespace einsum {
 
@@ -12,6 +13,8 @@ struct CompiledVariant {
   size_t function = 0;
   plan::Variant variant;
   const OrderReport *order = nullptr;
+  /// Empty for the variant of the typical extents.
+  SizeClass sizeClass;
 };
 
 /// The variants that the options ask for, of each function. Those

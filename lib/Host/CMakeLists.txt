@@ -9,6 +9,7 @@ einsum_add_library(EinsumHost IR
     Parts.cpp
     PlanWorkspace.cpp
     ShareSlices.cpp
+    SizeClasses.cpp
     SliceToFit.cpp
     Speculate.cpp
     Symbols.cpp

@@ -36,6 +36,7 @@ std::optional<Parameter> Parameter::read(BlockArgument argument) {
                    .strides = getMap("strides"),
                    .alignment = getInteger("align").value_or(0),
                    .isStride = fields.contains("stride"),
+                   .isOpen = fields.contains("open"),
                    .min = getInteger("min"),
                    .max = getInteger("max"),
                    .multipleOf = getInteger("multiple_of").value_or(1)};
@@ -59,6 +60,8 @@ NamedAttribute Parameter::toAttribute(Builder &builder) const {
     fields.set("unsigned", builder.getUnitAttr());
   if (isStride)
     fields.set("stride", builder.getUnitAttr());
+  if (isOpen)
+    fields.set("open", builder.getUnitAttr());
   if (shape) {
     fields.set("shape", AffineMapAttr::get(shape));
     fields.set("strides", AffineMapAttr::get(strides));

@@ -20,7 +20,7 @@ using Buffer = Workspace::Buffer;
 constexpr double kMaxWorkspaceBytes = 0x1p53;
 
 /// Gives `buffer` the length that it has in a full trip of every loop, over
-/// only the function's symbols and chunks.
+/// only values that are the same in all trips.
 static LogicalResult takeLargestLength(Buffer &buffer) {
   tile::ScratchOp op = buffer.op;
   for (Operation *user : op->getUsers())
@@ -33,8 +33,7 @@ static LogicalResult takeLargestLength(Buffer &buffer) {
   for (auto [position, symbol] : llvm::enumerate(buffer.symbols)) {
     std::optional<int64_t> constant =
         symbol ? getConstantIntValue(symbol) : std::nullopt;
-    if (symbol && !constant &&
-        (isa<BlockArgument>(symbol) || symbol.getDefiningOp<tile::ChunkOp>())) {
+    if (symbol && !constant) {
       replacements.push_back(b.getAffineSymbolExpr(symbols.size()));
       symbols.push_back(symbol);
     } else if (constant || !op.getElements().isFunctionOfSymbol(position)) {
@@ -48,6 +47,20 @@ static LogicalResult takeLargestLength(Buffer &buffer) {
   op.getSymbolsMutable().assign(symbols);
   buffer.symbols = symbols;
   return success();
+}
+
+/// Moves the ops that compute `value` up to where `b` inserts, if they are
+/// after that.
+static void hoist(OpBuilder &b, Value value) {
+  Operation *op = value.getDefiningOp(), *next = &*b.getInsertionPoint();
+  if (!op || (op->getBlock() == b.getBlock() && op->isBeforeInBlock(next)))
+    return;
+  for (Value operand : op->getOperands())
+    hoist(b, operand);
+  if (op == &*b.getInsertionPoint())
+    b.setInsertionPointAfter(op);
+  else
+    op->moveBefore(b.getBlock(), b.getInsertionPoint());
 }
 
 /// Keeps the order of `workspace`, and starts each buffer where the highest of
@@ -65,6 +78,8 @@ static void stackAtRunTime(func::FuncOp function, Workspace &workspace) {
   SmallVector<Value> ends(buffers.size());
   for (auto [place, buffer] : llvm::enumerate(buffers)) {
     Location loc = buffer->op.getLoc();
+    for (Value symbol : buffer->symbols)
+      hoist(b, symbol);
     Value offset = zero;
     for (auto [below, end] :
          llvm::zip(ArrayRef(buffers).take_front(place), ends))

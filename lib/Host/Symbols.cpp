@@ -1,8 +1,8 @@
 #include "einsum/Host/Symbols.h"
 
 #include "einsum/Dialect/Tile/IR/Tile.h"
+#include "einsum/Subscripts/Subscripts.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -18,6 +18,14 @@ Sizes einsum::getDenseStrides(ArrayRef<Size> shape) {
 
 Size einsum::productOf(ArrayRef<Size> sizes) {
   return llvm::product_of(sizes, Size(1));
+}
+
+int64_t einsum::getTypicalStride(ArrayRef<Size> shape, bool isColumnMajor,
+                                 size_t axis, Facts facts) {
+  ArrayRef<Size> faster =
+      isColumnMajor ? shape.take_front(axis) : shape.drop_front(axis + 1);
+  return static_cast<int64_t>(std::clamp(productOf(faster).typical(facts), 1.0,
+                                         static_cast<double>(kMaxElements)));
 }
 
 /// Evaluates `size` in any kind of number.
@@ -98,25 +106,7 @@ AffineMap Symbols::writeMap(ArrayRef<Size> sizes, ValueRange operands) const {
 }
 
 Value Symbols::build(OpBuilder &builder, Location loc, const Size &size) const {
-  Value sum;
-  auto constant = [&](int64_t value) -> Value {
-    return arith::ConstantIndexOp::create(builder, loc, value);
-  };
-  for (const Size::Term &term : size.symbolicTerms()) {
-    Value product =
-        term.coefficient == 1 ? Value() : constant(term.coefficient);
-    for (unsigned number : term.symbols)
-      product =
-          product ? arith::MulIOp::create(builder, loc, values[number], product)
-                  : values[number];
-    sum = sum ? arith::AddIOp::create(builder, loc, sum, product) : product;
-  }
-  if (!sum)
-    return constant(size.constantTerm());
-  if (size.constantTerm() == 0)
-    return sum;
-  return arith::AddIOp::create(builder, loc, sum,
-                               constant(size.constantTerm()));
+  return tile::buildSize(builder, loc, size, getValues());
 }
 
 Size Symbols::inFullTrips(const Size &size) {

@@ -16,7 +16,7 @@ einsum_add_library(EinsumRuntime
 # holds all the C++ it needs, zlib and the standard library included, and shows
 # only the einsum_* functions. So a C program links it with a C compiler, and a C++
 # program may use any standard library.
-add_library(EinsumRuntimeC OBJECT CApi.cpp)
+add_library(EinsumRuntimeC OBJECT CApi.cpp Terminate.cpp)
 target_link_libraries(EinsumRuntimeC PRIVATE EinsumRuntime)
 
 set(header "${PROJECT_SOURCE_DIR}/include/einsum-c/Runtime.h")
@@ -45,7 +45,7 @@ add_custom_command(OUTPUT "${object}"
           --keep-global-symbol=___asan_globals_registered --strip-unneeded "${object}"
   DEPENDS EinsumRuntimeC $<TARGET_OBJECTS:EinsumRuntimeC> EinsumRuntime EinsumPlan
   COMMENT "Joining the runtime into one object"
-  VERBATIM)
+  COMMAND_EXPAND_LISTS VERBATIM)
 
 add_library(einsum_runtime STATIC "${object}")
 set_target_properties(einsum_runtime PROPERTIES LINKER_LANGUAGE C)

@@ -63,17 +63,19 @@ Launcher::findFailedGuard(const Call &call,
       return index;
     ++index;
   }
-  int64_t *values = threadScratch<int64_t>(guardSlots);
-  guardMemo.get(bindings, {values, guardSlots}, [&] {
+  int64_t passed = 0;
+  guardMemo.get(bindings, {&passed, 1}, [&] {
+    int64_t *values = threadScratch<int64_t>(guardSlots);
     program.run(bindings, values, 0, guardSlots);
+    auto fails = [&](Slot guard) {
+      return values[guard] == 0 || values[guard] == poison;
+    };
+    passed = std::ranges::find_if(guards, fails) - guards.begin();
     return true;
   });
-  for (Slot guard : guards) {
-    if (values[guard] == 0 || values[guard] == poison)
-      return index;
-    ++index;
-  }
-  return std::nullopt;
+  if (size_t(passed) == guards.size())
+    return std::nullopt;
+  return index + passed;
 }
 
 bool Launcher::guardsHold(const Call &call,

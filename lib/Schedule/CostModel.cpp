@@ -538,6 +538,14 @@ CostModel::Work CostModel::count(const Schedule &schedule,
       llvm::to_vector(llvm::make_pointer_range(schedule.axes)), traffic);
   work.warpgroups = schedule.usesWarpgroups();
   work.paired = schedule.cluster > 1;
+  if (std::optional<int> number = pairedAxis(problem, schedule);
+      number && work.paired) {
+    const Axis &axis = schedule.axes[*number];
+    double count =
+        std::ceil(std::max(problem.extentOf(axis).typical(problem.facts), 1.0) /
+                  axis.tile);
+    work.blocks = work.blocks / count * (count + std::fmod(count, 2));
+  }
   work.warps = schedule.threads() / static_cast<double>(warpSize);
   work.shared.stage = static_cast<double>(mapping.stageBytes);
   work.shared.epilogue = static_cast<double>(mapping.epilogueBytes);

@@ -45,9 +45,11 @@ std::optional<int> einsum::pairedAxis(const Problem &problem,
       continue;
     Size extent = problem.extentOf(axis);
     std::optional<int64_t> known = extent.getStatic();
+    // Where accesses are guarded anyway, an empty tile can make the count even.
     bool even =
         known ? llvm::divideCeil(*known, axis.tile) % 2 == 0
-              : extent.isMultipleOf(int64_t{2} * axis.tile, problem.facts);
+              : extent.isMultipleOf(int64_t{2} * axis.tile, problem.facts) ||
+                    !extent.isMultipleOf(axis.tile, problem.facts);
     if (even)
       return number;
     // Blocks are numbered in this order only within the first side.
@@ -57,6 +59,13 @@ std::optional<int> einsum::pairedAxis(const Problem &problem,
       break;
   }
   return std::nullopt;
+}
+
+int einsum::tilesTogether(const Problem &problem, const Schedule &schedule,
+                          int axis) {
+  return schedule.cluster > 1 && pairedAxis(problem, schedule) == axis
+             ? schedule.cluster
+             : 1;
 }
 
 /// Whether no operand of `side` varies along an axis of this role.

@@ -99,8 +99,8 @@ Work einsum::nest(Work reader, const Work &feeder, int stages,
   return reader;
 }
 
-double einsum::estimateSeconds(const Chain &chain, ArrayRef<Schedule> schedules,
-                               const Machine &machine) {
+static Work countChain(const Chain &chain, ArrayRef<Schedule> schedules,
+                       const Machine &machine) {
   Work work;
   Layout result;
   int stages = 0;
@@ -116,6 +116,17 @@ double einsum::estimateSeconds(const Chain &chain, ArrayRef<Schedule> schedules,
     result = mapping.result;
     stages = takesOneStep(problem, schedule.axes) ? 0 : schedule.stages;
   }
+  return work;
+}
+
+double einsum::estimateSeconds(const Chain &chain, ArrayRef<Schedule> schedules,
+                               const Machine &machine) {
   return CostModel(chain.kernels.back(), machine)
-      .secondsOf(work, schedules.back());
+      .secondsOf(countChain(chain, schedules, machine), schedules.back());
+}
+
+Pace einsum::paceOf(const Chain &chain, ArrayRef<Schedule> schedules,
+                    const Machine &machine) {
+  return CostModel(chain.kernels.back(), machine)
+      .paceOf(countChain(chain, schedules, machine), schedules.back());
 }

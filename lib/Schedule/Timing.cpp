@@ -94,23 +94,19 @@ static double partBytesOf(const Problem &problem, const Work &work, int split) {
                    : 0;
 }
 
-double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
-  const Target &target = *machine.target;
-  double blocks = work.blocks * choice.split;
-  double steps = work.innerSteps * std::ceil(work.outerSteps / choice.split);
-
-  // One block: the clocks for which it keeps its SM busy, and those from its
-  // start to its end if it has the SM to itself.
-  bool lagging = lags(work, choice);
+/// What a block asks beside its steps.
+static Demand onceOf(const Work &work, bool lagging) {
   Demand once = work.once;
   if (lagging)
     once.mathClocks += work.step.mathClocks / work.matrixDepth;
-  Demand demand = once.plus(work.step, steps);
-  double busy = clocksOf(demand) +
-                steps * (busyClocksPerStep(work) - clocksOf(work.step));
-  double alone = blockStartClocks +
-                 steps * loneClocksPerStep(work, choice.stages, lagging) +
-                 clocksOf(once) * spreadOf(work) + work.inOnce.waits;
+  return once;
+}
+
+Pace CostModel::paceOf(const Work &work, const Estimate &choice) const {
+  const Target &target = *machine.target;
+  bool lagging = lags(work, choice);
+  double once = clocksOf(onceOf(work, lagging));
+  double alone = blockStartClocks + once * spreadOf(work) + work.inOnce.waits;
   // A block with warpgroups stays for many tiles, and fills its stages once.
   double filling = choice.stages > 1 ? memoryLatencyClocks : 0;
   if (!work.warpgroups)
@@ -118,9 +114,31 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   else
     filling +=
         producerStartClocks + (work.paired ? 2 * clusterLatencyClocks : 0);
+  double clock = 1 / target.clockHz;
+  return {.start = launchSeconds + filling * clock,
+          .busy = {once * clock, busyClocksPerStep(work) * clock},
+          .alone = {alone * clock,
+                    loneClocksPerStep(work, choice.stages, lagging) * clock},
+          .l2 = {work.once.l2Bytes / target.l2BytesPerSecond,
+                 work.step.l2Bytes / target.l2BytesPerSecond},
+          .resident = std::max(choice.residentBlocks, 1)};
+}
+
+double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
+  const Target &target = *machine.target;
+  double blocks = work.blocks * choice.split;
+  double steps = work.innerSteps * std::ceil(work.outerSteps / choice.split);
+
+  // One block: the clocks for which it keeps its SM busy, and those from its
+  // start to its end if it has the SM to itself.
+  Pace pace = paceOf(work, choice);
+  double busy =
+      clocksOf(onceOf(work, lags(work, choice)).plus(work.step, steps)) +
+      steps * (pace.busy.step * target.clockHz - clocksOf(work.step));
+  double alone = pace.alone.after(steps) * target.clockHz;
   // Its share of the time of L2 and DRAM, which all SMs use together.
   double memory =
-      overlap({demand.l2Bytes / target.l2BytesPerSecond,
+      overlap({pace.l2.after(steps),
                (work.dramBytes + partBytesOf(problem, work, choice.split)) /
                    blocks / dramRate(target)});
 
@@ -146,7 +164,7 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   double moving = std::min<double>(blocks, target.multiprocessors) * memory;
   double ramp = (computing + moving - overlap({computing, moving})) /
                 (steps * std::max(work.inStep.steps, 1.0) + work.inOnce.steps);
-  return launchSeconds + filling / target.clockHz + waves + ramp;
+  return pace.start + waves + ramp;
 }
 
 Estimate CostModel::choiceOf(const Work &work, const Schedule &schedule) const {
@@ -162,6 +180,10 @@ Estimate CostModel::choiceOf(const Work &work, const Schedule &schedule) const {
 
 double CostModel::secondsOf(const Work &work, const Schedule &schedule) const {
   return secondsOf(work, choiceOf(work, schedule));
+}
+
+Pace CostModel::paceOf(const Work &work, const Schedule &schedule) const {
+  return paceOf(work, choiceOf(work, schedule));
 }
 
 int CostModel::lagOf(const Schedule &schedule, const Mapping &mapping) const {

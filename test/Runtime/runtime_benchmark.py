@@ -21,8 +21,10 @@ LOOP_LIMIT = 1.15
 # Subscripts, shapes, type, and the number of run-time extents.
 CASES = [
     ("ij,jk->ik", "4096x4096,4096x4096", "bf16", 0),
+    ("ij,jk->ik", "?256x?256,?256x?256", "bf16", 3),
     ("ij,jk->ik", "?x?,?x?", "bf16", 3),
     ("akic,kjcb->ijab", "151x23x23x151,23x23x151x151", "f64", 0),
+    ("akic,kjcb->ijab", "?151x?23x?23x?151,?23x?23x?151x?151", "f64", 6),
     ("akic,kjcb->ijab", "?x?x?x?,?x?x?x?", "f64", 6),
 ]
 
@@ -62,8 +64,9 @@ def report_host(build, options):
             each = statistics.median(
                 run["call_ns"] / run["launches"] - run["driver_ns"] for run in runs
             )
+            extents = "hinted" if re.search(r"\?\d", case[1]) else "no hints"
             print(
-                f"| `{case[0]}`, {case[2]} | {'run-time' if case[3] else 'static'} "
+                f"| `{case[0]}`, {case[2]} | {extents if case[3] else 'static'} "
                 f"| {program.stat().st_size / 1000:.0f} | {runs[0]['launches']} "
                 f"| {each:.0f} |"
             )

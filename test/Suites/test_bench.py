@@ -232,3 +232,13 @@ def test_main_loops_are_replayed_where_arithmetic_bounds_them(bench, tmp_path):
     assert (
         "modelled for" in bench("loops.json", "--measure=loops", "--target=89").stderr
     )
+
+
+def test_run_time_extents_are_set_against_fixed_ones(bench, tmp_path):
+    case = {"subscripts": "ij,jk->ik", "shapes": [[4096, 4096]] * 2, "dtype": "bf16"}
+    cases = [case, {**case, "disable": ["size-classes"]}]
+    (tmp_path / "open.json").write_text(json.dumps(cases))
+    ended = bench("open.json", "--measure=extents", "--target=sm_90a")
+    classes, single = read_report(ended, tmp_path)["extents"]
+    assert (classes["variant"], single["variant"]) == ("fast-large", "fast")
+    assert classes["bytes"] <= 1.5 and single["bytes"] > 4

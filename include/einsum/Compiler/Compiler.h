@@ -126,7 +126,7 @@ struct CompileOptions {
   /// then one variant, with no guards.
   bool exactAlignment = false;
   /// Optional stages to leave out: "pad-shared-memory", "pipeline", "split-k",
-  /// "chains", "fusion" and "hopper".
+  /// "chains", "fusion", "hopper" and "size-classes".
   std::vector<std::string> disabled;
   /// Overrides the schedules of each target's first variant, as the `schedule`
   /// option of --einsum-select-schedule does.
@@ -167,7 +167,7 @@ struct CompileOptions {
 
 struct Compilation {
   /// A function's variants are in the order of the targets, the fast one
-  /// first, and the portable ones last.
+  /// first, and the portable ones last. Each is followed by its size classes.
   plan::Package package;
   /// The first target's first variant, as one module: of every function with
   /// `ptxOnly`, and otherwise of the first.

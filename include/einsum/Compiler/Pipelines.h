@@ -22,6 +22,9 @@ struct VariantOptions {
   bool splitK = true;
   /// Use the schedules that the options give.
   bool overridden = true;
+  /// It is for other extents than the typical ones, so no tuning applies. It
+  /// runs on every chip that the target's code does.
+  bool sizeClass = false;
 };
 
 /// Checks the options that name things, and finds the targets.

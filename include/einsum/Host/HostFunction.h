@@ -38,6 +38,8 @@ struct Parameter {
 
   // Of a symbol.
   bool isStride = false;
+  /// Its typical value is only a guess.
+  bool isOpen = false;
   std::optional<int64_t> min, max;
   int64_t multipleOf = 1;
 };

@@ -21,6 +21,10 @@ Sizes getDenseStrides(llvm::ArrayRef<Size> shape);
 
 Size productOf(llvm::ArrayRef<Size> sizes);
 
+/// A run-time stride is typically that of a dense tensor.
+int64_t getTypicalStride(llvm::ArrayRef<Size> shape, bool isColumnMajor,
+                         size_t axis, Facts facts);
+
 class Symbols {
 public:
   /// The `index` arguments of `function` get the first numbers.

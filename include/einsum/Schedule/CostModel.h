@@ -38,6 +38,22 @@ struct Pinned {
   std::optional<int> stages, split, resident, cluster;
 };
 
+/// How the time of a launch grows with its blocks and with their steps.
+struct Pace {
+  /// The seconds of one block: at its start and end, and for each step.
+  struct Block {
+    double once = 0, step = 0;
+    double after(double steps) const { return once + steps * step; }
+  };
+  /// The seconds before any block makes progress.
+  double start = 0;
+  /// How long a block keeps its SM's units busy, how long it takes with the SM
+  /// to itself, and its share of the time of L2.
+  Block busy, alone, l2;
+  /// The blocks on one SM.
+  int resident = 1;
+};
+
 struct Demand;
 
 class CostModel {
@@ -70,6 +86,7 @@ public:
   /// The one launch that has the stages, split and resident blocks of
   /// `schedule`, even if the search would have passed it over.
   double secondsOf(const Work &work, const Schedule &schedule) const;
+  Pace paceOf(const Work &work, const Schedule &schedule) const;
 
 private:
   /// An operand's loops in memory order.
@@ -101,6 +118,7 @@ private:
   int residentBlocksOf(const Work &work, int stages) const;
   Estimate choiceOf(const Work &work, const Schedule &schedule) const;
   double secondsOf(const Work &work, const Estimate &choice) const;
+  Pace paceOf(const Work &work, const Estimate &choice) const;
   Estimate finishWarpgroups(const Work &work) const;
   void trySplits(const Work &work, Estimate choice, Estimate &best) const;
 
@@ -125,6 +143,8 @@ struct Chain;
 /// threads. Of a split sum, it is the launch that writes the parts.
 double estimateSeconds(const Chain &chain, llvm::ArrayRef<Schedule> schedules,
                        const Machine &machine);
+Pace paceOf(const Chain &chain, llvm::ArrayRef<Schedule> schedules,
+            const Machine &machine);
 
 } // namespace einsum
 

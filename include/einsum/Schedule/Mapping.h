@@ -66,8 +66,12 @@ struct RegisterSplit {
 RegisterSplit splitRegisters(int consumerThreads, int resident, int64_t boxes,
                              bool gathers);
 
-/// The axis along which blocks 2i and 2i + 1 always differ, if there is one.
+/// The axis along which blocks 2i and 2i + 1 differ in a cluster, if there is
+/// one.
 std::optional<int> pairedAxis(const Problem &problem, const Schedule &schedule);
+
+/// The number of tiles on `axis` is rounded up to a multiple of this.
+int tilesTogether(const Problem &problem, const Schedule &schedule, int axis);
 
 /// Shared buffers, and their stages, take multiples of this.
 constexpr int sharedAlignment(bool warpgroups) {

@@ -62,23 +62,13 @@ private:
   void addExtent(const ExtentSymbol &symbol) {
     Parameter parameter{.name = getArgumentName(symbol.argument) + "_extent" +
                                 std::to_string(symbol.axis),
+                        .isOpen = symbol.isOpen,
                         .multipleOf = symbol.multipleOf};
     if (symbol.min > 0)
       parameter.min = symbol.min;
     if (symbol.max < kMaxElements)
       parameter.max = symbol.max;
     addSymbol(std::move(parameter), symbol.typical);
-  }
-
-  /// A run-time stride is typically that of a dense tensor: a column-major one
-  /// if the first stride is 1, and otherwise a row-major one.
-  int64_t getTypicalStride(ArrayRef<Size> shape, ArrayRef<int64_t> strides,
-                           size_t axis) const {
-    ArrayRef<Size> faster = strides.front() == 1 ? shape.take_front(axis)
-                                                 : shape.drop_front(axis + 1);
-    return static_cast<int64_t>(std::clamp(productOf(faster).typical(facts),
-                                           1.0,
-                                           static_cast<double>(kMaxElements)));
   }
 
   void addValue(Value value, const Port &port, Parameter parameter) {
@@ -109,7 +99,8 @@ private:
               : addSymbol({.name = entry.parameter.name + "_stride" +
                                    std::to_string(axis),
                            .isStride = true},
-                          getTypicalStride(entry.shape, *strides, axis)));
+                          getTypicalStride(entry.shape, strides->front() == 1,
+                                           axis, facts)));
   }
 
   /// Returns the place of its buffer in `values`.

@@ -124,3 +124,59 @@ func.func @chain(%a: !f32, %b: !f32, %r: !f32) {
   }
   return
 }
+
+// With run-time extents the number of parts is one more symbol. The schedule has 2 blocks
+// of 16 steps each, far from a full chip. So a call gets a part for each 16 steps, until
+// there is a block for each of the 132 multiprocessors.
+// CHECK-LABEL: func.func @open
+// CHECK-DAG: arith.constant 132
+// CHECK-DAG: arith.constant 16
+// CHECK: %[[ROOM:.*]] = arith.maxsi
+// CHECK: arith.divui
+// CHECK: arith.ceildivsi
+// CHECK: %[[COUNT:.*]] = arith.ceildivsi
+// CHECK-NEXT: tile.scratch[%[[ROOM]]] affine_map<()[s0] -> (s0)>
+// CHECK: tile.kernel "open"[%{{.*}}, %[[COUNT]]] extents affine_map<()[s0, s1] -> (4, s0, s1)>
+// CHECK-SAME: split_chunk = affine_map<()[s0, s1] -> ((s0 ceildiv (s1 * 32)) * 32)>
+// CHECK: tile.kernel "open_sum"[%{{.*}}, %[[COUNT]]] extents affine_map<()[s0, s1] -> (4, 1, s1)>
+// The workspace must serve every trip of a loop, so there the count is the schedule's.
+// CHECK: scf.for
+// CHECK: tile.kernel "looped"[%{{.*}}] extents affine_map<()[s0] -> (4, s0, 2)>
+func.func @open(%a: !f32, %r: !f32, %n: index {tile.typical = 1024}) {
+  tile.launch {
+    tile.kernel "open"[%n] extents affine_map<()[n] -> (4, n)> reductions [1]
+        strides [affine_map<()[n] -> (n, 1)>, affine_map<()[n] -> (1, 0)>]
+        term_inputs(%a : !f32) outputs(%r : !f32) identity [0.0 : f32]
+        schedule <"scalar axes=p4:0,k32:1 lanes=b0,b1,b2,b3,b4 warps= split=2"> term {
+    ^bb0(%x: f32):
+      tile.yield %x : f32
+    } merge {
+    ^bb0(%lhs: f32, %rhs: f32):
+      %0 = arith.addf %lhs, %rhs : f32
+      tile.yield %0 : f32
+    } epilogue {
+    ^bb0(%total: f32):
+      tile.yield %total : f32
+    }
+  }
+  %one = arith.constant 1 : index
+  scf.for %trip = %one to %n step %one {
+    tile.launch {
+      tile.kernel "looped"[%n] extents affine_map<()[n] -> (4, n)> reductions [1]
+          strides [affine_map<()[n] -> (n, 1)>, affine_map<()[n] -> (1, 0)>]
+          term_inputs(%a : !f32) outputs(%r : !f32) identity [0.0 : f32]
+          schedule <"scalar axes=p4:0,k32:1 lanes=b0,b1,b2,b3,b4 warps= split=2"> term {
+      ^bb0(%x: f32):
+        tile.yield %x : f32
+      } merge {
+      ^bb0(%lhs: f32, %rhs: f32):
+        %0 = arith.addf %lhs, %rhs : f32
+        tile.yield %0 : f32
+      } epilogue {
+      ^bb0(%total: f32):
+        tile.yield %total : f32
+      }
+    }
+  }
+  return
+}

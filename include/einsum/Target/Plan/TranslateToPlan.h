@@ -27,6 +27,10 @@ mlir::LogicalResult translateRequirements(mlir::func::FuncOp function,
 /// typical value, or the largest number if that cannot be told.
 int64_t getTypicalWorkspace(mlir::func::FuncOp function);
 
+/// At the same stage, and with no loops: the modelled picoseconds of a call.
+/// The cost of each block and step is taken at the typical extents.
+mlir::FailureOr<plan::Expr> translateTime(mlir::func::FuncOp function);
+
 /// At the same stage: the IR of each launch, in the order written.
 mlir::FailureOr<std::vector<plan::Step>>
 translateSteps(mlir::func::FuncOp function);

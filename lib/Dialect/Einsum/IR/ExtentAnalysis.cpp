@@ -359,7 +359,8 @@ private:
                             "result " + Twine(number))))
         return failure();
     for (ExtentSymbol &symbol : result.symbols) {
-      int64_t wish = symbol.typical ? symbol.typical : kDefaultTypicalExtent;
+      symbol.isOpen = symbol.typical == 0;
+      int64_t wish = symbol.isOpen ? kDefaultTypicalExtent : symbol.typical;
       int64_t step = symbol.multipleOf;
       int64_t steps = llvm::divideCeilSigned(std::max(wish, symbol.min), step);
       symbol.typical = std::min(steps, symbol.max / step) * step;

@@ -126,7 +126,8 @@ static LogicalResult verifyParameter(FunctionOpInterface function,
     for (StringRef sizes : {"shape", "strides"})
       describe(sizes, isBuffer, "a map over the index arguments",
                isSizes(value));
-    describe("stride", isSymbol, "a unit attribute", isa<UnitAttr>(value));
+    for (StringRef flag : {"stride", "open"})
+      describe(flag, isSymbol, "a unit attribute", isa<UnitAttr>(value));
     for (StringRef bound : {"min", "max"})
       describe(bound, isSymbol, "an i64", isFrom(INT64_MIN));
     describe("multiple_of", isSymbol, "a positive i64", isFrom(1));
@@ -165,7 +166,7 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
     return verifyInteger(op, attribute, 64, 0, INT64_MAX);
   // (H5)
   if (name == partialOnlyAttrName || name == slicedForTargetAttrName ||
-      name == narrowAttrName)
+      name == narrowAttrName || name == inLoopAttrName)
     return verifyKind<UnitAttr>(op, attribute, "a unit attribute");
   if (name == additiveAttrName)
     return verifyAdditive(op, attribute.getValue());

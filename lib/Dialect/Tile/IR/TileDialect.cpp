@@ -4,6 +4,7 @@
 
 #include "einsum/Dialect/Einsum/IR/ElementTypes.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -136,4 +137,27 @@ AffineMap tile::toMap(ArrayRef<Size> sizes, unsigned symbolCount,
       llvm::map_to_vector(
           sizes, [&](const Size &size) { return toExpr(size, context); }),
       context);
+}
+
+Value tile::buildSize(OpBuilder &builder, Location loc, const Size &size,
+                      ValueRange symbols) {
+  Value sum;
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(builder, loc, value);
+  };
+  for (const Size::Term &term : size.symbolicTerms()) {
+    Value product =
+        term.coefficient == 1 ? Value() : constant(term.coefficient);
+    for (unsigned number : term.symbols)
+      product = product ? arith::MulIOp::create(builder, loc, symbols[number],
+                                                product)
+                        : symbols[number];
+    sum = sum ? arith::AddIOp::create(builder, loc, sum, product) : product;
+  }
+  if (!sum)
+    return constant(size.constantTerm());
+  if (size.constantTerm() == 0)
+    return sum;
+  return arith::AddIOp::create(builder, loc, sum,
+                               constant(size.constantTerm()));
 }

@@ -56,10 +56,13 @@ Grid::Grid(KernelOp op, const Problem &problem, const Schedule &schedule,
 
 AffineExpr Grid::countOf(ArrayRef<int> axes) const {
   AffineExpr count = builder.getAffineConstantExpr(1);
-  for (int axis : axes)
+  for (int axis : axes) {
+    int64_t together = tilesTogether(problem, schedule, axis);
     count = count *
-            toExpr(problem.extentOf(schedule.axes[axis]), builder.getContext())
-                .ceilDiv(schedule.axes[axis].tile);
+            (toExpr(problem.extentOf(schedule.axes[axis]), builder.getContext())
+                 .ceilDiv(schedule.axes[axis].tile * together) *
+             together);
+  }
   return count;
 }
 

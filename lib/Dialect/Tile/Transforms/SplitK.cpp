@@ -2,7 +2,9 @@
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
 #include "einsum/Schedule/Select.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace einsum::tile {
@@ -39,6 +41,110 @@ static void buildIdentityRegion(Region &region, TypeRange types, Location loc) {
   YieldOp::create(builder, loc, block->getArguments());
 }
 
+/// The K axis that is cut into parts.
+static const Axis &getOuterAxis(const Schedule &schedule) {
+  return *llvm::find_if(llvm::reverse(schedule.axes),
+                        [](const Axis &axis) { return axis.role == Role::K; });
+}
+
+/// The workspace must hold the parts of every trip, so a loop keeps one count.
+static bool isCountedAtLaunch(KernelOp op, const Problem &problem) {
+  return !op->getParentOfType<scf::ForOp>() &&
+         !op->getParentOfType<func::FuncOp>()->hasAttr(inLoopAttrName) &&
+         !llvm::all_of(problem.loops,
+                       [](const Loop &loop) { return loop.extent.isStatic(); });
+}
+
+namespace {
+struct PartCount {
+  Value parts;
+  /// The elements of all parts, rounded up so that no smaller call has more.
+  /// Callers can then keep one workspace, made for their largest extents.
+  Value room;
+};
+} // namespace
+
+/// As many parts as keep the chip as full as the schedule's do at the typical
+/// extents, but none so short that it hardly pipelines.
+static PartCount buildPartCount(KernelOp op, const Problem &problem,
+                                const Schedule &schedule,
+                                const Target &target) {
+  ImplicitLocOpBuilder b(op.getLoc(), op.getLaunch());
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(b, value);
+  };
+  auto divideUp = [&](Value lhs, Value rhs) -> Value {
+    return arith::CeilDivSIOp::create(b, lhs, rhs);
+  };
+  auto atLeastOne = [&](Value value) -> Value {
+    return arith::MaxSIOp::create(b, value, constant(1));
+  };
+  auto countTiles = [&](const Axis &axis) {
+    int64_t together = tilesTogether(
+        problem, schedule, static_cast<int>(&axis - schedule.axes.begin()));
+    return b.createOrFold<arith::MulIOp>(
+        divideUp(
+            buildSize(b, op.getLoc(), problem.extentOf(axis), op.getSymbols()),
+            constant(axis.tile * together)),
+        constant(together));
+  };
+  const Axis &outer = getOuterAxis(schedule);
+  Value tiles = constant(1), steps = atLeastOne(countTiles(outer));
+  double innerSteps = 1;
+  Size outputs = 1;
+  int64_t tileElements = 1;
+  for (const Axis &axis : schedule.axes) {
+    if (axis.role != Role::K) {
+      tiles = b.createOrFold<arith::MulIOp>(countTiles(axis), tiles);
+      outputs = outputs * problem.extentOf(axis);
+      tileElements *= axis.tile;
+    } else if (&axis != &outer) {
+      innerSteps *= std::max(
+          std::ceil(problem.extentOf(axis).typical(problem.facts) / axis.tile),
+          1.0);
+    }
+  }
+  tiles = atLeastOne(tiles);
+
+  constexpr double leastSteps = 4;
+  SmallVector<SymbolFacts> known = factsOf({tiles, steps});
+  int64_t blocks = llvm::SaturatingMultiply<uint32_t>(
+      std::min<int64_t>(known[0].typical, UINT32_MAX), schedule.split);
+  int64_t length = llvm::divideCeilSigned(known[1].typical, schedule.split);
+  // The schedule's count stopped either at a full chip or at short parts.
+  if (4 * blocks > int64_t{3} * target.multiprocessors)
+    length = std::min(length,
+                      static_cast<int64_t>(std::ceil(leastSteps / innerSteps)));
+  else
+    blocks = target.multiprocessors;
+  Value most = arith::MinSIOp::create(b, constant(blocks),
+                                      divideUp(steps, constant(length)));
+  Value one = buildSize(b, op.getLoc(), outputs, op.getSymbols());
+  Value room = arith::MaxSIOp::create(
+      b, one,
+      arith::MinSIOp::create(b, arith::MulIOp::create(b, one, most),
+                             constant(blocks * tileElements)));
+  Value toFill = arith::DivUIOp::create(b, constant(blocks), tiles);
+  Value count = atLeastOne(arith::MinSIOp::create(b, toFill, most));
+  // Parts of equal length, none of them empty.
+  return {divideUp(steps, divideUp(steps, count)), room};
+}
+
+/// Gives all the kernels of `launch` one more symbol.
+static Size addSymbol(LaunchOp launch, Value symbol) {
+  unsigned count = launch.getLast().getSymbols().size();
+  auto widen = [&](AffineMap map) {
+    return AffineMap::get(0, count + 1, map.getResults(), map.getContext());
+  };
+  for (KernelOp op : launch.getKernels()) {
+    op.getSymbolsMutable().append(symbol);
+    op.setExtents(widen(op.getExtents()));
+    op.setStridesAttr(Builder(op).getAffineMapArrayAttr(llvm::map_to_vector(
+        op.getStrides().getAsValueRange<AffineMapAttr>(), widen)));
+  }
+  return Size::symbol(count);
+}
+
 static LogicalResult split(KernelOp op, const Machine &machine) {
   if (op.getFed())
     return op.emitOpError("cannot split its sum, since it writes a link");
@@ -52,6 +158,13 @@ static LogicalResult split(KernelOp op, const Machine &machine) {
           checkChainSchedule(describe(kernels), schedulesOf(launch), machine);
       !fault.empty())
     return op.emitOpError("cannot have its schedule: ") << fault;
+  Size parts = schedule.split;
+  PartCount counted;
+  if (isCountedAtLaunch(op, problem)) {
+    counted = buildPartCount(op, problem, schedule, *machine.target);
+    parts = addSymbol(launch, counted.parts);
+  }
+  schedule.split = 1;
   OpBuilder builder(launch);
   Location loc = op.getLoc();
   MLIRContext *context = op.getContext();
@@ -61,13 +174,17 @@ static LogicalResult split(KernelOp op, const Machine &machine) {
   };
   SmallVector<Type> state(op.getStateTypes());
   size_t termInputs = op.getTermInputs().size();
-  int parts = std::exchange(schedule.split, 1);
+
   int partLoop = static_cast<int>(problem.loops.size());
 
   // Both kernels have the original's loops, and one more over the parts.
   SmallVector<Size> partStrides = stridesOfParts(
       problem, problem.operands[termInputs + op.getEpilogueInputs().size()]);
   auto scratch = llvm::map_to_vector(state, [&](Type type) -> Value {
+    if (counted.room)
+      return ScratchOp::create(builder, loc, BufferType::get(context, type),
+                               counted.room, toMap(Size::symbol(0), 1, context),
+                               nullptr);
     return ScratchOp::create(builder, loc, BufferType::get(context, type),
                              op.getSymbols(), mapOf(partStrides.back() * parts),
                              nullptr);
@@ -95,11 +212,9 @@ static LogicalResult split(KernelOp op, const Machine &machine) {
   op.getMerge().cloneInto(&first.getMerge(), copies);
   buildIdentityRegion(first.getEpilogue(), state, loc);
 
-  const Axis &outer =
-      *llvm::find_if(llvm::reverse(schedule.axes),
-                     [](const Axis &axis) { return axis.role == Role::K; });
+  const Axis &outer = getOuterAxis(schedule);
   AffineExpr chunk = toExpr(problem.extentOf(outer), context)
-                         .ceilDiv(int64_t{outer.tile} * parts) *
+                         .ceilDiv(toExpr(parts * outer.tile, context)) *
                      outer.tile;
   first.setSplitLoop(partLoop);
   first.setSplitOver(llvm::to_vector_of<int64_t>(outer.loops));

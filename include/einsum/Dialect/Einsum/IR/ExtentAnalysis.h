@@ -32,6 +32,8 @@ struct ExtentSymbol {
   /// The `arith.minsi` that gives a slice's size; null for an argument's
   /// extent.
   mlir::Value value = nullptr;
+  /// No hint gives `typical`.
+  bool isOpen = false;
 };
 
 /// Unifies the `?` extents of a function through einsum ops, linalg ops,

@@ -50,6 +50,9 @@ constexpr llvm::StringLiteral partialOnlyAttrName = "tile.partial_only";
 /// numbers of the scalar arguments that must be zero for them to.
 constexpr llvm::StringLiteral additiveAttrName = "tile.additive_if_zero";
 
+/// On a function that holds one launch of another: that launch is in a loop.
+constexpr llvm::StringLiteral inLoopAttrName = "tile.in_loop";
+
 /// On the first kernel of a split sum: the schedule that it was split by.
 constexpr llvm::StringLiteral unsplitAttrName = "tile.unsplit";
 /// The second kernel has the name of the first, and then this.
@@ -114,6 +117,10 @@ llvm::SmallVector<Size> toSizes(mlir::AffineMap map);
 mlir::AffineExpr toExpr(const Size &size, mlir::MLIRContext *context);
 mlir::AffineMap toMap(llvm::ArrayRef<Size> sizes, unsigned symbolCount,
                       mlir::MLIRContext *context);
+
+/// Computes `size` with `arith` ops.
+mlir::Value buildSize(mlir::OpBuilder &builder, mlir::Location loc,
+                      const Size &size, mlir::ValueRange symbols);
 
 } // namespace einsum::tile
 

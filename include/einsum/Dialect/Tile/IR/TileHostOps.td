@@ -21,8 +21,8 @@
 //      another such loop.
 // (H3) Its bounds and its step depend on no loop's counter.
 // (H4) `tile.slice_count` is positive, and `tile.memory_limit` is not negative.
-// (H5) `tile.narrow`, `tile.partial_only` and `tile.sliced_for_target` are unit
-//      attributes.
+// (H5) `tile.narrow`, `tile.partial_only`, `tile.in_loop` and
+//      `tile.sliced_for_target` are unit attributes.
 // (H6) `tile.parameter` is a dictionary, on a buffer, a scalar or an index.
 // (H7) It has only these fields, each of them optional:
 //
@@ -34,6 +34,7 @@
 //   align           buffer          a power of two, in bytes
 //   shape, strides  buffer          a map over the function's index arguments
 //   stride          index           unit: it is a stride, not an extent
+//   open            index           unit: no hint gave its typical value
 //   min, max        index           the bounds that callers promise
 //   multiple_of     index           a positive divisor that callers promise
 //

@@ -39,7 +39,12 @@ def SplitKPass : Tile_Pass<"einsum-split-k", "::mlir::func::FuncOp"> {
     each part's state to the workspace, in a buffer for each of its values. The
     second merges the states in a fixed order, so that every run gives the same
     bits, and applies the epilogue.
+
+    With run-time extents, and outside loops, each launch computes the number of
+    parts: `split` at the typical extents, more for fewer tiles or a longer sum,
+    and fewer for the reverse.
   }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
 def TileForGPUPass : Tile_Pass<"einsum-tile-for-gpu", "::mlir::func::FuncOp"> {
