@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from . import counted, extents, loops, matmul, orders, plot, tables, timed
+from . import counted, extents, loops, matmul, orders, plot, tables, timed, waves
 from .jobs import CASE_SECONDS, Setting, describe_exit
 from .outputs import check_results, replace_file
 from .suites import STANDARD, BenchError, Json, find_suite, load_cases
@@ -40,12 +40,15 @@ def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
     return number
 
 
+def count_jobs() -> int:
+    return min(len(os.sched_getaffinity(0)), MAX_JOBS)
+
+
 def add_limits(parser: argparse.ArgumentParser) -> None:
-    jobs = min(len(os.sched_getaffinity(0)), MAX_JOBS)
     for flag, kind, default, meaning in (
         ("--minutes", float, 8, "the limit on the time with the GPU"),
         ("--time-limit", float, CASE_SECONDS, "the seconds that one case may take"),
-        ("--jobs", int, jobs, "the processes to run at once"),
+        ("--jobs", int, count_jobs(), "the processes to run at once"),
     ):
         meaning += " (default: %(default)s)"
         parser.add_argument(flag, type=positive(kind), default=default, help=meaning)
@@ -56,7 +59,8 @@ def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
         prog="einsum-bench",
         description="Times suites of contractions beside other libraries on a GPU. "
         "Without one, reports the counted figures that stand in for speed.",
-        epilog="`einsum-bench orders --help` describes the benchmark of the order search.",
+        epilog="`einsum-bench orders --help` and `einsum-bench waves --help` describe two "
+        "more benchmarks.",
     )
     add = parser.add_argument
     add("suites", nargs="*", help=f"files, or any of {', '.join(STANDARD)} (default)")
@@ -198,6 +202,12 @@ def main(programs: Path, arguments: Sequence[str] | None = None) -> int:
             parser = Parser(prog="einsum-bench orders", description=orders.__doc__)
             orders.add_options(parser)
             orders.run(programs, parser.parse_args(arguments[1:]))
+            return 0
+        if arguments and arguments[0] == "waves":
+            parser = Parser(prog="einsum-bench waves", description=waves.__doc__)
+            waves.add_options(parser)
+            setting = Setting(programs, count_jobs(), lambda: None)
+            waves.run(setting, parser.parse_args(arguments[1:]))
             return 0
         return 0 if run(programs, parse_options(arguments)) else 1
     except (BenchError, OSError) as error:

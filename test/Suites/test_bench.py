@@ -242,3 +242,19 @@ def test_run_time_extents_are_set_against_fixed_ones(bench, tmp_path):
     classes, single = read_report(ended, tmp_path)["extents"]
     assert (classes["variant"], single["variant"]) == ("fast-large", "fast")
     assert classes["bytes"] <= 1.5 and single["bytes"] > 4
+
+
+def test_the_busiest_multiprocessor_is_set_against_measured_times(build_dir, tmp_path):
+    def waves(text):
+        (tmp_path / "times.csv").write_text(text, "utf-8-sig", newline="\r\n")
+        command = [build_dir / "bin/einsum-bench", "waves", tmp_path / "times.csv"]
+        return subprocess.run(
+            [sys.executable, *command], capture_output=True, text=True
+        )
+
+    # At the best rate, 4096^3 takes 163 us.
+    rows = ["4096,4096,4096,200", "4096,4096,4096,150", "8,8,8,3", "8,8,8,"]
+    ended = waves("\n".join(["# A remark", "m,n,k,h100", *rows]))
+    assert "1 of 2 rows are over 1.05" in ended.stdout
+    assert "4096x4096x4096 | 1.1" in ended.stdout
+    assert "between commas" in waves("m;n;k;h100\n8;8;8;40").stderr
