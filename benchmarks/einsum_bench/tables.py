@@ -208,7 +208,11 @@ def loop_tables(rows: Sequence[Json]) -> tuple[str, str]:
     return spread_tables(
         "Main loops that arithmetic bounds, modelled from SASS",
         [row for row in succeeded(rows) if "replay" in row],
-        {"replay": (min, ".2f"), "clashing": (max, ".2f"), "after_barrier": (max, ".0f")},
+        {
+            "replay": (min, ".2f"),
+            "clashing": (max, ".2f"),
+            "after_barrier": (max, ".0f"),
+        },
         "schedule",
     )
 

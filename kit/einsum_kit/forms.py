@@ -48,6 +48,11 @@ def wgmma() -> Iterator[Json]:
         for name, types in BYTES.items():
             yield form(f"{name}-{major}", MAJORS[major], f"m64k32.i8 {axes}", **types)
 
+    # The producer transposes the second factor, a word at a time.
+    yield form(
+        "tf32-mn", MAJORS["mn"], "m64k8.tf32 axes=m64:0,n48:1,k64:2", dtype="tf32"
+    )
+
     plain, small = MAJORS["kk"], "m64k16.f16 axes=m64:0,n64:1,k32:2"
     for setting in ("cluster=2", "split=2", "stages=2", "resident=2"):
         yield form(setting.partition("=")[0], plain, f"{small} {setting}")
@@ -188,6 +193,13 @@ def programs() -> Iterator[Json]:
     }
     for name, schedule in chains.items():
         yield function(f"chain-{name}", "chain", schedule=schedule, target="sm_80")
+    for name, schedule in {
+        "wgmma": "wgmma.m64k16.f16 axes=n64:3.2,m64:1.0,k32:4",
+        "mma": f"{half}n32:3.2,m32:1.0,k16:4",
+        "split": f"{half}n48:3.2,m48:1.0,k16:4 split=2",
+    }.items():
+        schedule += " mirrored"
+        yield function(f"mirrored-{name}", "gram", schedule=schedule, target="sm_90a")
     yield function("exponentials", "exponentials")
     yield function("min-plus", "min-plus")
     # States of several values, merged across registers, lanes, warps and blocks.

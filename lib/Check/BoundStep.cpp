@@ -188,7 +188,9 @@ double BoundKernel::flopsPerTerm() const {
 }
 
 double BoundKernel::usefulFlops() const {
-  return termCount() * flopsPerTerm() +
+  tile::ScheduleAttr schedule = op.getScheduleAttr();
+  double share = schedule && schedule.getValue().mirrored ? 0.5 : 1;
+  return share * termCount() * flopsPerTerm() +
          outputCount() * countFlops(op.getEpilogue());
 }
 

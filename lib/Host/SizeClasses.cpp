@@ -10,8 +10,9 @@ using namespace mlir;
 using namespace einsum;
 
 // Classes lie where a kernel's work takes this many times as long as a launch:
-// where latency decides, where the chip fills, and where only the rates do.
-constexpr double kSmallWork = 0.04, kMediumWork = 0.8, kLargeWork = 40;
+// from where latency decides, over where the chip fills, to where the rates do.
+constexpr double kTinyWork = 0.04, kSmallWork = 0.8, kMediumWork = 6,
+                 kLargeWork = 40;
 /// Enough to pay for adding up the parts of a split sum.
 constexpr double kLongSumWork = 8;
 
@@ -39,7 +40,7 @@ public:
       return {};
     Values typical = getTypicalValues(symbols);
     Values large = grow(typical, open, kLargeWork);
-    Values small = grow(typical, open, kSmallWork);
+    Values tiny = grow(typical, open, kTinyWork);
     SmallVector<SizeClass> classes;
     auto add = [&](StringRef name, const Values &values) {
       if (values != typical && llvm::none_of(classes, [&](SizeClass &other) {
@@ -49,9 +50,10 @@ public:
     };
     add("large", large);
     if (BitVector summed = findSummed(large); summed.any())
-      add("long", grow(small, summed, kLongSumWork));
+      add("long", grow(tiny, summed, kLongSumWork));
     add("medium", grow(typical, open, kMediumWork));
-    add("small", small);
+    add("small", grow(typical, open, kSmallWork));
+    add("tiny", tiny);
     return classes;
   }
 

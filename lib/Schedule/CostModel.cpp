@@ -44,7 +44,9 @@ CostModel::CostModel(const Problem &problem, const Machine &machine,
   for (int loop = 0; loop < loops; ++loop)
     extents.push_back(problem.typicalExtent(loop));
   for (const Operand &operand : problem.operands) {
-    footprints.push_back(problem.typicalElements(operand) *
+    // An operand and its image share their elements.
+    double share = problem.images && !operand.isTermInput() ? 0.5 : 1;
+    footprints.push_back(share * problem.typicalElements(operand) *
                          operand.elementBytes);
     auto &own = levels.emplace_back();
     for (int loop = 0; loop < loops; ++loop)
@@ -97,6 +99,7 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
   llvm::SmallVector<double, 32> cover(extents.size(), 1.0), blockCover(cover);
   llvm::SmallVector<int, 32> axisOf(extents.size());
   llvm::SmallVector<double, 8> counts, fills;
+  double side = 1;
   for (auto [number, axis] : llvm::enumerate(axes)) {
     double extent = 1, left = axis->tile;
     for (int loop : axis->loops) {
@@ -116,7 +119,10 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
       work.blocks *= count;
       work.sums *= axis->tile;
     }
+    side *= axis->role == Role::M ? count : 1;
   }
+  double triangle = problem.images ? (side + 1) / (2 * side) : 1;
+  work.blocks = std::round(work.blocks * triangle);
 
   for (auto [number, operand] : llvm::enumerate(problem.operands)) {
     Traffic &own = traffic[number];
@@ -131,6 +137,7 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
         own.readers *= counts[place];
       }
     }
+    own.readers = std::max(1.0, own.readers * triangle);
     // Blocks are numbered along any leading parallel axes first.
     for (size_t place = 0;
          place < axes.size() && axes[place]->role == Role::Parallel &&
@@ -265,6 +272,17 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
   } else if (problem.accumulatorBytes) {
     addScalarWork(work.terms * problem.termOperations, false, work.step);
   }
+
+  // A pair of blocks can share the fetching of one factor, if TMA can fetch
+  // each half of its tile.
+  double shared = 0;
+  for (const Traffic &own : traffic)
+    if (work.warpgroups && own.stepped && !problem.images &&
+        std::fmod(own.readers, 2) == 0 &&
+        llvm::isPowerOf2_64(static_cast<uint64_t>(own.elements)) &&
+        own.run.bytes >= phaseBytes / 2.0)
+      shared = std::max(shared, own.l2Bytes);
+  work.step.l2Bytes -= shared / 2;
 
   for (auto [operand, own] : llvm::zip_equal(problem.operands, traffic)) {
     double bytes = own.elements * operand.elementBytes;
@@ -412,6 +430,20 @@ void CostModel::addRequests(const Schedule &schedule, const Operand &operand,
   if (traffic.stepped && (produced || work.outerSteps * work.innerSteps > 1))
     registers += 2 * std::min(perThread, fixedDivisions / 4) +
                  perThread * (traffic.fill < 1 ? 1 : 0.5);
+  // An offset that combines a run-time stride with another is made ahead of its
+  // loop, whether that is over steps or over tiles, and then holds a register.
+  size_t combined = 0;
+  for (const Modes &modes : mapped.view.axes)
+    for (const Mode &mode : modes)
+      combined += mode.stride.isStatic() ? 0 : modes.size();
+  // The few requests of whole vectors are within the margin.
+  if (combined > 1 && request.bytesUsed <= warpSize * bankBytes &&
+      (traffic.stepped || work.warpgroups))
+    registers += perThread;
+  // The addresses of a staged image are made while the sums are still live.
+  if (problem.images && operand.use == Use::Output && mapped.copy &&
+      !work.warpgroups)
+    registers += 2 * perThread;
   if (operand.use == Use::Output || mapped.async)
     return;
   double words = std::max(wordsIn(moved, operand), perThread);
@@ -552,6 +584,7 @@ CostModel::Work CostModel::count(const Schedule &schedule,
   auto sums = static_cast<double>(mapping.total.registerCount());
   double sumWords = sums * std::ceil(problem.accumulatorBytes / 4.0);
   work.registers += work.sumRegisters = sumWords;
+
   for (const Axis &axis : schedule.axes)
     work.registers += axis.role == Role::K ? 6 : 0;
   work.once.instructions =

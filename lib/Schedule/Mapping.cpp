@@ -1,5 +1,7 @@
 #include "einsum/Schedule/Mapping.h"
 
+#include "einsum/Schedule/Mirror.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -40,6 +42,8 @@ RegisterSplit einsum::splitRegisters(int consumerThreads, int resident,
 
 std::optional<int> einsum::pairedAxis(const Problem &problem,
                                       const Schedule &schedule) {
+  if (schedule.mirrored)
+    return std::nullopt;
   for (auto [number, axis] : llvm::enumerate(schedule.axes)) {
     if (axis.role == Role::K)
       continue;
@@ -128,6 +132,25 @@ static std::optional<Layout> partsOf(const Mapping &mapping,
   return parts;
 }
 
+/// Copies one word at a time, and so can lay a tile out along K whatever its
+/// order in memory. A warp reads whole sectors along the rows, and writes to
+/// all the banks.
+static Layout transposingLayout(const View &view, const Shape &shape,
+                                const FactorBits &factor, Facts facts) {
+  constexpr size_t rowBits = 3;
+  Layout layout{shape, {}, Bits(ArrayRef(factor.rows).take_front(rowBits))};
+  llvm::append_range(layout.lanes,
+                     ArrayRef(factor.depth).take_front(laneBits - rowBits));
+  for (Bit bit : inMemoryOrder(view, allBits(shape), facts))
+    if (!is_contained(layout.lanes, bit))
+      (layout.warps.size() < warpgroupBits && isFull(bit, shape)
+           ? layout.warps
+           : layout.registers)
+          .push_back(bit);
+  layout.warps.resize(warpgroupBits);
+  return layout;
+}
+
 static void mapOperand(const Problem &problem, const Schedule &schedule,
                        const Target &target, int number, Mapping &mapping) {
   const Operand &operand = problem.operands[number];
@@ -187,12 +210,21 @@ static void mapOperand(const Problem &problem, const Schedule &schedule,
   SharedUser writer{*mapped.copy};
   if (mapped.async)
     writer.source = vector;
+  // The left side can go through registers instead.
+  if (!isLhs && operand.elementBytes == bankBytes &&
+      !canFeed(writer, factor, operand.elementBytes)) {
+    mapped.copy = writer.layout =
+        transposingLayout(mapped.view, moved, factor, problem.facts);
+    writer.source = vectorBits(mapped.view, writer.layout, problem.facts);
+  }
   if (canFeed(writer, factor, operand.elementBytes))
     mapped.factor = std::move(factor);
 }
 
 Mapping einsum::mapSchedule(const Problem &problem, const Schedule &schedule,
                             const Target &target) {
+  if (lacksImages(problem, schedule))
+    return mapSchedule(withImages(problem), schedule, target);
   Mapping mapping;
   if (const Instruction *instruction = schedule.instruction) {
     mapping.swapped = !hasSides(problem, schedule, Use::Lhs, Use::Rhs);
@@ -306,6 +338,9 @@ static std::string checkAxes(const Problem &problem, const Schedule &schedule) {
   int maxResident = schedule.usesWarpgroups() ? 3 : maxResidentBlocks;
   if (schedule.resident > maxResident)
     return formatv("resident is at most {0}", maxResident);
+  if (schedule.mirrored)
+    return schedule.cluster > 1 ? "a mirrored schedule has no cluster"
+                                : checkMirror(problem, schedule.axes);
   if (schedule.cluster > (schedule.usesWarpgroups() ? 2 : 1))
     return "cluster is 1, or 2 with wgmma";
   if (schedule.cluster > 1 && !pairedAxis(problem, schedule))
@@ -379,6 +414,8 @@ static std::string checkThreads(const Schedule &schedule) {
 std::string einsum::checkSchedule(const Problem &problem,
                                   const Schedule &schedule,
                                   const Machine &machine) {
+  if (lacksImages(problem, schedule))
+    return checkSchedule(withImages(problem), schedule, machine);
   std::string fault = checkAxes(problem, schedule);
   if (fault.empty() && schedule.instruction)
     fault = checkInstruction(problem, schedule, *machine.target);
@@ -408,8 +445,8 @@ std::string einsum::checkSchedule(const Problem &problem,
           operand);
   if (schedule.usesWarpgroups() && !feedsWarpgroups(problem, mapping))
     return "wgmma needs its inputs staged, and the factor with the n axes to "
-           "be one input that is contiguous along the instruction's k bits, or "
-           "for halves its n bits";
+           "be one input that is f32, or contiguous along the instruction's k "
+           "bits, or for halves its n bits";
   if (schedule.usesWarpgroups() &&
       !splitRegisters(schedule.threads(), schedule.resident, 0, false)
            .holds(mapping.total.registerCount()))

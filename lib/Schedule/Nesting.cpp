@@ -1,5 +1,7 @@
 #include "Nesting.h"
 
+#include "einsum/Schedule/Mirror.h"
+
 using namespace einsum;
 using llvm::ArrayRef;
 using Work = CostModel::Work;
@@ -107,6 +109,8 @@ static Work countChain(const Chain &chain, ArrayRef<Schedule> schedules,
   for (auto [number, problem, schedule] :
        llvm::enumerate(chain.kernels, schedules)) {
     Mapping mapping = mapSchedule(problem, schedule, *machine.target);
+    if (lacksImages(problem, schedule))
+      return CostModel(withImages(problem), machine).count(schedule, mapping);
     Work own = CostModel(problem, machine).count(schedule, mapping);
     work = number == 0
                ? own

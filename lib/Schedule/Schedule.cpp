@@ -68,7 +68,7 @@ std::string Schedule::str() const {
   for (auto [key, count] : counts)
     if (this->*count != 1)
       text += " " + key.str() + "=" + std::to_string(this->*count);
-  return text;
+  return mirrored ? text + " mirrored" : text;
 }
 
 static bool parseAxes(StringRef text, llvm::SmallVectorImpl<Axis> &axes) {
@@ -93,6 +93,10 @@ static StringRef parseField(StringRef key, StringRef value,
                ? ""
                : "a role, a tile size and loops for each axis, as in "
                  "n128:1,m64:0.2,k32:3";
+  if (key == "mirrored") {
+    schedule.mirrored = true;
+    return value.empty() ? "" : "no value";
+  }
   if (key == "staged" || key == "flat")
     return parseNumbers(value, ",",
                         key == "flat" ? schedule.flat : schedule.staged)
@@ -112,7 +116,7 @@ static StringRef parseField(StringRef key, StringRef value,
                     .Default(nullptr);
   if (!field)
     return "one of axes, m, n, k, lanes, warps, staged, flat, stages, split, "
-           "resident and cluster";
+           "resident, cluster and mirrored";
   std::optional<Bits> bits = parseBits(value);
   if (!bits)
     return "tile bits, as in a0,a1,b0";

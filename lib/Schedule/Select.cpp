@@ -3,6 +3,7 @@
 #include "Staging.h"
 #include "Threads.h"
 #include "Tilings.h"
+#include "einsum/Schedule/Mirror.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -70,6 +71,11 @@ public:
 private:
   /// Infinite if no schedule with this tiling fits the machine.
   double price(const Tiling &tiling, Family family);
+  double priceInBothOrders(Tiling &tiling, Family family, double toBeat);
+  Tiling withTile(Tiling tiling, size_t number, int tile) const;
+  double guess(const Tiling &tiling, Family family) const;
+  llvm::SmallVector<int, 4> proposeTiles(const Tiling &tiling, size_t number,
+                                         Family family) const;
   void refine(Tiling tiling, double seconds, Family family);
 
   const Problem &problem;
@@ -80,8 +86,7 @@ private:
 } // namespace
 
 double Search::price(const Tiling &tiling, Family family) {
-  Schedule schedule;
-  schedule.axes = tiling;
+  Schedule schedule{.axes = tiling, .mirrored = problem.images > 0};
   auto [entry, isNew] = prices.try_emplace(schedule.str(), HUGE_VAL);
   if (!isNew)
     return entry->second;
@@ -100,41 +105,90 @@ double Search::price(const Tiling &tiling, Family family) {
   return entry->second;
 }
 
-/// Halves and doubles tile sizes for as long as that helps. A change by a
-/// quarter can fill the last wave better, and is priced in full only if the
-/// quick estimate gains by it.
+/// The blocks of a pair differ along the first side, and share the factor of
+/// the other. The other order may pair them, or let them share more.
+double Search::priceInBothOrders(Tiling &tiling, Family family, double toBeat) {
+  constexpr double mostGain = 1.2;
+  double seconds = price(tiling, family);
+  if (family != Family::Warpgroup || seconds > mostGain * toBeat)
+    return seconds;
+  Schedule other{.axes = swapOrder(tiling), .mirrored = problem.images > 0};
+  std::optional<int> own = pairedAxis(problem, {.axes = tiling}),
+                     paired = pairedAxis(problem, other);
+  if (!paired)
+    return seconds;
+  // Each block fetches half of the shared tile, which must be a power of two.
+  int shared = other.axes[*paired].tile;
+  if ((own && tiling[*own].tile <= shared && llvm::isPowerOf2_32(shared)) ||
+      price(other.axes, family) >= seconds)
+    return seconds;
+  tiling = other.axes;
+  return price(tiling, family);
+}
+
+Tiling Search::withTile(Tiling tiling, size_t number, int tile) const {
+  if (problem.images)
+    if (Axis *image = llvm::find(tiling, imageOf(problem, tiling[number]));
+        image != tiling.end())
+      image->tile = tile;
+  tiling[number].tile = tile;
+  return tiling;
+}
+
+double Search::guess(const Tiling &tiling, Family family) const {
+  return model
+      .estimateTiling(llvm::to_vector(llvm::make_pointer_range(tiling)), family)
+      .seconds;
+}
+
+/// Half and twice the tile of one axis. A smaller change can pad less, or fill
+/// the last wave better, and is proposed if the quick estimate gains by it.
+llvm::SmallVector<int, 4>
+Search::proposeTiles(const Tiling &tiling, size_t number, Family family) const {
+  const Axis &axis = tiling[number];
+  double extent = problem.extentOf(axis).typical(problem.facts);
+  llvm::SmallVector<int, 4> tiles;
+  if (axis.tile % 2 == 0)
+    tiles.push_back(axis.tile / 2);
+  if (axis.tile < extent && axis.tile * 2 <= maxTile)
+    tiles.push_back(axis.tile * 2);
+  int quarter = static_cast<int>(llvm::bit_floor(axis.tile / 4U));
+  if (family < Family::Matrix || axis.role == Role::K || quarter < 4 ||
+      axis.tile >= extent)
+    return tiles;
+  // `wgmma` takes any multiple of 8 columns.
+  int step = family == Family::Warpgroup ? std::min(quarter, 8) : quarter;
+  llvm::SmallVector<std::pair<double, int>> near;
+  double toBeat = guess(tiling, family);
+  for (int tile = axis.tile - quarter;
+       axis.tile % step == 0 && tile <= std::min(axis.tile + quarter, maxTile);
+       tile += step)
+    if (double seconds = tile == axis.tile
+                             ? toBeat
+                             : guess(withTile(tiling, number, tile), family);
+        seconds < toBeat)
+      near.emplace_back(seconds, tile);
+  llvm::sort(near);
+  near.truncate(std::min<size_t>(near.size(), 2));
+  llvm::append_range(tiles, llvm::make_second_range(near));
+  return tiles;
+}
+
+/// Changes one tile size at a time, for as long as that helps.
 void Search::refine(Tiling tiling, double seconds, Family family) {
   constexpr int rounds = 3;
-  auto guess = [&](const Tiling &axes) {
-    return model
-        .estimateTiling(llvm::to_vector(llvm::make_pointer_range(axes)), family)
-        .seconds;
-  };
   for (int round = 0; round < rounds; ++round) {
     Tiling start = tiling;
-    double startSeconds = guess(start);
-    for (auto [number, axis] : llvm::enumerate(start)) {
-      double extent = problem.extentOf(axis).typical(problem.facts);
-      llvm::SmallVector<int, 4> tiles{axis.tile % 2 == 0 ? axis.tile / 2 : 0,
-                                      axis.tile < extent ? axis.tile * 2 : 0};
-      if (int quarter = static_cast<int>(llvm::bit_floor(axis.tile / 4U));
-          family >= Family::Matrix && axis.role != Role::K && quarter >= 4 &&
-          axis.tile % quarter == 0 && axis.tile < extent)
-        tiles.append({axis.tile - quarter, axis.tile + quarter});
-      for (auto [place, tile] : llvm::enumerate(tiles)) {
-        Schedule trial;
-        trial.axes = start;
-        trial.axes[number].tile = tile;
-        if (tile == 0 || tile > maxTile ||
-            !checkSchedule(problem, trial, machine).empty() ||
-            (place >= 2 && guess(trial.axes) >= startSeconds))
+    for (size_t number = 0; number < start.size(); ++number)
+      for (int tile : proposeTiles(start, number, family)) {
+        Schedule trial{.axes = withTile(start, number, tile),
+                       .mirrored = problem.images > 0};
+        if (!checkSchedule(problem, trial, machine).empty())
           continue;
-        if (double price = this->price(trial.axes, family); price < seconds) {
-          seconds = price;
-          tiling = trial.axes;
-        }
+        if (double price = priceInBothOrders(trial.axes, family, seconds);
+            price < seconds)
+          std::tie(seconds, tiling) = std::pair(price, trial.axes);
       }
-    }
     if (tiling == start)
       return;
   }
@@ -143,22 +197,25 @@ void Search::refine(Tiling tiling, double seconds, Family family) {
 void Search::run(Family family) {
   // The quick estimate cannot tell what will fit, so those that do not fit give
   // their places to the next.
-  constexpr int finalists = 15, proposals = 200;
+  constexpr size_t finalists = 15, proposals = 200;
   prices.clear();
-  const Tiling *best = nullptr;
-  double lowest = HUGE_VAL;
-  int fitted = 0;
-  std::vector<Tiling> tilings =
-      proposeTilings(problem, model, *machine.target, family, proposals);
-  for (const Tiling &tiling : tilings) {
-    double seconds = price(tiling, family);
-    if (seconds < lowest)
-      std::tie(best, lowest) = std::pair(&tiling, seconds);
-    if (std::isfinite(seconds) && ++fitted == finalists)
+  std::vector<std::pair<double, Tiling>> fitted;
+  for (Tiling &tiling :
+       proposeTilings(problem, model, *machine.target, family, proposals)) {
+    if (double seconds = price(tiling, family); std::isfinite(seconds))
+      fitted.emplace_back(seconds, std::move(tiling));
+    if (fitted.size() == finalists)
       break;
   }
-  if (best)
-    refine(*best, lowest, family);
+  if (fitted.empty())
+    return;
+  llvm::stable_sort(fitted, llvm::less_first());
+  auto [lowest, best] = fitted.front();
+  for (Tiling &tiling : llvm::make_second_range(fitted))
+    if (double seconds = priceInBothOrders(tiling, family, lowest);
+        seconds < lowest)
+      std::tie(lowest, best) = std::pair(seconds, tiling);
+  refine(best, lowest, family);
 }
 
 /// Puts the larger side on the left, or else the one with the output's fastest
@@ -194,6 +251,14 @@ std::vector<Candidate> einsum::rankSchedules(const Problem &problem,
     if (search.candidates.empty() && family < families.back())
       search.run(family);
   std::vector<Candidate> candidates = std::move(search.candidates);
+  if (!problem.mirror.empty()) {
+    Problem mirrored = withImages(ordered);
+    Search half(mirrored, machine, pinned);
+    for (Family family : families)
+      if (family != Family::Stream)
+        half.run(family);
+    llvm::move(half.candidates, std::back_inserter(candidates));
+  }
   llvm::stable_sort(candidates, isFaster);
   return candidates;
 }
@@ -202,6 +267,8 @@ std::optional<Candidate> einsum::completeSchedule(const Problem &problem,
                                                   const Machine &machine,
                                                   const Schedule &partial,
                                                   Pinned pinned) {
+  if (lacksImages(problem, partial))
+    return completeSchedule(withImages(problem), machine, partial, pinned);
   std::vector<Candidate> candidates;
   addCandidates(problem, machine, CostModel(problem, machine, pinned), partial,
                 candidates);

@@ -1,5 +1,7 @@
 #include "Tilings.h"
 
+#include "einsum/Schedule/Mirror.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -240,6 +242,19 @@ Tiling einsum::swapSides(Tiling tiling) {
   return tiling;
 }
 
+Tiling einsum::swapOrder(Tiling tiling) {
+  auto isSide = [](const Axis &axis) {
+    return axis.role == Role::M || axis.role == Role::N;
+  };
+  auto first = llvm::find_if(tiling, isSide);
+  auto end = std::find_if_not(first, tiling.end(), isSide);
+  if (first != end)
+    std::stable_partition(first, end, [role = first->role](const Axis &axis) {
+      return axis.role != role;
+    });
+  return tiling;
+}
+
 namespace {
 /// Changes one role's option at a time, for as long as that helps.
 class Descent {
@@ -301,6 +316,12 @@ Descent::Descent(const Problem &problem, const CostModel &model,
                                limits[role], padding[role],
                                family == Family::Warpgroup &&
                                    static_cast<Role>(role) != Role::K);
+  if (problem.images == 0)
+    return;
+  options[2] = options[1];
+  for (Option &option : options[2])
+    for (Axis &axis : option.axes)
+      axis = imageOf(problem, axis);
 }
 
 double Descent::secondsOf(const Choice &choice) {
@@ -335,15 +356,22 @@ void Descent::run(const Choice &sizes) {
                           }) -
         options[role].begin());
   }
+  // The two sides of a mirrored product change together.
+  auto tie = [&](Choice tied, int role) {
+    if (problem.images && (role == 1 || role == 2))
+      tied[3 - role] = tied[role];
+    return tied;
+  };
+  choice = tie(choice, 1);
   double lowest = secondsOf(choice);
   for (int role = roleCount - 1, settled = 0; settled < roleCount;
        role = (role + 1) % roleCount, ++settled) {
     Choice trial = choice;
     for (trial[role] = 0; trial[role] < static_cast<int>(options[role].size());
          ++trial[role])
-      if (double seconds = secondsOf(trial); seconds < lowest) {
+      if (double seconds = secondsOf(tie(trial, role)); seconds < lowest) {
         lowest = seconds;
-        choice = trial;
+        choice = tie(trial, role);
         settled = 0;
       }
   }

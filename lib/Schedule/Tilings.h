@@ -30,6 +30,9 @@ const Instruction *fittingInstruction(const Problem &problem,
 /// The same tiling with M and N exchanged.
 Tiling swapSides(Tiling tiling);
 
+/// The same tiles, with neighbouring blocks along the other side.
+Tiling swapOrder(Tiling tiling);
+
 } // namespace einsum
 
 #endif // EINSUM_LIB_SCHEDULE_TILINGS_H

@@ -303,3 +303,26 @@ def test_profile_allows_for_a_link_that_overflows():
     function = einsumc.jit(lambda q, k, v: einsumc.exp(q @ k.T) @ v)
     kernel = function.compile(*[(256, 64)] * 3, dtype="f16", target="sm_80")
     assert kernel.profile()["launches"] == 1
+
+
+def overlaps(x):
+    return x.conj() @ x.T
+
+
+def shortest_paths(x):
+    return (x[:, None, :] + x[None, :, :]).min(axis=2)
+
+
+def kernel_matrix(x):
+    scaled = einsumc.tanh(x)
+    return einsumc.exp(scaled @ scaled.T / 64)
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype"),
+    [(overlaps, "complex128"), (shortest_paths, "float32"), (kernel_matrix, "float64")],
+)
+def test_a_product_of_a_value_with_itself_is_mirrored(function, dtype):
+    kernel = einsumc.jit(function).compile((3000, 500), dtype=dtype, target="sm_80")
+    assert " mirrored" in kernel.explain()
+    assert kernel.profile(blocks=2)["elements_checked"] > 0

@@ -56,6 +56,13 @@ struct Problem {
   double termOperations = 1, epilogueOperations = 0;
   bool doublePrecision = false;
 
+  /// Empty, unless the sums stay the same when each loop changes places with
+  /// the one given here. With `conjugates`, they become their conjugates.
+  llvm::SmallVector<int, 8> mirror;
+  bool conjugates = false;
+  /// How many operands, at the end, are mirror images. See Mirror.h.
+  int images = 0;
+
   /// At least 1.
   double typicalExtent(int loop) const;
   /// The typical number of elements that `operand` has.

@@ -54,6 +54,8 @@ struct Schedule {
   int resident = 1;
   /// With warpgroups: 2 if neighbouring blocks fetch a factor for each other.
   int cluster = 1;
+  /// Only one triangle of symmetric sums is computed. See Mirror.h.
+  bool mirrored = false;
 
   Shape shape() const;
   /// Those that do the arithmetic.

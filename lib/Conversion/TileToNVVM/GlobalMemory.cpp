@@ -238,12 +238,12 @@ Registers tile::lowerLoad(Emitter &emitter, LoadOp op, const Values &tiles,
 }
 
 void tile::lowerStore(Emitter &emitter, StoreOp op, Registers &value,
-                      const Values &tiles) {
+                      const Values &tiles, Value condition) {
   const Layout &layout = value.layout();
   GlobalTile target(emitter, op.getView().getDefiningOp<ViewOp>(), layout,
                     tiles);
   Requests requests(layout, target.vector());
-  Value owner = emitter.isOwner(layout.threads());
+  Value owner = emitter.both(emitter.isOwner(layout.threads()), condition);
   for (unsigned first : requests.firsts()) {
     Value guard = emitter.both(owner, target.edges().contains(first));
     if (constantOf(guard) == 0)

@@ -86,7 +86,7 @@ private:
 Registers lowerLoad(Emitter &emitter, LoadOp op, const Values &tiles,
                     mlir::Value condition);
 void lowerStore(Emitter &emitter, StoreOp op, Registers &value,
-                const Values &tiles);
+                const Values &tiles, mlir::Value condition);
 
 } // namespace einsum::tile
 

@@ -298,8 +298,8 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
         .Case([&](ViewOp) {})
         .Case([&](AllocOp op) { result = shared.declare(op); })
         .Case([&](StoreOp op) {
-          lowerStore(emitter, op, tile(op.getValue()),
-                     scalarsOf(op.getTiles()));
+          lowerStore(emitter, op, tile(op.getValue()), scalarsOf(op.getTiles()),
+                     scalar(op.getCondition()));
         })
         .Case([&](CopyOp op) {
           shared.copy(op, scalarsOf(op.getTiles()), scalar(op.getStage()),

@@ -42,16 +42,20 @@ static FailureOr<Expr> translateLaunch(tile::LaunchOp launch,
     extents = std::move(*own);
     bytes = bytes + countBytes(problem, extents);
   }
-  Expr blocks = 1, steps = 1;
+  Expr blocks = 1, steps = 1, side = 1;
   for (auto [number, axis] : llvm::enumerate(schedules.back().axes)) {
     int64_t together = tilesTogether(chain.kernels.back(), schedules.back(),
                                      static_cast<int>(number));
     Expr extent = 1;
     for (int loop : axis.loops)
       extent = extent * extents[loop];
-    Expr &count = axis.role == Role::K ? steps : blocks;
+    Expr &count = axis.role == Role::K   ? steps
+                  : axis.role == Role::M ? side
+                                         : blocks;
     count = count * plan::ceilDiv(extent, axis.tile * together) * together;
   }
+  blocks = schedules.back().mirrored ? plan::floorDiv(blocks * (side + 1), 2)
+                                     : blocks * side;
   if (std::optional<uint64_t> parts = kernels.back().getSplitLoop())
     steps = plan::ceilDiv(steps, extents[*parts]);
 

@@ -1,5 +1,6 @@
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 
+#include "Symmetry.h"
 #include "einsum/Dialect/Einsum/IR/ElementTypes.h"
 #include "einsum/Layout/Boxes.h"
 
@@ -255,6 +256,8 @@ static void describeTerm(KernelOp op, Problem &problem) {
   problem.termOperations =
       (root ? weightOf(*root) : countInstructions(op.getTerm().front())) +
       countMergeInstructions(op);
+  if (root)
+    describeSymmetry(op, root, problem);
   std::optional<Product> product = matchProduct(op);
   if (root)
     for (Value side : {product ? product->lhs.value : root->getOperand(0),

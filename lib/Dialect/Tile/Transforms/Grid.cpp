@@ -52,6 +52,14 @@ Grid::Grid(KernelOp op, const Problem &problem, const Schedule &schedule,
       builder(builder), integer(integer) {
   for (int axis = 0; axis < static_cast<int>(schedule.axes.size()); ++axis)
     (schedule.isSummed(axis) ? summed : parallel).push_back(axis);
+  for (int axis : parallel) {
+    Role role = schedule.axes[axis].role;
+    if (role == Role::Parallel)
+      (fast.empty() ? before : after).push_back(axis);
+    else
+      (fast.empty() || schedule.axes[fast[0]].role == role ? fast : slow)
+          .push_back(axis);
+  }
 }
 
 AffineExpr Grid::countOf(ArrayRef<int> axes) const {
@@ -93,7 +101,17 @@ Value Grid::onDevice(AffineExpr expr) {
   return arith::IndexCastOp::create(builder, integer, onHost(expr));
 }
 
-Value Grid::blockCount() { return onHost(countOf(parallel)); }
+AffineExpr Grid::countInPlane() const {
+  AffineExpr side = countOf(fast);
+  return schedule.mirrored ? (side * (side + 1)).floorDiv(2)
+                           : side * countOf(slow);
+}
+
+Value Grid::blockCount() {
+  return onHost(schedule.mirrored
+                    ? countOf(before) * countInPlane() * countOf(after)
+                    : countOf(parallel));
+}
 
 std::pair<Value, Value> Grid::divide(Value value, AffineExpr divisor) {
   if (divisor == 1 || divisor == 0)
@@ -114,57 +132,82 @@ void Grid::spread(Value number, ArrayRef<int> axes, Tiles &tiles) {
   }
 }
 
-/// Blocks that run at the same time should cover a square of the result, so
-/// that they share their operands in L2. So the fast side is cut into bands,
-/// and each band is finished before the next.
-void Grid::spreadInGroups(Value number, ArrayRef<int> fast, ArrayRef<int> slow,
-                          Tiles &tiles) {
-  double aspect = 1;
-  for (int axis : slow)
-    aspect *= schedule.axes[axis].tile;
-  for (int axis : fast)
-    aspect /= schedule.axes[axis].tile;
-  // With few slow tiles, any wave covers them all, and narrow bands lose least
-  // where it ends.
-  double square = std::sqrt(2.5 * target.multiprocessors * aspect);
-  if (square * typicalCountOf(slow) < target.multiprocessors)
+Grid::Side Grid::sideOf(ArrayRef<int> axes) const {
+  double tile = 1;
+  for (int axis : axes)
+    tile *= schedule.axes[axis].tile;
+  return {countOf(axes), typicalCountOf(axes), tile};
+}
+
+/// Gives a row and a column. Blocks that run at the same time should cover a
+/// square of the result, so that they share their operands in L2. So the
+/// columns are cut into bands, and each band is finished before the next.
+std::optional<std::pair<Value, Value>>
+Grid::divideInBands(Value number, Side columns, Side rows) {
+  // With few rows, any wave covers them all, and narrow bands lose least where
+  // it ends.
+  double square =
+      std::sqrt(2.5 * target.multiprocessors * rows.tile / columns.tile);
+  if (square * rows.typical < target.multiprocessors)
     square = 2;
   auto width =
       static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(square) | 2));
-  if (typicalCountOf(fast) <= 1.5 * static_cast<double>(width) ||
-      typicalCountOf(slow) == 1)
-    return spread(number, llvm::to_vector(llvm::concat<const int>(fast, slow)),
-                  tiles);
+  if (columns.typical <= 1.5 * static_cast<double>(width) || rows.typical == 1)
+    return std::nullopt;
 
-  auto [band, within] = divide(number, countOf(slow) * width);
+  auto [band, within] = divide(number, rows.count * width);
   auto [row, column] = divide(within, builder.getAffineConstantExpr(width));
-  if (AffineExpr lastWidth = countOf(fast) % width; lastWidth != 0) {
+  if (AffineExpr lastWidth = columns.count % width; lastWidth != 0) {
     Value isLast =
         arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, band,
-                              onDevice(countOf(fast).floorDiv(width)));
+                              onDevice(columns.count.floorDiv(width)));
     auto [lastRow, lastColumn] = divide(within, lastWidth);
     row = arith::SelectOp::create(builder, isLast, lastRow, row);
     column = arith::SelectOp::create(builder, isLast, lastColumn, column);
   }
   Value start = arith::MulIOp::create(builder, band, constant(width));
-  spread(arith::AddIOp::create(builder, start, column), fast, tiles);
+  return std::pair<Value, Value>(row,
+                                 arith::AddIOp::create(builder, start, column));
+}
+
+void Grid::spreadInGroups(Value number, Tiles &tiles) {
+  auto place = divideInBands(number, sideOf(fast), sideOf(slow));
+  if (!place)
+    return spread(number, llvm::to_vector(llvm::concat<const int>(fast, slow)),
+                  tiles);
+  spread(place->second, fast, tiles);
+  spread(place->first, slow, tiles);
+}
+
+/// The triangle is folded into a rectangle. Each row of that holds a short row
+/// of the triangle, and then a long one backwards.
+void Grid::spreadOverTriangle(Value number, Tiles &tiles) {
+  Side side = sideOf(fast);
+  AffineExpr isEven = 1 - side.count % 2;
+  Side columns{side.count + isEven, side.typical, side.tile};
+  Side rows{side.count.ceilDiv(2), std::ceil(side.typical / 2), side.tile};
+  auto place = divideInBands(number, columns, rows);
+  auto [row, column] = place ? *place : divide(number, columns.count);
+  Value length = arith::AddIOp::create(builder, row, onDevice(isEven));
+  Value isShort =
+      arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, column, length);
+  auto choose = [&](Value inShort, AffineExpr end, Value back) -> Value {
+    return arith::SelectOp::create(
+        builder, isShort, inShort,
+        arith::SubIOp::create(builder, onDevice(end - 1), back));
+  };
+  column = choose(column, columns.count, column);
+  row = choose(arith::SubIOp::create(builder, length, constant(1)), side.count,
+               row);
+  offDiagonal =
+      arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, row, column);
+  spread(column, fast, tiles);
   spread(row, slow, tiles);
 }
 
 Tiles Grid::tilesOfBlock(Value block) {
   Tiles tiles(schedule.axes.size(), constant(0));
   Value number = arith::IndexCastOp::create(builder, integer, block);
-
-  // Parallel axes, then one side of the product, the other, and the rest.
-  Axes before, fast, slow, after;
-  for (int axis : parallel) {
-    Role role = schedule.axes[axis].role;
-    if (role == Role::Parallel)
-      (fast.empty() ? before : after).push_back(axis);
-    else
-      (fast.empty() || schedule.axes[fast[0]].role == role ? fast : slow)
-          .push_back(axis);
-  }
   if (slow.empty()) {
     spread(number, parallel, tiles);
     return tiles;
@@ -173,10 +216,13 @@ Tiles Grid::tilesOfBlock(Value block) {
   std::tie(number, part) = divide(number, countOf(before));
   spread(part, before, tiles);
   if (countOf(after) != 1) {
-    std::tie(part, number) = divide(number, countOf(fast) * countOf(slow));
+    std::tie(part, number) = divide(number, countInPlane());
     spread(part, after, tiles);
   }
-  spreadInGroups(number, fast, slow, tiles);
+  if (schedule.mirrored)
+    spreadOverTriangle(number, tiles);
+  else
+    spreadInGroups(number, tiles);
   return tiles;
 }
 

@@ -30,6 +30,10 @@ public:
   /// The tiles of the block with this `index` number, with 0 on the K axes.
   Tiles tilesOfBlock(mlir::Value block);
 
+  /// Of a mirrored schedule, after `tilesOfBlock`: whether the block's tile is
+  /// not its own image.
+  mlir::Value isOffDiagonal() const { return offDiagonal; }
+
   /// The first step of the block with these tiles, and one past its last.
   std::pair<mlir::Value, mlir::Value> stepRange(const Tiles &tiles);
   Tiles tilesOfStep(Tiles tiles, mlir::Value step);
@@ -51,8 +55,18 @@ private:
   std::pair<mlir::Value, mlir::Value> divide(mlir::Value value,
                                              mlir::AffineExpr divisor);
   void spread(mlir::Value number, llvm::ArrayRef<int> axes, Tiles &tiles);
-  void spreadInGroups(mlir::Value number, llvm::ArrayRef<int> fast,
-                      llvm::ArrayRef<int> slow, Tiles &tiles);
+  /// The tiles along one side of the result.
+  struct Side {
+    mlir::AffineExpr count;
+    double typical, tile;
+  };
+  Side sideOf(llvm::ArrayRef<int> axes) const;
+  /// Nothing if the plain order would do as well.
+  std::optional<std::pair<mlir::Value, mlir::Value>>
+  divideInBands(mlir::Value number, Side columns, Side rows);
+  void spreadInGroups(mlir::Value number, Tiles &tiles);
+  void spreadOverTriangle(mlir::Value number, Tiles &tiles);
+  mlir::AffineExpr countInPlane() const;
 
   KernelOp op;
   const Problem &problem;
@@ -61,6 +75,9 @@ private:
   mlir::ImplicitLocOpBuilder &builder;
   mlir::Type integer;
   Axes parallel, summed;
+  /// Parallel axes, then one side of the product, the other, and the rest.
+  Axes before, fast, slow, after;
+  mlir::Value offDiagonal;
 };
 
 } // namespace einsum::tile

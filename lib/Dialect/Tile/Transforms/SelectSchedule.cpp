@@ -168,6 +168,10 @@ FailureOr<ChainSchedule> SelectSchedule::search(ArrayRef<KernelOp> kernels,
     return ranked.front().schedules;
   std::string fault;
   std::optional<ChainSchedule> advised = parseChainSchedule(advice, &fault);
+  // A symmetric kernel has the key of any other with its sizes.
+  if (advised && advised->back().mirrored &&
+      chain.kernels.back().mirror.empty())
+    return ranked.front().schedules;
   if (advised)
     fault = advised->back().hasThreads()
                 ? checkChainSchedule(chain, *advised, machine)

@@ -5,6 +5,7 @@
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -33,17 +34,25 @@ Skeleton::Skeleton(Launch &launch, size_t place)
     steady.emplace_back(feeder.get(), input);
 }
 
+int Skeleton::bufferOf(int operand) {
+  return std::cmp_less(operand, op.getBuffers().size())
+             ? operand
+             : operand - problem.images;
+}
+
 Type Skeleton::elementType(int operand) {
-  return cast<BufferType>(op.getBuffers()[operand].getType()).getElementType();
+  return cast<BufferType>(op.getBuffers()[bufferOf(operand)].getType())
+      .getElementType();
 }
 
 Skeleton::Operands Skeleton::termInputs() {
   return llvm::seq<int>(op.getTermInputs().size());
 }
 
-Skeleton::Operands Skeleton::epilogueInputs() {
-  return llvm::seq<int>(op.getTermInputs().size(),
-                        op.getBuffers().size() - op.getOutputs().size());
+Skeleton::Operands Skeleton::epilogueInputs(int shift) {
+  int first = static_cast<int>(op.getTermInputs().size()) + shift;
+  return llvm::seq<int>(
+      first, first + static_cast<int>(op.getEpilogueInputs().size()));
 }
 
 bool Skeleton::hasLoop() const {
@@ -91,9 +100,8 @@ ValueRange Skeleton::identity(const Layout &layout) {
   });
 }
 
-/// The value of `index` for each element of the current tile, as an integer.
-Value Skeleton::buildPositions(IndexOp index, const Layout &layout) {
-  int loop = static_cast<int>(index.getLoop());
+/// The position in `loop` of each element of the current tile, as an integer.
+Value Skeleton::buildPositions(int loop, const Layout &layout) {
   const Axis *axis = llvm::find_if(schedule.axes, [&](const Axis &each) {
     return llvm::is_contained(each.loops, loop);
   });
@@ -132,7 +140,8 @@ void Skeleton::buildViews() {
     feeder->buildViews();
   MLIRContext *context = op.getContext();
   unsigned symbols = op.getSymbols().size();
-  for (auto [operand, buffer] : llvm::enumerate(op.getBuffers())) {
+  for (int operand : llvm::seq<int>(problem.operands.size())) {
+    Value buffer = op.getBuffers()[bufferOf(operand)];
     Value &view = views.emplace_back();
     if (isLink(buffer))
       continue;
@@ -145,10 +154,10 @@ void Skeleton::buildViews() {
         strides.push_back(mode.stride);
       }
     }
-    view = ViewOp::create(
-        builder, ViewType::get(context, elementType(static_cast<int>(operand))),
-        buffer, op.getSymbols(), ranks, toMap(extents, symbols, context),
-        toMap(strides, symbols, context));
+    view = ViewOp::create(builder, ViewType::get(context, elementType(operand)),
+                          buffer, op.getSymbols(), ranks,
+                          toMap(extents, symbols, context),
+                          toMap(strides, symbols, context));
   }
 }
 
@@ -179,6 +188,11 @@ void Skeleton::allocate(const Fills &fills) {
 
 /// Whether `operand` is read at all, or null if it always is.
 Value Skeleton::readCondition(int operand) {
+  if (int original = bufferOf(operand); original != operand) {
+    Value own = readCondition(original);
+    return own ? arith::AndIOp::create(builder, own, grid.isOffDiagonal())
+               : grid.isOffDiagonal();
+  }
   if (!problem.operands[operand].conditional)
     return nullptr;
   Block &epilogue = op.getEpilogue().front();
@@ -347,7 +361,8 @@ Value Skeleton::buildFactor(Value factor, ValueRange inputs,
   Values sources = llvm::map_to_vector(
       used.arguments, [&](unsigned input) { return inputs[input]; });
   for (IndexOp index : used.positions)
-    sources.push_back(buildPositions(index, layout));
+    sources.push_back(
+        buildPositions(static_cast<int>(index.getLoop()), layout));
   bool masked = !vanishesPastEdges(factor);
   if (masked)
     sources.push_back(buildMask(layout));
@@ -406,7 +421,8 @@ Skeleton::Values Skeleton::accumulate(ValueRange state, ValueRange inputs) {
       sourcesOf(op.getTermResults(), term).positions;
   Values sources(inputs);
   for (IndexOp index : positions)
-    sources.push_back(buildPositions(index, mapping.terms));
+    sources.push_back(
+        buildPositions(static_cast<int>(index.getLoop()), mapping.terms));
   if (masked)
     sources.push_back(buildMask(mapping.terms));
   return reduce(state, sources, mapping.terms, [&](ValueRange elements) {
@@ -499,18 +515,25 @@ Skeleton::Values Skeleton::combineParts(Values state) {
 // The whole
 //===----------------------------------------------------------------------===//
 
-Skeleton::Values Skeleton::applyEpilogue(ValueRange state) {
+Skeleton::Values Skeleton::applyEpilogue(ValueRange state, int shift) {
   Values inputs(state);
-  inputs.append(holdInputs(epilogueInputs()));
+  inputs.append(holdInputs(epilogueInputs(shift)));
   Block &epilogue = op.getEpilogue().front();
   ValueRange yielded = epilogue.getTerminator()->getOperands();
   SmallVector<IndexOp> positions = sourcesOf(yielded, epilogue).positions;
-  for (IndexOp index : positions)
-    inputs.push_back(buildPositions(index, mapping.result));
+  for (IndexOp index : positions) {
+    int loop = static_cast<int>(index.getLoop());
+    inputs.push_back(
+        buildPositions(shift ? problem.mirror[loop] : loop, mapping.result));
+  }
   return map(
       inputs, yielded.getTypes(), mapping.result, [&](ValueRange elements) {
         IRMapping scalars;
         scalars.map(epilogue.getArguments(), elements);
+        if (shift && problem.conjugates)
+          scalars.map(
+              epilogue.getArgument(0),
+              complex::ConjOp::create(builder, elements.front()).getResult());
         bindPositions(positions, elements.take_back(positions.size()), scalars);
         return llvm::map_to_vector(yielded, [&](Value value) -> Value {
           return cloneValue(builder, value, epilogue, scalars);
@@ -518,17 +541,18 @@ Skeleton::Values Skeleton::applyEpilogue(ValueRange state) {
       });
 }
 
-void Skeleton::buildEnd(ValueRange state) {
-  Fills fills = findFills(epilogueInputs());
+void Skeleton::buildEnd(ValueRange state, int shift) {
+  Fills fills = findFills(epilogueInputs(shift));
   allocate(fills);
-  Operands outputs = llvm::seq<int>(
-      op.getBuffers().size() - op.getOutputs().size(), op.getBuffers().size());
+  int end = static_cast<int>(op.getBuffers().size()) + shift;
+  Operands outputs =
+      llvm::seq<int>(end - static_cast<int>(op.getOutputs().size()), end);
   for (int output : outputs)
     if (schedule.isStaged(output))
       allocate({{this, output}});
   fill(fills);
 
-  SmallVector<Value> results = applyEpilogue(state);
+  SmallVector<Value> results = applyEpilogue(state, shift);
   for (auto [output, result] : llvm::zip_equal(outputs, results))
     if (shared[output])
       WriteOp::create(builder, result, shared[output], nullptr);
@@ -537,7 +561,8 @@ void Skeleton::buildEnd(ValueRange state) {
       result = ReadOp::create(builder,
                               RegistersType::get(elementType(output), *copy),
                               shared[output], nullptr);
-    StoreOp::create(builder, result, views[output], tiles);
+    StoreOp::create(builder, result, views[output], tiles,
+                    shift ? grid.isOffDiagonal() : nullptr);
   }
 }
 
@@ -547,5 +572,7 @@ void Skeleton::build(Value block) {
   Values state;
   if (!op.getTerm().empty())
     state = combineParts(buildSum());
-  buildEnd(state);
+  buildEnd(state, /*shift=*/0);
+  if (problem.images)
+    buildEnd(state, problem.images);
 }

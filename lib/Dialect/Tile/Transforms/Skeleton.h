@@ -39,9 +39,13 @@ private:
   /// Staged inputs, of this kernel and of those before it.
   using Fills = llvm::SmallVector<std::pair<Skeleton *, int>>;
 
+  /// The number of the kernel's buffer, which an image shares with its
+  /// original.
+  int bufferOf(int operand);
   mlir::Type elementType(int operand);
   Operands termInputs();
-  Operands epilogueInputs();
+  /// With `shift`, which is the number of images, those of the operands.
+  Operands epilogueInputs(int shift = 0);
 
   void fillRegion(mlir::Region &region, mlir::ValueRange inputs,
                   ScalarBody body);
@@ -50,7 +54,7 @@ private:
   mlir::ValueRange reduce(mlir::ValueRange state, mlir::ValueRange inputs,
                           const Layout &layout, ScalarBody body);
   mlir::ValueRange identity(const Layout &layout);
-  mlir::Value buildPositions(IndexOp index, const Layout &layout);
+  mlir::Value buildPositions(int loop, const Layout &layout);
   void bindPositions(llvm::ArrayRef<IndexOp> positions,
                      mlir::ValueRange elements, mlir::IRMapping &scalars);
 
@@ -80,8 +84,8 @@ private:
   Values buildStep(mlir::ValueRange state, const Fills &fills);
   Values buildSum();
   Values combineParts(Values state);
-  Values applyEpilogue(mlir::ValueRange state);
-  void buildEnd(mlir::ValueRange state);
+  Values applyEpilogue(mlir::ValueRange state, int shift = 0);
+  void buildEnd(mlir::ValueRange state, int shift);
 
   Launch &launch;
   mlir::ImplicitLocOpBuilder &builder;

@@ -3,6 +3,7 @@
 #include "einsum/Dialect/Tile/IR/SharedMemory.h"
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
+#include "einsum/Schedule/Mirror.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -23,6 +24,9 @@ using namespace einsum::tile;
 
 static void buildLaunch(LaunchOp source, Chain chain, const Target &target) {
   KernelOp op = source.getLast();
+  if (Problem &last = chain.kernels.back();
+      lacksImages(last, op.getScheduleAttr().getValue()))
+    last = withImages(last);
   Type integer =
       IntegerType::get(op.getContext(), fitsIn32Bits(op, chain) ? 32 : 64);
   Launch state{source.getKernels(),

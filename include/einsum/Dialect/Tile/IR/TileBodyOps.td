@@ -187,10 +187,11 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
-def Tile_StoreOp : Tile_Op<"store"> {
+def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
   let summary = "Writes the elements of a tile that are in bounds";
   let description = [{
-    Of the threads that hold an element, one writes it.
+    Of the threads that hold an element, one writes it. If `condition` is false
+    none does.
 
     Constraints:
 
@@ -201,10 +202,10 @@ def Tile_StoreOp : Tile_Op<"store"> {
   }];
   let arguments = (ins Tile_RegistersType:$value,
                        Arg<Tile_ViewType, "", [MemWrite]>:$view,
-                       Variadic<Tile_Int>:$tiles);
+                       Variadic<Tile_Int>:$tiles, Optional<I1>:$condition);
   let assemblyFormat = [{
-    $value `,` $view `[` $tiles `:` type($tiles) `]` attr-dict `:`
-    qualified(type($value)) `,` qualified(type($view))
+    $value `,` $view `[` $tiles `:` type($tiles) `]` (`if` $condition^)? attr-dict
+    `:` qualified(type($value)) `,` qualified(type($view))
   }];
   let hasVerifier = 1;
 }
