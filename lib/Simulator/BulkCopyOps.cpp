@@ -224,8 +224,9 @@ private:
         true};
     warp.lastBulkStore[lane] = reader.time;
     warp.lastBulkStoreLine = inst.line;
-    warp.cluster->global.startRequest(warp, inst, GlobalAccess::Plain,
-                                      reader.firstAgent, reader.time);
+    warp.cluster->global.startRequest(
+        warp, inst, GlobalAccess::Plain,
+        warp.cluster->agents.firstBulkWrite + warp.firstAgent, reader.time);
     for (const Run &run : runs)
       for (uint32_t done = 0; done < run.bytes; done += pieceBytes) {
         uint32_t offset = pieceOffset(place, run.position + done);
@@ -284,7 +285,7 @@ static void decodeTransfer(Decoder &d) {
   d.effect(EINSUM_SIM_ASYNC_COPY,
            [copy](Warp &warp, const Inst &inst, Mask lanes) {
              warp.requireOperandsDefined(inst, lanes);
-             warp.bulkStores.issued += !copy.toShared;
+             warp.bulkWrites.issued = warp.bulkStores.issued += !copy.toShared;
              for (unsigned lane : SetBits{lanes})
                Copier(warp, inst, lane, copy).run();
            });
@@ -311,14 +312,17 @@ bool decodeBulkCopy(Decoder &d) {
     d.expectOperands(0);
     d.effect(EINSUM_SIM_SYNC, [](Warp &warp, const Inst &, Mask lanes) {
       warp.bulkStores.commit(lanes);
+      warp.bulkWrites.commit(lanes);
     });
   } else if (d.take("wait_group")) {
-    d.take("read");
+    bool readsOnly = d.take("read");
     d.expectOperands(1);
-    d.effect(EINSUM_SIM_SYNC,
-             [pending = d.immediate(0)](Warp &warp, const Inst &, Mask lanes) {
-               warp.bulkStores.wait(lanes, pending);
-             });
+    d.effect(EINSUM_SIM_SYNC, [=, pending = d.immediate(0)](
+                                  Warp &warp, const Inst &, Mask lanes) {
+      warp.bulkStores.wait(lanes, pending);
+      if (!readsOnly)
+        warp.bulkWrites.wait(lanes, pending);
+    });
   } else if (d.take("prefetch")) {
     decodeBulkPrefetch(d);
   } else {

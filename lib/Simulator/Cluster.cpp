@@ -24,7 +24,9 @@ Cluster::Cluster(Launch &launch)
   uint32_t threads = blocks.size() * warpsPerBlock * warpSize;
   agents.firstCopy = threads;
   agents.firstBulk = agents.firstCopy + (kernel.usesCpAsync ? threads : 0);
-  agents.firstWgmma = agents.firstBulk + (kernel.usesBulkStores ? threads : 0);
+  uint32_t storers = kernel.usesBulkStores ? threads : 0;
+  agents.firstBulkWrite = agents.firstBulk + storers;
+  agents.firstWgmma = agents.firstBulkWrite + storers;
   agents.firstMbarrier =
       agents.firstWgmma + blocks.size() * Agents::warpgroupsPerBlock;
   if (kernel.usesAsyncProxy) {

@@ -283,18 +283,21 @@ DRIVER_API cuLaunchKernelEx(const LaunchConfig *config, Function *function,
   };
   return call([&](Driver &state) {
     std::optional<Dim3> cluster;
+    bool overlaps = false;
     for (unsigned index = 0; index < required(config).attributeCount; ++index) {
       const auto &[id, value] = (&required(config->attributes))[index];
       if (id == ClusterSize)
         cluster = {value[0], value[1], value[2]};
-      else if (id != Ignore && id != ClusterPolicy && id != OverlapLaunches &&
-               id != Priority)
+      else if (id == OverlapLaunches)
+        overlaps = value[0] != 0;
+      else if (id != Ignore && id != ClusterPolicy && id != Priority)
         fail(NotSupported, "the simulator does not know launch attribute %d",
              id);
     }
     LaunchShape shape{.grid = config->grid,
                       .block = config->block,
-                      .dynamicShared = config->sharedBytes};
+                      .dynamicShared = config->sharedBytes,
+                      .overlaps = overlaps};
     launch(state, function, shape, cluster, config->stream, parameters, extra);
   });
 }

@@ -162,6 +162,14 @@ void GlobalAccess::closeLine() {
 void GlobalAccess::openLine(unsigned lane, uint64_t address, unsigned bytes,
                             bool writing) {
   closeLine();
+  if (launch.shape.overlaps && kind == NonCoherent)
+    warp->fault(*inst, laneBit(lane), LaunchFailed,
+                "ld.global.nc may be moved above griddepcontrol.wait, where "
+                "the launch before this one may still write");
+  if (launch.shape.overlaps && !(warp->followsLastLaunch & laneBit(lane)))
+    warp->breach(*inst, laneBit(lane),
+                 "the launch before this one may still use global memory; "
+                 "griddepcontrol.wait is missing");
   if (!recent || !recent->contains(address, bytes))
     recent = launch.memory.find(address, bytes);
   if (!recent) [[unlikely]]

@@ -16,6 +16,8 @@ namespace einsum::sim {
 struct LaunchShape {
   Dim3 grid{1, 1, 1}, block{1, 1, 1}, cluster{1, 1, 1};
   uint32_t dynamicShared = 0;
+  /// The launch before may still be running when this one starts.
+  bool overlaps = false;
 };
 
 struct Launch {

@@ -61,8 +61,9 @@ struct Agents {
   static constexpr uint32_t mbarriersPerBlock = 256;
 
   /// Threads come first, then each thread's cp.async and its bulk stores if the
-  /// kernel has any.
-  uint32_t firstCopy, firstBulk;
+  /// kernel has any. A bulk store reads shared memory as one agent, and writes
+  /// global memory as another, since a wait may cover the reads alone.
+  uint32_t firstCopy, firstBulk, firstBulkWrite;
   /// A warpgroup's wgmma, and the bulk loads that signal an mbarrier.
   uint32_t firstWgmma, firstMbarrier;
   uint32_t count;
@@ -144,8 +145,10 @@ struct WarpProgress {
   Mask clusterArrived = 0, clusterPending = 0;
   uint32_t clusterPhase = 0;
   bool releaseFenced = false;
+  /// Lanes that have waited for the launch before this one.
+  Mask followsLastLaunch = 0;
 
-  AsyncGroups copies, bulkStores, wgmmas;
+  AsyncGroups copies, bulkStores, bulkWrites, wgmmas;
   uint32_t wgmmaFences = 0;
   uint32_t lastBulkStoreLine = 0;
   std::array<uint32_t, warpSize> lastBulkStore{};
@@ -307,7 +310,9 @@ bool Warp::knows(unsigned lane, uint32_t agent, uint32_t time) const {
   const Agents &agents = cluster->agents;
   return agent == self ||
          (agent == agents.firstCopy + self && copies.done[lane] >= time) ||
-         (agent == agents.firstBulk + self && bulkStores.done[lane] >= time);
+         (agent == agents.firstBulk + self && bulkStores.done[lane] >= time) ||
+         (agent == agents.firstBulkWrite + self &&
+          bulkWrites.done[lane] >= time);
 }
 
 /// A place in the shared memory of a block of the cluster.

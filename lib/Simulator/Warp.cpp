@@ -27,8 +27,11 @@ static void publish(Warp &warp, Mask lanes, uint32_t *times) {
     times[self] = warp.now;
     if (warp.copies.issued)
       raise(&times[agents.firstCopy + self], &warp.copies.done[lane], 1);
-    if (warp.bulkStores.issued)
+    if (warp.bulkStores.issued) {
       raise(&times[agents.firstBulk + self], &warp.bulkStores.done[lane], 1);
+      raise(&times[agents.firstBulkWrite + self], &warp.bulkWrites.done[lane],
+            1);
+    }
   }
   ++warp.now;
 }

@@ -182,12 +182,15 @@ static void decodeSleep(Decoder &d) {
   d.noEffect(EINSUM_SIM_CONTROL);
 }
 
-/// Launches never overlap, so there is nothing to wait for.
+/// Launches run one after another, but each access checks that it would have
+/// waited.
 static void decodeGridDependency(Decoder &d) {
   d.requireVersion(90);
-  d.expectOneOf({"wait", "launch_dependents"});
+  bool waits = d.expectOneOf({"launch_dependents", "wait"});
   d.expectOperands(0);
-  d.noEffect(EINSUM_SIM_SYNC);
+  d.effect(EINSUM_SIM_SYNC, [waits](Warp &warp, const Inst &, Mask lanes) {
+    warp.followsLastLaunch |= waits ? lanes : 0;
+  });
 }
 
 bool decodeWarp(Decoder &d) {

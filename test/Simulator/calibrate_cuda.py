@@ -53,11 +53,18 @@ def exchange(bench):
     assert_array_equal(results[5:], np.repeat(np.array(totals)[..., None], 32, 2))
 
 
-@cases(["read_neighbour", "write_neighbour"])
+@cases(["read_neighbour", "write_neighbour", "write_after_exit"])
 def cluster(bench, name):
     values = random_integers((2, 4, 64))
     result = transform(bench, "sm_90a", name, values, values.shape, grid=8, cluster=4)
     assert_array_equal(result, np.roll(values, -1, 1)[..., ::-1])
+
+
+@cases()
+def dependent_launch(bench):
+    values = random_integers(64)
+    result = transform(bench, "sm_90a", "after_last_launch", values, 64)
+    assert_array_equal(result, values + 1)
 
 
 @cases()

@@ -121,6 +121,30 @@ KERNEL write_neighbour(const int *from, int *to) {
   to[blockIdx.x * threads + threadIdx.x] = values[threadIdx.x];
 }
 
+/// The same, with only the cluster's barrier, which does not wait for a warp
+/// that has exited.
+KERNEL write_after_exit(const int *from, int *to) {
+  __shared__ int values[threads];
+  if (threadIdx.x >= 32)
+    return;
+  cg::cluster_group cluster = cg::this_cluster();
+  cluster.sync();
+  int rank =
+      (cluster.block_rank() + cluster.num_blocks() - 1) % cluster.num_blocks();
+  for (int index : {threadIdx.x, threadIdx.x + 32})
+    cluster.map_shared_rank(values, rank)[threads - 1 - index] =
+        from[blockIdx.x * threads + index];
+  cluster.sync();
+  for (int index : {threadIdx.x, threadIdx.x + 32})
+    to[blockIdx.x * threads + index] = values[index];
+}
+
+KERNEL after_last_launch(const int *from, int *to) {
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+  to[threadIdx.x] = from[threadIdx.x] + 1;
+}
+
 /// Loads `count` ints with `load`, adds the block's number plus one to them,
 /// and stores them with `store`.
 template <typename Load, typename Store>
