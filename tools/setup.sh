@@ -46,8 +46,8 @@ install_packages() {
 }
 
 install_toolchain() {
-  local packages=(build-essential ccache cmake git libgtest-dev libzstd-dev
-    ninja-build pkg-config python3-dev python3-venv zlib1g-dev)
+  local packages=(build-essential ccache cmake git libgtest-dev liblzma-dev
+    libzstd-dev ninja-build pkg-config python3-dev python3-venv zlib1g-dev)
   if [[ -z ${MLIR_DIR:-} ]]; then
     packages+=(libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools clang-22 lld-22)
   else

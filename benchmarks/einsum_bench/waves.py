@@ -58,7 +58,7 @@ def bound_of(program: str, shape: Shape) -> tuple[float, str]:
         raise BenchError(describe_exit(ended.returncode, ended.stderr))
     launches = re.findall(r"tiles  (.*)", ended.stderr.decode())
     schedule = next((each for each in launches if "mma" in each), launches[0])
-    split = int((re.findall(r"split=(\d+)", schedule) or [1])[0])
+    split = int((re.findall(r"(?:split|peers)=(\d+)", schedule) or [1])[0])
     blocks, flops = split, 2
     for role, tile, loops in re.findall(r"([mnkp])(\d+):([\d.]+)", schedule):
         extent = math.prod(shape[int(loop)] for loop in loops.split("."))

@@ -31,7 +31,11 @@ def case(
 
 def wgmma() -> Iterator[Json]:
     def form(name: str, subscripts: str, schedule: str, **keys: Any) -> Json:
-        keys = {"dtype": "f16", "target": "sm_90a", **keys}
+        keys = {
+            "target": "sm_90a",
+            **({} if "dtypes" in keys else {"dtype": "f16"}),
+            **keys,
+        }
         return case(f"wgmma-{name}", subscripts, schedule=f"wgmma.{schedule}", **keys)
 
     for major, subscripts in MAJORS.items():
@@ -53,12 +57,32 @@ def wgmma() -> Iterator[Json]:
         "tf32-mn", MAJORS["mn"], "m64k8.tf32 axes=m64:0,n48:1,k64:2", dtype="tf32"
     )
 
+    # The producer splits the second factor into real tiles.
+    planes: dict[str, Json] = {
+        "c64": {"dtype": "c64", "precision": "tf32"},
+        "c64-conjugate": {"dtype": "c64", "precision": "tf32", "conjugate": [1]},
+        "c64xf32": {"dtypes": ["c64", "f32"], "precision": "tf32"},
+        "f32xc64": {"dtypes": ["f32", "c64"], "precision": "3xtf32"},
+        "3xtf32": {"dtype": "3xtf32"},
+        "c64-3xtf32": {"dtype": "c64", "precision": "3xtf32"},
+    }
+    for name, keys in planes.items():
+        for major in ("kk", "mn"):
+            schedule = "m64k8.tf32 axes=m128:0,n48:1,k32:2"
+            yield form(f"{name}-{major}", MAJORS[major], schedule, **keys)
+
     plain, small = MAJORS["kk"], "m64k16.f16 axes=m64:0,n64:1,k32:2"
-    for setting in ("cluster=2", "split=2", "stages=2", "resident=2"):
+    for setting in ("cluster=2", "split=2", "peers=4", "stages=2", "resident=2"):
         yield form(setting.partition("=")[0], plain, f"{small} {setting}")
     yield form("widest", plain, "m64k16.f16 axes=m128:0,n256:1,k64:2")
     yield form("f32-result", plain, small, out_dtype="f32")
     yield form("alpha-beta", plain, small, alpha_beta=True)
+    # The old result is fetched before the sum, and TMA stores the new one.
+    staged = "m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2,c3 warps=a4,a5 staged=0,1,2,3"
+    yield form("early-fetch", plain, f"{small} {staged} stages=3", alpha_beta=True)
+    yield form(
+        "run-time-peers", plain, f"{small} peers=8", dynamic="all", alpha_beta=True
+    )
     yield form("run-time-extents", plain, small, dynamic="all")
     # Three tiles, so that a block of the last pair has an empty one.
     yield form(
@@ -129,6 +153,7 @@ def mma() -> Iterator[Json]:
     schedule = "mma.m16n8k16.f16 axes=n64:1,m64:0,k32:2"
     variations: dict[str, Json] = {
         "split": {"schedule": f"{schedule} split=3"},
+        "peers": {"schedule": f"{schedule} peers=2", "target": "sm_90a"},
         "alpha-beta": {"alpha_beta": True},
         "misaligned": {"layouts": ["offset1", "offset1", "offset1"]},
         "run-time-strides": {"dynamic": "all", "dynamic_strides": True},
@@ -197,6 +222,7 @@ def programs() -> Iterator[Json]:
         "wgmma": "wgmma.m64k16.f16 axes=n64:3.2,m64:1.0,k32:4",
         "mma": f"{half}n32:3.2,m32:1.0,k16:4",
         "split": f"{half}n48:3.2,m48:1.0,k16:4 split=2",
+        "peers": f"{half}n32:3.2,m32:1.0,k16:4 peers=2",
     }.items():
         schedule += " mirrored"
         yield function(f"mirrored-{name}", "gram", schedule=schedule, target="sm_90a")
@@ -207,6 +233,9 @@ def programs() -> Iterator[Json]:
     for name in ("moments", "argmax", "log-sum-exp"):
         yield function(name, name, schedule=rows)
         yield function(f"{name}-split", name, schedule=f"{rows} split=3")
+        yield function(
+            f"{name}-peers", name, schedule=f"{rows} peers=8", target="sm_90a"
+        )
     sizes = {"i": 64, "j": 48, "k": 96, "l": 40}
     yield case(
         "half-intermediate", "ij,jk,kl->il", {**sizes, "i": 2048, "j": 64}, dtype="f16"

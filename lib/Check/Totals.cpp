@@ -105,10 +105,13 @@ Result<Totals> totalOf(StepReader &steps, size_t variant,
 }
 
 double arithmeticSeconds(const BoundStep &step, const Target &target) {
+  Target datasheet = target;
+  datasheet.reached.matrix = 1;
   double seconds = 0;
   for (const BoundKernel &kernel : step.kernels)
-    seconds += kernel.usefulFlops() / 2 /
-               ratesOf(workOf(tile::describe(kernel.op)), target).multiplyAdds;
+    seconds +=
+        kernel.usefulFlops() / 2 /
+        ratesOf(workOf(tile::describe(kernel.op)), datasheet).multiplyAdds;
   return seconds;
 }
 

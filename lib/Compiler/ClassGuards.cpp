@@ -5,10 +5,6 @@
 using namespace einsum;
 using plan::Expr;
 
-/// Each class adds its kernels to the program. So at its own extents it must be
-/// this much faster than the others.
-constexpr double kLeastGain = 1.2;
-
 /// NaN if it overflows.
 static double evaluate(const Expr &time, llvm::ArrayRef<int64_t> symbols) {
   std::optional<int64_t> value = time.evaluate({.symbols = symbols});
@@ -16,13 +12,13 @@ static double evaluate(const Expr &time, llvm::ArrayRef<int64_t> symbols) {
 }
 
 std::vector<std::optional<Expr>>
-einsum::guardSizeClasses(llvm::ArrayRef<TimedClass> classes) {
+einsum::guardSizeClasses(llvm::ArrayRef<TimedClass> classes, double leastGain) {
   const TimedClass &first = classes.front();
   std::vector<size_t> kept;
   Expr least = first.time, leastOfOthers;
   for (size_t number = classes.size(); --number > 0;) {
     auto [symbols, time] = classes[number];
-    if (evaluate(time, symbols) * kLeastGain < evaluate(least, symbols) &&
+    if (evaluate(time, symbols) * leastGain < evaluate(least, symbols) &&
         !std::isnan(evaluate(plan::min(time, least), first.symbols))) {
       leastOfOthers = kept.empty() ? time : plan::min(time, leastOfOthers);
       least = plan::min(first.time, leastOfOthers);

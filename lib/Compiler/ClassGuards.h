@@ -20,10 +20,10 @@ struct TimedClass {
 
 /// The first of `classes` is that of the typical extents, and the others grow
 /// in size. Gives the condition that each is the fastest, or nothing if it
-/// gains too little. One always holds, and at the typical extents the first
-/// does.
+/// is not `leastGain` times as fast as the others at its own extents. One
+/// always holds, and at the typical extents the first does.
 std::vector<std::optional<plan::Expr>>
-guardSizeClasses(llvm::ArrayRef<TimedClass> classes);
+guardSizeClasses(llvm::ArrayRef<TimedClass> classes, double leastGain);
 
 } // namespace einsum
 

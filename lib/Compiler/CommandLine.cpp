@@ -60,11 +60,11 @@ struct CompileCommandLine::Flags {
                             " (default " + defaultTarget().name.str() + ")";
   cl::list<std::string> targets{"target", cl::value_desc("chip,..."), in,
                                 cl::desc(targetsHelp)};
-  cl::list<std::string> disabled{"disable", cl::CommaSeparated,
-                                 cl::value_desc("stage,..."), in,
-                                 cl::desc("Leave out any of pad-shared-memory, "
-                                          "pipeline, split-k, chains, fusion "
-                                          "and hopper")};
+  cl::list<std::string> disabled{
+      "disable", cl::CommaSeparated, cl::value_desc("stage,..."), in,
+      cl::desc("Leave out any of pad-shared-memory, "
+               "pipeline, split-k, size-classes, overlap, chains, fusion and "
+               "hopper")};
   cl::opt<std::string> schedule{
       "schedule", cl::value_desc("settings"), in,
       cl::desc("Override schedules, as '[KERNEL:] SCHEDULE; ...'")};

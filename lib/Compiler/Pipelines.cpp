@@ -20,7 +20,7 @@ using namespace mlir;
 using namespace einsum;
 
 constexpr StringLiteral kOptionalStages[] = {
-    "chains",   "fusion",       "hopper", "pad-shared-memory",
+    "chains",   "fusion",       "hopper", "overlap", "pad-shared-memory",
     "pipeline", "size-classes", "split-k"};
 
 static bool isEnabled(const CompileOptions &options, StringRef stage) {
@@ -122,6 +122,8 @@ static void addStage(OpPassManager &manager, Stage stage,
     return tile::addSchedulingPasses(manager,
                                      getBackEndOptions(options, variant));
   case Stage::PlanWorkspace:
+    if (isEnabled(options, "overlap"))
+      onFunctions(createOverlapLaunchesPass());
     return onFunctions(createPlanWorkspacePass());
   case Stage::Lower:
     tile::addLoweringPasses(manager, getBackEndOptions(options, variant));

@@ -260,7 +260,11 @@ private:
         return failure();
       timed.push_back({values.back(), *time});
     }
-    for (auto [job, guard] : llvm::zip_equal(all, guardSizeClasses(timed))) {
+    // Each class adds its kernels to the program, and fewer calls come to those
+    // of the general variant.
+    double leastGain = first.options.fast ? 1.2 : 1.5;
+    for (auto [job, guard] :
+         llvm::zip_equal(all, guardSizeClasses(timed, leastGain))) {
       job->isFastest = guard.value_or(0);
       if (!guard)
         job->module = {};

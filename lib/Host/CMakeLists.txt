@@ -6,6 +6,7 @@ einsum_add_library(EinsumHost IR
     FinishKernels.cpp
     HostFunction.cpp
     Kernels.cpp
+    OverlapLaunches.cpp
     Parts.cpp
     PlanWorkspace.cpp
     ShareSlices.cpp

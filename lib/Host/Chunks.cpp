@@ -108,13 +108,13 @@ Bindings einsum::fitChunks(func::FuncOp function, Workspace &workspace,
 
 static double estimateLaunch(tile::LaunchOp launch, const Bindings &bindings,
                              const Target &target) {
-  double seconds = launchSeconds;
+  double seconds = target.reached.launchSeconds;
   for (tile::KernelOp kernel : launch.getKernels()) {
     Problem problem = tile::describe(kernel);
     for (auto [facts, symbol] :
          llvm::zip_equal(problem.facts, kernel.getSymbols()))
       facts.typical = bindings.get(symbol);
-    seconds += estimateSeconds(workOf(problem), target) - launchSeconds;
+    seconds += estimateExtraSeconds(workOf(problem), target);
   }
   return seconds;
 }

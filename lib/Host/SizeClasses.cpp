@@ -9,12 +9,12 @@
 using namespace mlir;
 using namespace einsum;
 
-// Classes lie where a kernel's work takes this many times as long as a launch:
-// from where latency decides, over where the chip fills, to where the rates do.
-constexpr double kTinyWork = 0.04, kSmallWork = 0.8, kMediumWork = 6,
-                 kLargeWork = 40;
+// Classes lie where a kernel's work takes this many seconds: from where latency
+// decides, over where the chip fills, to where the rates do.
+constexpr double kTinyWork = 0.1e-6, kSmallWork = 2e-6, kMediumWork = 15e-6,
+                 kLargeWork = 100e-6;
 /// Enough to pay for adding up the parts of a split sum.
-constexpr double kLongSumWork = 8;
+constexpr double kLongSumWork = 20e-6;
 
 namespace {
 using Values = SmallVector<int64_t>;
@@ -70,7 +70,7 @@ private:
          llvm::zip_equal(kernel.first.getSymbols(), kernel.second.facts))
       if (size_t number = numberOf(symbol); number < values.size())
         facts.typical = values[number];
-    return estimateSeconds(workOf(kernel.second), target) - launchSeconds;
+    return estimateExtraSeconds(workOf(kernel.second), target);
   }
 
   Kernel &findLongest(const Values &values) {
@@ -81,7 +81,7 @@ private:
 
   /// Gives the `chosen` extents the least power of two at which some kernel has
   /// this much work, as far as their promises allow.
-  Values grow(Values values, const BitVector &chosen, double launches) {
+  Values grow(Values values, const BitVector &chosen, double seconds) {
     for (int64_t extent = 4; extent < kNarrowLimit; extent *= 2) {
       for (unsigned number : chosen.set_bits()) {
         const Parameter &promised = promises[number];
@@ -92,7 +92,7 @@ private:
                          std::max(extent, promised.min.value_or(0)), step),
                      promised.max.value_or(INT64_MAX) / step);
       }
-      if (secondsOf(findLongest(values), values) >= launches * launchSeconds)
+      if (secondsOf(findLongest(values), values) >= seconds)
         break;
     }
     return withDenseStrides(std::move(values));

@@ -86,6 +86,18 @@ Bits einsum::longestLine(const View &view, ArrayRef<int> shape, Facts facts) {
   return line;
 }
 
+bool einsum::takesBoxes(const View &view, ArrayRef<int> shape, Facts facts) {
+  for (auto [modes, tile] : llvm::zip_equal(view.axes, shape)) {
+    if (modes.empty() && tile > 1)
+      return false;
+    for (const Mode &mode : modes)
+      if (mode.stride == 1 &&
+          !(mode.extent * view.elementBytes).isMultipleOf(vectorBytes, facts))
+        return false;
+  }
+  return true;
+}
+
 /// The box that covers as many as it can of the first `limit` full bits, and
 /// past them of the odd parts.
 static std::optional<Boxes> planWithin(const View &view,

@@ -133,12 +133,14 @@ SharedLayout einsum::bestSharedLayout(ArrayRef<int> shape,
   if (const std::optional<FactorBits> &factor = users.back().factor)
     return atomLayout(shape, *factor, users.front(), elementBytes,
                       /*swizzled=*/true);
-  if (std::optional<SharedLayout> atoms =
-          boxLayout(shape, users.front(), elementBytes)) {
-    SharedCost cost = estimateCost(users.drop_front(), *atoms, elementBytes);
-    if (cost.passes == cost.idealPasses)
-      return *atoms;
-  }
+  for (auto [copier, others] : {std::pair{&users.front(), users.drop_front()},
+                                {&users.back(), users.drop_back()}})
+    if (std::optional<SharedLayout> atoms =
+            boxLayout(shape, *copier, elementBytes)) {
+      SharedCost cost = estimateCost(others, *atoms, elementBytes);
+      if (cost.passes == cost.idealPasses)
+        return *atoms;
+    }
   llvm::SmallVector<Bits> vectors;
   for (const SharedUser &user : users)
     for (Bits vector : vectorChoices(user, users, elementBytes))

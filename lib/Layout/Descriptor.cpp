@@ -119,16 +119,16 @@ SharedLayout einsum::atomLayout(ArrayRef<int> shape, const FactorBits &factor,
 }
 
 std::optional<SharedLayout> einsum::boxLayout(ArrayRef<int> shape,
-                                              const SharedUser &writer,
+                                              const SharedUser &copier,
                                               int elementBytes) {
-  if (!hasLongLine(writer, elementBytes) || elementBytes > bankBytes)
+  if (!hasLongLine(copier, elementBytes) || elementBytes > bankBytes)
     return std::nullopt;
   // The other axes come first, so that one box can take in whole ones.
-  Bits rest = inWriterOrder({}, allBits(shape), writer.layout);
+  Bits rest = inWriterOrder({}, allBits(shape), copier.layout);
   std::stable_partition(rest.begin(), rest.end(), [&](Bit bit) {
-    return bit.axis != writer.line.front().axis;
+    return bit.axis != copier.line.front().axis;
   });
-  return layoutOfLines(shape, writer.line, rest, elementBytes);
+  return layoutOfLines(shape, copier.line, rest, elementBytes);
 }
 
 int einsum::lineBytesOf(const SharedLayout &shared, int elementBytes) {

@@ -76,9 +76,10 @@ static std::string findFault(const Network &network, const Options &options) {
   if (options.objective == Objective::Time && !options.rates)
     return "minimising time needs the machine's rates";
   if (const std::optional<einsum::Rates> &rates = options.rates;
-      rates && !std::ranges::all_of(std::array{rates->multiplyAdds,
-                                               rates->operations, rates->bytes},
-                                    isPositive))
+      rates &&
+      !std::ranges::all_of(std::array{rates->multiplyAdds, rates->operations,
+                                      rates->bytes, rates->launchSeconds},
+                           isPositive))
     return "the machine's rates must be finite and positive";
   return "";
 }

@@ -59,7 +59,7 @@ CostModel einsum::order::makeModel(const Options &options) {
   if (options.objective == Objective::Time && options.rates) {
     double rate = portableLog2(options.rates->multiplyAdds);
     model.element = rate + item - portableLog2(options.rates->bytes);
-    model.launch = rate + portableLog2(launchSeconds);
+    model.launch = rate + portableLog2(options.rates->launchSeconds);
   }
   if (options.memoryLimit)
     model.limit =

@@ -1,11 +1,14 @@
 find_library(EINSUM_STATIC_ZLIB libz.a)
-if(NOT EINSUM_STATIC_ZLIB)
-  message(FATAL_ERROR "einsumc needs libz.a. Install zlib1g-dev on Debian or "
-                      "Ubuntu, or zlib-static on Fedora.")
+find_library(EINSUM_STATIC_LZMA liblzma.a)
+if(NOT EINSUM_STATIC_ZLIB OR NOT EINSUM_STATIC_LZMA)
+  message(FATAL_ERROR "einsumc needs libz.a and liblzma.a. Install zlib1g-dev and "
+                      "liblzma-dev on Debian or Ubuntu, or zlib-static and xz-static "
+                      "on Fedora.")
 endif()
 
 einsum_add_library(EinsumPlan
   SOURCES
+    Compression.cpp
     Expr.cpp
     Fit.cpp
     Launch.cpp
@@ -17,6 +20,7 @@ einsum_add_library(EinsumPlan
     Walk.cpp
   LINK
     "${EINSUM_STATIC_ZLIB}"
+    "${EINSUM_STATIC_LZMA}"
 )
 
 # Each launch interprets expressions. Comparisons choose

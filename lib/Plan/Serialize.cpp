@@ -1,11 +1,12 @@
 // The stored form of a package.
 //
 //   bytes  0-7   "\x89EINSUM\n"
-//          8-11  the format version
+//          8-9   the format version
+//         10-11  the Compression
 //         12-15  the CRC-32 of the body, as zlib computes it
 //         16-23  the size of the body
 //         24-31  the size of the contents
-//         32-    the body: the contents as a zlib stream
+//         32-    the body: the contents as a zlib or an .lzma stream
 //
 // These numbers are little-endian. In the contents, integers are zigzag LEB128
 // and lists start with their length. An expression is the nodes that no earlier
@@ -13,10 +14,10 @@
 // one integer, its op plus 256 times its depth, so the slice number of formats
 // 1 and 2, which had that op, reads as the outermost counter.
 
+#include "Compression.h"
 #include "einsum/Plan/Encoding.h"
 #include "einsum/Plan/Plan.h"
 
-#include <cstdlib>
 #include <zlib.h>
 
 using namespace einsum::plan;
@@ -167,7 +168,7 @@ struct Transfer {
     std::string none;
     fields(keepDescriptions ? l.step : none);
     if (version >= 3)
-      fields(l.isPartialOnly);
+      fields(l.isPartialOnly, l.overlaps);
   }
   void item(Ref<Loop> l) {
     fields(l.firstLaunch, l.endLaunch, l.start, l.stop, l.step, l.isShared);
@@ -243,35 +244,6 @@ static uint32_t checksum(std::string_view bytes) {
                  bytes.size());
 }
 
-/// PTX and cubins shrink to a quarter.
-static std::string deflateAll(std::string_view plain) {
-  uLongf size = compressBound(plain.size());
-  std::string packed(size, 0);
-  // With this much room, it fails only when the process is out of memory.
-  if (compress(reinterpret_cast<Bytef *>(packed.data()), &size,
-               reinterpret_cast<const Bytef *>(plain.data()),
-               plain.size()) != Z_OK)
-    std::abort();
-  packed.resize(size);
-  return packed;
-}
-
-static std::optional<std::string> inflateAll(std::string_view packed,
-                                             uint64_t expected) {
-  // No stream grows more than this, so a wrong size cannot exhaust memory.
-  constexpr uint64_t mostGrowth = 1032;
-  if (expected > mostGrowth * packed.size())
-    return std::nullopt;
-  std::string plain(expected, 0);
-  uLongf size = expected;
-  if (uncompress(reinterpret_cast<Bytef *>(plain.data()), &size,
-                 reinterpret_cast<const Bytef *>(packed.data()),
-                 packed.size()) != Z_OK ||
-      size != expected)
-    return std::nullopt;
-  return plain;
-}
-
 static void appendLittleEndian(std::string &bytes, uint64_t value, int size) {
   for (int i = 0; i < size; ++i)
     bytes += char(value >> (8 * i));
@@ -285,13 +257,16 @@ static uint64_t readLittleEndian(std::string_view bytes) {
 }
 
 std::string einsum::plan::serialize(const Package &package,
-                                    bool keepDescriptions) {
+                                    bool keepDescriptions,
+                                    Compression compression) {
   Writer writer;
   Transfer<Writer>{writer, formatVersion, keepDescriptions}.item(package);
-  std::string contents = writer.take(), body = deflateAll(contents);
+  std::string contents = writer.take(),
+              body = compressAll(contents, compression);
 
   std::string bytes(magic);
-  appendLittleEndian(bytes, formatVersion, 4);
+  appendLittleEndian(bytes, formatVersion, 2);
+  appendLittleEndian(bytes, uint64_t(compression), 2);
   appendLittleEndian(bytes, checksum(body), 4);
   appendLittleEndian(bytes, body.size(), 8);
   appendLittleEndian(bytes, contents.size(), 8);
@@ -310,7 +285,7 @@ Result<Package> einsum::plan::deserialize(std::string_view bytes) {
   if (bytes.size() < headerBytes)
     return makeError(invalid, "the package is damaged: it is truncated");
 
-  auto version = uint32_t(readLittleEndian(bytes.substr(8, 4)));
+  auto version = uint32_t(readLittleEndian(bytes.substr(8, 2)));
   if (version > formatVersion)
     return makeError(invalid,
                      "the package has format version %u, which is newer than "
@@ -318,6 +293,10 @@ Result<Package> einsum::plan::deserialize(std::string_view bytes) {
                      version, formatVersion);
   if (version == 0)
     return makeError(invalid, "the package is damaged: its version is 0");
+  uint64_t compression = readLittleEndian(bytes.substr(10, 2));
+  if (compression > uint64_t(Compression::LZMA))
+    return makeError(invalid,
+                     "the package is damaged: it names no compression");
 
   std::string_view body = bytes.substr(headerBytes);
   size_t expected = readLittleEndian(bytes.substr(16, 8));
@@ -330,8 +309,8 @@ Result<Package> einsum::plan::deserialize(std::string_view bytes) {
   if (checksum(body) != readLittleEndian(bytes.substr(12, 4)))
     return makeError(invalid, "the package is damaged: its checksum is wrong");
 
-  std::optional<std::string> contents =
-      inflateAll(body, readLittleEndian(bytes.substr(24, 8)));
+  std::optional<std::string> contents = expandAll(
+      body, readLittleEndian(bytes.substr(24, 8)), Compression(compression));
   if (!contents)
     return makeError(invalid, "the package is damaged: it does not decompress");
 

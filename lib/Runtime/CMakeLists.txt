@@ -12,10 +12,14 @@ einsum_add_library(EinsumRuntime
     ${CMAKE_DL_LIBS}
 )
 
+# Every application holds these, and a warm call spends little time in them.
+set_source_files_properties(CApi.cpp Device.cpp Driver.cpp Executable.cpp PROPERTIES
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+
 # einsum_runtime is the C interface, for applications. It is one object that
-# holds all the C++ it needs, zlib and the standard library included, and shows
-# only the einsum_* functions. So a C program links it with a C compiler, and a C++
-# program may use any standard library.
+# holds all the C++ it needs, with zlib, liblzma and the standard library, and
+# shows only the einsum_* functions. So a C program links it with a C compiler, and
+# a C++ program may use any standard library.
 add_library(EinsumRuntimeC OBJECT CApi.cpp Terminate.cpp)
 target_link_libraries(EinsumRuntimeC PRIVATE EinsumRuntime)
 
@@ -39,7 +43,7 @@ add_custom_command(OUTPUT "${object}"
   COMMAND "${EINSUM_LLD}" --relocatable --gc-sections --force-group-allocation
           --no-gnu-unique ${roots} -o "${object}" $<TARGET_OBJECTS:EinsumRuntimeC>
           $<TARGET_FILE:EinsumRuntime> $<TARGET_FILE:EinsumPlan>
-          "${EINSUM_STATIC_ZLIB}" "${standard_library}"
+          "${EINSUM_STATIC_ZLIB}" "${EINSUM_STATIC_LZMA}" "${standard_library}"
   COMMAND "${CMAKE_OBJCOPY}" --wildcard "--keep-global-symbol=einsum_*"
           # AddressSanitizer's flag is a common symbol, which cannot be local.
           --keep-global-symbol=___asan_globals_registered --strip-unneeded "${object}"

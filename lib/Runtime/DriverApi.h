@@ -43,6 +43,9 @@ constexpr int maxDynamicSharedSize = 8;
 constexpr int captureStatusNone = 0;
 constexpr int captureModeRelaxed = 2;
 constexpr int launchClusterDimension = 4;
+constexpr int launchProgrammaticSerialization = 6;
+/// The first driver that can capture such a launch in a graph.
+constexpr int programmaticCaptureVersion = 12030;
 constexpr unsigned eventDisableTiming = 2;
 constexpr int allocationPinned = 1;
 constexpr int locationDevice = 1;

@@ -277,19 +277,25 @@ Status Launcher::Run::submit(size_t index) {
   cuda::Kernel kernel = invocation.kernels[index];
   auto grid = [&](size_t axis) { return unsigned(values[slots.grid[axis]]); };
   const auto &block = launch.block, &cluster = launch.cluster;
-  if (cluster[0] * cluster[1] * cluster[2] == 1)
+  cuda::LaunchAttribute attributes[2];
+  unsigned count = 0;
+  if (cluster[0] * cluster[1] * cluster[2] > 1)
+    attributes[count++] = {cuda::launchClusterDimension,
+                           {cluster[0], cluster[1], cluster[2]}};
+  if (launch.overlaps &&
+      invocation.driver.version() >= cuda::programmaticCaptureVersion)
+    attributes[count++] = {cuda::launchProgrammaticSerialization, {1}};
+  if (count == 0)
     return EINSUM_CUDA(invocation.driver, cuLaunchKernel, kernel, grid(0),
                        grid(1), grid(2), block[0], block[1], block[2],
                        launch.sharedBytes, invocation.stream, list, nullptr);
 
-  cuda::LaunchAttribute attribute = {cuda::launchClusterDimension,
-                                     {cluster[0], cluster[1], cluster[2]}};
   cuda::LaunchConfig config = {{grid(0), grid(1), grid(2)},
                                {block[0], block[1], block[2]},
                                launch.sharedBytes,
                                invocation.stream,
-                               &attribute,
-                               1};
+                               attributes,
+                               count};
   return EINSUM_CUDA(invocation.driver, cuLaunchKernelEx, &config, kernel, list,
                      nullptr);
 }

@@ -170,6 +170,8 @@ static std::string checkPlace(const Problem &problem, const Schedule &schedule,
   bool inTerm = link >= 0 && problem.operands[link].isTermInput();
   if (schedule.usesWarpgroups())
     return "a chain cannot use wgmma";
+  if (schedule.peers > 1)
+    return "a chain has no peers";
   if (problem.operands.back().linked &&
       (schedule.split > 1 || schedule.resident > 1 ||
        schedule.isStaged(static_cast<int>(problem.operands.size()) - 1)))

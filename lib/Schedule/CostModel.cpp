@@ -223,9 +223,34 @@ void CostModel::addScalarWork(double operations, bool besideTensorCores,
     demand.mathClocks += operations / scalarRate();
 }
 
+/// The quick count for one side of a `wgmma` that takes several real products.
+/// The left goes through the consumers' registers, and the right through the
+/// producer's.
+static void countPlanes(const Problem &problem, double elements, int parts,
+                        bool onRight, CostModel::Work &work) {
+  double words = elements * parts;
+  double bytes =
+      words * bankBytes * (onRight && problem.isCompensated() ? 2 : 1);
+  work.shared.stage += bytes;
+  work.step.memoryPasses += (onRight ? 2 : 3) * bytes / phaseBytes;
+  work.gathers = work.directLoads = true;
+  if (onRight) {
+    work.producerRegisters += 1.5 * words / warpgroupSize;
+    work.loadedBytes += words * bankBytes;
+    work.writeInstructions += 2 * bytes / phaseBytes;
+    work.asyncPasses +=
+        work.terms / 64 * problem.matrixProducts * bankBytes / phaseBytes;
+  } else {
+    work.registers += 1.5 * words / (work.warps * warpSize);
+  }
+}
+
 Estimate CostModel::estimateTiling(ArrayRef<const Axis *> axes,
                                    Family family) const {
-  return finish(countTiling(axes, family), /*tryStages=*/false);
+  Work work = countTiling(axes, family);
+  Estimate estimate = finish(work, /*tryStages=*/false);
+  estimate.seconds = tryPeers(work, estimate, /*tryStages=*/false).first;
+  return estimate;
 }
 
 CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
@@ -245,7 +270,8 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
   bool staged = matrix || std::min(m, n) > 4;
 
   // Enough warps to hold the sums, or to take 64 bytes a thread.
-  double sumWords = work.sums * std::max(1, problem.accumulatorBytes / 4);
+  double sumWords = work.sums * std::max(1, problem.accumulatorBytes / 4) *
+                    (work.warpgroups && problem.isCompensated() ? 2 : 1);
   double wanted = staged ? std::max(sumWords / (warpSize * (matrix ? 128 : 64)),
                                     std::min(4.0, work.sums / (8 * warpSize)))
                          : largest / (warpSize * 64);
@@ -269,6 +295,8 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
         });
     work.step.mathClocks = work.terms * problem.matrixProducts /
                            instruction->rateOn(*machine.target);
+    work.poweredClocks = work.terms * problem.matrixProducts /
+                         instruction->poweredRateOn(*machine.target);
   } else if (problem.accumulatorBytes) {
     addScalarWork(work.terms * problem.termOperations, false, work.step);
   }
@@ -303,6 +331,11 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
     if (work.warpgroups && own.stepped) {
       // Each 64 rows read the whole right side anew.
       bool onRight = (operand.use == Use::Lhs) == (m > n);
+      if (problem.matrixProducts > 1) {
+        countPlanes(problem, own.elements, operand.parts,
+                    (operand.use == Use::Lhs) == (m <= n), work);
+        continue;
+      }
       work.asyncPasses +=
           bytes / phaseBytes *
           (1 + (onRight ? std::max(1.0, std::min(m, n) / 64) : 1));
@@ -314,8 +347,11 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
                         std::max(static_cast<double>(line), phaseBytes / 2.0);
       continue;
     }
-    if (work.warpgroups && operand.elementBytes < 4)
+    if (work.warpgroups && operand.elementBytes < 4) {
       work.shared.epilogue += bytes;
+      (operand.use == Use::Output ? work.sentBytes : work.earlyBytes) +=
+          own.l2Bytes;
+    }
     double width = operand.linked
                        ? vectorBytes
                        : std::min<double>(vectorBytes, own.run.bytes);
@@ -452,6 +488,10 @@ void CostModel::addRequests(const Schedule &schedule, const Operand &operand,
   registers += traffic.stepped || mapped.copy || problem.accumulatorBytes == 0
                    ? words
                    : std::min(words, batchWords);
+  // No other block fills those waits on an SM that has one with warpgroups.
+  if (work.warpgroups && !traffic.stepped)
+    work.inOnce.waits +=
+        memoryLatencyClocks * (mapped.copy ? 1 : std::ceil(words / batchWords));
   if (traffic.stepped && mapped.copy)
     work.asyncOnly = false;
   work.directLoads |= traffic.stepped && (produced || !mapped.copy);
@@ -461,8 +501,7 @@ void CostModel::addRequests(const Schedule &schedule, const Operand &operand,
 static double descriptorPasses(const Mapping &mapping,
                                const OperandMapping &mapped,
                                const FactorBits &factor,
-                               const SharedLayout &shared) {
-  int elementBytes = mapped.view.elementBytes;
+                               const SharedLayout &shared, int elementBytes) {
   double groups = std::exp2(mapping.total.warps.size() - warpgroupBits);
   // The right side is read for each 64 rows, and the left for each instruction.
   auto repeatsOver = [&](const Layout &own, ArrayRef<Bit> covered) {
@@ -482,10 +521,14 @@ static double descriptorPasses(const Mapping &mapping,
                      .value_or(Descriptor())
                      .columns;
   columns.push_back(mapping.total.registers[0]);
-  return groups *
-         (passesOf(mapping.rhs) *
-              repeatsOver(mapping.rhs, mapping.total.registers[1]) +
-          4 * passesOf(mapping.lhs) * repeatsOver(mapping.lhs, columns));
+  bool readsLeft =
+      llvm::any_of(mapping.operands, [&](const OperandMapping &other) {
+        return other.factor && &other != &mapped;
+      });
+  return groups * (passesOf(mapping.rhs) *
+                       repeatsOver(mapping.rhs, mapping.total.registers[1]) +
+                   (readsLeft ? 4 : 0) * passesOf(mapping.lhs) *
+                       repeatsOver(mapping.lhs, columns));
 }
 
 const SharedLayout &CostModel::findSharedLayout(ArrayRef<int> shape,
@@ -500,13 +543,37 @@ const SharedLayout &CostModel::findSharedLayout(ArrayRef<int> shape,
       .layout;
 }
 
+void CostModel::addBoxes(const Boxes &boxes, const Operand &operand,
+                         const Traffic &traffic, Work &work) const {
+  constexpr double boxInstructions = 48;
+  double bytes = traffic.elements * operand.elementBytes;
+  int64_t count = boxes.repeats.registerCount();
+  double instructions = boxInstructions * static_cast<double>(count);
+  if (operand.use == Use::Output) {
+    work.once.memoryPasses += bytes / phaseBytes;
+    work.once.instructions += instructions;
+    work.sentBytes += traffic.l2Bytes;
+    return;
+  }
+  work.boxes += count;
+  work.asyncPasses += bytes / phaseBytes;
+  work.boxClocks +=
+      boxLineClocks * bytes / boxes.lineBytes / (boxes.half ? 2 : 1);
+  work.producerInstructions += instructions;
+  if (boxes.half)
+    work.step.l2Bytes -= traffic.l2Bytes / 2;
+}
+
 void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
                            int number, const Traffic &traffic,
                            Work &work) const {
   const Operand &operand = problem.operands[number];
   const OperandMapping &mapped = mapping.operands[number];
-  addScalarWork(static_cast<double>(mapped.held.registerCount()) *
-                    schedule.threads() * operand.prologueOperations,
+  addScalarWork((mapped.planes
+                     ? traffic.elements
+                     : static_cast<double>(mapped.held.registerCount()) *
+                           schedule.threads()) *
+                    operand.prologueOperations,
                 schedule.instruction, work.step);
   if (operand.linked)
     return;
@@ -515,34 +582,35 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
 
   Demand &demand = traffic.stepped ? work.step : work.once;
   auto users = sharedUsers(problem, schedule, mapping, number, *machine.target);
+  int elementBytes = mapped.planes ? bankBytes : operand.elementBytes;
   const SharedLayout &shared =
-      mapped.flat
-          ? *mapped.flat
-          : findSharedLayout(mapped.held.shape, users, operand.elementBytes);
-  std::optional<Boxes> boxes;
-  if (traffic.stepped)
-    boxes = boxesOf(problem, schedule, mapped, shared);
-  if (boxes) {
-    constexpr double boxInstructions = 48;
-    work.boxes += boxes->repeats.registerCount();
-    double bytes = traffic.elements * operand.elementBytes;
-    work.asyncPasses += bytes / phaseBytes;
-    work.boxClocks +=
-        boxLineClocks * bytes / boxes->lineBytes / (boxes->half ? 2 : 1);
-    work.producerInstructions +=
-        boxInstructions * static_cast<double>(boxes->repeats.registerCount());
-    if (boxes->half)
-      demand.l2Bytes -= traffic.l2Bytes / 2;
+      mapped.flat ? *mapped.flat
+                  : findSharedLayout(mapped.held.shape, users, elementBytes);
+  if (std::optional<Boxes> boxes =
+          boxesOf(problem, schedule, operand, mapped, shared)) {
+    addBoxes(*boxes, operand, traffic, work);
+    users.erase(operand.use == Use::Output ? users.end() - 1 : users.begin());
   } else {
     addRequests(schedule, operand, mapped, traffic, work);
   }
-  SharedCost cost = estimateCost(ArrayRef(users).drop_front(boxes.has_value()),
-                                 shared, operand.elementBytes);
-  demand.instructions += cost.instructions;
-  demand.memoryPasses += cost.passes;
+  if (work.warpgroups && operand.use == Use::Epilogue && mapped.async)
+    work.earlyBytes += traffic.l2Bytes;
+  SharedCost cost = estimateCost(users, shared, elementBytes);
+  // Each number of a plane takes an instruction or two to be rounded or split.
+  double splitting = 1.5 * mapped.planes * traffic.elements / warpSize;
+  int tiles = std::max(mapped.planes, 1);
+  demand.instructions += tiles * cost.instructions + splitting;
+  demand.memoryPasses += tiles * cost.passes;
+  if (work.warpgroups && traffic.stepped && !mapped.async) {
+    double writes = tiles * cost.instructions + splitting;
+    work.loadedBytes += traffic.l2Bytes;
+    work.writeInstructions += writes;
+    work.producerInstructions += writes;
+  }
   if (mapped.factor) {
     work.asyncPasses +=
-        descriptorPasses(mapping, mapped, *mapped.factor, shared);
+        problem.matrixProducts *
+        descriptorPasses(mapping, mapped, *mapped.factor, shared, elementBytes);
     return;
   }
   if (!traffic.stepped) {
@@ -553,14 +621,20 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
 
   if (work.warpgroups)
     work.step.mathClocks += stepLatencyClocks;
-  work.registers += registersToRead(schedule, users.back(), shared, operand);
+  // `3xtf32` reads a stage at a time, and has counted those registers.
+  if (!work.warpgroups || !problem.isCompensated())
+    work.registers += registersToRead(schedule, users.back(), shared, operand);
 }
 
 Estimate CostModel::estimate(const Schedule &schedule) const {
   Mapping mapping = mapSchedule(problem, schedule, *machine.target);
   if (schedule.usesWarpgroups() && !feedsWarpgroups(problem, mapping))
     return {};
-  return finish(count(schedule, mapping), /*tryStages=*/true);
+  Work work = count(schedule, mapping);
+  Estimate estimate = finish(work, /*tryStages=*/true);
+  if (!work.paired)
+    estimate.betterPeers = tryPeers(work, estimate, /*tryStages=*/true).second;
+  return estimate;
 }
 
 CostModel::Work CostModel::count(const Schedule &schedule,
@@ -590,7 +664,8 @@ CostModel::Work CostModel::count(const Schedule &schedule,
   work.once.instructions =
       work.warps *
       (30 + 5.0 * static_cast<double>(schedule.axes.size()) + sumWords);
-  addScalarWork(sums * schedule.threads() * problem.epilogueOperations,
+  addScalarWork(static_cast<double>(mapping.result.registerCount()) *
+                    schedule.threads() * problem.epilogueOperations,
                 schedule.instruction, work.once);
   work.step.instructions = 12 * work.warps;
 
@@ -598,11 +673,22 @@ CostModel::Work CostModel::count(const Schedule &schedule,
     double products = work.terms * problem.matrixProducts *
                       std::exp2(llvm::count(schedule.warps, Bit()));
     work.step.mathClocks = products / instruction->rateOn(*machine.target);
+    work.poweredClocks = products / instruction->poweredRateOn(*machine.target);
     if (!work.warpgroups)
       work.step.instructions +=
           products / (instruction->m * instruction->n * instruction->k);
     // `3xtf32` holds two parts of each operand, and the sums of a stage.
-    if (problem.matrixProducts % 3 == 0) {
+    if (problem.isCompensated() && work.warpgroups) {
+      // A stage waits twice, and clamps or adds each sum after each wait.
+      double stages =
+          work.terms / work.sums * (sumWords / sums) / stageProducts;
+      double scalar = stages * 3 * sumWords;
+      work.registers += sumWords + 12 + 12 * sumWords / sums;
+      work.step.instructions += scalar * work.warps;
+      work.serialClocks =
+          work.step.mathClocks * warpgroupSize / schedule.threads() + scalar +
+          stages * 3 * stepLatencyClocks;
+    } else if (problem.isCompensated()) {
       work.registers += 64;
     } else if (!work.warpgroups &&
                llvm::none_of(problem.operands, std::mem_fn(&Operand::linked))) {
@@ -627,5 +713,8 @@ CostModel::Work CostModel::count(const Schedule &schedule,
     }
   for (auto [number, own] : llvm::enumerate(traffic))
     addOperand(schedule, mapping, static_cast<int>(number), own, work);
+  if (schedule.peers > 1)
+    shareAmongPeers(problem, schedule.peers,
+                    llvm::product_of(mapping.result.shape), work);
   return work;
 }

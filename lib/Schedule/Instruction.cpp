@@ -44,6 +44,12 @@ double Instruction::rateOn(const Target &target) const {
          (heldBack ? warpShareOnHopper : 1);
 }
 
+double Instruction::poweredRateOn(const Target &target) const {
+  // f64 draws less power than the narrow types, whose times are published.
+  double share = type == F64 ? 1 : target.reached.matrix;
+  return std::min(rateOn(target), share * matrixRate(target, type));
+}
+
 /// Every shape lays out a multiplicand alike. Along K, a register holds a word,
 /// and four lanes hold neighbouring words. Eight such groups of lanes hold
 /// eight rows. Further rows, then further columns, take more registers.

@@ -3,6 +3,7 @@
 #include "einsum/Schedule/Mirror.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace einsum;
@@ -72,6 +73,34 @@ int einsum::tilesTogether(const Problem &problem, const Schedule &schedule,
              : 1;
 }
 
+static View viewOfOutput(const Problem &problem, const Schedule &schedule) {
+  const Operand *output =
+      llvm::find_if(problem.operands, [](const Operand &each) {
+        return each.use == Use::Output;
+      });
+  return problem.viewOf(*output, schedule.axes);
+}
+
+Shape einsum::sliceOfPeer(const Problem &problem, const Schedule &schedule) {
+  View view = viewOfOutput(problem, schedule);
+  Shape shape = schedule.shape();
+  int cut = 0;
+  std::pair<int, double> best(1, 0);
+  for (int axis : llvm::seq<int>(shape.size())) {
+    if (schedule.isSummed(axis))
+      shape[axis] = 1;
+    if (shape[axis] == 1 || !llvm::isPowerOf2_32(shape[axis]))
+      continue;
+    std::pair own(
+        std::min(shape[axis], schedule.peers),
+        strideOf(view, Bit(axis, bitCount(shape[axis]) - 1), problem.facts));
+    if (own > best)
+      std::tie(best, cut) = std::pair(own, axis);
+  }
+  shape[cut] /= best.first;
+  return shape;
+}
+
 /// Whether no operand of `side` varies along an axis of this role.
 static bool avoids(const Problem &problem, const Schedule &schedule, Use side,
                    Role role) {
@@ -119,7 +148,7 @@ static Layout repeat(const Fragment &fragment, const Schedule &schedule,
 
 static std::optional<Layout> partsOf(const Mapping &mapping,
                                      const Schedule &schedule) {
-  Layout parts = mapping.result;
+  Layout parts = mapping.sums;
   int axis = -1, count = 0;
   for (auto [bit, part] : llvm::zip_equal(mapping.total.warps, parts.warps))
     if (bit && schedule.isSummed(bit.axis)) {
@@ -132,23 +161,67 @@ static std::optional<Layout> partsOf(const Mapping &mapping,
   return parts;
 }
 
-/// Copies one word at a time, and so can lay a tile out along K whatever its
+/// Reads one element at a time, and so can lay a tile out along K whatever its
 /// order in memory. A warp reads whole sectors along the rows, and writes to
-/// all the banks.
+/// all the banks: a word from each lane, or `inVectors` four.
 static Layout transposingLayout(const View &view, const Shape &shape,
-                                const FactorBits &factor, Facts facts) {
+                                const FactorBits &factor, bool inVectors,
+                                Facts facts) {
   constexpr size_t rowBits = 3;
-  Layout layout{shape, {}, Bits(ArrayRef(factor.rows).take_front(rowBits))};
-  llvm::append_range(layout.lanes,
+  Bits threads(ArrayRef(factor.rows).take_front(rowBits)), registers;
+  llvm::append_range(inVectors ? registers : threads,
                      ArrayRef(factor.depth).take_front(laneBits - rowBits));
+  constexpr size_t threadBits = laneBits + warpgroupBits;
   for (Bit bit : inMemoryOrder(view, allBits(shape), facts))
-    if (!is_contained(layout.lanes, bit))
-      (layout.warps.size() < warpgroupBits && isFull(bit, shape)
-           ? layout.warps
-           : layout.registers)
+    if (!is_contained(threads, bit) && !is_contained(registers, bit))
+      (threads.size() < threadBits && isFull(bit, shape) ? threads : registers)
           .push_back(bit);
-  layout.warps.resize(warpgroupBits);
-  return layout;
+  threads.resize(threadBits);
+  return {shape, registers, Bits(ArrayRef(threads).take_front(laneBits)),
+          Bits(ArrayRef(threads).drop_front(laneBits))};
+}
+
+/// The tiles of f32 that `wgmma` reads if `operand` is on its right, or 0 if it
+/// reads the operand as it is.
+static int planesOf(const Problem &problem, const Operand &operand) {
+  int planes = operand.parts * (problem.isCompensated() ? 2 : 1);
+  bool isAlone = llvm::count_if(problem.operands, [&](const Operand &other) {
+                   return other.use == operand.use;
+                 }) == 1;
+  return planes > 1 && isAlone ? planes : 0;
+}
+
+/// Lets `wgmma` read a staged term input from shared memory, if it can.
+static void mapFactor(const Problem &problem, const Operand &operand,
+                      const Mapping &mapping, bool isLhs,
+                      OperandMapping &mapped) {
+  // The left side can go through registers instead.
+  if (!mapped.planes &&
+      (!operand.isFactor || operand.parts > 1 || problem.isCompensated() ||
+       (isLhs && problem.matrixProducts > 1)))
+    return;
+  int elementBytes = mapped.planes ? bankBytes : operand.elementBytes;
+  const Shape &shape = mapped.held.shape;
+  FactorBits factor =
+      describeFactor(mapped.held, isLhs ? mapping.rhs : mapping.lhs,
+                     mapping.total, isLhs, elementBytes);
+  SharedUser writer{mapped.copy.value_or(Layout())};
+  if (mapped.async)
+    writer.source = contiguousBits(mapped.view, shape, problem.facts);
+  bool transposes =
+      mapped.planes
+          ? inMemoryOrder(mapped.view, allBits(shape), problem.facts).front() !=
+                factor.depth.front()
+          : !isLhs && elementBytes == bankBytes &&
+                !canFeed(writer, factor, elementBytes);
+  if (transposes) {
+    mapped.copy = writer.layout = transposingLayout(
+        mapped.view, shape, factor, mapped.planes > 0, problem.facts);
+    if (!mapped.planes)
+      writer.source = vectorBits(mapped.view, writer.layout, problem.facts);
+  }
+  if (canFeed(writer, factor, elementBytes))
+    mapped.factor = std::move(factor);
 }
 
 static void mapOperand(const Problem &problem, const Schedule &schedule,
@@ -189,36 +262,24 @@ static void mapOperand(const Problem &problem, const Schedule &schedule,
       mapped.view = std::move(flat->view);
       moved = flat->shape;
     }
+  if (produced && mapped.held == mapping.rhs)
+    mapped.planes = planesOf(problem, operand);
   mapped.view.partialVectors = true;
   Bits vector = contiguousBits(mapped.view, moved, problem.facts);
   mapped.async = target.hasAsyncCopy() && operand.use != Use::Output &&
-                 !operand.conditional &&
+                 !mapped.planes &&
+                 (!operand.conditional || schedule.usesWarpgroups()) &&
                  std::min(operand.elementBytes << vector.size(),
                           operand.alignBytes) >= bankBytes;
   mapped.view.partialVectors = mapped.async;
   mapped.copy =
       copyLayout(mapped.view, moved, warpBits, problem.facts, preferences);
   (operand.isTermInput() ? mapping.stageBytes : mapping.epilogueBytes) +=
-      paddedBytes(mapped.held.shape, operand.elementBytes, schedule);
-
-  if (!produced || !operand.isFactor || mapped.held != *held)
-    return;
-  bool isLhs = held == &mapping.lhs;
-  FactorBits factor =
-      describeFactor(*held, isLhs ? mapping.rhs : mapping.lhs, mapping.total,
-                     isLhs, operand.elementBytes);
-  SharedUser writer{*mapped.copy};
-  if (mapped.async)
-    writer.source = vector;
-  // The left side can go through registers instead.
-  if (!isLhs && operand.elementBytes == bankBytes &&
-      !canFeed(writer, factor, operand.elementBytes)) {
-    mapped.copy = writer.layout =
-        transposingLayout(mapped.view, moved, factor, problem.facts);
-    writer.source = vectorBits(mapped.view, writer.layout, problem.facts);
-  }
-  if (canFeed(writer, factor, operand.elementBytes))
-    mapped.factor = std::move(factor);
+      mapped.planes
+          ? mapped.planes * paddedBytes(mapped.held.shape, bankBytes, schedule)
+          : paddedBytes(mapped.held.shape, operand.elementBytes, schedule);
+  if (produced && mapped.held == *held)
+    mapFactor(problem, operand, mapping, held == &mapping.lhs, mapped);
 }
 
 Mapping einsum::mapSchedule(const Problem &problem, const Schedule &schedule,
@@ -237,14 +298,23 @@ Mapping einsum::mapSchedule(const Problem &problem, const Schedule &schedule,
     mapping.terms = repeat(fragment, schedule, std::nullopt);
     mapping.total = repeat(fragment, schedule, Role::K);
   }
-  mapping.result =
+  mapping.result = mapping.sums =
       mapping.total.project([&](int axis) { return !schedule.isSummed(axis); });
   mapping.parts = partsOf(mapping, schedule);
   // Each value of the state has a tile of its own, which may need padding.
+  auto bytesOfState = [&](const Shape &shape) {
+    return paddedBytes(shape, problem.accumulatorBytes, schedule) +
+           (problem.accumulatorValues - 1) * paddedBytes({}, 1, schedule);
+  };
   if (mapping.parts)
-    mapping.epilogueBytes =
-        paddedBytes(mapping.parts->shape, problem.accumulatorBytes, schedule) +
-        (problem.accumulatorValues - 1) * paddedBytes({}, 1, schedule);
+    mapping.epilogueBytes = bytesOfState(mapping.parts->shape);
+  if (schedule.peers > 1) {
+    mapping.result = copyLayout(
+        viewOfOutput(problem, schedule), sliceOfPeer(problem, schedule),
+        static_cast<int>(schedule.warps.size()), problem.facts);
+    mapping.epilogueBytes +=
+        schedule.peers * bytesOfState(mapping.result.shape);
+  }
   for (size_t number = 0; number < problem.operands.size(); ++number)
     mapOperand(problem, schedule, target, static_cast<int>(number), mapping);
   return mapping;
@@ -265,8 +335,13 @@ einsum::sharedUsers(const Problem &problem, const Schedule &schedule,
                     const Mapping &mapping, int operand, const Target &target) {
   const OperandMapping &mapped = mapping.operands[operand];
   const Layout &copy = mapped.copy ? *mapped.copy : mapped.held;
-  if (problem.operands[operand].use == Use::Output)
-    return {{mapped.held, target.hasMatrixStore()}, {copy, true}};
+  if (problem.operands[operand].use == Use::Output) {
+    SharedUser reader{copy, true};
+    if (schedule.usesWarpgroups() &&
+        takesBoxes(mapped.view, copy.shape, problem.facts))
+      reader.line = longestLine(mapped.view, copy.shape, problem.facts);
+    return {{mapped.held, target.hasMatrixStore()}, reader};
+  }
   SharedUser writer{copy, target.hasMatrixStore() && !mapped.async};
   if (mapped.async)
     writer.source = vectorBits(mapped.view, copy, problem.facts);
@@ -276,7 +351,7 @@ einsum::sharedUsers(const Problem &problem, const Schedule &schedule,
     writer.line = longestLine(mapped.view, copy.shape, problem.facts);
   bool isLhs = mapped.held == mapping.lhs;
   if (schedule.instruction && described.isFactor &&
-      (isLhs || mapped.held == mapping.rhs) && problem.matrixProducts % 3 != 0)
+      (isLhs || mapped.held == mapping.rhs) && !problem.isCompensated())
     reader.adjacentBits =
         schedule.instruction->adjacentBits(isLhs, described.elementBytes);
   return {writer, reader};
@@ -284,9 +359,15 @@ einsum::sharedUsers(const Problem &problem, const Schedule &schedule,
 
 std::optional<Boxes> einsum::boxesOf(const Problem &problem,
                                      const Schedule &schedule,
+                                     const Operand &operand,
                                      const OperandMapping &mapped,
                                      const SharedLayout &shared) {
-  if (!schedule.usesWarpgroups() || !mapped.async)
+  if (!schedule.usesWarpgroups())
+    return std::nullopt;
+  if (operand.use == Use::Output &&
+      takesBoxes(mapped.view, shared.shape, problem.facts))
+    return planBoxes(mapped.view, shared, problem.facts);
+  if (!operand.isTermInput() || !mapped.async)
     return std::nullopt;
   std::optional<int> axis = pairedAxis(problem, schedule);
   return planBoxes(mapped.view, shared, problem.facts,
@@ -331,7 +412,12 @@ static std::string checkAxes(const Problem &problem, const Schedule &schedule) {
   if (schedule.stages > maxStages || schedule.split > maxSplit)
     return formatv("stages is at most {0}, and split at most {1}", maxStages,
                    maxSplit);
-  if (schedule.split > 1 && llvm::none_of(problem.loops, [](const Loop &loop) {
+  if (schedule.peers > maxPeers || !llvm::isPowerOf2_32(schedule.peers))
+    return "peers is 1, 2, 4 or 8";
+  if (schedule.peers > 1 && schedule.split * schedule.cluster > 1)
+    return "a schedule with peers has no split and no cluster";
+  if (schedule.split * schedule.peers > 1 &&
+      llvm::none_of(problem.loops, [](const Loop &loop) {
         return loop.summed && loop.extent != 1;
       }))
     return "it splits a sum, but the kernel has none";
@@ -360,9 +446,6 @@ static std::string checkInstruction(const Problem &problem,
   if (!hasSides(problem, schedule, Use::Lhs, Use::Rhs) &&
       !hasSides(problem, schedule, Use::Rhs, Use::Lhs))
     return "the m axes must belong to one factor, and the n axes to the other";
-  if (instruction.warpgroup && problem.matrixProducts != 1)
-    return formatv("{0} does not do complex or 3xtf32 products",
-                   instruction.name);
   return "";
 }
 
@@ -417,6 +500,10 @@ std::string einsum::checkSchedule(const Problem &problem,
   if (lacksImages(problem, schedule))
     return checkSchedule(withImages(problem), schedule, machine);
   std::string fault = checkAxes(problem, schedule);
+  if (fault.empty() && schedule.peers > 1 &&
+      !machine.target->has(Feature::Clusters))
+    return formatv("peers need clusters, which {0} lacks",
+                   machine.target->name);
   if (fault.empty() && schedule.instruction)
     fault = checkInstruction(problem, schedule, *machine.target);
   if (!fault.empty() || !schedule.hasThreads())
@@ -445,7 +532,8 @@ std::string einsum::checkSchedule(const Problem &problem,
           operand);
   if (schedule.usesWarpgroups() && !feedsWarpgroups(problem, mapping))
     return "wgmma needs its inputs staged, and the factor with the n axes to "
-           "be one input that is f32, or contiguous along the instruction's k "
+           "be one input that is f32 or c64, or contiguous along the "
+           "instruction's k "
            "bits, or for halves its n bits";
   if (schedule.usesWarpgroups() &&
       !splitRegisters(schedule.threads(), schedule.resident, 0, false)

@@ -6,9 +6,7 @@ using namespace einsum;
 
 double einsum::dramRate(const Target &target) {
   // Refreshes, and turning the bus between reads and writes, take the rest.
-  // The best published GEMMs on four kinds of card reach 0.855 to 0.868.
-  constexpr double sustainedShare = 0.87;
-  return sustainedShare * target.dramBytesPerSecond;
+  return target.reached.dram * target.dramBytesPerSecond;
 }
 
 Rates einsum::ratesOf(const LaunchWork &kind, const Target &target) {
@@ -17,10 +15,11 @@ Rates einsum::ratesOf(const LaunchWork &kind, const Target &target) {
   double matrix = 0;
   for (const Instruction &instruction : allInstructions())
     if (instruction.type == kind.matrix && instruction.runsOn(target))
-      matrix = std::max(matrix, instruction.rateOn(target) / kind.matrixPasses);
+      matrix = std::max(matrix,
+                        instruction.poweredRateOn(target) / kind.matrixPasses);
   double clocks = target.multiprocessors * target.clockHz;
   return {std::max(scalar, matrix) * clocks, scalar * clocks, dramRate(target),
-          matrix > scalar};
+          matrix > scalar, target.reached.launchSeconds};
 }
 
 double einsum::estimateSeconds(const LaunchWork &work, const Rates &rates) {
@@ -32,13 +31,19 @@ double einsum::estimateSeconds(const LaunchWork &work, const Rates &rates) {
   // A whole network's work can be so large that its fourth power overflows.
   double longest = std::max({tensor, scalar, memory});
   if (longest == 0 || std::isinf(longest))
-    return launchSeconds + longest;
-  return launchSeconds + longest * overlap({tensor / longest, scalar / longest,
-                                            memory / longest});
+    return rates.launchSeconds + longest;
+  return rates.launchSeconds +
+         longest *
+             overlap({tensor / longest, scalar / longest, memory / longest});
 }
 
 double einsum::estimateSeconds(const LaunchWork &work, const Target &target) {
   return estimateSeconds(work, ratesOf(work, target));
+}
+
+double einsum::estimateExtraSeconds(const LaunchWork &work,
+                                    const Target &target) {
+  return estimateSeconds(work, target) - target.reached.launchSeconds;
 }
 
 LaunchWork einsum::workOf(const Problem &problem) {
@@ -50,7 +55,7 @@ LaunchWork einsum::workOf(const Problem &problem) {
   LaunchWork work{.matrix = problem.multiplicand,
                   .doublePrecision = problem.doublePrecision,
                   .operations = outputs * problem.epilogueOperations,
-                  .matrixPasses = problem.matrixProducts % 3 == 0 ? 3 : 1};
+                  .matrixPasses = problem.isCompensated() ? 3 : 1};
   if (problem.multiplicand)
     work.multiplyAdds = terms * problem.matrixProducts / work.matrixPasses;
   else if (problem.accumulatorBytes)

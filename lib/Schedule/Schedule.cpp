@@ -14,6 +14,7 @@ static constexpr llvm::StringLiteral scalarName = "scalar";
 static constexpr std::pair<StringRef, int Schedule::*> counts[] = {
     {"stages", &Schedule::stages},
     {"split", &Schedule::split},
+    {"peers", &Schedule::peers},
     {"resident", &Schedule::resident},
     {"cluster", &Schedule::cluster}};
 
@@ -116,7 +117,7 @@ static StringRef parseField(StringRef key, StringRef value,
                     .Default(nullptr);
   if (!field)
     return "one of axes, m, n, k, lanes, warps, staged, flat, stages, split, "
-           "resident, cluster and mirrored";
+           "peers, resident, cluster and mirrored";
   std::optional<Bits> bits = parseBits(value);
   if (!bits)
     return "tile bits, as in a0,a1,b0";

@@ -47,7 +47,7 @@ static llvm::SmallVector<Family, 3> familiesFor(const Problem &problem,
   bool matrix = problem.multiplicand && std::min(m, n) > 1 &&
                 matrixRate(target, *problem.multiplicand) > 0;
   if (matrix && machine.warpgroups && target.hasWarpgroups() &&
-      problem.matrixProducts == 1 && problem.multiplicand != Multiplicand::F64)
+      problem.multiplicand != Multiplicand::F64)
     families.push_back(Family::Warpgroup);
   if (matrix)
     families.push_back(Family::Matrix);

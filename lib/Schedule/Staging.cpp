@@ -19,6 +19,9 @@ static Staging judgeStaging(const Problem &problem, const Schedule &schedule,
     return Staging::Never;
   if (schedule.instruction && operand.isTermInput())
     return Staging::Always;
+  // Such a copy overlaps a main loop.
+  if (schedule.usesWarpgroups())
+    return Staging::Perhaps;
   int warpBits = static_cast<int>(schedule.warps.size());
   Request direct = estimateRequest(mapped.view, mapped.held, problem.facts);
   View view = mapped.view;
@@ -72,18 +75,27 @@ Candidate einsum::chooseStaging(const Problem &problem, const Machine &machine,
   }
 
   Candidate best{schedule, model.estimate(schedule)};
-  if (schedule.usesWarpgroups() && schedule.cluster == 1 &&
-      !model.pins().cluster && pairedAxis(problem, schedule)) {
-    schedule.cluster = 2;
-    if (Estimate estimate = model.estimate(schedule);
-        estimate.seconds < best.estimate.seconds)
-      best = {schedule, estimate};
-  }
   auto consider = [&](Schedule trial) {
     if (Estimate estimate = model.estimate(trial);
         estimate.seconds < best.estimate.seconds)
       best = {std::move(trial), estimate};
   };
+  if (int peers = best.estimate.betterPeers; peers > 1) {
+    Schedule trial = schedule;
+    trial.peers = peers;
+    consider(std::move(trial));
+  }
+  if (schedule.usesWarpgroups() && schedule.cluster * schedule.peers == 1 &&
+      !model.pins().cluster && pairedAxis(problem, schedule)) {
+    schedule.cluster = 2;
+    consider(schedule);
+  }
+  // Peers read their sums from shared memory in the order of the output.
+  if (best.schedule.peers > 1)
+    for (llvm::SmallVector<int> *operands : {&open, &odd})
+      llvm::erase_if(*operands, [&](int operand) {
+        return !problem.operands[operand].isTermInput();
+      });
   for (int operand : open) {
     Schedule trial = best.schedule;
     toggle(trial.staged, operand);

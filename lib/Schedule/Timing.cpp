@@ -6,9 +6,12 @@
 using namespace einsum;
 
 // Estimates that vary little between chips.
-constexpr double memoryLatencyClocks = 700;
 /// For a signal to reach the other block of a cluster.
 constexpr double clusterLatencyClocks = 200;
+/// A barrier of a whole cluster, with the fence that it implies.
+constexpr double clusterBarrierClocks = 450;
+/// From one SM to the shared memory of others.
+constexpr double peerBytesPerClock = 14;
 constexpr double blockStartClocks = 150;
 /// Setting up barriers, and fetching the tensor maps.
 constexpr double producerStartClocks = 900;
@@ -75,8 +78,14 @@ static double loneClocksPerStep(const Work &work, int stages,
     step += lagging || (work.warpgroups && work.warps > 4)
                 ? stepLatencyClocks / 4
                 : stepLatencyClocks;
-  if (work.directLoads || stages == 1)
+  step = std::max(step, work.serialClocks);
+  if (stages == 1 || (work.directLoads && !work.warpgroups))
     return step + memoryLatencyClocks;
+  // A producer that loads into registers has one step in flight.
+  if (work.directLoads)
+    return overlap(
+        {step, memoryLatencyClocks + work.loadedBytes / l2BytesPerClock +
+                   work.writeInstructions * loneWarpClocks / schedulers});
   // A stage is filled again once all its readers have freed it.
   double refill = memoryLatencyClocks + work.step.l2Bytes / l2BytesPerClock +
                   (work.paired ? clusterLatencyClocks : 0);
@@ -86,6 +95,30 @@ static double loneClocksPerStep(const Work &work, int stages,
 double einsum::waitsPerStep(const Work &work, int stages) {
   return loneClocksPerStep(work, stages) -
          busyClocksPerStep(work) * spreadOf(work);
+}
+
+void einsum::shareAmongPeers(const Problem &problem, int peers,
+                             double sliceSums, Work &work) {
+  work.peers = peers;
+  work.outerSteps = std::ceil(work.steps() / peers);
+  work.innerSteps = 1;
+  work.blocks *= peers;
+  for (double *bytes : {&work.once.l2Bytes, &work.earlyBytes, &work.sentBytes})
+    *bytes /= peers;
+  double bytes = peers * sliceSums * problem.accumulatorBytes;
+  work.once.memoryPasses +=
+      bytes * (peers - 1) / peers / peerBytesPerClock + 2 * bytes / phaseBytes;
+  work.once.instructions += 2 * work.sumRegisters * work.warps;
+  work.inOnce.waits += 2 * clusterBarrierClocks;
+}
+
+/// A cluster lies within one GPC, whose SMs are seldom a multiple of four.
+static double usableMultiprocessors(const Work &work, const Target &target) {
+  constexpr double usableShare = 0.91;
+  return work.peers <= 2
+             ? target.multiprocessors
+             : std::floor(usableShare * target.multiprocessors / work.peers) *
+                   work.peers;
 }
 
 /// The bytes of the parts of a split sum.
@@ -106,16 +139,19 @@ Pace CostModel::paceOf(const Work &work, const Estimate &choice) const {
   const Target &target = *machine.target;
   bool lagging = lags(work, choice);
   double once = clocksOf(onceOf(work, lagging));
-  double alone = blockStartClocks + once * spreadOf(work) + work.inOnce.waits;
+  Demand awaited = onceOf(work, lagging);
+  awaited.l2Bytes -= work.earlyBytes + work.sentBytes;
+  double alone =
+      blockStartClocks + clocksOf(awaited) * spreadOf(work) + work.inOnce.waits;
   // A block with warpgroups stays for many tiles, and fills its stages once.
   double filling = choice.stages > 1 ? memoryLatencyClocks : 0;
-  if (!work.warpgroups)
+  if (work.warpgroups)
+    filling += producerStartClocks + work.sentBytes / l2BytesPerClock +
+               (work.paired ? 2 * clusterLatencyClocks : 0);
+  if (!work.warpgroups || work.peers > 1)
     alone += std::exchange(filling, 0);
-  else
-    filling +=
-        producerStartClocks + (work.paired ? 2 * clusterLatencyClocks : 0);
   double clock = 1 / target.clockHz;
-  return {.start = launchSeconds + filling * clock,
+  return {.start = target.reached.launchSeconds + filling * clock,
           .busy = {once * clock, busyClocksPerStep(work) * clock},
           .alone = {alone * clock,
                     loneClocksPerStep(work, choice.stages, lagging) * clock},
@@ -146,14 +182,19 @@ double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
   // by the others as far as they have work. So a last wave of few blocks leaves
   // both SMs and memory idle.
   double idle = std::max(alone - busy, 1.0);
+  double multiprocessors = usableMultiprocessors(work, target);
   auto wave = [&](double count) {
-    double together = std::ceil(count / target.multiprocessors);
+    double together = std::ceil(count / multiprocessors);
     double clocks =
         together * busy + idle * std::exp((1 - together) * busy / idle);
+    // All SMs share the power, and the rest of their work draws some of it.
+    constexpr double restShare = 0.1;
+    clocks = std::max(clocks, (1 - restShare) * count / target.multiprocessors *
+                                      steps * work.poweredClocks +
+                                  restShare * clocks);
     return overlap({clocks / target.clockHz, count * memory});
   };
-  double slots =
-      static_cast<double>(target.multiprocessors) * choice.residentBlocks;
+  double slots = multiprocessors * choice.residentBlocks;
   double rest = std::fmod(blocks, slots);
   double waves =
       std::floor(blocks / slots) * wave(slots) + (rest > 0 ? wave(rest) : 0);
@@ -228,13 +269,32 @@ void CostModel::trySplits(const Work &work, Estimate choice,
   };
   consider(pinned.split.value_or(1));
   double slots = machine.target->multiprocessors;
-  if (pinned.split || work.outerSteps < 2 ||
+  if (pinned.split || work.peers > 1 || work.outerSteps < 2 ||
       work.blocks > 2 * slots * choice.residentBlocks)
     return;
   for (int queue : {1, choice.residentBlocks, 2 * choice.residentBlocks,
                     4 * choice.residentBlocks})
     if (double split = std::floor(slots * queue / work.blocks); split > 1)
       consider(split);
+}
+
+std::pair<double, int> CostModel::tryPeers(const Work &work,
+                                           const Estimate &best,
+                                           bool tryStages) const {
+  std::pair<double, int> fastest(best.seconds, 1);
+  if (pinned.split || work.isChain || work.peers > 1 ||
+      !machine.target->has(Feature::Clusters))
+    return fastest;
+  double slots = 2.0 * machine.target->multiprocessors * best.residentBlocks;
+  for (int peers = 2; peers <= maxPeers && peers <= work.steps() &&
+                      work.blocks * peers <= slots;
+       peers *= 2) {
+    Work shared = work;
+    shared.shared.epilogue = work.sums * problem.accumulatorBytes;
+    shareAmongPeers(problem, peers, std::ceil(work.sums / peers), shared);
+    fastest = std::min(fastest, {finish(shared, tryStages).seconds, peers});
+  }
+  return fastest;
 }
 
 Estimate CostModel::finish(const Work &work, bool tryStages) const {

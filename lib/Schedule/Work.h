@@ -10,6 +10,7 @@ namespace einsum {
 
 /// A barrier, and the wait for the first shared read after it.
 constexpr double stepLatencyClocks = 70;
+constexpr double memoryLatencyClocks = 700;
 /// For addresses, counters and predicates.
 constexpr double baseRegisters = 22;
 
@@ -63,19 +64,41 @@ struct CostModel::Work {
   /// it takes to read operands one such ahead. 0 if they cannot be.
   double matrixDepth = 0, lagRegisters = 0;
 
+  /// The clocks that the tensor cores' work in a step takes at the least, under
+  /// the limit on power.
+  double poweredClocks = 0;
+
   double steps() const { return innerSteps * outerSteps; }
 
+  /// The blocks of a cluster that share each sum.
+  int peers = 1;
+
   bool warpgroups = false;
+  /// Of `once.l2Bytes`: what is fetched before the main loop for the epilogue,
+  /// and what TMA stores during the next tile's.
+  double earlyBytes = 0, sentBytes = 0;
+  /// The clocks of a step for one warpgroup that waits for each of its
+  /// products, and has the tensor cores to itself.
+  double serialClocks = 0;
   /// Whether two blocks of a cluster fill each other's stages.
   bool paired = false;
   /// Whether the producer copies with its own threads, and what that takes.
   bool gathers = false;
+  /// What it loads into registers in a step, and the instructions that then
+  /// write that to shared memory.
+  double loadedBytes = 0, writeInstructions = 0;
   int64_t boxes = 0;
   /// The passes through shared memory of TMA and `wgmma` in each step.
   double asyncPasses = 0;
   double boxClocks = 0, producerInstructions = 0,
          producerRegisters = baseRegisters;
 };
+
+/// Divides each block's sum and results among `peers`, and adds their exchange
+/// of slices with this many sums. The scalar work of the epilogue, and shared
+/// memory, are left as they are.
+void shareAmongPeers(const Problem &problem, int peers, double sliceSums,
+                     CostModel::Work &work);
 
 /// The 32-bit registers that `operand` takes in `layout`.
 double wordsIn(const Layout &layout, const Operand &operand);

@@ -42,3 +42,21 @@ def test_run_time_strides_leave_registers_for_their_offsets(build_dir):
     flags = ["--dtype=bf16", "--alpha-beta", "--dynamic-strides", "--ptxas"]
     report = profile(build_dir, "abckl,nkl->abcn", "16x16x6x24x16,2288x24x16", *flags)
     assert report["ptxas"]["spill_bytes"] == 0
+
+
+@pytest.mark.parametrize(
+    "dtype, precision", [("c64", "tf32"), ("f32", "3xtf32"), ("c64", "3xtf32")]
+)
+def test_products_of_several_real_ones_use_wgmma(build_dir, dtype, precision):
+    flags = [f"--dtype={dtype}", f"--precision={precision}"]
+    counts = profile(build_dir, "ik,kj->ij", "3072x512,512x3072", *flags)["profile"]
+    assert counts["per_launch"][0]["schedule"].startswith("wgmma")
+    assert counts["shared_wavefronts"] == counts["shared_wavefronts_ideal"]
+
+
+def test_a_few_tiles_with_a_long_sum_fill_the_chip_in_one_launch(build_dir):
+    counts = profile(build_dir, "ik,jk->ij", "24x6000,900x6000", "--dtype=bf16")[
+        "profile"
+    ]
+    assert len(counts["per_launch"]) == 1
+    assert counts["multiprocessors_busy"] > 0.6

@@ -28,7 +28,7 @@ HALF_PLACES = {
     "include/einsum/Dialect/Einsum/IR/EinsumBase.td": "a list in an error message",
     "lib/Schedule/Instruction.cpp": "the table of matrix instructions",
     "lib/Target/PTX/Requirements.cpp": "the table of PTX versions, by instruction",
-    "lib/Conversion/TileToNVVM/Matrix.cpp": "NVVM's mma takes f16 alone as vectors",
+    "lib/Conversion/TileToNVVM/Fragments.cpp": "NVVM's mma takes f16 alone as vectors",
     "python-bindings/einsumc/_tracing/_ops.py": "NumPy's exp of an int8 is a float16",
     "kit/einsum_kit/forms.py": "test cases",
     "benchmarks/einsum_bench": "what other libraries call each type, and their errors",

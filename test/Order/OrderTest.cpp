@@ -162,8 +162,8 @@ Network makeLattice(const std::vector<size_t> &shape, uint64_t bond) {
 }
 
 /// A slow machine, on which small networks weigh arithmetic against traffic.
-constexpr einsum::Rates slow{4, 4, 16, false};
-constexpr einsum::Rates fast{2.5e13, 2.5e13, 2e12, false};
+constexpr einsum::Rates slow{4, 4, 16, false, 2.5e-6};
+constexpr einsum::Rates fast{2.5e13, 2.5e13, 2e12, false, 2.5e-6};
 
 const Network chain{{{0, 1}, {1, 2}, {2, 3}}, {0, 3}, {2, 100, 3, 50}};
 

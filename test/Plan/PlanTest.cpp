@@ -159,7 +159,7 @@ Package samplePackage() {
   package.functions[0].signature.memoryLimit = 1 << 20;
   Variant &variant = package.functions[0].variants[0];
   variant.launches.push_back(variant.launches[0]);
-  variant.launches[0].isPartialOnly = true;
+  variant.launches[0].isPartialOnly = variant.launches[1].overlaps = true;
   variant.launches[1].grid[2] = min(Expr::chunk(0), x - Expr::counter(1));
   variant.loops[0].endLaunch = 2;
   variant.loops.push_back({1, 2, Expr::counter(0), x, Expr::chunk(0)});
@@ -168,8 +168,10 @@ Package samplePackage() {
   return package;
 }
 
-std::string frozenBytes(uint32_t version = formatVersion) {
-  std::ifstream file(INPUTS "/package-v" + std::to_string(version) + ".bin",
+std::string frozenBytes(uint32_t version = formatVersion,
+                        const std::string &kind = "") {
+  std::ifstream file(INPUTS "/package-v" + std::to_string(version) + kind +
+                         ".bin",
                      std::ios::binary);
   return {std::istreambuf_iterator<char>(file), {}};
 }
@@ -223,6 +225,22 @@ TEST(Package, ReadsAndWritesVersionThree) {
   EXPECT_EQ(variant.launches.at(0).step, "a step");
   EXPECT_EQ(variant.launches.at(1).grid[2].str(), "min(chunk0, s0 - counter1)");
   EXPECT_EQ(read->notes.at(0).second, "a note");
+}
+
+TEST(Package, ReadsAndWritesLZMA) {
+  for (const std::string &bytes :
+       {frozenBytes(formatVersion, "-lzma"),
+        serialize(samplePackage(), true, Compression::LZMA)}) {
+    Result<Package> read = deserialize(bytes);
+    ASSERT_TRUE(read.ok()) << read.status().message();
+    EXPECT_EQ(serialize(*read), serialize(samplePackage()));
+    EXPECT_EQ(bytes[10], 1);
+    for (size_t place = 0; place < bytes.size(); ++place) {
+      std::string bad = bytes;
+      bad[place] = char(bad[place] ^ (1 << place % 8));
+      EXPECT_FALSE(deserialize(bad).ok()) << place;
+    }
+  }
 }
 
 TEST(Package, DropsDescriptionsOnRequest) {

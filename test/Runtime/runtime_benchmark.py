@@ -70,7 +70,7 @@ def report_host(build, options):
                 f"| {program.stat().st_size / 1000:.0f} | {runs[0]['launches']} "
                 f"| {each:.0f} |"
             )
-    print("\nTargets: under 500 KB, and under 1000 ns on top of the driver.\n")
+    print("\nTargets: under 400 KB, and under 1000 ns on top of the driver.\n")
 
 
 def assemble(build, case, dtype, target, mark):

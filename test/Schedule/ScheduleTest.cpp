@@ -180,8 +180,8 @@ TEST(Roofline, TakesTheBestUnitThatTheTargetHas) {
   tf32.matrix = Multiplicand::TF32;
   EXPECT_EQ(estimateSeconds(tf32, old), estimateSeconds(scalar, old));
   EXPECT_NEAR(estimateSeconds(scalar, recent) / estimateSeconds(tf32, recent),
-              8, 0.01);
-  EXPECT_EQ(estimateSeconds({}, old), launchSeconds);
+              8 * recent.reached.matrix, 0.01);
+  EXPECT_EQ(estimateSeconds({}, old), old.reached.launchSeconds);
   EXPECT_TRUE(std::isfinite(estimateSeconds({.bytes = 1e200}, old)));
 }
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import ptx_text
 
 SYNCHRONISATION = re.compile(
-    r"barrier|mbarrier|fence|cp\.async\.mbarrier|.*(commit_group|wait_group|wait_all|\.fence)"
+    r"barrier|mbarrier|fence|cp\.async\.mbarrier|griddepcontrol\.wait"
+    r"|.*(commit_group|wait_group|wait_all|\.fence)"
 )
 
 

@@ -42,7 +42,11 @@ QUICK = [
     f"ij,kj->ik {SMALL} --dtype c64 --precision 3xtf32 --target sm_80,sm_86,sm_90a",
     f"ij,kj->ik {SMALL} --dtype bf16 --target sm_89,sm_100,sm_120",
     "ij,jk->ik --shapes 67x131,131x45 --dtype f32 --target sm_80",
-    "ij->i --shapes 300x5001 --dtype f32 --target sm_80",
+    "ij->i --shapes 300x5001 --dtype f32 --target sm_80,sm_90a,sm_120",
+    "ij,jk->ik --shapes 67x130,130x46 --dtype f32 --precision tf32 --target sm_80",
+    "ij,jk->ik --shapes 67x132,132x46 --dtype f16 --target sm_80",
+    f"ki,kj->ij {SMALL} --dtype c64 --precision 3xtf32 "
+    + WGMMA.format("m64k8.tf32").replace("k64", "k16"),
     f"{ROOT}/test/Suites/Inputs/scalar-ops.mlir --target sm_75,sm_90a",
     f"{ROOT}/kit/functions/argmax.mlir --target sm_75,sm_90a",
     f"--suite {TCCG} --dtype bf16 --target sm_90a",

@@ -40,6 +40,8 @@ KERNELS = {
         --target sm_80 --schedule 'mma.m8n8k4.f64 axes=m32:1,n16:0,k16:2
         m=a0,a1,a2 n=b0,b1,b2 k=c0,c1 warps=a3,a4 staged=0,1,2 stages=3'""",
     "split sum": "ij->j --shapes 5001x37 --layouts 64:1 --dtype f32 --target sm_80",
+    "overlapping launches": """ij->j --shapes 5001x37 --layouts 64:1 --dtype f32
+        --target sm_90a --schedule 'scalar axes=p32:0,k64:1 split=5'""",
     "wgmma": """ij,jk->ik --shapes 264x328,328x136 --dtype f16 --target sm_90a
         --schedule 'wgmma.m64k16.f16 axes=m128:1,n128:0,k64:2 m=a0,a1,a2,a3
         n=b0,b1,b2 k=c0,c1,c2,c3 warps=a4,a5,a6 staged=0,1,2 stages=3'""",
@@ -59,6 +61,19 @@ KERNELS = {
         --layouts 200:1,264:1 --target sm_90a --disable pipeline --schedule
         'wgmma.m64k16.f16 axes=m128:1,n64:0,k64:2 m=a0,a1,a2,a3 n=b0,b1,b2
         k=c0,c1,c2,c3 warps=a4,a5,a6 staged=0,1,2'""",
+    "wgmma, old result": """ij,jk->ik --shapes 200x200,200x136 --dtype f16 --alpha-beta
+        --target sm_90a --schedule 'wgmma.m64k16.f16 axes=m64:0,n64:1,k64:2
+        m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2,c3 warps=a4,a5 staged=0,1,2,3 stages=3'""",
+    "wgmma, planes": """ij,kj->ik --shapes 136x52,72x52 --layouts 70:1,66:1 --dtype c64
+        --precision 3xtf32 --target sm_90a --schedule 'wgmma.m64k8.tf32
+        axes=m64:0,n32:1,k16:2 m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2 warps=a4,a5
+        staged=0,1 stages=3'""",
+    "wgmma, peers": """ij,kj->ik --shapes 72x520,40x520 --dtype f16 --target sm_90a
+        --schedule 'wgmma.m64k16.f16 axes=m64:0,n32:1,k64:2 m=a0,a1,a2,a3 n=b0,b1,b2
+        k=c0,c1,c2,c3 warps=a4,a5 staged=0,1 stages=2 peers=2'""",
+    "f64 mma, peers": """ij,jk->ik --shapes 35x182,182x21 --layouts 201:1,37:1 --dtype f64
+        --target sm_90a --schedule 'mma.m16n8k8.f64 axes=m32:1,n16:0,k16:2
+        m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2 warps=a4,b3 staged=0,1 stages=2 peers=4'""",
     "chain, nested loops": f"""{CHAIN} '{MMA}m64:0,n16:1,k32:2 {FIRST} stages=3
         | {MMA}n96:1,m64:0,k16:2 {SECOND}'""",
     "chain, one loop": f"""{CHAIN} 'mma.m16n8k8.f16 axes=m64:0,n16:1,k104:2

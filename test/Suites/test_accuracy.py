@@ -45,7 +45,11 @@ def error(got, a, b):
     return np.linalg.norm(got - exact) / np.linalg.norm(exact)
 
 
-@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+WGMMA = "wgmma.m64k8.tf32 axes=m64:0,n8:1,k32:2"
+INSTRUCTIONS = [("sm_80", TF32), ("sm_90a", TF32), ("sm_90a", WGMMA)]
+
+
+@pytest.mark.parametrize("target, schedule", INSTRUCTIONS)
 @pytest.mark.parametrize(
     "depth, dtype, low",
     [
@@ -58,10 +62,14 @@ def error(got, a, b):
         pytest.param(65536, np.complex64, 0, marks=pytest.mark.full),
     ],
 )
-def test_3xtf32_is_within_twice_the_error_of_f32(multiply, target, depth, dtype, low):
+def test_3xtf32_is_within_twice_the_error_of_f32(
+    multiply, target, schedule, depth, dtype, low
+):
     a, b = operands(depth, dtype, low)
     plain = np.cumsum(a[:, None] * b, axis=2, dtype=dtype)[..., -1]
-    got = multiply(a, b, "--precision=3xtf32", "--target", target, "--schedule", TF32)
+    got = multiply(
+        a, b, "--precision=3xtf32", "--target", target, "--schedule", schedule
+    )
     assert error(got, a, b) < 2 * error(plain, a, b)
 
 
@@ -75,15 +83,15 @@ def test_3xtf32_keeps_up_with_f32_when_both_split_their_sums(multiply, target, l
     assert error(got, a, b) < 2 * error(plain, a, b)
 
 
-@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+@pytest.mark.parametrize("target, schedule", INSTRUCTIONS)
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64])
-def test_3xtf32_is_infinite_or_nan_only_where_f32_is(multiply, target, dtype):
+def test_3xtf32_is_infinite_or_nan_only_where_f32_is(multiply, target, schedule, dtype):
     """Each result is one product, of values whose low parts have either sign."""
     magnitudes = [1e-30, 0.3, 0.5, 0.7, 4097, 8191, 1e19, 1.1e30, LARGEST, np.inf]
     values = np.array([0, np.nan, *magnitudes, *np.negative(magnitudes)], np.float32)
     a = np.zeros((len(values), 40), dtype)
     a[:, 9] = values
-    options = "--precision=3xtf32", "--target", target, "--schedule", TF32
+    options = "--precision=3xtf32", "--target", target, "--schedule", schedule
     got = multiply(a, a.real, *options, check=())
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(got.real, np.outer(values, values), rtol=1e-6)
@@ -102,6 +110,7 @@ def test_3xtf32_is_infinite_or_nan_only_where_f32_is(multiply, target, dtype):
         ),
         (np.complex64, ["--target=sm_80", "--schedule", TF32]),
         (np.complex64, ["--target=sm_90a", "--schedule", TF32]),
+        (np.complex64, ["--schedule", WGMMA]),
     ],
 )
 def test_tf32_operands_are_rounded(multiply, dtype, options):

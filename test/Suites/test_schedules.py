@@ -35,7 +35,7 @@ def test_wgmma_majors_and_swizzles(einsum_run, tmp_path, subscripts, axes):
     [
         ([" cluster=2"], "multicast", "cp.async.cg"),
         ([" split=2"], "bulk.tensor", "cp.async.cg"),
-        ([" stages=2", "--alpha-beta"], "bulk.tensor", "cp.async.cg"),
+        ([" stages=2", "--alpha-beta"], "bulk.tensor", "ld.global"),
         (["", "--dynamic=all"], "bulk.tensor", "cp.async.cg"),
         (["", "--disable=pipeline"], "fence.proxy.async", "mbarrier"),
         (["", "--disable=pad-shared-memory"], "cp.async.cg", "bulk.tensor"),

@@ -86,6 +86,17 @@ def PlanWorkspacePass : Pass<"einsum-plan-workspace", "::mlir::func::FuncOp"> {
   ];
 }
 
+def OverlapLaunchesPass : Pass<"einsum-overlap-launches", "::mlir::func::FuncOp"> {
+  let summary = "Lets each launch start before the one before it has ended";
+  let description = [{
+    Gives `tile.overlaps` to the launches of a function that has several, or a
+    loop, if the target has programmatic dependent launch. Such a kernel first
+    waits for the work before it in the stream, and so reads nothing through the
+    non-coherent cache. If it leaves half of each SM free, it then lets the next
+    kernel's blocks take their places.
+  }];
+}
+
 def FinishKernelsPass : Pass<"einsum-finish-kernels", "::mlir::ModuleOp"> {
   let summary = "Shares equal kernels, and records the chip";
   let description = [{

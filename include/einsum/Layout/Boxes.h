@@ -28,6 +28,10 @@ struct Boxes {
 /// The bits of the longest line that TMA could read from a tile of `view`.
 Bits longestLine(const View &view, llvm::ArrayRef<int> shape, Facts facts);
 
+/// Whether TMA may store tiles of `view`: no two positions of a tile are one
+/// element, and rows end where a vector does.
+bool takesBoxes(const View &view, llvm::ArrayRef<int> shape, Facts facts);
+
 /// Nothing if TMA cannot fill `shared` from `view` with a few boxes. If
 /// `paired`, it finds a `half` where it can.
 std::optional<Boxes> planBoxes(const View &view, const SharedLayout &shared,

@@ -31,9 +31,9 @@ SharedLayout atomLayout(llvm::ArrayRef<int> shape, const FactorBits &factor,
                         const SharedUser &writer, int elementBytes,
                         bool swizzled);
 
-/// A layout that TMA could fill in place of `writer`, if it has a long `line`.
+/// A layout that TMA could move in place of `copier`, if it has a long `line`.
 std::optional<SharedLayout> boxLayout(llvm::ArrayRef<int> shape,
-                                      const SharedUser &writer,
+                                      const SharedUser &copier,
                                       int elementBytes);
 
 /// The length of a line of `shared`, or 0 if it is not made of atoms.

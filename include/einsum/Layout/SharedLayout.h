@@ -83,7 +83,7 @@ struct SharedUser {
   /// How many of its first register bits number neighbouring machine registers.
   /// A vector in another order has to be moved into place.
   int adjacentBits = 0;
-  /// If TMA could do the copy: the bits of the longest line that it could fill.
+  /// If TMA could do the copy: the bits of the longest line that it could move.
   Bits line;
 
   bool operator==(const SharedUser &) const = default;

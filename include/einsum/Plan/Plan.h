@@ -157,6 +157,9 @@ struct Launch {
   /// A call that runs all the slices skips it. Such a launch zeroes the part of
   /// a result that other ranges of the slices write.
   bool isPartialOnly = false;
+  /// Its kernel starts with `griddepcontrol.wait`, so it may be launched before
+  /// the work before it has ended.
+  bool overlaps = false;
 
   /// Visits its grid, and all that its arguments and tensor maps compute.
   void forEachExpr(const std::function<void(Expr &)> &visit);
@@ -272,9 +275,18 @@ struct Package {
 Status verify(const Package &package);
 Status verify(const Function &function);
 
+/// The numbers are stored in packages.
+enum class Compression : uint8_t {
+  /// Quick, for packages that are made and cached while a program runs.
+  Zlib,
+  /// Half the size where there are many variants, whose code is much alike.
+  LZMA,
+};
+
 /// A package as bytes, with a format version and a checksum. Equal packages
 /// give equal bytes. `keepDescriptions` keeps the steps and the notes.
-std::string serialize(const Package &package, bool keepDescriptions = true);
+std::string serialize(const Package &package, bool keepDescriptions = true,
+                      Compression compression = Compression::Zlib);
 
 /// Reads and verifies a package. Damaged or newer data gets the reason.
 Result<Package> deserialize(std::string_view bytes);

@@ -31,6 +31,8 @@ struct Estimate {
   int stages = 1, split = 1;
   int registers = 0;
   int residentBlocks = 0;
+  /// Of a schedule with no peers: how many would be faster, by a quick count.
+  int betterPeers = 1;
 };
 
 /// What the search may not change.
@@ -110,6 +112,8 @@ private:
   void addRequests(const Schedule &schedule, const Operand &operand,
                    const OperandMapping &mapped, const Traffic &traffic,
                    Work &work) const;
+  void addBoxes(const Boxes &boxes, const Operand &operand,
+                const Traffic &traffic, Work &work) const;
   void addOperand(const Schedule &schedule, const Mapping &mapping, int number,
                   const Traffic &traffic, Work &work) const;
   const SharedLayout &findSharedLayout(llvm::ArrayRef<int> shape,
@@ -120,6 +124,9 @@ private:
   double secondsOf(const Work &work, const Estimate &choice) const;
   Pace paceOf(const Work &work, const Estimate &choice) const;
   Estimate finishWarpgroups(const Work &work) const;
+  /// The best time with peers and their number, if it is below `best`.
+  std::pair<double, int> tryPeers(const Work &work, const Estimate &best,
+                                  bool tryStages) const;
   void trySplits(const Work &work, Estimate choice, Estimate &best) const;
 
   const Problem &problem;

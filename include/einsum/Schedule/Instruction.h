@@ -14,6 +14,9 @@ inline int byteWidth(Multiplicand type) { return infoOf(type).bytes; }
 /// Multiply-adds per clock and multiprocessor.
 double matrixRate(const Target &target, Multiplicand type);
 
+/// In `3xtf32`, the most real products that tensor cores add to one sum.
+constexpr int stageProducts = 16;
+
 /// The tile bits that stand for an instruction's M, N and K indices, lowest
 /// first. Any bits will do, so long as the operands agree.
 struct InstructionBits {
@@ -41,6 +44,9 @@ struct Instruction {
   bool runsOn(const Target &target) const { return target.has(needs); }
   /// Multiply-adds per clock and multiprocessor.
   double rateOn(const Target &target) const;
+  /// The same over a whole kernel, when the card's limit on power lowers the
+  /// clock.
+  double poweredRateOn(const Target &target) const;
   /// The register bits of a factor that it takes from neighbouring machine
   /// registers, if elements of this size arrive as whole ones.
   int adjacentBits(bool isLhs, int elementBytes) const;

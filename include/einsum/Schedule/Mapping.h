@@ -23,6 +23,9 @@ struct OperandMapping {
   bool async = false;
   /// Set if the instruction reads it from shared memory.
   std::optional<FactorBits> factor;
+  /// If not 0, threads compute that factor from the operand, and write this
+  /// many tiles of f32: its real and imaginary parts, each split for `3xtf32`.
+  int planes = 0;
 };
 
 struct Mapping {
@@ -36,7 +39,9 @@ struct Mapping {
   Layout total;
   /// Where warps hold parts: those parts, numbered along the first K axis.
   std::optional<Layout> parts;
-  /// The finished sums, and the epilogue.
+  /// The block's own finished sums.
+  Layout sums;
+  /// The epilogue. With peers, it is the slice of the tile that one finishes.
   Layout result;
   llvm::SmallVector<OperandMapping, 4> operands;
 
@@ -70,6 +75,11 @@ RegisterSplit splitRegisters(int consumerThreads, int resident, int64_t boxes,
 /// one.
 std::optional<int> pairedAxis(const Problem &problem, const Schedule &schedule);
 
+/// The shape of what one of a schedule's peers finishes: the tile, cut along
+/// the output's slowest axis that allows it. Peers past the last slice finish
+/// none.
+Shape sliceOfPeer(const Problem &problem, const Schedule &schedule);
+
 /// The number of tiles on `axis` is rounded up to a multiple of this.
 int tilesTogether(const Problem &problem, const Schedule &schedule, int axis);
 
@@ -91,9 +101,10 @@ llvm::SmallVector<SharedUser, 2> sharedUsers(const Problem &problem,
                                              const Mapping &mapping,
                                              int operand, const Target &target);
 
-/// How TMA would fetch a staged term input. In a cluster, one that both blocks
-/// need is fetched by halves if it can be.
+/// How TMA would fetch a staged term input, or store a staged output. In a
+/// cluster, an input that both blocks need is fetched by halves if it can be.
 std::optional<Boxes> boxesOf(const Problem &problem, const Schedule &schedule,
+                             const Operand &operand,
                              const OperandMapping &mapped,
                              const SharedLayout &shared);
 

@@ -29,6 +29,8 @@ struct Operand {
   /// as the `exp` of `exp(a) @ b`. A side's largest input has those of the
   /// side.
   double prologueOperations = 0;
+  /// 2 if its side of a product is complex.
+  int parts = 1;
 
   bool isTermInput() const { return use == Use::Lhs || use == Use::Rhs; }
   bool spans(int loop) const { return strides[loop] != 0; }
@@ -63,6 +65,8 @@ struct Problem {
   /// How many operands, at the end, are mirror images. See Mirror.h.
   int images = 0;
 
+  /// Whether each factor is split in two tf32 numbers, as in `3xtf32`.
+  bool isCompensated() const { return matrixProducts % 3 == 0; }
   /// At least 1.
   double typicalExtent(int loop) const;
   /// The typical number of elements that `operand` has.

@@ -15,9 +15,6 @@ namespace einsum {
 
 struct Problem;
 
-/// What a launch costs beside its work.
-constexpr double launchSeconds = 2.5e-6;
-
 /// The time of work on several units that run side by side. It is the longest
 /// of `times` if that one stands out, and 19% more if two are equal, since each
 /// unit then sometimes waits for the other.
@@ -47,6 +44,7 @@ struct Rates {
   double multiplyAdds, operations, bytes;
   /// Whether the multiply-adds run on tensor cores, beside the operations.
   bool onTensorCores;
+  double launchSeconds = 0;
 };
 
 /// The bytes that DRAM delivers in a second, in long runs.
@@ -59,6 +57,8 @@ Rates ratesOf(const LaunchWork &kind, const Target &target);
 /// scalar units and DRAM.
 double estimateSeconds(const LaunchWork &work, const Rates &rates);
 double estimateSeconds(const LaunchWork &work, const Target &target);
+/// What `work` adds to a launch that runs anyway.
+double estimateExtraSeconds(const LaunchWork &work, const Target &target);
 
 /// At the typical extents. Linked operands move no bytes.
 LaunchWork workOf(const Problem &problem);

@@ -27,6 +27,8 @@ struct Axis {
 
 /// The most steps of a sum that are in shared memory at once.
 constexpr int maxStages = 16;
+/// The most blocks of a cluster that every chip with clusters allows.
+constexpr int maxPeers = 8;
 
 struct Schedule {
   /// Null for scalar arithmetic.
@@ -47,8 +49,10 @@ struct Schedule {
   llvm::SmallVector<int, 4> flat;
   /// How many steps of the sum are in shared memory at once.
   int stages = 1;
-  /// How many blocks share each sum.
+  /// How many blocks share each sum, for a second launch to merge their parts.
   int split = 1;
+  /// Or how many share it as a cluster, and merge through shared memory.
+  int peers = 1;
   /// How many blocks must fit in the registers of a multiprocessor. With
   /// warpgroups, that many stay on each and take one tile after another.
   int resident = 1;

@@ -46,12 +46,24 @@ enum class Feature : uint16_t {
   Clusters = 1 << 8,
   /// `wgmma` and `setmaxnreg`.
   Warpgroups = 1 << 9,
+  /// `griddepcontrol`, by which a launch may start before the last has ended.
+  DependentLaunch = 1 << 10,
 };
 
 constexpr Feature operator|(Feature a, Feature b) {
   // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): a set.
   return Feature(static_cast<unsigned>(a) | static_cast<unsigned>(b));
 }
+
+/// What published times of library products show of a card, as
+/// docs/schedules.md describes.
+struct Reached {
+  /// The shares of the datasheet's rates: of DRAM, and of the tensor cores at
+  /// the card's limit on power.
+  double dram, matrix;
+  /// What a launch costs beside its work.
+  double launchSeconds;
+};
 
 /// An architecture's limits, and the datasheet rates of its best-known card.
 /// The rates steer choices and models. They are not measurements.
@@ -80,6 +92,7 @@ struct Target {
   /// Multiply-adds per clock and multiprocessor. Zero: there is no such unit.
   double scalarF32Rate, scalarF64Rate;
   double matrixF16Rate, matrixTF32Rate, matrixF64Rate, matrixI8Rate;
+  Reached reached;
 
   /// Whether it has all of `wanted`.
   bool has(Feature wanted) const { return (features | wanted) == features; }

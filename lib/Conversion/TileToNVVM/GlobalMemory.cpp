@@ -1,5 +1,6 @@
 #include "GlobalMemory.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -197,7 +198,7 @@ Address GlobalTile::addressOf(unsigned number, int64_t reach) {
 bool GlobalTile::isReadOnly() {
   return llvm::none_of(op->getBlock()->getOps<ViewOp>(), [&](ViewOp other) {
     return other.getBuffer() == op.getBuffer() &&
-           llvm::any_of(other->getUsers(), llvm::IsaPred<StoreOp>);
+           llvm::any_of(other->getUsers(), llvm::IsaPred<SendOp, StoreOp>);
   });
 }
 
@@ -218,6 +219,9 @@ Registers tile::lowerLoad(Emitter &emitter, LoadOp op, const Values &tiles,
   size_t batch =
       batchBytes / std::max(bankBytes, requests.size() * byteWidth(element));
   bool readOnly = source.isReadOnly();
+  // The launch before may still be writing when an overlapping one starts.
+  bool isSteady = readOnly && !op->getParentOfType<gpu::LaunchOp>()->hasAttr(
+                                  overlapsAttrName);
   // Only the thread that will overwrite an element may read it.
   if (!readOnly)
     condition = emitter.both(condition, emitter.isOwner(layout.threads()));
@@ -231,7 +235,7 @@ Registers tile::lowerLoad(Emitter &emitter, LoadOp op, const Values &tiles,
       Value guard = emitter.both(source.edges().contains(first), condition);
       tile.set(requests.members(first),
                loadElements(emitter, source.addressOf(first), element,
-                            requests.size(), guard, readOnly));
+                            requests.size(), guard, isSteady));
     }
   };
   return Registers(op.getType(), fill);

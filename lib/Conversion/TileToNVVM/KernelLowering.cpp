@@ -2,6 +2,7 @@
 
 #include "GlobalMemory.h"
 #include "TF32.h"
+#include "TensorCopies.h"
 #include "Warpgroup.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -213,6 +214,22 @@ void KernelLowering::lower(MmaOp op) {
                              lagging[op]));
 }
 
+void KernelLowering::lower(PlanesOp op) {
+  auto fill = [op, this](Registers &, unsigned number) mutable {
+    Values values = splitParts(emitter, tile(op.getInput()).get(number));
+    for (size_t part = 0, parts = values.size();
+         op.getCompensated() && part < parts; ++part) {
+      Value whole =
+          std::exchange(values[part], splitHigh(emitter, values[part]));
+      values.push_back(splitExcess(emitter, whole, values[part]));
+    }
+    for (auto [plane, value] : llvm::zip_equal(op.getPlanes(), values))
+      tile(plane).set(number, value);
+  };
+  for (Value plane : op.getPlanes())
+    define(plane, Registers(cast<RegistersType>(plane.getType()), fill));
+}
+
 /// Whether a product with a lag follows `op`, with nothing between them that
 /// copies must stay ahead of.
 static bool precedesLag(Operation *op) {
@@ -244,6 +261,21 @@ void KernelLowering::lower(gpu::BarrierOp op) {
                      {});
 }
 
+LogicalResult KernelLowering::lowerClusterOp(Operation *op) {
+  if (!target.has(Feature::Clusters))
+    return op->emitOpError("needs ") << listTargets(Feature::Clusters)
+                                     << ", and the target is " << target.name;
+  if (auto scatter = dyn_cast<ScatterOp>(op)) {
+    shared.scatter(scatter, tile(scatter.getValue()),
+                   scalar(scatter.getStage()));
+    return success();
+  }
+  settleBefore(op);
+  NVVM::ClusterArriveOp::create(emitter, emitter.getUnitAttr());
+  NVVM::ClusterWaitOp::create(emitter, emitter.getUnitAttr());
+  return success();
+}
+
 LogicalResult KernelLowering::lowerWarpgroupOp(Operation *op) {
   if (!target.hasWarpgroups())
     return op->emitOpError("needs ") << listTargets(Feature::Warpgroups)
@@ -263,7 +295,13 @@ LogicalResult KernelLowering::lowerWarpgroupOp(Operation *op) {
   if (auto fetch = dyn_cast<FetchOp>(op))
     return rings.at(fetch.getRing())
         ->fetch(fetch, scalarsOf(fetch.getTiles()), scalar(fetch.getStage()));
+  if (auto send = dyn_cast<SendOp>(op))
+    return lowerSend(emitter, shared, send, scalarsOf(send.getTiles()),
+                     scalar(send.getCondition()));
   TypeSwitch<Operation *>(op)
+      .Case([&](DrainOp) {
+        emitter.assembly("cp.async.bulk.wait_group.read 0;", {}, {});
+      })
       .Case([&](RingOp ring) {
         rings[ring] = std::make_unique<Ring>(emitter, shared, ring);
       })
@@ -292,8 +330,9 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
   for (Operation &each : block.without_terminator()) {
     LogicalResult result = success();
     TypeSwitch<Operation *>(&each)
-        .Case<DivideOp, LoadOp, MaskOp, PositionsOp, MapOp, MmaOp, ReduceOp,
-              ShuffleOp, RelabelOp, gpu::BarrierOp>([&](auto op) { lower(op); })
+        .Case<DivideOp, LoadOp, MaskOp, PositionsOp, MapOp, MmaOp, PlanesOp,
+              ReduceOp, ShuffleOp, RelabelOp, gpu::BarrierOp>(
+            [&](auto op) { lower(op); })
         .Case([&](scf::ForOp op) { result = lowerLoop(op); })
         .Case([&](ViewOp) {})
         .Case([&](AllocOp op) { result = shared.declare(op); })
@@ -321,8 +360,10 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
         .Case([&](WaitOp op) {
           NVVM::CpAsyncWaitGroupOp::create(emitter, op.getPending());
         })
-        .Case<AcquireOp, FenceOp, FetchOp, PublishOp, ReleaseOp, RingOp,
-              SpecializeOp, WgmmaOp>(
+        .Case<ClusterBarrierOp, ScatterOp>(
+            [&](Operation *op) { result = lowerClusterOp(op); })
+        .Case<AcquireOp, DrainOp, FenceOp, FetchOp, PublishOp, ReleaseOp,
+              RingOp, SendOp, SpecializeOp, WgmmaOp>(
             [&](Operation *op) { result = lowerWarpgroupOp(op); })
         .Default([&](Operation *op) {
           if (op->getNumResults() == 1 &&
@@ -339,7 +380,22 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
   return success();
 }
 
+/// Whether the next kernel's blocks could spread evenly over the SMs beside
+/// this one's. Otherwise they would crowd on those that it leaves idle.
+static bool leavesRoom(gpu::LaunchOp launch, const Target &target) {
+  std::optional<int64_t> blocks = constantOf(launch.getGridSizeX());
+  auto resident = launch->getAttrOfType<IntegerAttr>(residentAttrName);
+  return blocks && resident &&
+         *blocks <= resident.getInt() / 2 * target.multiprocessors;
+}
+
 LogicalResult KernelLowering::run() {
+  if (auto launch = cast<gpu::LaunchOp>(source.getParentOp());
+      launch->hasAttr(overlapsAttrName)) {
+    emitter.assembly("griddepcontrol.wait;", {}, {});
+    if (leavesRoom(launch, target))
+      emitter.assembly("griddepcontrol.launch_dependents;", {}, {});
+  }
   Value block = NVVM::BlockIdXOp::create(emitter, emitter.getI32Type());
   scalars.map(source.getArgument(0),
               emitter.extend(block, emitter.getI64Type()));

@@ -49,6 +49,7 @@ private:
   mlir::LogicalResult lowerRoles(SpecializeOp op);
   mlir::LogicalResult lowerWarpgroupOp(mlir::Operation *op);
   void lower(mlir::gpu::BarrierOp op);
+  mlir::LogicalResult lowerClusterOp(mlir::Operation *op);
   void lower(DivideOp op);
   void lower(LoadOp op);
   void lower(MaskOp op);
@@ -58,6 +59,7 @@ private:
   void lower(ShuffleOp op);
   void lower(RelabelOp op);
   void lower(MmaOp op);
+  void lower(PlanesOp op);
 
   mlir::Block &source;
   const Target &target;

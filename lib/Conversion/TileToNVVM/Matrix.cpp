@@ -1,5 +1,6 @@
 #include "Matrix.h"
 
+#include "Fragments.h"
 #include "TF32.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -9,147 +10,12 @@ using namespace mlir;
 using namespace einsum;
 using namespace einsum::tile;
 
-namespace {
-/// A real number made from each element of a factor.
-struct Piece {
-  /// 1 for the imaginary part.
-  int part = 0;
-  bool negated = false;
-  /// With `3xtf32`: the amount by which its tf32 part is too large.
-  bool remainder = false;
-  auto operator<=>(const Piece &) const = default;
-};
-
-/// One real product, and the part of the total that takes it.
-struct RealProduct {
-  Piece lhs, rhs;
-  int part;
-  bool isCorrection() const { return lhs.remainder || rhs.remainder; }
-};
-
-/// The operands that one factor gives to instructions.
-class Fragments {
-public:
-  Fragments(Emitter &emitter, MmaOp op, Value factor, Registers &tile, int size)
-      : emitter(emitter), tile(tile),
-        type(findInstruction(op.getInstruction())->type), size(size),
-        splits(op.getCompensated()),
-        fromShared(factor.getDefiningOp<ReadOp>()) {}
-  const Values &get(unsigned first, Piece piece);
-  /// The types of what `get` gives.
-  SmallVector<Type> getTypes() {
-    return llvm::to_vector(ValueRange(get(0, {})).getTypes());
-  }
-
-private:
-  Values prepare(unsigned first, Piece piece);
-  Value copyOnce(Value value);
-
-  Emitter &emitter;
-  Registers &tile;
-  Multiplicand type;
-  int size;
-  bool splits, fromShared;
-  std::map<std::pair<unsigned, Piece>, Values> known;
-};
-} // namespace
-
-/// Whether some of `values` arrive in a vector that holds them in another
-/// order, or among others, as the parts of complex numbers do.
-static bool needsCopies(ArrayRef<Value> values) {
-  for (auto [index, each] : llvm::enumerate(values)) {
-    Value value = each;
-    if (auto cast = value.getDefiningOp<LLVM::BitcastOp>())
-      value = cast.getArg();
-    auto extract = value.getDefiningOp<LLVM::ExtractElementOp>();
-    if (!extract)
-      continue;
-    auto length = static_cast<int64_t>(std::min<size_t>(
-        extract.getVector().getType().getNumElements(), values.size()));
-    if (constantOf(extract.getPosition()).value_or(0) % length !=
-        static_cast<int64_t>(index) % length)
-      return true;
-  }
-  return false;
-}
-
 /// A zero that is not ready until all of `values`, which are f32, are.
 static Value zeroAfter(Emitter &emitter, ArrayRef<Value> values) {
   Value zero = emitter.hiddenZero();
   for (Value word : pack(emitter, values, emitter.getF32Type()))
     zero = LLVM::AndOp::create(emitter, zero, word);
   return LLVM::BitcastOp::create(emitter, emitter.getF32Type(), zero);
-}
-
-/// ptxas would repeat a plain copy before every instruction that uses it, but
-/// it keeps the result of an XOR with a hidden zero.
-Value Fragments::copyOnce(Value value) {
-  Type word = emitter.getI32Type();
-  Value zero = emitter.hiddenZero();
-  Values words = unpack(emitter, pack(emitter, value, value.getType()), word);
-  for (Value &each : words)
-    each = emitter.bitXor(each, zero);
-  return emitter.createOrFold<LLVM::BitcastOp>(value.getType(),
-                                               gather(emitter, words));
-}
-
-/// The piece of each element, with its sign as it is.
-Values Fragments::prepare(unsigned first, Piece piece) {
-  Values parts;
-  for (unsigned number = first; number < first + size; ++number)
-    parts.push_back(splitParts(emitter, tile.get(number))[piece.part]);
-  bool copied = byteWidth(type) >= bankBytes && needsCopies(parts);
-  // Rounding makes a copy too. A widened half needs none.
-  bool rounded = type == Multiplicand::TF32 && (copied || !fromShared);
-  for (auto [index, value] : llvm::enumerate(parts)) {
-    if (piece.remainder)
-      value = splitExcess(emitter, value, get(first, {piece.part})[index]);
-    else if (splits)
-      value = splitHigh(emitter, value);
-    else if (rounded && !value.getDefiningOp<LLVM::FPExtOp>())
-      value = nudge(emitter, value);
-    else if (copied)
-      value = copyOnce(value);
-  }
-  return parts;
-}
-
-const Values &Fragments::get(unsigned first, Piece piece) {
-  Values &values = known[{first, piece}];
-  if (!values.empty())
-    return values;
-  if (piece.negated) {
-    piece.negated = false;
-    for (Value value : get(first, piece))
-      values.push_back(LLVM::FNegOp::create(emitter, value));
-    return values;
-  }
-  values = prepare(first, piece);
-  if (byteWidth(type) < bankBytes)
-    values = pack(emitter, values, tile.element());
-  // NVVM's mma takes pairs of f16 as vectors, and other types as plain words.
-  if (type == Multiplicand::F16)
-    for (Value &word : values)
-      word = emitter.createOrFold<LLVM::BitcastOp>(
-          VectorType::get(2, tile.element()), word);
-  return values;
-}
-
-static SmallVector<RealProduct> realProductsOf(MmaOp op) {
-  auto partsIn = [](TypedValue<RegistersType> tile) {
-    return isa<ComplexType>(tile.getType().getElementType()) ? 2 : 1;
-  };
-  SmallVector<std::pair<bool, bool>> remainders{{false, false}};
-  if (op.getCompensated())
-    remainders.insert(remainders.begin(), {{true, false}, {false, true}});
-  SmallVector<RealProduct> products;
-  for (auto [lhsRemainder, rhsRemainder] : remainders)
-    for (int lhs = 0; lhs < partsIn(op.getLhs()); ++lhs)
-      for (int rhs = 0; rhs < partsIn(op.getRhs()); ++rhs)
-        products.push_back({{lhs, false, lhsRemainder},
-                            {rhs, lhs + rhs == 2, rhsRemainder},
-                            (lhs + rhs) % 2});
-  return products;
 }
 
 static NVVM::MMATypes ptxTypeOf(Multiplicand type, bool isUnsigned) {
@@ -247,11 +113,13 @@ MmaLowering::MmaLowering(Emitter &emitter, MmaOp op, Registers &lhs,
     : emitter(emitter), op(op),
       instruction(*findInstruction(op.getInstruction())),
       lhsLayout(lhs.layout()), rhsLayout(rhs.layout()), whole(total.layout()),
-      lhsFragments(emitter, op, op.getLhs(), lhs,
-                   sizeOf(instruction.m, instruction.k)),
-      rhsFragments(emitter, op, op.getRhs(), rhs,
-                   sizeOf(instruction.n, instruction.k)),
-      products(realProductsOf(op)), repeats{whole.shape}, steps{whole.shape} {
+      lhsFragments(emitter, instruction.type, op.getCompensated(), op.getLhs(),
+                   lhs, sizeOf(instruction.m, instruction.k)),
+      rhsFragments(emitter, instruction.type, op.getCompensated(), op.getRhs(),
+                   rhs, sizeOf(instruction.n, instruction.k)),
+      products(listRealProducts(partsIn(lhs), partsIn(rhs), op.getCompensated(),
+                                /*negatesLeft=*/false)),
+      repeats{whole.shape}, steps{whole.shape} {
   llvm::append_range(
       repeats.registers,
       ArrayRef(whole.registers)
@@ -400,7 +268,9 @@ Values MmaLowering::addStage(const Target &target,
 void MmaLowering::addInStages(const Target &target) {
   // A stage may truncate a main product's sum twice. Before Hopper, one
   // instruction already does. Four instructions at once cover their latency.
-  size_t depth = target.has(Feature::OneTruncation) ? 2 / sums.size() : 1;
+  size_t depth = target.has(Feature::OneTruncation)
+                     ? stageProducts / instruction.k / sums.size()
+                     : 1;
   size_t width = 4 / sums.size();
   SmallVector<unsigned> allSteps = steps.registerNumbers(),
                         allRepeats = repeats.registerNumbers();

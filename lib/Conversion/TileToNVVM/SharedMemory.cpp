@@ -76,22 +76,26 @@ Address SharedMemory::addressOf(const Buffer &buffer,
 }
 
 /// The last operand of a `cp.async` of these registers: the bytes that exist,
-/// or a predicate that says that none do. Null if all do.
+/// or for a whole vector a predicate that says that none do. Null if all do.
 static Value limitOf(Emitter &emitter, const Bounds &edges,
                      ArrayRef<unsigned> registers, ArrayRef<Bit> vector,
-                     int elementBytes) {
-  if (!edges.contains(registers.back()))
-    return nullptr;
-  Value inside = edges.contains(registers.front()), part;
-  if (!vector.empty() && llvm::all_equal(llvm::map_range(
-                             vector, [](Bit bit) { return bit.axis; })))
+                     int elementBytes, int alignBytes, Value wanted) {
+  bool isRagged = edges.contains(registers.back()) != nullptr;
+  Value inside = emitter.both(
+            isRagged ? edges.contains(registers.front()) : nullptr, wanted),
+        part;
+  if (isRagged && !vector.empty() &&
+      llvm::all_equal(
+          llvm::map_range(vector, [](Bit bit) { return bit.axis; })))
     part = edges.partOf(registers.front(), vector.front().axis,
                         static_cast<int>(registers.size()));
-  if (!part)
-    return inside
-               ? emitter.bitXor(inside, emitter.constant(inside.getType(), 1))
-               : nullptr;
-  Value bytes = emitter.mul(part, elementBytes);
+  int whole = static_cast<int>(registers.size()) * elementBytes;
+  if (!part && !inside)
+    return nullptr;
+  if (!part && std::min(whole, alignBytes) == vectorBytes)
+    return emitter.bitXor(inside, emitter.constant(inside.getType(), 1));
+  Value bytes = part ? emitter.mul(part, elementBytes)
+                     : emitter.i32(std::min(whole, alignBytes));
   return inside ? LLVM::SelectOp::create(emitter, inside, bytes, emitter.i32(0))
                 : bytes;
 }
@@ -105,6 +109,7 @@ void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
   GlobalTile source(emitter, op.getView().getDefiningOp<ViewOp>(), layout,
                     tiles);
   Requests requests(layout, access.moved);
+  Value wanted = op.getClears() ? std::exchange(condition, nullptr) : nullptr;
   condition = emitter.both(condition, emitter.isOwner(layout.threads()));
   if (constantOf(condition) == 0)
     return;
@@ -119,7 +124,8 @@ void SharedMemory::copy(CopyOp op, const Values &tiles, Value stage,
     Values operands{to.pointer, from.pointer};
     StringRef size;
     if (Value limit = limitOf(emitter, source.edges(), requests.members(first),
-                              access.moved, buffer.elementBytes)) {
+                              access.moved, buffer.elementBytes,
+                              from.alignBytes, wanted)) {
       size = ", $2";
       operands.push_back(limit);
     }
@@ -165,6 +171,36 @@ void SharedMemory::write(WriteOp op, Registers &value, Value stage) {
     NVVM::StMatrixOp::create(emitter, pointerOf(emitter, to), words,
                              matrixLayoutOf(access), matrixShape(emitter),
                              NVVM::LdStMatrixEltType::B16);
+  }
+}
+
+void SharedMemory::scatter(ScatterOp op, Registers &value, Value stage) {
+  SharedUser user = describeUser(op, target);
+  const Layout &slice = user.layout, &whole = value.layout();
+  Buffer buffer = find(op.getShared(), slice);
+  SharedAccess access = planAccess(user, buffer.layout, buffer.elementBytes);
+  Value owner = emitter.isOwner(whole.threads());
+  // The top bits of a position on the axis that is cut are the block's rank.
+  auto rankOf = [&](Bit bit) {
+    return op.selectsBlock(bit) ? (1U << bit.index) / slice.shape[bit.axis] : 0;
+  };
+  Value ofThread =
+      emitter.xorOverThread(llvm::map_to_vector(whole.threads(), rankOf));
+  unsigned blocks = op.getShared().getDefiningOp<AllocOp>().getStages();
+  unsigned slices =
+      llvm::product_of(whole.shape) / llvm::product_of(slice.shape);
+  Requests requests(whole, access.moved);
+  for (unsigned first : requests.firsts()) {
+    unsigned rank = 0, within = slice.matchRegister(whole, first);
+    for (auto [place, bit] : llvm::enumerate(whole.registers))
+      rank |= first >> place & 1 ? rankOf(bit) : 0;
+    Address to = addressOf(buffer, access, slice, within, stage);
+    Value guard = emitter.both(owner, isInTile(emitter, slice, within));
+    for (; rank < blocks; rank += slices)
+      storeElements(
+          emitter,
+          inBlock(emitter, to, emitter.add(ofThread, emitter.i32(rank))),
+          value.get(requests.members(first)), value.element(), guard);
   }
 }
 

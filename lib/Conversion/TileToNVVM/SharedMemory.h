@@ -37,6 +37,7 @@ public:
   void copy(CopyOp op, const Values &tiles, mlir::Value stage,
             mlir::Value condition, Postponed &pending);
   void write(WriteOp op, Registers &value, mlir::Value stage);
+  void scatter(ScatterOp op, Registers &value, mlir::Value stage);
   Registers read(ReadOp op, mlir::Value stage);
 
 private:

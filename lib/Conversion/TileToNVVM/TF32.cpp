@@ -44,7 +44,7 @@ static bool isTF32Factor(OpOperand &use) {
   if (mma)
     return !mma.getCompensated() && use.get() != mma.getTotal();
   auto wgmma = dyn_cast<WgmmaOp>(user);
-  return wgmma && use.get() != wgmma.getTotal();
+  return wgmma && !wgmma.getCompensated() && use.get() != wgmma.getTotal();
 }
 
 bool tile::holdsTF32Factor(Value shared) {

@@ -54,6 +54,17 @@ static void passTensorMapByValue(LLVM::LLVMFuncOp kernel, unsigned place) {
                     builder.getUnitAttr());
 }
 
+static int64_t clusterSizeOf(Block &kernel) {
+  int64_t blocks = 1;
+  kernel.walk([&](Operation *op) {
+    if (auto ring = dyn_cast<RingOp>(op); ring && ring.getCluster())
+      blocks = 2;
+    if (auto scatter = dyn_cast<ScatterOp>(op))
+      blocks = scatter.getShared().getDefiningOp<AllocOp>().getStages();
+  });
+  return blocks;
+}
+
 static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
                              ScalarConverter &converter, const Target &target) {
   auto name = launch->getAttrOfType<StringAttr>(kernelNameAttrName);
@@ -106,9 +117,8 @@ static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
 
   builder.setInsertionPoint(launch);
   std::optional<gpu::KernelDim3> cluster;
-  if (llvm::any_of(source.getOps<RingOp>(),
-                   [](RingOp ring) { return ring.getCluster(); }))
-    cluster = {arith::ConstantIndexOp::create(builder, loc, 2),
+  if (int64_t blocks = clusterSizeOf(source); blocks > 1)
+    cluster = {arith::ConstantIndexOp::create(builder, loc, blocks),
                launch.getGridSizeY(), launch.getGridSizeZ()};
   auto symbol = SymbolRefAttr::get(SymbolTable::getSymbolName(kernels.getOp()),
                                    FlatSymbolRefAttr::get(kernel));
@@ -116,7 +126,8 @@ static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
       builder, loc, symbol, launch.getGridSizeOperandValues(),
       launch.getBlockSizeOperandValues(), launch.getDynamicSharedMemorySize(),
       *arguments, nullptr, ValueRange(), cluster);
-  for (StringRef kept : {scheduleAttrName, partialOnlyAttrName})
+  for (StringRef kept :
+       {scheduleAttrName, partialOnlyAttrName, overlapsAttrName})
     if (Attribute value = launch->getAttr(kept))
       call->setAttr(kept, value);
   launch.erase();

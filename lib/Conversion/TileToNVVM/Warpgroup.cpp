@@ -1,5 +1,6 @@
 #include "Warpgroup.h"
 
+#include "Fragments.h"
 #include "TF32.h"
 #include "einsum/Layout/Descriptor.h"
 
@@ -10,6 +11,8 @@ using namespace mlir;
 using namespace einsum;
 using namespace einsum::tile;
 using llvm::formatv;
+
+constexpr StringLiteral waitForAll = "wgmma.wait_group.sync.aligned 0;";
 
 namespace {
 /// The descriptors of one factor's parts.
@@ -71,20 +74,6 @@ Value Descriptors::at(unsigned number) {
       .front();
 }
 
-static FailureOr<Descriptors> describe(Emitter &emitter, SharedMemory &shared,
-                                       WgmmaOp op, bool isLhs, Value stage) {
-  Value buffer = isLhs ? op.getLhs() : op.getRhs();
-  std::optional<Descriptor> plan =
-      planDescriptor(shared.layoutOf(buffer), op.describe(isLhs),
-                     byteWidth(op.getRhs().getType().getElementType()));
-  if (!plan)
-    return op.emitOpError(
-        "has a factor whose shared layout fits no descriptor");
-  return Descriptors(emitter, shared, buffer, stage,
-                     (isLhs ? op.getLhsLayout() : op.getRhsLayout()).getValue(),
-                     *plan);
-}
-
 static std::string typesOf(WgmmaOp op, const Instruction &instruction) {
   if (instruction.type == Multiplicand::I8)
     return formatv("s32.{0}8.{1}8", op.getLhsUnsigned() ? 'u' : 's',
@@ -93,97 +82,249 @@ static std::string typesOf(WgmmaOp op, const Instruction &instruction) {
 }
 
 Values tile::finishProducts(Emitter &emitter, ValueRange sums) {
-  return emitter.assembly("wgmma.wait_group.sync.aligned 0;", sums.getTypes(),
-                          sums, /*tied=*/true);
+  return emitter.assembly(waitForAll, sums.getTypes(), sums, /*tied=*/true);
+}
+
+namespace {
+/// The instructions of one `tile.wgmma`.
+class WgmmaLowering {
+public:
+  /// One of `left` and `lhs` gives the left factor, and `right` has each plane.
+  WgmmaLowering(Emitter &emitter, const Target &target, WgmmaOp op,
+                Descriptors *left, Registers *lhs,
+                MutableArrayRef<Descriptors> right, Registers &total);
+  void addDirectly();
+  void addInStages();
+  Registers result();
+
+private:
+  /// For the real and the imaginary part, each register's sum.
+  using Sums = SmallVector<Values, 2>;
+  using Steps = ArrayRef<unsigned>;
+
+  unsigned firstIn(const Layout &factor, unsigned part, unsigned step) const {
+    return factor.matchRegister(whole, part) |
+           factor.matchRegister(steps, step);
+  }
+  Values wordsOf(unsigned first, Piece piece);
+  void prepare(Steps some);
+  void multiply(unsigned step, const RealProduct &product, unsigned part,
+                bool accumulates, Sums &into);
+  void multiplyAll(Steps some, bool corrections, Sums &into);
+  /// Passes all sums through one piece of assembly.
+  void tie(Sums &all, StringRef text);
+
+  Emitter &emitter;
+  const Target &target;
+  WgmmaOp op;
+  const Instruction &instruction;
+  Descriptors *left;
+  Registers *lhs;
+  MutableArrayRef<Descriptors> right;
+  const Layout &lhsLayout, &rhsLayout, &whole;
+  Layout steps;
+  /// The sums of each instruction.
+  Requests parts;
+  int rhsParts;
+  SmallVector<RealProduct> products;
+  std::unique_ptr<Fragments> fragments;
+  std::map<std::pair<unsigned, Piece>, Values> words;
+  Sums sums;
+};
+} // namespace
+
+static Bits coveredBits(const Layout &total, const Descriptor &right) {
+  Bits covered(ArrayRef(total.registers).take_front(2));
+  covered.append(right.columns);
+  return covered;
+}
+
+WgmmaLowering::WgmmaLowering(Emitter &emitter, const Target &target, WgmmaOp op,
+                             Descriptors *left, Registers *lhs,
+                             MutableArrayRef<Descriptors> right,
+                             Registers &total)
+    : emitter(emitter), target(target), op(op),
+      instruction(*findInstruction(op.getInstruction())), left(left), lhs(lhs),
+      right(right), lhsLayout(op.getLhsLayout().getValue()),
+      rhsLayout(op.getRhsLayout().getValue()), whole(total.layout()),
+      steps{whole.shape, op.describe(/*isLhs=*/true).moreDepth},
+      parts(whole, coveredBits(whole, right.front().plan)),
+      rhsParts(static_cast<int>(right.size()) / (op.getCompensated() ? 2 : 1)),
+      products(listRealProducts(lhs ? partsIn(*lhs) : 1, rhsParts,
+                                op.getCompensated(), /*negatesLeft=*/true)) {
+  if (lhs && (op.getCompensated() || partsIn(*lhs) > 1))
+    fragments = std::make_unique<Fragments>(
+        emitter, instruction.type, op.getCompensated(), op.getLhs(), *lhs,
+        instruction.m * instruction.k / warpSize);
+  for (unsigned number : whole.registerNumbers()) {
+    Values own = splitParts(emitter, total.get(number));
+    sums.resize(own.size(), Values(whole.registerRange()));
+    for (auto [part, value] : llvm::zip_equal(sums, own))
+      part[number] = value;
+  }
+}
+
+Values WgmmaLowering::wordsOf(unsigned first, Piece piece) {
+  if (fragments)
+    return pack(emitter, fragments->get(first, piece), emitter.getF32Type());
+  unsigned size = instruction.m * instruction.k / warpSize;
+  Values elements = lhs->get(llvm::to_vector(llvm::seq(first, first + size)));
+  auto read = op.getLhs().getDefiningOp<ReadOp>();
+  if (instruction.type == Multiplicand::TF32 &&
+      !(read && llvm::any_of(read.getShared().getUsers(),
+                             llvm::IsaPred<FetchOp, WriteOp>)))
+    for (Value &element : elements)
+      element = roundToTF32(emitter, target, element);
+  return pack(emitter, elements, lhs->element());
+}
+
+/// Registers must be final before the fence, which an empty tie ensures.
+void WgmmaLowering::prepare(Steps some) {
+  for (unsigned step : lhs ? some : Steps())
+    for (const RealProduct &product : products)
+      for (unsigned part : parts.firsts()) {
+        unsigned first = firstIn(lhsLayout, part, step);
+        if (Values &own = words[{first, product.lhs}]; own.empty()) {
+          Values packed = wordsOf(first, product.lhs);
+          own = emitter.assembly("", ValueRange(packed).getTypes(), packed,
+                                 /*tied=*/true);
+        }
+      }
+}
+
+void WgmmaLowering::multiply(unsigned step, const RealProduct &product,
+                             unsigned part, bool accumulates, Sums &into) {
+  SmallVector<unsigned> members = parts.members(part);
+  llvm::erase_if(members,
+                 [&](unsigned number) { return !whole.hasRegister(number); });
+  unsigned first = firstIn(lhsLayout, part, step);
+  Values operands =
+      left ? Values{left->at(first)} : words[{first, product.lhs}];
+  Descriptors &plane =
+      right[product.rhs.part + (product.rhs.remainder ? rhsParts : 0)];
+  size_t count = members.size();
+  std::string text = formatv(
+      "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2} {3}, {4}, ${5}, {6}",
+      2 * count, instruction.k, typesOf(op, instruction),
+      printOperands(0, count),
+      left ? "$" + std::to_string(count)
+           : printOperands(count, operands.size()),
+      count + operands.size(), accumulates ? 1 : 0);
+  if (instruction.type != Multiplicand::I8)
+    text += ", 1, 1";
+  if (byteWidth(instruction.type) == 2) {
+    if (left)
+      text += left->plan.transposed ? ", 1" : ", 0";
+    text += plane.plan.transposed ? ", 1" : ", 0";
+  }
+  operands.push_back(plane.at(firstIn(rhsLayout, part, step)));
+  Values &own = into[product.part];
+  if (accumulates)
+    for (unsigned number : members)
+      operands.push_back(own[number]);
+  SmallVector<Type> types(count, sums.front().front().getType());
+  Values next = emitter.assembly(text + ";", types, operands, accumulates);
+  for (auto [number, sum] : llvm::zip_equal(members, next))
+    own[number] = sum;
+}
+
+/// One group of instructions. A sum that is null starts at zero.
+void WgmmaLowering::multiplyAll(Steps some, bool corrections, Sums &into) {
+  NVVM::WgmmaFenceAlignedOp::create(emitter);
+  for (unsigned step : some)
+    for (const RealProduct &product : products)
+      for (unsigned part : parts.firsts())
+        if (product.isCorrection() == corrections)
+          multiply(step, product, part, bool(into[product.part][part]), into);
+  NVVM::WgmmaGroupSyncAlignedOp::create(emitter);
+}
+
+void WgmmaLowering::tie(Sums &all, StringRef text) {
+  SmallVector<Value *> places;
+  for (Values &part : all)
+    for (unsigned number : whole.registerNumbers())
+      places.push_back(&part[number]);
+  Values before = llvm::to_vector(llvm::make_pointee_range(places));
+  Values after = emitter.assembly(text, ValueRange(before).getTypes(), before,
+                                  /*tied=*/true);
+  for (auto [place, value] : llvm::zip_equal(places, after))
+    *place = value;
+}
+
+void WgmmaLowering::addDirectly() {
+  SmallVector<unsigned> all = steps.registerNumbers();
+  prepare(all);
+  multiplyAll(all, /*corrections=*/false, sums);
+  if (op.getOverlap())
+    NVVM::WgmmaWaitGroupSyncOp::create(emitter, 1);
+  else
+    tie(sums, waitForAll);
+}
+
+/// As for `mma.sync`: each short sum takes its corrections, and then its main
+/// products, and an f32 addition takes it into the total.
+void WgmmaLowering::addInStages() {
+  SmallVector<unsigned> all = steps.registerNumbers();
+  size_t depth = stageProducts / instruction.k / sums.size();
+  Value scale = floatConstant(emitter, 1 / (splitScale * splitScale));
+  for (size_t step = 0; step < all.size(); step += depth) {
+    Steps some = Steps(all).drop_front(step).take_front(depth);
+    Sums stage(sums.size(), Values(whole.registerRange()));
+    prepare(some);
+    multiplyAll(some, /*corrections=*/true, stage);
+    tie(stage, waitForAll);
+    for (Values &part : stage)
+      for (unsigned number : whole.registerNumbers())
+        part[number] = negateToFinite(emitter, target, part[number]);
+    tie(stage, "");
+    multiplyAll(some, /*corrections=*/false, stage);
+    tie(stage, waitForAll);
+    for (auto [totals, part] : llvm::zip_equal(sums, stage))
+      for (unsigned number : whole.registerNumbers())
+        totals[number] =
+            LLVM::FMAOp::create(emitter, part[number], scale, totals[number]);
+    tie(sums, "");
+  }
+}
+
+Registers WgmmaLowering::result() {
+  Registers result(op.getType());
+  for (unsigned number : whole.registerNumbers())
+    result.set(number, joinParts(emitter, llvm::map_to_vector(
+                                              sums, [&](const Values &part) {
+                                                return part[number];
+                                              })));
+  return result;
 }
 
 FailureOr<Registers> tile::lowerWgmma(Emitter &emitter, const Target &target,
                                       SharedMemory &shared, WgmmaOp op,
                                       Registers *lhs, Registers &total,
                                       Value stage) {
-  const Instruction &instruction = *findInstruction(op.getInstruction());
-  FailureOr<Descriptors> right = describe(emitter, shared, op, false, stage);
-  std::optional<Descriptors> left;
-  if (failed(right))
-    return failure();
-  if (!lhs) {
-    FailureOr<Descriptors> described =
-        describe(emitter, shared, op, true, stage);
-    if (failed(described))
-      return failure();
-    left.emplace(*described);
+  Values buffers{op.getRhs()};
+  llvm::append_range(buffers, op.getPlanes());
+  if (!lhs)
+    buffers.push_back(op.getLhs());
+  SmallVector<Descriptors, 2> described;
+  for (auto [place, buffer] : llvm::enumerate(buffers)) {
+    bool isLhs = place > op.getPlanes().size();
+    std::optional<Descriptor> plan =
+        planDescriptor(shared.layoutOf(buffer), op.describe(isLhs),
+                       byteWidth(op.getRhs().getType().getElementType()));
+    if (!plan ||
+        (!isLhs && shared.layoutOf(buffer) != shared.layoutOf(op.getRhs())))
+      return op.emitOpError(
+          "has a factor whose shared layout fits no descriptor");
+    described.emplace_back(
+        emitter, shared, buffer, stage,
+        (isLhs ? op.getLhsLayout() : op.getRhsLayout()).getValue(), *plan);
   }
-
-  // Registers must be final before the fence, which an empty tie ensures.
-  const Layout &lhsLayout = op.getLhsLayout().getValue(),
-               &rhsLayout = op.getRhsLayout().getValue(),
-               &whole = total.layout();
-  Requests fragments(
-      lhsLayout,
-      ArrayRef(lhsLayout.registers)
-          .take_front(bitCount(instruction.m * instruction.k / warpSize)));
-  auto read = op.getLhs().getDefiningOp<ReadOp>();
-  bool rounds = instruction.type == Multiplicand::TF32 &&
-                !(read && llvm::any_of(read.getShared().getUsers(),
-                                       llvm::IsaPred<FetchOp, WriteOp>));
-  DenseMap<unsigned, Values> words;
-  if (lhs)
-    for (unsigned first : fragments.firsts()) {
-      Values elements = lhs->get(fragments.members(first));
-      if (rounds)
-        for (Value &element : elements)
-          element = roundToTF32(emitter, target, element);
-      Values packed = pack(emitter, elements, lhs->element());
-      words[first] = emitter.assembly("", ValueRange(packed).getTypes(), packed,
-                                      /*tied=*/true);
-    }
-  Registers result(op.getType());
-  SmallVector<unsigned> numbers = whole.registerNumbers();
-  result.set(numbers, total.all());
-  NVVM::WgmmaFenceAlignedOp::create(emitter);
-
-  Bits covered(ArrayRef(whole.registers).take_front(2));
-  covered.append(right->plan.columns);
-  Requests parts(whole, covered);
-  Layout steps{whole.shape, op.describe(/*isLhs=*/true).moreDepth};
-  for (unsigned step : steps.registerNumbers())
-    for (unsigned part : parts.firsts()) {
-      SmallVector<unsigned> members = parts.members(part);
-      llvm::erase_if(
-          members, [&](unsigned number) { return !whole.hasRegister(number); });
-      auto firstIn = [&](const Layout &factor) {
-        return factor.matchRegister(whole, part) |
-               factor.matchRegister(steps, step);
-      };
-      Values operands = lhs ? words[firstIn(lhsLayout)]
-                            : Values{left->at(firstIn(lhsLayout))};
-      size_t count = members.size();
-      std::string text = formatv(
-          "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2} {3}, {4}, ${5}, 1",
-          2 * count, instruction.k, typesOf(op, instruction),
-          printOperands(0, count),
-          lhs ? printOperands(count, operands.size())
-              : "$" + std::to_string(count),
-          count + operands.size());
-      if (instruction.type != Multiplicand::I8)
-        text += ", 1, 1";
-      if (byteWidth(instruction.type) == 2) {
-        if (left)
-          text += left->plan.transposed ? ", 1" : ", 0";
-        text += right->plan.transposed ? ", 1" : ", 0";
-      }
-      operands.push_back(right->at(firstIn(rhsLayout)));
-      Values sums = result.get(members);
-      operands.append(sums);
-      result.set(members,
-                 emitter.assembly(text + ";", ValueRange(sums).getTypes(),
-                                  operands, /*tied=*/true));
-    }
-
-  NVVM::WgmmaGroupSyncAlignedOp::create(emitter);
-  if (op.getOverlap())
-    NVVM::WgmmaWaitGroupSyncOp::create(emitter, 1);
+  WgmmaLowering lowering(emitter, target, op, lhs ? nullptr : &described.back(),
+                         lhs, MutableArrayRef(described).drop_back(!lhs),
+                         total);
+  if (op.getCompensated())
+    lowering.addInStages();
   else
-    result.set(numbers, finishProducts(emitter, result.all()));
-  return result;
+    lowering.addDirectly();
+  return lowering.result();
 }

@@ -136,14 +136,27 @@ Value tile::pointerOf(Emitter &emitter, const Address &address) {
   return emitter.advance(address.pointer, emitter.i32(address.offset));
 }
 
+Address tile::inBlock(Emitter &emitter, Address address, Value rank) {
+  static constexpr llvm::StringLiteral text =
+      "mapa.shared::cluster.u32 $0, $1, $2;";
+  Value own = address.pointer;
+  address.pointer = emitter.remember({text.data(), own, rank, {}}, [&] {
+    return emitter.assembly(text, own.getType(), {own, rank}).front();
+  });
+  address.inCluster = true;
+  return address;
+}
+
 /// Such as "global.nc.v4.b32".
 static std::string modifiersOf(const Address &address, IntegerType word,
                                size_t count, bool readOnly) {
   bool shared = cast<LLVM::LLVMPointerType>(address.pointer.getType())
                     .getAddressSpace() == sharedSpace;
+  StringRef space = shared ? "shared" : "global";
   return formatv(
-      "{0}{1}{2}.b{3}", shared ? "shared" : "global", readOnly ? ".nc" : "",
-      count > 1 ? ".v" + std::to_string(count) : "", word.getWidth());
+      "{0}{1}{2}.b{3}", address.inCluster ? "shared::cluster" : space,
+      readOnly ? ".nc" : "", count > 1 ? ".v" + std::to_string(count) : "",
+      word.getWidth());
 }
 
 static Values loadWords(Emitter &emitter, const Address &address,
@@ -179,7 +192,7 @@ static Values loadWords(Emitter &emitter, const Address &address,
 static void storeWords(Emitter &emitter, const Address &address,
                        ArrayRef<Value> words, Value guard) {
   auto word = cast<IntegerType>(words.front().getType());
-  if (!guard) {
+  if (!guard && !address.inCluster) {
     Value value = gather(emitter, words);
     LLVM::StoreOp::create(emitter, value, pointerOf(emitter, address),
                           words.size() * byteWidth(word));
@@ -222,6 +235,7 @@ void tile::storeElements(Emitter &emitter, const Address &address,
   for (size_t done = 0; done < words.size(); done += step)
     storeWords(emitter,
                {address.pointer,
-                address.offset + static_cast<int64_t>(done * wordBytes)},
+                address.offset + static_cast<int64_t>(done * wordBytes),
+                address.alignBytes, address.inCluster},
                ArrayRef(words).slice(done, step), guard);
 }

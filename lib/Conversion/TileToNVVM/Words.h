@@ -33,6 +33,8 @@ struct Address {
   int64_t offset = 0;
   /// What divides their sum.
   int alignBytes = vectorBytes;
+  /// It is in the shared memory of any block of the cluster.
+  bool inCluster = false;
 
   /// As an operand of inline PTX whose pointer has this number.
   std::string print(size_t operand) const;
@@ -40,6 +42,9 @@ struct Address {
 
 /// The pointer with its offset added, for an op that takes no offset.
 mlir::Value pointerOf(Emitter &emitter, const Address &address);
+
+/// The same place in the shared memory of the block with this rank.
+Address inBlock(Emitter &emitter, Address address, mlir::Value rank);
 
 /// Reads `count` neighbouring elements, or gives zeros unless `guard` holds.
 /// `readOnly` says that the kernel does not write them.

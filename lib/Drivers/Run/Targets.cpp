@@ -33,7 +33,9 @@ static void addProfileFigures(const Record &record, const Profile &profile,
   for (const LaunchProfile &launch : profile.launches) {
     if (!launch.addsPartials)
       memoryBound = !launch.arithmeticBound;
-    bool substantial = launch.seconds - launchSeconds >= substantialSeconds;
+    bool substantial =
+        launch.seconds - findTarget(record.target)->reached.launchSeconds >=
+        substantialSeconds;
     if (launch.arithmeticBound && launch.floorSeconds >= substantialSeconds) {
       flops += launch.flopsUseful;
       issued += launch.flopsIssued / launch.passes;

@@ -387,7 +387,7 @@ Result<CSources> einsum::emitC(const Package &package) {
       "\n#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n\n"
       "/* The launch plans and the GPU code. */\n"
       "static const char einsum_package_bytes[] =\n" +
-      quote(serialize(package, /*keepDescriptions=*/false)) + ";\n" + helpers +
-      definitions + closing;
+      quote(serialize(package, /*keepDescriptions=*/false, Compression::LZMA)) +
+      ";\n" + helpers + definitions + closing;
   return sources;
 }

@@ -58,6 +58,8 @@ static FailureOr<Expr> translateLaunch(tile::LaunchOp launch,
                                      : blocks * side;
   if (std::optional<uint64_t> parts = kernels.back().getSplitLoop())
     steps = plan::ceilDiv(steps, extents[*parts]);
+  blocks = blocks * schedules.back().peers;
+  steps = plan::ceilDiv(steps, schedules.back().peers);
 
   Pace pace = paceOf(chain, schedules, machine);
   auto inTurns = [&](int together, Pace::Block block) {

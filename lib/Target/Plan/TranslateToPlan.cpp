@@ -172,6 +172,7 @@ einsum::translateLaunches(func::FuncOp function) {
   for (gpu::LaunchFuncOp op : ops) {
     plan::Launch &launch = launches.emplace_back();
     launch.kernel = op.getKernelName().str();
+    launch.overlaps = op->hasAttr(tile::overlapsAttrName);
     launch.isPartialOnly = op->hasAttr(tile::partialOnlyAttrName);
     if (failed(translateGeometry(op, values, launch)))
       return failure();

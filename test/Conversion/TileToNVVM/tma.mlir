@@ -125,3 +125,30 @@ func.func @named_barriers() {
   } {tile.kernel_name = "named_barriers"}
   return
 }
+
+// -----
+
+#out = #tile.shared_layout<"64x128 order=b0,b1,b2,b3,b4,b5,a0,a1,a2,a3,a4,a5,b6 vector=3 swizzle=a0:8,a1:16,a2:32">
+
+// One thread stores both boxes, and the block waits until they have been read.
+// CHECK: tile.tensor_map {{.*}} box [64, 64] lines 128
+// CHECK-LABEL: llvm.func @send(
+// CHECK: nvvm.elect.sync
+// CHECK: "@$4 cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [$1, {$2, $3}], [$0+0];"
+// CHECK: "@$4 cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [$1, {$2, $3}], [$0+8192];"
+// CHECK-NEXT: "cp.async.bulk.commit_group;"
+// CHECK-NEXT: "cp.async.bulk.wait_group.read 0;"
+func.func @send(%out: !tile.buffer<f16> {tile.align = 16}) {
+  %g = arith.constant 1 : index
+  %threads = arith.constant 128 : index
+  gpu.launch blocks(%x, %y, %z) in (%gx = %g, %gy = %g, %gz = %g)
+      threads(%tx, %ty, %tz) in (%bx = %threads, %by = %g, %bz = %g) {
+    %c1 = arith.constant 1 : i32
+    %view = tile.view %out[] ranks [1, 1] extents affine_map<() -> (200, 512)>
+        strides affine_map<() -> (512, 1)> : !tile.buffer<f16> -> !tile.view<f16>
+    %tile = tile.alloc [64, 128] of !tile.shared<f16> layout #out
+    tile.send %tile to %view[%c1, %c1 : i32, i32] : !tile.shared<f16> -> !tile.view<f16>
+    gpu.terminator
+  } {tile.kernel_name = "send"}
+  return
+}

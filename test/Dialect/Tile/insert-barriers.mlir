@@ -1,5 +1,6 @@
 // DEFINE: %{check} = FileCheck %s --implicit-check-not=gpu.barrier --implicit-check-not=tile.commit \
-// DEFINE:   --implicit-check-not=tile.wait --implicit-check-not=tile.fence
+// DEFINE:   --implicit-check-not=tile.wait --implicit-check-not=tile.fence \
+// DEFINE:   --implicit-check-not=tile.drain --implicit-check-not=tile.cluster_barrier
 // RUN: einsum-opt %s --einsum-insert-barriers | %{check}
 // A second run adds nothing.
 // RUN: einsum-opt %s --einsum-insert-barriers --einsum-insert-barriers | %{check}
@@ -368,6 +369,54 @@ func.func @roles(%g: index, %h: !tile.buffer<f16> {tile.align = 16}, %n: i32, %v
       }
       tile.yield
     }
+    gpu.terminator
+  }
+  return
+}
+
+// TMA may read the tile until the next trip writes it, or the block ends.
+// CHECK-LABEL: @send(
+// CHECK: scf.for
+// CHECK-NEXT: tile.drain
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: tile.write
+// CHECK-NEXT: tile.fence
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: tile.send
+// CHECK-NEXT: }
+// CHECK-NEXT: tile.drain
+func.func @send(%g: index, %v: !row, %out: !tile.buffer<f32>, %n: i32, %step: i32) {
+  gpu.launch blocks(%x, %y, %z) in (%gx = %g, %gy = %g, %gz = %g)
+      threads(%tx, %ty, %tz) in (%bx = %g, %by = %g, %bz = %g) {
+    %view = tile.view %out[] ranks [1] extents #long strides #one : !tile.buffer<f32> -> !view
+    %p = tile.alloc [32] of !shared at 0
+    scf.for %i = %step to %n step %step : i32 {
+      tile.write %v, %p : !row, !shared
+      tile.send %p to %view[%i : i32] : !shared -> !view
+    }
+    gpu.terminator
+  }
+  return
+}
+
+// Scatters share the cluster's barriers, which order the block's own accesses too.
+// CHECK-LABEL: @scatter(
+// CHECK: tile.read
+// CHECK: tile.cluster_barrier
+// CHECK-NEXT: tile.scatter
+// CHECK-NEXT: tile.scatter
+// CHECK-NEXT: tile.cluster_barrier
+// CHECK-NEXT: tile.read
+func.func @scatter(%g: index, %v: !row, %rank: i32) {
+  gpu.launch blocks(%x, %y, %z) in (%gx = %g, %gy = %g, %gz = %g)
+      threads(%tx, %ty, %tz) in (%bx = %g, %by = %g, %bz = %g) {
+    %old = tile.alloc [32] of !shared at 0
+    tile.read %old : !shared -> !row
+    %p = tile.alloc [32] of !shared stages 2 at 0
+    %q = tile.alloc [32] of !shared stages 2 at 256
+    tile.scatter %v, %p[%rank] : !row, !shared
+    tile.scatter %v, %q[%rank] : !row, !shared
+    tile.read %p[%rank] : !shared -> !row
     gpu.terminator
   }
   return

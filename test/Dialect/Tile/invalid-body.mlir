@@ -471,3 +471,36 @@ func.func @f(%row: !row) {
   tile.mma "mma.m16n8k8.tf32" %row, %row, %row : !row, !row, !row
   return
 }
+
+// -----
+
+// scatter C1
+!row = !tile.registers<f32, #tile.layout<"32 registers= lanes=a0,a1,a2,a3,a4 warps=">>
+func.func @f(%row: !row, %rank: i32) {
+  %tile = tile.alloc [16] of !tile.shared<i32> stages 2
+  // expected-error @+1 {{expects one element type on both sides}}
+  tile.scatter %row, %tile[%rank] : !row, !tile.shared<i32>
+  return
+}
+
+// -----
+
+// scatter C2
+!row = !tile.registers<f32, #tile.layout<"32 registers= lanes=a0,a1,a2,a3,a4 warps=">>
+func.func @f(%row: !row, %rank: i32) {
+  %tile = tile.alloc [16] of !tile.shared<f32> stages 3
+  // expected-error @+1 {{with 2, 4 or 8 stages}}
+  tile.scatter %row, %tile[%rank] : !row, !tile.shared<f32>
+  return
+}
+
+// -----
+
+// scatter C3
+!row = !tile.registers<f32, #tile.layout<"32 registers= lanes=a0,a1,a2,a3,a4 warps=">>
+func.func @f(%row: !row, %rank: i32) {
+  %tile = tile.alloc [8] of !tile.shared<f32> stages 2
+  // expected-error @+1 {{into no more slices than there are stages}}
+  tile.scatter %row, %tile[%rank] : !row, !tile.shared<f32>
+  return
+}

@@ -353,3 +353,72 @@ func.func @f(%sums: !sums, %fragment: !tile.registers<f16, #a>) {
       : !tile.registers<f16, #a>, !tile.shared<f16>, !sums
   return
 }
+
+// -----
+
+// send C1
+func.func @f(%view: !tile.view<f32>, %i: i32) {
+  %tile = tile.alloc [32] of !tile.shared<f32>
+  // expected-error @+1 {{expects a view straight from tile.view}}
+  tile.send %tile to %view[%i : i32] : !tile.shared<f32> -> !tile.view<f32>
+  return
+}
+
+// -----
+
+// send C2
+func.func @f(%buffer: !tile.buffer<f32>, %i: i32) {
+  %view = tile.view %buffer[] ranks [1] extents affine_map<() -> (64)>
+      strides affine_map<() -> (1)> : !tile.buffer<f32> -> !tile.view<f32>
+  %wide = tile.alloc [32, 32] of !tile.shared<f32>
+  // expected-error @+1 {{to have the same number of axes}}
+  tile.send %wide to %view[%i : i32] : !tile.shared<f32> -> !tile.view<f32>
+  return
+}
+
+// -----
+
+// send C3
+func.func @f(%buffer: !tile.buffer<f32>, %i: i32) {
+  %view = tile.view %buffer[] ranks [1] extents affine_map<() -> (64)>
+      strides affine_map<() -> (1)> : !tile.buffer<f32> -> !tile.view<f32>
+  %ints = tile.alloc [32] of !tile.shared<i32>
+  // expected-error @+1 {{expects one element type on both sides}}
+  tile.send %ints to %view[%i : i32] : !tile.shared<i32> -> !tile.view<f32>
+  return
+}
+
+// -----
+
+// planes C1
+#row = #tile.layout<"32 registers= lanes=a0,a1,a2,a3,a4 warps=">
+func.func @f(%wide: !tile.registers<f64, #row>) {
+  // expected-error @+1 {{expects tiles of f32 in one layout}}
+  tile.planes %wide : (!tile.registers<f64, #row>) -> !tile.registers<f64, #row>
+  return
+}
+
+// -----
+
+// planes C2
+#row = #tile.layout<"32 registers= lanes=a0,a1,a2,a3,a4 warps=">
+!real = !tile.registers<f32, #row>
+func.func @f(%pairs: !tile.registers<complex<f32>, #row>) {
+  // expected-error @+1 {{expects 4 results}}
+  tile.planes %pairs {compensated} : (!tile.registers<complex<f32>, #row>) -> (!real, !real)
+  return
+}
+
+// -----
+
+// wgmma C7
+#a = #tile.layout<"64x1x8 registers=a3,c2 lanes=c0,c1,a0,a1,a2 warps=a4,a5">
+#b = #tile.layout<"1x8x8 registers=c2 lanes=c0,c1,b0,b1,b2 warps=_,_">
+!sums = !tile.registers<f32, #tile.layout<"64x8x8 registers=b0,a3 lanes=b1,b2,a0,a1,a2 warps=a4,a5">>
+func.func @f(%sums: !sums, %lhs: !tile.registers<f32, #a>) {
+  %high = tile.alloc [1, 8, 8] of !tile.shared<f32>
+  // expected-error @+1 {{expects planes that suit its total}}
+  tile.wgmma "wgmma.m64k8.tf32" %lhs as #a, %high as #b, %sums {compensated}
+      : !tile.registers<f32, #a>, !tile.shared<f32>, !sums
+  return
+}

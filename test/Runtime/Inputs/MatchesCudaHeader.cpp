@@ -65,6 +65,8 @@ static_assert(cuda::pointerDevicePointer ==
               CU_POINTER_ATTRIBUTE_DEVICE_POINTER);
 static_assert(cuda::captureStatusNone == CU_STREAM_CAPTURE_STATUS_NONE);
 static_assert(cuda::captureModeRelaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
+static_assert(cuda::launchProgrammaticSerialization ==
+              CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
 static_assert(cuda::launchClusterDimension ==
               CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
 static_assert(cuda::eventDisableTiming == CU_EVENT_DISABLE_TIMING);

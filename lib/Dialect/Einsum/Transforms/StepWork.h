@@ -17,12 +17,6 @@ constexpr double kInstructionsPerLoad = 4;
 LaunchWork describeProducts(double volume, mlir::Type lhs, mlir::Type rhs,
                             mlir::Type result, Precision precision);
 
-/// What `work` adds to a launch that runs anyway.
-inline double estimateExtraSeconds(const LaunchWork &work,
-                                   const Target &target) {
-  return estimateSeconds(work, target) - launchSeconds;
-}
-
 } // namespace einsum
 
 #endif // EINSUM_LIB_DIALECT_EINSUM_TRANSFORMS_STEPWORK_H

@@ -225,7 +225,7 @@ bool Decider::isFasterStored(Node &node, const Node &reader, double uses) {
                    .operations =
                        elements * repeats *
                        (perElement + (reader.reduces() ? kDetour : 0))};
-  return stored < estimateSeconds(again, target) - launchSeconds;
+  return stored < estimateExtraSeconds(again, target);
 }
 
 /// Gives a kernel to each floating value that `reader` would compute too often.

@@ -165,8 +165,9 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
   if (name == memoryLimitAttrName)
     return verifyInteger(op, attribute, 64, 0, INT64_MAX);
   // (H5)
-  if (name == partialOnlyAttrName || name == slicedForTargetAttrName ||
-      name == narrowAttrName || name == inLoopAttrName)
+  if (name == partialOnlyAttrName || name == overlapsAttrName ||
+      name == slicedForTargetAttrName || name == narrowAttrName ||
+      name == inLoopAttrName)
     return verifyKind<UnitAttr>(op, attribute, "a unit attribute");
   if (name == additiveAttrName)
     return verifyAdditive(op, attribute.getValue());

@@ -86,10 +86,10 @@ LogicalResult AllocOp::verify() {
   if (pitchOf(*this) < bytes)
     return emitOpError() << "expects a pitch of at least " << bytes;
   // C5.
-  int alignment =
-      llvm::any_of(getShared().getUsers(), llvm::IsaPred<FetchOp, WgmmaOp>)
-          ? atomBytes
-          : phaseBytes;
+  int alignment = llvm::any_of(getShared().getUsers(),
+                               llvm::IsaPred<FetchOp, SendOp, WgmmaOp>)
+                      ? atomBytes
+                      : phaseBytes;
   if (getOffset() && (*getOffset() % alignment != 0 ||
                       (getStages() > 1 && pitchOf(*this) % alignment != 0)))
     return emitOpError() << "expects each stage at a multiple of " << alignment
@@ -163,6 +163,46 @@ LogicalResult ReadOp::verify() {
   if (failed(verifySameElements(*this, getShared(), getResult())))
     return failure();
   return verifySharedSide(*this, getShared(), layoutOf(getResult()));
+}
+
+LogicalResult ScatterOp::verify() {
+  // C1.
+  if (failed(verifySameElements(*this, getShared(), getValue())))
+    return failure();
+  // C2.
+  auto alloc = getShared().getDefiningOp<AllocOp>();
+  if (!alloc || !llvm::is_contained({2U, 4U, 8U}, alloc.getStages()))
+    return emitOpError("expects shared memory straight from tile.alloc, with "
+                       "2, 4 or 8 stages");
+  // C3.
+  const Shape &shape = layoutOf(getValue()).shape;
+  int64_t cuts = 0;
+  for (auto [whole, slice] : llvm::zip(shape, alloc.getShape()))
+    if (whole != slice)
+      cuts += llvm::isPowerOf2_32(whole) && slice > 0 && whole % slice == 0 &&
+                      std::cmp_less_equal(whole / slice, alloc.getStages())
+                  ? 1
+                  : 2;
+  if (cuts > 1 || shape.size() != alloc.getShape().size())
+    return emitOpError("expects a tile that is cut along one axis, into no "
+                       "more slices than there are stages");
+  return success();
+}
+
+bool ScatterOp::selectsBlock(Bit bit) {
+  return bit &&
+         bit.index >=
+             bitCount(
+                 getShared().getDefiningOp<AllocOp>().getShape()[bit.axis]);
+}
+
+Layout ScatterOp::getSliceLayout() {
+  Layout layout = layoutOf(getValue());
+  layout.shape = Shape(getShared().getDefiningOp<AllocOp>().getShape());
+  llvm::erase_if(layout.registers, [&](Bit bit) { return selectsBlock(bit); });
+  for (Bit &bit : llvm::concat<Bit>(layout.lanes, layout.warps))
+    bit = selectsBlock(bit) ? Bit() : bit;
+  return layout;
 }
 
 /// C1 and C2.
@@ -352,20 +392,53 @@ LogicalResult PublishOp::verify() {
                      maxBarrierCount);
 }
 
+static LogicalResult verifyBoxes(Operation *op, Value view, ValueRange tiles,
+                                 Value shared) {
+  auto source = view.getDefiningOp<ViewOp>();
+  auto alloc = shared.getDefiningOp<AllocOp>();
+  if (!source || !alloc)
+    return op->emitOpError("expects a view straight from tile.view, and shared "
+                           "memory straight from tile.alloc");
+  if (tiles.size() != source.getRanks().size() ||
+      tiles.size() != alloc.getShape().size())
+    return op->emitOpError(
+        "expects its view, tile numbers and shared memory to "
+        "have the same number of axes");
+  return verifySameElements(op, view, shared);
+}
+
 /// C1 to C4, in that order.
 LogicalResult FetchOp::verify() {
-  auto source = getView().getDefiningOp<ViewOp>();
-  auto alloc = getShared().getDefiningOp<AllocOp>();
-  if (!source || !alloc)
-    return emitOpError("expects a view straight from tile.view, and shared "
-                       "memory straight from tile.alloc");
-  if (getTiles().size() != source.getRanks().size() ||
-      getTiles().size() != alloc.getShape().size())
-    return emitOpError("expects its view, tile numbers and shared memory to "
-                       "have the same number of axes");
-  if (failed(verifySameElements(*this, getView(), getShared())))
+  if (failed(verifyBoxes(*this, getView(), getTiles(), getShared())))
     return failure();
   return verifyRing(*this, getRing());
+}
+
+/// C1 to C3, in that order.
+LogicalResult SendOp::verify() {
+  return verifyBoxes(*this, getView(), getTiles(), getShared());
+}
+
+static size_t partsIn(Value tile) {
+  return isa<ComplexType>(elementTypeOf(tile)) ? 2 : 1;
+}
+
+static Type realTypeIn(Value tile) {
+  auto complex = dyn_cast<ComplexType>(elementTypeOf(tile));
+  return complex ? complex.getElementType() : elementTypeOf(tile);
+}
+
+/// C1 and C2.
+LogicalResult PlanesOp::verify() {
+  Type real = realTypeIn(getInput());
+  if (!real.isF32() || llvm::any_of(getPlanes().getTypes(), [&](Type type) {
+        return type != RegistersType::get(real, layoutOf(getInput()));
+      }))
+    return emitOpError("expects tiles of f32 in one layout");
+  size_t count = partsIn(getInput()) * (getCompensated() ? 2 : 1);
+  if (getPlanes().size() != count)
+    return emitOpError() << "expects " << count << " results";
+  return success();
 }
 
 /// C1 to C3, in that order.
@@ -392,7 +465,7 @@ FactorBits WgmmaOp::describe(bool isLhs) {
                         byteWidth(elementTypeOf(getRhs())));
 }
 
-/// C1 to C6, in that order. C4 is checked for each factor in turn.
+/// C1 to C7, in that order. C4 is checked for each factor in turn.
 LogicalResult WgmmaOp::verify() {
   const Instruction *instruction = findInstruction(getInstruction());
   if (!instruction || !instruction->warpgroup ||
@@ -401,17 +474,31 @@ LogicalResult WgmmaOp::verify() {
                          << "' for " << elementTypeOf(getRhs());
   const Layout &lhs = getLhsLayout().getValue(),
                &rhs = getRhsLayout().getValue();
-  if (failed(verifyFragments(*this, *instruction, lhs, rhs,
-                             layoutOf(getTotal()))) ||
-      failed(verifySameElements(*this, getLhs(), getRhs())) ||
-      failed(verifySharedSide(*this, getRhs(), rhs)))
+  if (failed(
+          verifyFragments(*this, *instruction, lhs, rhs, layoutOf(getTotal()))))
     return failure();
+  SmallVector<Value> planes{getRhs()};
+  llvm::append_range(planes, getPlanes());
+  for (Value plane : planes) {
+    if (elementTypeOf(plane) != realTypeIn(getLhs()))
+      return emitOpError("expects one element type on both sides");
+    if (failed(verifySharedSide(*this, plane, rhs)))
+      return failure();
+  }
   if (lhs.warps.size() < warpgroupBits)
     return emitOpError("expects whole warpgroups");
-  if (isa<SharedType>(getLhs().getType()))
-    return verifySharedSide(*this, getLhs(), lhs);
-  if (layoutOf(getLhs()) != lhs || getOverlap())
+  bool isShared = isa<SharedType>(getLhs().getType());
+  if (isShared && failed(verifySharedSide(*this, getLhs(), lhs)))
+    return failure();
+  if (!isShared && (layoutOf(getLhs()) != lhs || getOverlap()))
     return emitOpError(
         "expects registers in their stated layout, and no overlap");
+  size_t pieces = getCompensated() ? 2 : 1, parts = planes.size() / pieces;
+  if (parts * pieces != planes.size() || parts > 2 ||
+      partsIn(getTotal()) != std::max(parts, partsIn(getLhs())) ||
+      (partsIn(getTotal()) * pieces > 1 &&
+       (isShared || instruction->type != Multiplicand::TF32)))
+    return emitOpError("expects planes that suit its total, and a left factor "
+                       "of f32 in registers if it takes several products");
   return success();
 }

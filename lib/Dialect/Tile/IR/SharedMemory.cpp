@@ -61,7 +61,7 @@ SmallVector<SharedEffect, 2> tile::sharedEffectsOf(Operation *op) {
 
 Value tile::stageOf(Operation *op) {
   return TypeSwitch<Operation *, Value>(op)
-      .Case<CopyOp, FetchOp, ReadOp, WgmmaOp, WriteOp>(
+      .Case<CopyOp, FetchOp, ReadOp, ScatterOp, WgmmaOp, WriteOp>(
           [](auto access) { return access.getStage(); })
       .Default(nullptr);
 }

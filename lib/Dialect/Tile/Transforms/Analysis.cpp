@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -266,7 +267,10 @@ static void describeTerm(KernelOp op, Problem &problem) {
   if (product) {
     problem.multiplicand = product->type;
     for (Value factor : {product->lhs.value, product->rhs.value}) {
-      problem.matrixProducts *= isa<ComplexType>(factor.getType()) ? 2 : 1;
+      int parts = isa<ComplexType>(factor.getType()) ? 2 : 1;
+      problem.matrixProducts *= parts;
+      for (unsigned input : sourcesOf(factor, op.getTerm().front()).arguments)
+        problem.operands[input].parts = parts;
       if (auto input = dyn_cast<BlockArgument>(factor))
         problem.operands[input.getArgNumber()].isFactor = true;
     }
@@ -363,7 +367,8 @@ static int adjacentBitsOf(ReadOp read) {
     if (auto product = dyn_cast<MmaOp>(use.getOwner());
         product && !product.getCompensated())
       name = product.getInstruction();
-    if (auto product = dyn_cast<WgmmaOp>(use.getOwner()))
+    if (auto product = dyn_cast<WgmmaOp>(use.getOwner());
+        product && !product.getCompensated())
       name = product.getInstruction();
     if (const Instruction *instruction = findInstruction(name);
         instruction && use.getOperandNumber() < 2)
@@ -374,11 +379,31 @@ static int adjacentBitsOf(ReadOp read) {
   return 0;
 }
 
+/// If TMA could store what `read` gives: the bits of its longest line.
+static Bits storedLineOf(ReadOp read) {
+  auto store =
+      read->hasOneUse() ? dyn_cast<StoreOp>(*read->user_begin()) : nullptr;
+  if (!store ||
+      llvm::all_of(read->getBlock()->getOps<scf::ForOp>(), [](scf::ForOp loop) {
+        return loop.getOps<WgmmaOp>().empty();
+      }))
+    return {};
+  auto target = store.getView().getDefiningOp<ViewOp>();
+  View view = target.describe();
+  const Shape &shape = read.getType().getLayout().shape;
+  SmallVector<SymbolFacts> facts = factsOf(target.getSymbols());
+  return takesBoxes(view, shape, facts) ? longestLine(view, shape, facts)
+                                        : Bits();
+}
+
 SharedUser tile::describeUser(Operation *user, const Target &target) {
   if (auto read = dyn_cast<ReadOp>(user))
     return {.layout = read.getType().getLayout(),
             .allowMatrix = true,
-            .adjacentBits = adjacentBitsOf(read)};
+            .adjacentBits = adjacentBitsOf(read),
+            .line = storedLineOf(read)};
+  if (auto scatter = dyn_cast<ScatterOp>(user))
+    return {scatter.getSliceLayout()};
   if (auto write = dyn_cast<WriteOp>(user))
     return {write.getValue().getType().getLayout(), target.hasMatrixStore()};
   auto copy = cast<CopyOp>(user);
@@ -406,7 +431,7 @@ SmallVector<SharedUser, 2> tile::describeUsers(AllocOp alloc,
           {(isLhs ? product.getLhsLayout() : product.getRhsLayout()).getValue(),
            /*allowMatrix=*/false, std::nullopt, product.describe(isLhs)});
     }
-    if (!isa<CopyOp, WriteOp, ReadOp>(op))
+    if (!isa<CopyOp, WriteOp, ReadOp, ScatterOp>(op))
       return;
     SmallVector<SharedUser, 2> &users = isa<ReadOp>(op) ? readers : writers;
     SharedUser user = describeUser(op, target);

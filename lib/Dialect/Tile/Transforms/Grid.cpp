@@ -108,9 +108,10 @@ AffineExpr Grid::countInPlane() const {
 }
 
 Value Grid::blockCount() {
-  return onHost(schedule.mirrored
-                    ? countOf(before) * countInPlane() * countOf(after)
-                    : countOf(parallel));
+  return onHost((schedule.mirrored
+                     ? countOf(before) * countInPlane() * countOf(after)
+                     : countOf(parallel)) *
+                schedule.peers);
 }
 
 std::pair<Value, Value> Grid::divide(Value value, AffineExpr divisor) {
@@ -208,6 +209,9 @@ void Grid::spreadOverTriangle(Value number, Tiles &tiles) {
 Tiles Grid::tilesOfBlock(Value block) {
   Tiles tiles(schedule.axes.size(), constant(0));
   Value number = arith::IndexCastOp::create(builder, integer, block);
+  if (schedule.peers > 1)
+    std::tie(number, peer) =
+        divide(number, builder.getAffineConstantExpr(schedule.peers));
   if (slow.empty()) {
     spread(number, parallel, tiles);
     return tiles;
@@ -228,20 +232,33 @@ Tiles Grid::tilesOfBlock(Value block) {
 
 std::pair<Value, Value> Grid::stepRange(const Tiles &tiles) {
   Value all = onDevice(countOf(summed));
-  if (!op.getSplitLoop())
+  Value part = peer;
+  AffineExpr steps = countOf(summed).ceilDiv(schedule.peers);
+  if (op.getSplitLoop()) {
+    const auto *own = llvm::find_if(schedule.axes, [&](const Axis &axis) {
+      return llvm::is_contained(axis.loops, op.getSplitLoopAttr().getInt());
+    });
+    part = tiles[own - schedule.axes.begin()];
+    steps = op.getSplitChunkAttr().getValue().getResult(0).floorDiv(
+                schedule.axes[summed.back()].tile) *
+            countOf(ArrayRef(summed).drop_back());
+  }
+  if (!part)
     return {constant(0), all};
-  const auto *part = llvm::find_if(schedule.axes, [&](const Axis &axis) {
-    return llvm::is_contained(axis.loops, op.getSplitLoopAttr().getInt());
-  });
-  Value length =
-      onDevice(op.getSplitChunkAttr().getValue().getResult(0).floorDiv(
-                   schedule.axes[summed.back()].tile) *
-               countOf(ArrayRef(summed).drop_back()));
-  Value first = arith::MulIOp::create(
-      builder, tiles[part - schedule.axes.begin()], length);
+  Value length = onDevice(steps);
+  Value first = arith::MulIOp::create(builder, part, length);
   Value end = arith::AddIOp::create(builder, first, length);
   return {arith::MinUIOp::create(builder, first, all),
           arith::MinUIOp::create(builder, end, all)};
+}
+
+Value Grid::startsInside(int axis, Value number, int length) {
+  Size extent = problem.extentOf(schedule.axes[axis]);
+  if (extent.isMultipleOf(schedule.axes[axis].tile, problem.facts))
+    return nullptr;
+  return arith::CmpIOp::create(
+      builder, arith::CmpIPredicate::slt, number,
+      onDevice(toExpr(extent, builder.getContext()).ceilDiv(length)));
 }
 
 Value Grid::positionInLoop(int loop, const Axis &axis, Value position) {

@@ -34,9 +34,17 @@ public:
   /// not its own image.
   mlir::Value isOffDiagonal() const { return offDiagonal; }
 
+  /// Of a schedule with peers, after `tilesOfBlock`: the block's place among
+  /// them.
+  mlir::Value rank() const { return peer; }
+
   /// The first step of the block with these tiles, and one past its last.
   std::pair<mlir::Value, mlir::Value> stepRange(const Tiles &tiles);
   Tiles tilesOfStep(Tiles tiles, mlir::Value step);
+
+  /// Whether the piece with this number and length starts within `axis`. Null
+  /// if every piece of a block's tile does.
+  mlir::Value startsInside(int axis, mlir::Value number, int length);
 
   /// The position in `loop`, from that on the axis which holds the loop.
   mlir::Value positionInLoop(int loop, const Axis &axis, mlir::Value position);
@@ -77,7 +85,7 @@ private:
   Axes parallel, summed;
   /// Parallel axes, then one side of the product, the other, and the rest.
   Axes before, fast, slow, after;
-  mlir::Value offDiagonal;
+  mlir::Value offDiagonal, peer;
 };
 
 } // namespace einsum::tile

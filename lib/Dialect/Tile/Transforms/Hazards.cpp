@@ -11,7 +11,9 @@ using namespace mlir;
 using namespace einsum;
 using namespace einsum::tile;
 
-bool tile::isBarrier(Operation *op) { return isa<gpu::BarrierOp, RingOp>(op); }
+bool tile::isBarrier(Operation *op) {
+  return isa<gpu::BarrierOp, ClusterBarrierOp, RingOp>(op);
+}
 
 bool tile::publishesWrites(Operation *op) {
   auto publish = dyn_cast<PublishOp>(op);
@@ -22,7 +24,9 @@ bool tile::publishesWrites(Operation *op) {
 // Accesses
 //===----------------------------------------------------------------------===//
 
-static bool usesAsyncProxy(Operation *op) { return isa<FetchOp, WgmmaOp>(op); }
+static bool usesAsyncProxy(Operation *op) {
+  return isa<FetchOp, SendOp, WgmmaOp>(op);
+}
 
 /// The region of a `tile.specialize` that holds `op`, or null.
 static Region *roleOf(Operation *op) {
@@ -51,7 +55,7 @@ static std::optional<int64_t> distance(Value from, Value to) {
 /// or in one after it. No copy for a later step is in flight when a loop ends.
 static void findLoopAhead(Access &access) {
   auto copy = dyn_cast<CopyOp>(access.op);
-  auto compare = copy && copy.getCondition()
+  auto compare = copy && copy.getCondition() && !copy.getClears()
                      ? copy.getCondition().getDefiningOp<arith::CmpIOp>()
                      : nullptr;
   if (!compare)
@@ -82,7 +86,7 @@ static void findLoopAhead(Access &access) {
 HazardFinder::HazardFinder(Block &kernel) : kernel(kernel) {
   kernel.walk([&](Operation *op) {
     auto copy = dyn_cast<CopyOp>(op);
-    if (copy && copy.getCondition() &&
+    if (copy && copy.getCondition() && !copy.getClears() &&
         matchPattern(copy.getCondition(), m_Zero()))
       return;
     for (auto [tile, writes] : sharedEffectsOf(op))
@@ -93,6 +97,8 @@ HazardFinder::HazardFinder(Block &kernel) : kernel(kernel) {
   });
   for (Access &access : accesses) {
     findLoopAhead(access);
+    // The block's exit takes the tile away.
+    access.contested = isa<SendOp>(access.op);
     Region *role = roleOf(access.op);
     for (const Access &other : accesses) {
       if (!access.range.overlaps(other.range))
@@ -241,6 +247,8 @@ public:
 
   /// Takes the states before `block` to those after it, or stops at a hazard.
   States run(Block &block, States states);
+  /// The same for all that some threads do, from their start to their exit.
+  void runToExit(Block &block);
 
   std::optional<Hazard> hazard;
 
@@ -254,7 +262,6 @@ private:
   /// Gives each of `to` the value of its partner in `from`.
   void carry(State &state, ValueRange from, ValueRange to) const;
   States runLoop(scf::ForOp loop, States states);
-  void runRoles(SpecializeOp roles);
   void check(const State &state, const Access &later,
              std::optional<int64_t> stage, Operation *at);
   void touch(State &state, const Access &access);
@@ -317,7 +324,8 @@ void HazardFinder::Search::touch(State &state, const Access &access) {
     });
   state.pending.push_back(
       {&access, stage, access.handedOver ? nullptr : op->getBlock(),
-       access.trips, isa<CopyOp>(op) ? Pending::InFlight : Pending::Landed});
+       access.trips,
+       isa<CopyOp, SendOp>(op) ? Pending::InFlight : Pending::Landed});
 }
 
 void HazardFinder::Search::synchronize(State &state, Operation *op) {
@@ -350,6 +358,9 @@ void HazardFinder::Search::synchronize(State &state, Operation *op) {
     if (pending.progress != Pending::InFlight) {
       if (isa<FenceOp>(op))
         pending.progress = Pending::Fenced;
+    } else if (isa<SendOp>(pending.access->op)) {
+      if (isa<DrainOp>(op))
+        pending.progress = Pending::Landed;
     } else if (isa<CommitOp>(op)) {
       pending.commits = std::min(pending.commits + 1, maxStages);
     } else if (wait && pending.commits > static_cast<int>(wait.getPending())) {
@@ -423,13 +434,15 @@ States HazardFinder::Search::runLoop(scf::ForOp loop, States states) {
   return exits;
 }
 
-/// Each region has barriers of its own. Between the two, the ring is trusted.
-void HazardFinder::Search::runRoles(SpecializeOp roles) {
-  for (Region *role : roles.getRegions())
-    for (const State &state : run(role->front(), States(1)))
-      for (const Pending &pending : state.pending)
-        if (pending.access->handedOver && pending.access->writes)
-          report({Hazard::Unpublished, pending.access->op});
+void HazardFinder::Search::runToExit(Block &block) {
+  for (const State &state : run(block, States(1)))
+    for (const Pending &pending : state.pending) {
+      Operation *op = pending.access->op;
+      if (pending.access->handedOver && pending.access->writes)
+        report({Hazard::Unpublished, op});
+      if (isa<SendOp>(op) && !isReady(pending))
+        report({Hazard::Wait, op, block.getTerminator()});
+    }
 }
 
 States HazardFinder::Search::run(Block &block, States states) {
@@ -441,7 +454,7 @@ States HazardFinder::Search::run(Block &block, States states) {
     if (auto loop = dyn_cast<scf::ForOp>(op)) {
       states = runLoop(loop, std::move(states));
     } else if (isBarrier(&op) || publishesWrites(&op) ||
-               isa<CommitOp, FenceOp, WaitOp>(op)) {
+               isa<CommitOp, DrainOp, FenceOp, WaitOp>(op)) {
       for (State &state : states)
         synchronize(state, &op);
       if (isBarrier(&op))
@@ -450,7 +463,9 @@ States HazardFinder::Search::run(Block &block, States states) {
       for (const State &state : states)
         for (const Access *access : finder.byOp.lookup(roles))
           check(state, *access, std::nullopt, roles);
-      runRoles(roles);
+      // Each region has barriers of its own. Between them, the ring is trusted.
+      for (Region *role : roles.getRegions())
+        runToExit(role->front());
     } else if (auto own = finder.byOp.find(&op); own != finder.byOp.end()) {
       for (const Access *access : own->second)
         for (State &state : states)
@@ -464,6 +479,6 @@ std::optional<Hazard> HazardFinder::find(Level level,
                                          Operation *ignored) const {
   Search search(*this, level, ignored);
   if (!accesses.empty())
-    search.run(kernel, States(1));
+    search.runToExit(kernel);
   return search.hazard;
 }

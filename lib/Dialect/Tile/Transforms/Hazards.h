@@ -42,8 +42,9 @@ struct Hazard {
   enum Remedy : uint8_t {
     /// A barrier, after `earlier` and before `before`.
     Barrier,
-    /// A wait that leaves at most `groups` groups of copies in flight, or a
-    /// proxy fence. `before` is the barrier or `tile.publish` that needs it.
+    /// A wait that leaves at most `groups` groups of copies in flight, which
+    /// for a `tile.send` is a drain, or a proxy fence. `before` is the barrier,
+    /// the `tile.publish` or the terminator that needs it.
     Wait,
     Fence,
     /// `earlier` writes for the other region, and is never published.
@@ -58,7 +59,7 @@ struct Hazard {
 class HazardFinder {
 public:
   /// All tiles have offsets. Between searches, `kernel` may gain and lose
-  /// barriers, commits, waits and fences.
+  /// barriers, commits, waits, drains and fences.
   explicit HazardFinder(mlir::Block &kernel);
 
   /// How far a barrier is trusted.

@@ -56,6 +56,8 @@ static Operation *addWaitOrFence(const Hazard &hazard) {
   OpBuilder builder(next);
   if (hazard.remedy == Hazard::Fence)
     return FenceOp::create(builder, hazard.before->getLoc());
+  if (isa<SendOp>(hazard.earlier))
+    return DrainOp::create(builder, hazard.before->getLoc());
   if (auto wait = dyn_cast_or_null<WaitOp>(next->getPrevNode())) {
     wait.setPending(hazard.groups);
     return nullptr;
@@ -76,6 +78,18 @@ static Operation *commitIfLast(CopyOp copy) {
   }
   OpBuilder builder(copy->getNextNode());
   return CommitOp::create(builder, copy.getLoc());
+}
+
+/// Before a block writes to others, they must have started, and be done with
+/// those bytes. After it, they may read. All blocks run the same code, so the
+/// search then needs to see only one.
+static void encloseScatter(ScatterOp op) {
+  OpBuilder builder(op);
+  if (!isa_and_nonnull<ScatterOp, ClusterBarrierOp>(op->getPrevNode()))
+    ClusterBarrierOp::create(builder, op.getLoc());
+  builder.setInsertionPointAfter(op);
+  if (!isa<ScatterOp, ClusterBarrierOp>(op->getNextNode()))
+    ClusterBarrierOp::create(builder, op.getLoc());
 }
 
 /// `added` has ops that are to go again if the kernel is right without them.
@@ -128,6 +142,7 @@ LogicalResult tile::insertBarriers(gpu::LaunchOp launch) {
   if (kernel.walk([&](Operation *op) { return checkUnderstood(op, launch); })
           .wasInterrupted())
     return failure();
+  kernel.walk(encloseScatter);
   HazardFinder finder(kernel);
   if (failed(removeHazards(finder, HazardFinder::Level::Barriers)))
     return failure();

@@ -2,8 +2,6 @@
 
 #include "Scalars.h"
 
-#include "einsum/Dialect/Tile/Transforms/Analysis.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -57,7 +55,7 @@ Skeleton::Operands Skeleton::epilogueInputs(int shift) {
 
 bool Skeleton::hasLoop() const {
   return !takesOneStep(problem, schedule.axes) || schedule.usesWarpgroups() ||
-         KernelOp(op).getSplitLoop();
+         schedule.peers > 1 || KernelOp(op).getSplitLoop();
 }
 
 //===----------------------------------------------------------------------===//
@@ -179,6 +177,12 @@ AllocOp Skeleton::allocate(Type element, const Layout &layout) {
 void Skeleton::allocate(const Fills &fills) {
   for (auto [kernel, input] : fills) {
     const OperandMapping &mapped = kernel->mapping.operands[input];
+    if (mapped.planes) {
+      for (int plane = 0; plane < mapped.planes; ++plane)
+        planes.push_back(allocate(builder.getF32Type(), mapped.held));
+      shared[input] = planes.front();
+      continue;
+    }
     AllocOp alloc = allocate(kernel->elementType(input), mapped.held);
     if (mapped.flat)
       alloc.setLayoutAttr(SharedLayoutAttr::get(op.getContext(), *mapped.flat));
@@ -186,28 +190,37 @@ void Skeleton::allocate(const Fills &fills) {
   }
 }
 
+/// Null stands for true.
+static Value both(ImplicitLocOpBuilder &builder, Value lhs, Value rhs) {
+  if (lhs && rhs)
+    return arith::AndIOp::create(builder, lhs, rhs);
+  return lhs ? lhs : rhs;
+}
+
+Value Skeleton::isOwn(int operand) {
+  return both(builder, hasSlice,
+              bufferOf(operand) == operand ? nullptr : grid.isOffDiagonal());
+}
+
 /// Whether `operand` is read at all, or null if it always is.
 Value Skeleton::readCondition(int operand) {
-  if (int original = bufferOf(operand); original != operand) {
-    Value own = readCondition(original);
-    return own ? arith::AndIOp::create(builder, own, grid.isOffDiagonal())
-               : grid.isOffDiagonal();
-  }
+  Value own = isOwn(operand);
+  operand = bufferOf(operand);
   if (!problem.operands[operand].conditional)
-    return nullptr;
+    return own;
   Block &epilogue = op.getEpilogue().front();
   size_t later =
       op.getTermInputs().size() + op.getEpilogueInputs().size() - operand;
   std::optional<Condition> condition =
       conditionOf(epilogue.getArguments().take_back(later).front());
   if (!condition)
-    return nullptr;
+    return own;
   IRMapping scalars;
   Value value = cloneValue(builder, condition->value, epilogue, scalars);
-  if (condition->wanted)
-    return value;
-  return arith::XOrIOp::create(builder, value,
-                               arith::ConstantIntOp::create(builder, 1, 1));
+  if (!condition->wanted)
+    value = arith::XOrIOp::create(builder, value,
+                                  arith::ConstantIntOp::create(builder, 1, 1));
+  return both(builder, value, own);
 }
 
 /// The staged ones among `inputs`. For a link, those are all that its writer
@@ -225,26 +238,49 @@ Skeleton::Fills Skeleton::findFills(Operands inputs) {
   return fills;
 }
 
-void Skeleton::fill(const Fills &fills) {
-  SmallVector<std::pair<Value, Value>> loaded;
+void Skeleton::fill(Fills fills) {
+  SmallVector<std::tuple<Skeleton *, int, Value>> loaded;
+  // Copies are started while the loads are on their way.
+  std::stable_partition(fills.begin(), fills.end(), [](auto each) {
+    return !each.first->mapping.operands[each.second].async;
+  });
   for (auto [kernel, input] : fills) {
     const OperandMapping &mapped = kernel->mapping.operands[input];
     // Warps beyond those of the layout repeat it, and so stay idle.
     Layout layout = mapped.copy.value_or(Layout());
     layout.warps.resize(schedule.warps.size());
-    Value view = kernel->views[input], to = kernel->shared[input];
+    Value view = kernel->views[input], wanted = kernel->readCondition(input);
     if (mapped.async)
-      CopyOp::create(builder, view, kernel->tiles, to, nullptr, nullptr,
-                     LayoutAttr::get(op.getContext(), layout));
+      CopyOp::create(builder, view, kernel->tiles, kernel->shared[input],
+                     nullptr, wanted, LayoutAttr::get(op.getContext(), layout),
+                     /*clears=*/wanted != nullptr);
     else
       loaded.emplace_back(
+          kernel, input,
           LoadOp::create(builder,
                          RegistersType::get(kernel->elementType(input), layout),
-                         view, kernel->tiles, kernel->readCondition(input)),
-          to);
+                         view, kernel->tiles, wanted));
   }
   // All loads start before the first write waits for one.
-  for (auto [value, to] : loaded)
+  for (auto [kernel, input, value] : loaded) {
+    if (kernel->mapping.operands[input].planes)
+      writePlanes(input, value);
+    else
+      WriteOp::create(builder, value, kernel->shared[input], nullptr);
+  }
+}
+
+/// Computes the right factor from its one input, and writes its planes.
+void Skeleton::writePlanes(int input, Value loaded) {
+  const Layout &layout = cast<RegistersType>(loaded.getType()).getLayout();
+  Values inputs(op.getTermInputs().size());
+  inputs[input] = loaded;
+  Value factor = buildFactor(orderedProduct().rhs.value, inputs, layout);
+  SmallVector<Type> types(planes.size(),
+                          RegistersType::get(builder.getF32Type(), layout));
+  auto split =
+      PlanesOp::create(builder, types, factor, problem.isCompensated());
+  for (auto [value, to] : llvm::zip_equal(split.getPlanes(), planes))
     WriteOp::create(builder, value, to, nullptr);
 }
 
@@ -367,7 +403,7 @@ Value Skeleton::buildFactor(Value factor, ValueRange inputs,
   if (masked)
     sources.push_back(buildMask(layout));
   else if (isa<BlockArgument>(factor) &&
-           mapping.operands[used.arguments[0]].held == layout)
+           mapping.operands[used.arguments[0]].held.shape == layout.shape)
     return sources[0];
   return map(sources, factor.getType(), layout, [&](ValueRange elements) {
     IRMapping scalars;
@@ -383,27 +419,34 @@ Value Skeleton::buildFactor(Value factor, ValueRange inputs,
   })[0];
 }
 
-Value Skeleton::multiply(Value total, ValueRange inputs) {
+Product Skeleton::orderedProduct() {
   Product product = matchProduct(op).value_or(Product());
   if (mapping.swapped)
     std::swap(product.lhs, product.rhs);
+  return product;
+}
+
+Value Skeleton::multiply(Value total, ValueRange inputs) {
+  Product product = orderedProduct();
   Value lhs = buildFactor(product.lhs.value, inputs, mapping.lhs);
-  Value rhs = buildFactor(product.rhs.value, inputs, mapping.rhs);
+  Value rhs = planes.empty()
+                  ? buildFactor(product.rhs.value, inputs, mapping.rhs)
+                  : planes.front();
   if (schedule.usesWarpgroups())
-    return WgmmaOp::create(builder, total.getType(), lhs, rhs, total, nullptr,
-                           schedule.instruction->name,
+    return WgmmaOp::create(builder, total.getType(), lhs, rhs,
+                           ArrayRef(planes).drop_front(!planes.empty()), total,
+                           nullptr, schedule.instruction->name,
                            LayoutAttr::get(op.getContext(), mapping.lhs),
                            LayoutAttr::get(op.getContext(), mapping.rhs),
-                           product.lhs.isUnsigned, product.rhs.isUnsigned);
+                           product.lhs.isUnsigned, product.rhs.isUnsigned,
+                           /*overlap=*/false, problem.isCompensated());
   // A chain's registers are estimated too roughly to take more.
   int lag = launch.kernels.size() == 1 && hasLoop()
                 ? CostModel(problem, {&launch.target}).lagOf(schedule, mapping)
                 : 0;
-  bool compensated = product.type == Multiplicand::TF32 &&
-                     op.getPrecision() == Precision::TF32x3;
   return MmaOp::create(builder, total.getType(), lhs, rhs, total,
                        schedule.instruction->name, product.lhs.isUnsigned,
-                       product.rhs.isUnsigned, compensated,
+                       product.rhs.isUnsigned, problem.isCompensated(),
                        lag > 0 ? builder.getI32IntegerAttr(lag) : nullptr);
 }
 
@@ -487,7 +530,7 @@ Skeleton::Values Skeleton::combineParts(Values state) {
         both.push_back(ShuffleOp::create(builder, own.getType(), own, place));
       state = Values(map(both, op.getStateTypes(), mapping.total, merge));
     }
-  const Layout &held = mapping.parts ? *mapping.parts : mapping.result;
+  const Layout &held = mapping.parts ? *mapping.parts : mapping.sums;
   if (held != mapping.total)
     for (Value &value : state)
       value = RelabelOp::create(
@@ -500,7 +543,7 @@ Skeleton::Values Skeleton::combineParts(Values state) {
     parts.push_back(allocate(elementTypeOf(value), held));
     WriteOp::create(builder, value, parts.back(), nullptr);
   }
-  Layout gathered = mapping.result;
+  Layout gathered = mapping.sums;
   gathered.shape = held.shape;
   for (Bit bit : held.warps)
     if (bit && schedule.isSummed(bit.axis))
@@ -508,7 +551,55 @@ Skeleton::Values Skeleton::combineParts(Values state) {
   for (auto [part, type] : llvm::zip_equal(parts, op.getStateTypes()))
     part = ReadOp::create(builder, RegistersType::get(type, gathered), part,
                           nullptr);
-  return reduce(identity(mapping.result), parts, gathered, merge);
+  return reduce(identity(mapping.sums), parts, gathered, merge);
+}
+
+/// Moves on from the peers' tile to the slice of it that this block finishes.
+void Skeleton::moveToSlice() {
+  int slices = 1;
+  for (auto [axis, number, whole, slice] :
+       llvm::enumerate(tiles, mapping.sums.shape, mapping.result.shape)) {
+    if (whole == slice)
+      continue;
+    slices = whole / slice;
+    Value first = arith::MulIOp::create(builder, number, grid.constant(slices));
+    number = arith::AddIOp::create(builder, first, grid.rank());
+    // Accesses are guarded only for a tile that starts inside.
+    hasSlice = grid.startsInside(static_cast<int>(axis), number, slice);
+  }
+  if (slices < schedule.peers)
+    hasSlice = both(builder, hasSlice,
+                    arith::CmpIOp::create(builder, arith::CmpIPredicate::slt,
+                                          grid.rank(), grid.constant(slices)));
+}
+
+/// Gives each peer its slice of all their states, and merges those by rank.
+Skeleton::Values Skeleton::combinePeers(Values state) {
+  Values slices;
+  for (Value value : state) {
+    AllocOp alloc = allocate(elementTypeOf(value), mapping.result);
+    alloc.setStages(schedule.peers);
+    slices.push_back(alloc);
+  }
+  Value rank =
+      launch.integer.isInteger(32)
+          ? grid.rank()
+          : arith::TruncIOp::create(builder, builder.getI32Type(), grid.rank());
+  for (auto [value, to] : llvm::zip_equal(state, slices))
+    ScatterOp::create(builder, value, to, rank);
+  state.clear();
+  for (int peer = 0; peer < schedule.peers; ++peer) {
+    Value stage = arith::ConstantIntOp::create(builder, peer, 32);
+    for (auto [from, type] : llvm::zip_equal(slices, op.getStateTypes()))
+      state.push_back(ReadOp::create(
+          builder, RegistersType::get(type, mapping.result), from, stage));
+    if (peer > 0)
+      state = Values(
+          map(state, op.getStateTypes(), mapping.result,
+              [&](ValueRange both) { return buildMerge(builder, op, both); }));
+  }
+  moveToSlice();
+  return state;
 }
 
 //===----------------------------------------------------------------------===//
@@ -543,6 +634,9 @@ Skeleton::Values Skeleton::applyEpilogue(ValueRange state, int shift) {
 
 void Skeleton::buildEnd(ValueRange state, int shift) {
   Fills fills = findFills(epilogueInputs(shift));
+  llvm::erase_if(fills, [&](auto each) {
+    return each.first == this && shared[each.second];
+  });
   allocate(fills);
   int end = static_cast<int>(op.getBuffers().size()) + shift;
   Operands outputs =
@@ -557,21 +651,34 @@ void Skeleton::buildEnd(ValueRange state, int shift) {
     if (shared[output])
       WriteOp::create(builder, result, shared[output], nullptr);
   for (auto [output, result] : llvm::zip_equal(outputs, results)) {
+    Value wanted = isOwn(output);
     if (const std::optional<Layout> &copy = mapping.operands[output].copy)
       result = ReadOp::create(builder,
                               RegistersType::get(elementType(output), *copy),
                               shared[output], nullptr);
-    StoreOp::create(builder, result, views[output], tiles,
-                    shift ? grid.isOffDiagonal() : nullptr);
+    StoreOp::create(builder, result, views[output], tiles, wanted);
   }
 }
 
 void Skeleton::build(Value block) {
   buildViews();
   moveTo(grid.tilesOfBlock(block));
+  // The stages of `wgmma` share no memory with the epilogue, whose inputs can
+  // therefore arrive during the sum.
+  if (schedule.usesWarpgroups() && schedule.peers == 1) {
+    Fills early = findFills(epilogueInputs());
+    if (problem.images)
+      early.append(findFills(epilogueInputs(problem.images)));
+    llvm::erase_if(
+        early, [&](auto each) { return !mapping.operands[each.second].async; });
+    allocate(early);
+    fill(early);
+  }
   Values state;
   if (!op.getTerm().empty())
     state = combineParts(buildSum());
+  if (schedule.peers > 1)
+    state = combinePeers(state);
   buildEnd(state, /*shift=*/0);
   if (problem.images)
     buildEnd(state, problem.images);

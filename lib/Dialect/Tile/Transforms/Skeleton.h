@@ -8,6 +8,7 @@
 
 #include "Grid.h"
 
+#include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Schedule/Chain.h"
 
 namespace einsum::tile {
@@ -62,9 +63,13 @@ private:
   void moveTo(Tiles next);
   AllocOp allocate(mlir::Type element, const Layout &layout);
   void allocate(const Fills &fills);
+  /// Whether this block reads or writes `operand` for the epilogue, or null if
+  /// every block does.
+  mlir::Value isOwn(int operand);
   mlir::Value readCondition(int operand);
   Fills findFills(Operands inputs);
-  void fill(const Fills &fills);
+  void fill(Fills fills);
+  void writePlanes(int input, mlir::Value loaded);
   mlir::Value receiveLink();
   llvm::SmallVector<mlir::Value> holdInputs(Operands inputs);
 
@@ -78,12 +83,16 @@ private:
   mlir::Value buildMask(const Layout &layout);
   mlir::Value buildFactor(mlir::Value factor, mlir::ValueRange inputs,
                           const Layout &layout);
+  /// The factors of the product, with the one that has the M axes on the left.
+  Product orderedProduct();
   mlir::Value multiply(mlir::Value total, mlir::ValueRange inputs);
   // A state has a tile for each value of the kernel's reduction.
   Values accumulate(mlir::ValueRange state, mlir::ValueRange inputs);
   Values buildStep(mlir::ValueRange state, const Fills &fills);
   Values buildSum();
   Values combineParts(Values state);
+  void moveToSlice();
+  Values combinePeers(Values state);
   Values applyEpilogue(mlir::ValueRange state, int shift = 0);
   void buildEnd(mlir::ValueRange state, int shift);
 
@@ -98,6 +107,10 @@ private:
   Tiles tiles;
   /// For each operand.
   llvm::SmallVector<mlir::Value> views, shared;
+  /// The tiles of a right factor that has several. `shared` has the first too.
+  Values planes;
+  /// Whether the block finishes a slice of its peers' tile, or null if all do.
+  mlir::Value hasSlice;
 
   /// The input that is a link, or -1; its writer; and that one's axes here.
   int link;

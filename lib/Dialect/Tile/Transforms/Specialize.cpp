@@ -9,7 +9,8 @@
 //
 // The producer repeats the loops around the fills, and the consumers keep all
 // else. The ring of stages runs on from tile to tile, so the next tile's first
-// steps arrive during the epilogue.
+// steps arrive during the epilogue. TMA stores the results where it can, during
+// the next tile's steps.
 
 #include "Pipeline.h"
 
@@ -51,6 +52,7 @@ private:
 
   LogicalResult findNest();
   void chooseCopies();
+  void chooseStore(StoreOp store);
   void sizeGrid(int resident, int threads);
   void loopOverTiles();
 
@@ -143,6 +145,27 @@ void Specializer::chooseCopies() {
     pairedAxis = nullptr;
 }
 
+/// Gives TMA a store that only copies a shared tile, if that is made of boxes.
+void Specializer::chooseStore(StoreOp store) {
+  auto read = store.getValue().getDefiningOp<ReadOp>();
+  if (!read || !read->hasOneUse() || read.getStage() ||
+      read->getNextNode() != store)
+    return;
+  SharedLayoutAttr shared =
+      read.getShared().getDefiningOp<AllocOp>().getLayoutAttr();
+  auto target = store.getView().getDefiningOp<ViewOp>();
+  View view = target.describe();
+  SmallVector<SymbolFacts> facts = factsOf(target.getSymbols());
+  if (!shared || !takesBoxes(view, shared.getValue().shape, facts) ||
+      !planBoxes(view, shared.getValue(), facts))
+    return;
+  OpBuilder at(store);
+  SendOp::create(at, store.getLoc(), read.getShared(), store.getView(),
+                 store.getTiles(), store.getCondition());
+  store.erase();
+  read.erase();
+}
+
 void Specializer::sizeGrid(int resident, int threads) {
   auto index = [&](int value) -> Value {
     return arith::ConstantIndexOp::create(builder, value);
@@ -155,8 +178,10 @@ void Specializer::sizeGrid(int resident, int threads) {
         index(cluster));
   room = arith::MulIOp::create(builder, room, index(resident * cluster));
   tileCount = launch.getGridSizeX();
-  launch.getGridSizeXMutable().assign(
-      arith::MinSIOp::create(builder, tileCount, room));
+  // A cluster's barrier waits for the producer to exit, so it has one tile.
+  if (launch.getBody().getOps<ScatterOp>().empty())
+    launch.getGridSizeXMutable().assign(
+        arith::MinSIOp::create(builder, tileCount, room));
   launch.getBlockSizeXMutable().assign(index(threads + warpgroupSize));
 }
 
@@ -343,6 +368,7 @@ LogicalResult Specializer::run() {
   fills.setStages(stages);
   pairedAxis = cast_or_null<IntegerAttr>(loop->removeAttr(pairedAxisAttrName));
   chooseCopies();
+  launch.walk([&](StoreOp store) { chooseStore(store); });
   bool overlap = canOverlap();
   WgmmaOp product = *loop.getOps<WgmmaOp>().begin();
   int threads = warpSize << product.getType().getLayout().warps.size();

@@ -78,7 +78,8 @@ static std::string findFault(LaunchOp launch, const Chain &chain,
         axes, [](const Axis &axis) { return axis.role == Role::K; });
     Axis part{
         Role::Parallel, {static_cast<int>(op.getSplitLoopAttr().getInt())}, 1};
-    if (outer == axes.end() || !llvm::is_contained(axes, part) ||
+    if (schedule.peers > 1 || outer == axes.end() ||
+        !llvm::is_contained(axes, part) ||
         !llvm::equal(outer->loops, op.getSplitOverAttr().asArrayRef()) ||
         !op.getSplitChunkAttr().getValue().getResult(0).isMultipleOf(
             outer->tile))

@@ -47,7 +47,7 @@ llvm::SmallVector<SharedEffect, 2> sharedEffectsOf(mlir::Operation *op);
 
 /// The stage operand of an op that has such effects. Null stands for stage 0.
 mlir::Value stageOf(mlir::Operation *op);
-/// For any such op but `tile.fetch`, which always has a stage.
+/// For such an op whose stage is optional.
 void setStage(mlir::Operation *op, mlir::Value stage);
 
 } // namespace einsum::tile

@@ -46,6 +46,8 @@ constexpr llvm::StringLiteral slicedForTargetAttrName =
     "tile.sliced_for_target";
 /// On a launch: a call that runs all the slices skips it.
 constexpr llvm::StringLiteral partialOnlyAttrName = "tile.partial_only";
+/// On a launch: it may start before the work before it in the stream has ended.
+constexpr llvm::StringLiteral overlapsAttrName = "tile.overlaps";
 /// On a host function whose results for ranges of the slices add up: the
 /// numbers of the scalar arguments that must be zero for them to.
 constexpr llvm::StringLiteral additiveAttrName = "tile.additive_if_zero";

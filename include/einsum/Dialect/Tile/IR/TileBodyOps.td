@@ -214,9 +214,10 @@ def Tile_CopyOp : Tile_Op<"copy", [AttrSizedOperandSegments]> {
   let summary = "Starts copying a tile from global to shared memory";
   let description = [{
     This is `cp.async`. `layout` says which thread copies what. Elements out of
-    bounds become zero. If `condition` is false nothing happens. The data may be
-    read after a `tile.commit`, a `tile.wait` that covers it and a barrier, all
-    of which `--einsum-insert-barriers` adds.
+    bounds become zero. If `condition` is false nothing is read, and the tile
+    stays as it is, or with `clears` becomes zero. The data may be read after a
+    `tile.commit`, a `tile.wait` that covers it and a barrier, all of which
+    `--einsum-insert-barriers` adds.
 
     Constraints:
 
@@ -231,7 +232,7 @@ def Tile_CopyOp : Tile_Op<"copy", [AttrSizedOperandSegments]> {
                        Variadic<Tile_Int>:$tiles,
                        Arg<Tile_SharedType, "", [MemWrite]>:$shared,
                        Optional<I32>:$stage, Optional<I1>:$condition,
-                       Tile_LayoutAttr:$layout);
+                       Tile_LayoutAttr:$layout, UnitAttr:$clears);
   let assemblyFormat = [{
     $view `[` $tiles `:` type($tiles) `]` `to` $shared (`[` $stage^ `]`)?
     `by` `(` qualified($layout) `)` (`if` $condition^)? attr-dict `:`
@@ -292,6 +293,44 @@ def Tile_ReadOp : Tile_Op<"read"> {
     qualified(type($result))
   }];
   let hasVerifier = 1;
+}
+
+def Tile_ScatterOp : Tile_Op<"scatter"> {
+  let summary = "Writes a slice of a tile to each block of a cluster";
+  let description = [{
+    The value is cut into `n` slices of the shared tile's shape. Block `i` gets
+    slice `i % n` in that tile, at `stage`. The cluster has as many blocks as
+    the tile has stages. So if each passes its own rank as the stage, each gets
+    one slice from all. `--einsum-insert-barriers` adds the cluster's barriers
+    on both sides.
+
+    Constraints:
+
+    - (C1) Both sides have one element type.
+    - (C2) The shared tile comes straight from `tile.alloc`, and has 2, 4 or 8
+      stages.
+    - (C3) The shapes are the same, or differ on one axis, whose lengths are
+      powers of two. There are no more slices than stages.
+  }];
+  let arguments = (ins Tile_RegistersType:$value,
+                       Arg<Tile_SharedType, "", [MemWrite]>:$shared,
+                       I32:$stage);
+  let assemblyFormat = [{
+    $value `,` $shared `[` $stage `]` attr-dict `:` qualified(type($value))
+    `,` qualified(type($shared))
+  }];
+  let extraClassDeclaration = [{
+    /// Whether `bit` of the value's tile numbers its slices.
+    bool selectsBlock(::einsum::Bit bit);
+    /// The value's layout within one slice.
+    ::einsum::Layout getSliceLayout();
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ClusterBarrierOp : Tile_Op<"cluster_barrier"> {
+  let summary = "Waits for the threads of all blocks of a cluster that have not exited";
+  let assemblyFormat = "attr-dict";
 }
 
 def Tile_MaskOp : Tile_Op<"mask", [Pure, AttrSizedOperandSegments]> {

@@ -8,7 +8,7 @@ include "einsum/Dialect/Tile/IR/TileBodyOps.td"
 
 def Tile_TensorMapType : TypeDef<Tile_Dialect, "TensorMap"> {
   let mnemonic = "tensor_map";
-  let summary = "the description of a tensor that TMA reads";
+  let summary = "the description of a tensor that TMA reads or writes";
 }
 
 def Tile_RingType : TypeDef<Tile_Dialect, "Ring"> {
@@ -171,12 +171,62 @@ def Tile_FetchOp : Tile_Op<"fetch"> {
   let hasVerifier = 1;
 }
 
+def Tile_SendOp : Tile_Op<"send", [AttrSizedOperandSegments]> {
+  let summary = "Starts storing a shared tile with TMA";
+  let description = [{
+    Elements out of bounds are left out. If `condition` is false nothing
+    happens. The tile must not change, nor the block end, before a `tile.drain`,
+    which `--einsum-insert-barriers` adds.
+
+    Constraints:
+
+    - (C1) The view comes straight from `tile.view`, and the shared tile from
+      `tile.alloc`.
+    - (C2) The view, the tile numbers and the shared tile have the same number
+      of axes.
+    - (C3) Both sides have one element type.
+  }];
+  let arguments = (ins Arg<Tile_SharedType, "", [MemRead]>:$shared,
+                       Arg<Tile_ViewType, "", [MemWrite]>:$view,
+                       Variadic<Tile_Int>:$tiles, Optional<I1>:$condition);
+  let assemblyFormat = [{
+    $shared `to` $view `[` $tiles `:` type($tiles) `]` (`if` $condition^)?
+    attr-dict `:` qualified(type($shared)) `->` qualified(type($view))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_DrainOp : Tile_Op<"drain"> {
+  let summary = "Waits until every `tile.send` has read its shared tile";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_PlanesOp : Tile_Op<"planes", [Pure]> {
+  let summary = "Splits a factor into the real tiles that `wgmma` reads";
+  let description = [{
+    Those are the real part, and the imaginary part if there is one. With
+    `compensated`, the tf32 number near half of each comes first, and then the
+    amounts by which those are too large.
+
+    Constraints:
+
+    - (C1) The input holds f32 or its complex numbers, and each result holds f32
+      in the same layout.
+    - (C2) There is a result for each part, or two with `compensated`.
+  }];
+  let arguments = (ins Tile_RegistersType:$input, UnitAttr:$compensated);
+  let results = (outs Variadic<Tile_RegistersType>:$planes);
+  let assemblyFormat = "$input attr-dict `:` functional-type($input, $planes)";
+  let hasVerifier = 1;
+}
+
 def Tile_FenceOp : Tile_Op<"fence"> {
   let summary = "Orders this thread's writes to shared memory before `wgmma` and TMA";
   let assemblyFormat = "attr-dict";
 }
 
-def Tile_WgmmaOp : Tile_Op<"wgmma", [AllTypesMatch<["total", "result"]>]> {
+def Tile_WgmmaOp : Tile_Op<"wgmma",
+    [AllTypesMatch<["total", "result"]>, AttrSizedOperandSegments]> {
   let summary = "Adds a product of shared tiles to a total, by warpgroups";
   let description = [{
     The layouts are those that `tile.mma` would take the factors in. The left
@@ -184,29 +234,36 @@ def Tile_WgmmaOp : Tile_Op<"wgmma", [AllTypesMatch<["total", "result"]>]> {
     returns as soon as the previous step's product is done, and the last product
     is waited for when the loop ends.
 
+    A right factor that is complex or `compensated` is `rhs` and the further
+    `planes`, as `tile.planes` gives them.
+
     Constraints:
 
     - (C1) `instruction` names a `wgmma` instruction for the element type.
     - (C2) Each tile holds at least one whole fragment.
-    - (C3) Both factors have one element type.
+    - (C3) Both factors have one type of real number.
     - (C4) A shared factor comes straight from `tile.alloc`, and has the shape
       of its layout.
     - (C5) The layouts span whole warpgroups.
     - (C6) A factor in registers has its stated layout, and rules out `overlap`.
+    - (C7) A product that is complex or compensated has its left factor in
+      registers, and one or two planes for each part of its right factor.
   }];
   let arguments = (ins Arg<AnyTypeOf<[Tile_SharedType, Tile_RegistersType]>, "",
                            [MemRead]>:$lhs,
                        Arg<Tile_SharedType, "", [MemRead]>:$rhs,
+                       Arg<Variadic<Tile_SharedType>, "", [MemRead]>:$planes,
                        Tile_RegistersType:$total,
                        Optional<I32>:$stage, StrAttr:$instruction,
                        Tile_LayoutAttr:$lhs_layout, Tile_LayoutAttr:$rhs_layout,
                        UnitAttr:$lhs_unsigned, UnitAttr:$rhs_unsigned,
-                       UnitAttr:$overlap);
+                       UnitAttr:$overlap, UnitAttr:$compensated);
   let results = (outs Tile_RegistersType:$result);
   let assemblyFormat = [{
     $instruction $lhs `as` qualified($lhs_layout) `,` $rhs `as`
-    qualified($rhs_layout) `,` $total (`stage` $stage^)? attr-dict `:` type($lhs)
-    `,` qualified(type($rhs)) `,` qualified(type($total))
+    qualified($rhs_layout) `,` $total (`stage` $stage^)?
+    (`planes` `(` $planes^ `:` qualified(type($planes)) `)`)? attr-dict `:`
+    type($lhs) `,` qualified(type($rhs)) `,` qualified(type($total))
   }];
   let extraClassDeclaration = [{ ::einsum::FactorBits describe(bool isLhs); }];
   let hasVerifier = 1;
