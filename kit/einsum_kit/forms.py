@@ -248,6 +248,11 @@ def programs() -> Iterator[Json]:
         memory_limit=4096,
         disable=["chains"],
     )
+    # Twelve small steps, some side by side, in a cluster and in one block.
+    ring = ",".join(a + b for a, b in zip("acdefghmnopqr", "cdefghmnopqrs")) + "->as"
+    lengths = {label: 9 + 2 * place for place, label in enumerate("acdefghmnopqrs")}
+    for target in ("sm_80", "sm_90a"):
+        yield case(f"team-{target}", ring, lengths, target=target, disable=["chains"])
     # No slice's length divides these extents, so each loop's last trip is shorter.
     primes = {"i": 211, "j": 67, "k": 127, "l": 61}
     limited: Json = {"dtype": "f64", "memory_limit": 16384, "disable": ["chains"]}

@@ -2,6 +2,7 @@
 
 #include "einsum/Check/BoundStep.h"
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
+#include "einsum/Schedule/Team.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -59,16 +60,24 @@ static double secondsOf(const BoundStep &step, const Target &target) {
       });
   }
   Machine machine{&target, target.sharedBytesPerBlock};
+  if (step.launch->hasAttr(tile::inTeamAttrName))
+    machine = teamOn(machine);
   for (auto [problem, schedule] : llvm::zip_equal(chain.kernels, schedules))
     if (!checkSchedule(problem, schedule, machine).empty())
       return NAN;
-  return estimateSeconds(chain, schedules, machine);
+  // The first step of a team pays for the launch.
+  bool starts = !step.launch->hasAttr(tile::joinsAttrName);
+  return estimateSeconds(chain, schedules, machine) +
+         (starts ? target.reached.launchSeconds -
+                       machine.target->reached.launchSeconds
+                 : 0);
 }
 
 Totals totalOf(const BoundStep &step, const Target &target) {
   if (step.last().outputCount() == 0)
     return {};
-  Totals totals{.launches = 1,
+  Totals totals{.launches =
+                    step.launch->hasAttr(tile::joinsAttrName) ? 0.0 : 1.0,
                 .flops = step.usefulFlops(),
                 .seconds = secondsOf(step, target)};
   for (const BoundKernel &kernel : step.kernels) {

@@ -62,9 +62,10 @@ struct CompileCommandLine::Flags {
                                 cl::desc(targetsHelp)};
   cl::list<std::string> disabled{
       "disable", cl::CommaSeparated, cl::value_desc("stage,..."), in,
-      cl::desc("Leave out any of pad-shared-memory, "
-               "pipeline, split-k, size-classes, overlap, chains, fusion and "
-               "hopper")};
+      cl::desc(
+          "Leave out any of pad-shared-memory, "
+          "pipeline, split-k, size-classes, overlap, teams, chains, fusion and "
+          "hopper")};
   cl::opt<std::string> schedule{
       "schedule", cl::value_desc("settings"), in,
       cl::desc("Override schedules, as '[KERNEL:] SCHEDULE; ...'")};

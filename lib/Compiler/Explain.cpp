@@ -158,7 +158,10 @@ static void explainKernel(raw_ostream &os, const plan::Signature &signature,
 static void explainLaunch(raw_ostream &os, const plan::Signature &signature,
                           const plan::Launch &launch, const BoundStep &step,
                           StringRef schedule, const Symbols &symbols) {
-  os << "  kernel " << launch.kernel << ": ";
+  os << (launch.placeInTeam > 1 ? "  in team "
+         : launch.placeInTeam   ? "  team "
+                                : "  kernel ")
+     << launch.kernel << ": ";
   llvm::interleave(
       step.kernels, os,
       [&](const BoundKernel &kernel) {
@@ -166,6 +169,10 @@ static void explainLaunch(raw_ostream &os, const plan::Signature &signature,
       },
       "\n    then   ");
   os << "\n    tiles  " << schedule;
+  if (launch.placeInTeam > 1) {
+    os << "\n";
+    return;
+  }
   double blocks = 1;
   for (const Expr &size : launch.grid)
     blocks *= symbols.evaluate(size);
@@ -240,7 +247,9 @@ void einsum::explainVariant(raw_ostream &os, check::StepReader &steps,
           }
         auto schedule =
             schedules.try_emplace(launch.kernel, step->schedule()).first;
-        explainLaunch(os, signature, launch, *step, schedule->second, symbols);
+        explainLaunch(os, signature, launch, *step,
+                      launch.placeInTeam ? step->schedule() : schedule->second,
+                      symbols);
         printWork(os << "    work   ", check::totalOf(*step, target));
         workspace = symbols.evaluate(variant.workspaceBytes);
         return {};

@@ -38,16 +38,16 @@ static DictionaryAttr getFacts(Value value) {
 }
 
 namespace {
-/// A launch in a host function.
+/// A launch in a host function, or the steps of a team.
 struct Site {
-  tile::LaunchOp launch;
-  /// Its last kernel.
+  SmallVector<tile::LaunchOp, 1> launches;
+  /// The last kernel of the first.
   tile::KernelOp kernel;
   /// Its place among the distinct kernels.
   size_t distinct = 0;
   /// The arguments of its own host function: the buffers, scalars and `index`
-  /// values that it uses. The kernels' symbols come last, all of them and in
-  /// order, since a tuning file's keys hold their positions.
+  /// values that it uses. But for a team, the kernels' symbols come last, all
+  /// of them and in order, since a tuning file's keys hold their positions.
   SmallVector<Value> arguments;
 };
 
@@ -66,11 +66,18 @@ struct IsolatedKernel {
 class KernelSet {
 public:
   /// With `byName`, kernels are equal only if their names are too.
-  KernelSet(ArrayRef<KernelRequest> requests, bool byName) : byName(byName) {
+  KernelSet(ArrayRef<KernelRequest> requests, Stage stage, bool byName = false)
+      : byName(byName) {
     for (KernelRequest request : requests) {
       std::vector<Site> &own = uses.emplace_back();
-      for (tile::LaunchOp launch : tile::launchesOf(request.function))
-        own.push_back(add(launch, request));
+      // The steps of a team are scheduled apart, and lowered together.
+      for (tile::LaunchOp launch : tile::launchesOf(request.function)) {
+        if (stage == Stage::Schedule || !launch->hasAttr(tile::joinsAttrName))
+          own.push_back({{}, launch.getLast()});
+        own.back().launches.push_back(launch);
+      }
+      for (Site &use : own)
+        add(use, request);
     }
   }
 
@@ -95,24 +102,27 @@ public:
 private:
   static OwningOpRef<ModuleOp> isolate(Site &use, func::FuncOp host) {
     SetVector<Value> outside;
-    getUsedValuesDefinedAbove(use.launch.getBodyRegion(), outside);
+    for (tile::LaunchOp launch : use.launches)
+      getUsedValuesDefinedAbove(launch.getBodyRegion(), outside);
+    tile::LaunchOp first = use.launches.front();
+    bool isTeam = use.launches.size() > 1;
+    ValueRange symbols = isTeam ? ValueRange() : use.kernel.getSymbols();
     SmallVector<Operation *> copied;
     for (Value value : outside) {
       if (matchPattern(value, m_Constant()))
         copied.push_back(value.getDefiningOp());
-      else if (!llvm::is_contained(use.kernel.getSymbols(), value))
+      else if (!llvm::is_contained(symbols, value))
         use.arguments.push_back(value);
     }
     SmallVector<DictionaryAttr> facts =
         llvm::map_to_vector(use.arguments, getFacts);
     // The facts on symbols that no size uses would only tell equal kernels
     // apart.
-    for (auto [position, symbol] : llvm::enumerate(use.kernel.getSymbols())) {
-      bool isUsed =
-          llvm::any_of(use.launch.getKernels(),
-                       [&, position = position](tile::KernelOp kernel) {
-                         return usesSymbol(kernel, position);
-                       });
+    for (auto [position, symbol] : llvm::enumerate(symbols)) {
+      bool isUsed = llvm::any_of(
+          first.getKernels(), [&, position = position](tile::KernelOp kernel) {
+            return usesSymbol(kernel, position);
+          });
       use.arguments.push_back(symbol);
       facts.push_back(isUsed ? getFacts(symbol)
                              : DictionaryAttr::get(host.getContext()));
@@ -126,10 +136,10 @@ private:
     auto function = func::FuncOp::create(
         b, loc, "host", b.getFunctionType(ValueRange(use.arguments), {}), {},
         facts);
-    if (llvm::any_of(use.launch.getKernels(), hasRunTimeSizes)) {
+    if (llvm::any_of(first.getKernels(), hasRunTimeSizes)) {
       if (host->hasAttr(tile::narrowAttrName))
         function->setAttr(tile::narrowAttrName, b.getUnitAttr());
-      if (use.launch->getParentOp() != host)
+      if (first->getParentOp() != host)
         function->setAttr(tile::inLoopAttrName, b.getUnitAttr());
     }
     b.setInsertionPointToEnd(function.addEntryBlock());
@@ -137,21 +147,21 @@ private:
     copies.map(use.arguments, function.getArguments());
     for (Operation *op : copied)
       b.clone(*op, copies);
-    for (tile::KernelOp kernel :
-         cast<tile::LaunchOp>(b.clone(*use.launch, copies)).getKernels()) {
+    for (tile::LaunchOp launch : use.launches)
+      b.clone(*launch, copies)->removeAttr(tile::partialOnlyAttrName);
+    function.walk([&](tile::KernelOp kernel) {
       kernel.setKernelName(kPlaceholder);
       // One value may be several of the symbols.
-      kernel.getSymbolsMutable().assign(
-          function.getArguments().take_back(kernel.getSymbols().size()));
-      kernel.getLaunch()->removeAttr(tile::partialOnlyAttrName);
-    }
+      if (!isTeam)
+        kernel.getSymbolsMutable().assign(
+            function.getArguments().take_back(symbols.size()));
+    });
     func::ReturnOp::create(b, loc);
     return module;
   }
 
-  Site add(tile::LaunchOp launch, const KernelRequest &request) {
-    tile::KernelOp kernel = launch.getLast();
-    Site use{launch, kernel};
+  void add(Site &use, const KernelRequest &request) {
+    tile::KernelOp kernel = use.kernel;
     OwningOpRef<ModuleOp> module = isolate(use, request.function);
     const VariantOptions &options = request.options;
     std::string key;
@@ -166,7 +176,6 @@ private:
           {std::move(module), options, kernel.getKernelName().str()});
     use.distinct = entry->second;
     distinct[use.distinct].hasFastUse |= options.fast;
-    return use;
   }
 
   bool byName;
@@ -179,11 +188,12 @@ static void inlineKernel(Site &use, IsolatedKernel &isolated) {
   func::FuncOp function = isolated.getFunction();
   IRMapping copies;
   copies.map(function.getArguments(), use.arguments);
-  OpBuilder b(use.launch);
+  OpBuilder b(use.launches.back());
   for (Operation &op : function.front().without_terminator()) {
     Operation *copy = b.clone(op, copies);
     copy->setLoc(use.kernel.getLoc());
-    if (Attribute partial = use.launch->getAttr(tile::partialOnlyAttrName);
+    if (Attribute partial =
+            use.launches.front()->getAttr(tile::partialOnlyAttrName);
         partial && isa<tile::LaunchOp, gpu::LaunchOp, gpu::LaunchFuncOp>(copy))
       copy->setAttr(tile::partialOnlyAttrName, partial);
     copy->walk([&](tile::KernelOp kernel) {
@@ -194,7 +204,8 @@ static void inlineKernel(Site &use, IsolatedKernel &isolated) {
               .str());
     });
   }
-  use.launch.erase();
+  for (tile::LaunchOp launch : use.launches)
+    launch.erase();
 }
 
 /// Takes each distinct kernel through `stage`, under the name of its first use,
@@ -217,13 +228,14 @@ static LogicalResult runInPlace(Session &session, KernelSet &kernels,
 LogicalResult einsum::scheduleKernels(Session &session,
                                       ArrayRef<KernelRequest> requests) {
   // An override may pick kernels by name.
-  KernelSet kernels(requests, /*byName=*/!session.options.schedule.empty());
+  KernelSet kernels(requests, Stage::Schedule,
+                    /*byName=*/!session.options.schedule.empty());
   return runInPlace(session, kernels, Stage::Schedule);
 }
 
 LogicalResult einsum::lowerInPlace(Session &session, KernelRequest request) {
   auto module = cast<ModuleOp>(request.function->getParentOp());
-  KernelSet kernels(request, /*byName=*/false);
+  KernelSet kernels(request, Stage::Lower);
   // einsum-translate wants a gpu.module, even an empty one.
   if (kernels.distinct.empty())
     return session.run(module, Stage::Lower, request.options);
@@ -323,18 +335,23 @@ static FailureOr<KernelCode> gather(func::FuncOp function,
              << "two different kernels are called " << entry->second;
     if (isNew)
       result.ptx.push_back(withName(code.ptx, entry->second));
-    plan::Launch &launch = result.launches.emplace_back(code.launch);
+    plan::Launch launch = code.launch;
     launch.kernel = withName(launch.kernel, entry->second);
-    launch.isPartialOnly = use.launch->hasAttr(tile::partialOnlyAttrName);
+    launch.isPartialOnly =
+        use.launches.front()->hasAttr(tile::partialOnlyAttrName);
     bind(launch, rest.take_front(use.arguments.size()));
     rest = rest.drop_front(use.arguments.size());
+    for (tile::LaunchOp step : use.launches) {
+      launch.placeInTeam += step->hasAttr(tile::inTeamAttrName);
+      result.launches.push_back(launch);
+    }
   }
   return result;
 }
 
 FailureOr<std::vector<KernelCode>>
 einsum::generateKernels(Session &session, ArrayRef<KernelRequest> requests) {
-  KernelSet kernels(requests, /*byName=*/false);
+  KernelSet kernels(requests, Stage::Lower);
   std::vector<UnnamedCode> codes(kernels.distinct.size());
   if (failed(kernels.forEach(session, [&](size_t number) {
         return generate(session, kernels.distinct[number], codes[number]);

@@ -20,8 +20,8 @@ using namespace mlir;
 using namespace einsum;
 
 constexpr StringLiteral kOptionalStages[] = {
-    "chains",   "fusion",       "hopper", "overlap", "pad-shared-memory",
-    "pipeline", "size-classes", "split-k"};
+    "chains",   "fusion",       "hopper",  "overlap", "pad-shared-memory",
+    "pipeline", "size-classes", "split-k", "teams"};
 
 static bool isEnabled(const CompileOptions &options, StringRef stage) {
   return !llvm::is_contained(options.disabled, stage);
@@ -117,6 +117,10 @@ static void addStage(OpPassManager &manager, Stage stage,
     if (variant.fast)
       onFunctions(
           createSpeculatePass({.alignPointers = !options.exactAlignment}));
+    // Given and tuned schedules are for launches of their own.
+    if (fuse && isEnabled(options, "teams") && options.schedule.empty() &&
+        !options.advisor)
+      onFunctions(createFormTeamsPass({.sideBySide = limit < 0}));
     return;
   case Stage::Schedule:
     return tile::addSchedulingPasses(manager,

@@ -4,6 +4,7 @@ einsum_add_library(EinsumHost IR
     ChainKernels.cpp
     Chunks.cpp
     FinishKernels.cpp
+    FormTeams.cpp
     HostFunction.cpp
     Kernels.cpp
     OverlapLaunches.cpp

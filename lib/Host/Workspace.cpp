@@ -31,6 +31,7 @@ Workspace::Workspace(func::FuncOp function) {
   // The first and last launch in each launch or loop.
   DenseMap<Operation *, std::pair<unsigned, unsigned>> spans;
   SmallVector<tile::LaunchOp> launches;
+  unsigned number = 0;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (auto scratch = dyn_cast<tile::ScratchOp>(op)) {
       numbers[scratch] = buffers.size();
@@ -39,7 +40,8 @@ Workspace::Workspace(func::FuncOp function) {
     }
     if (!isa<tile::LaunchOp>(op))
       return WalkResult::advance();
-    unsigned number = launches.size();
+    // Steps that run side by side count as one.
+    number += !launches.empty() && !op->hasAttr(tile::besideAttrName);
     launches.push_back(cast<tile::LaunchOp>(op));
     for (; op != function; op = op->getParentOp())
       spans.try_emplace(op, number, number).first->second.second = number;
@@ -50,10 +52,10 @@ Workspace::Workspace(func::FuncOp function) {
     for (tile::KernelOp kernel : launch.getKernels()) {
       size_t inputs = kernel.getBuffers().size() - kernel.getOutputs().size();
       for (auto [place, used] : llvm::enumerate(kernel.getBuffers())) {
-        auto number = numbers.find(getWholeBuffer(used));
-        if (number == numbers.end())
+        auto found = numbers.find(getWholeBuffer(used));
+        if (found == numbers.end())
           continue;
-        Buffer &buffer = buffers[number->second];
+        Buffer &buffer = buffers[found->second];
         auto [first, last] =
             spans.at(buffer.op->getBlock()->findAncestorOpInBlock(*launch));
         buffer.first = std::min(buffer.first, first);

@@ -168,7 +168,7 @@ struct Transfer {
     std::string none;
     fields(keepDescriptions ? l.step : none);
     if (version >= 3)
-      fields(l.isPartialOnly, l.overlaps);
+      fields(l.isPartialOnly, l.overlaps, l.placeInTeam);
   }
   void item(Ref<Loop> l) {
     fields(l.firstLaunch, l.endLaunch, l.start, l.stop, l.step, l.isShared);

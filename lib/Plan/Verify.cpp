@@ -206,6 +206,9 @@ Status Verifier::verifyLaunch(const Launch &launch,
   for (const TensorMap &map : launch.tensorMaps)
     EINSUM_TRY(verifyTensorMap(map));
 
+  if (launch.placeInTeam &&
+      (sizes.empty() || sizes.front() != sizeof(unsigned)))
+    return makeError(invalid, "a team's first argument does not choose a step");
   if (launch.arguments.size() != sizes.size())
     return makeError(invalid,
                      "the plan passes %zu arguments, but the PTX takes %zu",

@@ -242,9 +242,11 @@ Result<double> einsum::plan::countLaunches(const Function &function,
   EINSUM_TRY(forEachLaunch(
       function, variant, shape, Trips::Distinct,
       [&](size_t launch, const Bindings &bindings, double times) {
-        if (std::ranges::none_of(
-                function.variants[variant].launches[launch].grid,
-                [&](const Expr &size) { return size.evaluate(bindings) == 0; }))
+        const Launch &own = function.variants[variant].launches[launch];
+        if (own.isQueued() &&
+            std::ranges::none_of(own.grid, [&](const Expr &size) {
+              return size.evaluate(bindings) == 0;
+            }))
           count += times;
         return Status();
       }));

@@ -139,6 +139,7 @@ public:
   }
 
   Status launchOne(size_t index) {
+    isAlone = true;
     evaluate();
     EINSUM_TRY(ifNotEmpty<&Run::stage>(index));
     return ifNotEmpty<&Run::submit>(index);
@@ -158,7 +159,8 @@ private:
   template <Status (Run::*action)(size_t)>
   Status ifNotEmpty(size_t index) {
     const auto &grid = launcher.launches[index].grid;
-    if (!values[grid[0]] || !values[grid[1]] || !values[grid[2]])
+    if (!values[grid[0]] || !values[grid[1]] || !values[grid[2]] ||
+        !(isAlone || launcher.variant.launches[index].isQueued()))
       return {};
     Status status = (this->*action)(index);
     if (!status.ok())
@@ -193,6 +195,8 @@ private:
   int64_t *values, *addresses, *notes;
   const void **parameters;
   cuda::TensorMap *maps;
+  /// Whether one launch runs, which may be a step of a team.
+  bool isAlone = false;
 };
 
 Status Launcher::Run::stage(size_t index) {
@@ -271,6 +275,9 @@ Status Launcher::Run::submit(size_t index) {
       break;
     }
   }
+
+  if (isAlone && launch.placeInTeam)
+    parameters[0] = &launch.placeInTeam;
 
   // The driver only reads the parameters, and copies them before it returns.
   auto *list = const_cast<void **>(parameters);

@@ -8,8 +8,6 @@ using namespace einsum;
 // Estimates that vary little between chips.
 /// For a signal to reach the other block of a cluster.
 constexpr double clusterLatencyClocks = 200;
-/// A barrier of a whole cluster, with the fence that it implies.
-constexpr double clusterBarrierClocks = 450;
 /// From one SM to the shared memory of others.
 constexpr double peerBytesPerClock = 14;
 constexpr double blockStartClocks = 150;
@@ -18,8 +16,6 @@ constexpr double producerStartClocks = 900;
 constexpr double schedulers = 4;
 /// Between the instructions of a warp that has no other to take turns with.
 constexpr double loneWarpClocks = 4;
-/// Between L2 and one SM.
-constexpr double l2BytesPerClock = 56;
 /// What ptxas may need beyond the estimate.
 constexpr double spareRegisters = 24;
 /// The longest main loop, in instructions of one warp, that the instruction
@@ -240,7 +236,8 @@ int CostModel::residentBlocksOf(const Work &work, int stages) const {
   double threads = work.warps * warpSize;
   double registers = std::ceil(work.registers / 8) * 8;
   return static_cast<int>(std::min<double>(
-      {maxResidentBlocks, target.threadsPerMultiprocessor / threads,
+      {static_cast<double>(machine.resident),
+       target.threadsPerMultiprocessor / threads,
        registersPerMultiprocessor / (registers * threads),
        static_cast<double>(target.sharedBytesPerMultiprocessor) /
            (work.shared.peak(stages) +

@@ -11,6 +11,10 @@ namespace einsum {
 /// A barrier, and the wait for the first shared read after it.
 constexpr double stepLatencyClocks = 70;
 constexpr double memoryLatencyClocks = 700;
+/// A barrier of a whole cluster, with the fence that it implies.
+constexpr double clusterBarrierClocks = 450;
+/// Between L2 and one SM.
+constexpr double l2BytesPerClock = 56;
 /// For addresses, counters and predicates.
 constexpr double baseRegisters = 22;
 

@@ -139,7 +139,6 @@ static void startBlock(Cluster &cluster, Block &block,
   block.liveWarps = lowBits(block.warps.size());
   block.shared.reset(cluster.launch.sharedBytes(),
                      cluster.kernel.sharedGranule);
-  block.footprint.clear();
   block.barriers = {};
   block.mbarriers.clear();
   block.wgmmaLogs = {};
@@ -334,6 +333,7 @@ void Cluster::run(uint64_t index) {
     startBlock(
         *this, block,
         delinearize(index, divide(launch.shape.grid, launch.shape.cluster)));
+  footprint.clear();
   barrierPhase = 0;
   barrierGathering.clear();
   barrierCompleted.clear();
@@ -366,8 +366,7 @@ void Cluster::run(uint64_t index) {
     if (idleTimeOuts > maxIdleTimeOuts)
       failDeadlock(*this);
   }
-  for (Block &block : blocks)
-    global.finishBlock(block, counters);
+  global.finishCluster(*this);
   counters.blocks_run += blocks.size();
 }
 

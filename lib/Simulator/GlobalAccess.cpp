@@ -147,7 +147,7 @@ void GlobalAccess::startRequest(Warp &by, const Inst &at, Kind how,
                                 uint32_t firstAgent, uint32_t time) {
   warp = &by;
   inst = &at;
-  footprint = &by.block->footprint;
+  footprint = &by.cluster->footprint;
   kind = how;
   author = {firstAgent, time, at.line};
 }
@@ -162,26 +162,27 @@ void GlobalAccess::closeLine() {
 void GlobalAccess::openLine(unsigned lane, uint64_t address, unsigned bytes,
                             bool writing) {
   closeLine();
-  if (launch.shape.overlaps && kind == NonCoherent)
-    warp->fault(*inst, laneBit(lane), LaunchFailed,
-                "ld.global.nc may be moved above griddepcontrol.wait, where "
-                "the launch before this one may still write");
-  if (launch.shape.overlaps && !(warp->followsLastLaunch & laneBit(lane)))
-    warp->breach(*inst, laneBit(lane),
-                 "the launch before this one may still use global memory; "
-                 "griddepcontrol.wait is missing");
   if (!recent || !recent->contains(address, bytes))
     recent = launch.memory.find(address, bytes);
   if (!recent) [[unlikely]]
     warp->fault(*inst, laneBit(lane), IllegalAddress,
                 "out of bounds in global memory: " +
                     launch.memory.describe(address, bytes));
+  bool isContested = launch.shape.overlaps && !recent->isVariable;
+  if (isContested && kind == NonCoherent)
+    warp->fault(*inst, laneBit(lane), LaunchFailed,
+                "ld.global.nc may be moved above griddepcontrol.wait, where "
+                "the launch before this one may still write");
+  if (isContested && !(warp->followsLastLaunch & laneBit(lane)))
+    warp->breach(*inst, laneBit(lane),
+                 "the launch before this one may still use global memory; "
+                 "griddepcontrol.wait is missing");
   uint64_t number = address / lineBytes;
   Line line = findLine(address, writing);
   Footprint::Entry &entry = footprint->at(number);
   if (writing || !entry.written) {
     entry.pc = inst - warp->cluster->kernel.code.data();
-    entry.thread = warp->index * warpSize + lane;
+    entry.thread = warp->firstAgent + lane;
   }
   uint64_t rest = recent->base + recent->size - number * lineBytes;
   uint64_t defined =
@@ -232,11 +233,11 @@ static uint64_t bytesMoved(uint64_t bytes) {
 [[noreturn]] static void failRace(const Launch &launch, const Block &block,
                                   const Footprint::Entry &own,
                                   const LaunchFootprint::Entry &other,
-                                  uint64_t clash) {
+                                  unsigned thread, uint64_t clash) {
   Dim3 index = delinearize(other.block, launch.shape.grid);
   uint64_t address = own.line * lineBytes + std::countr_zero(clash);
-  block.warps[own.thread / warpSize].fault(
-      launch.kernel.code[own.pc], laneBit(own.thread % warpSize), LaunchFailed,
+  block.warps[thread / warpSize].fault(
+      launch.kernel.code[own.pc], laneBit(thread % warpSize), LaunchFailed,
       format("race between blocks in global memory: this block %s %s, which "
              "another %s; "
              "the last to use those 64 bytes was thread %u of block (%u,%u,%u) "
@@ -250,10 +251,11 @@ static uint64_t bytesMoved(uint64_t bytes) {
              index[1], index[2], other.line));
 }
 
-void GlobalAccess::finishBlock(Block &block, einsum_sim_counters &counters) {
-  uint64_t blockNumber = linearize(block.index, launch.shape.grid);
+void GlobalAccess::finishCluster(Cluster &cluster) {
+  einsum_sim_counters &counters = cluster.counters;
+  unsigned threads = cluster.blocks.front().warps.size() * warpSize;
   std::scoped_lock lock(launch.mutex);
-  for (const Footprint::Entry &own : block.footprint.entries) {
+  for (const Footprint::Entry &own : cluster.footprint.entries) {
     counters.load_bytes_used += std::popcount(own.read);
     counters.load_bytes_moved += bytesMoved(own.read);
     counters.store_bytes_used += std::popcount(own.written);
@@ -273,15 +275,17 @@ void GlobalAccess::finishBlock(Block &block, einsum_sim_counters &counters) {
                     : launch.footprint.find(*recent, offset, own.written);
     if (!all)
       continue;
+    const Block &block = cluster.blocks[own.thread / threads];
     if (uint64_t clash = (own.written & (all->read | all->written)) |
                          (own.read & all->written))
-      failRace(launch, block, own, *all, clash);
+      failRace(launch, block, own, *all, own.thread % threads, clash);
     bool keepWriter = all->written && !own.written;
     all->read |= own.read;
     all->written |= own.written;
     if (!keepWriter)
-      *all = {all->read, all->written, blockNumber,
-              launch.kernel.code[own.pc].line, own.thread};
+      *all = {all->read, all->written,
+              linearize(block.index, launch.shape.grid),
+              launch.kernel.code[own.pc].line, own.thread % threads};
   }
 }
 

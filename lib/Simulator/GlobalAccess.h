@@ -1,8 +1,9 @@
 //===- GlobalAccess.h - Kernels' accesses to global memory ------*- C++ -*-===//
 //
-// Each block gathers the bytes that it reads and writes. When it ends they give
-// its counters, and are compared with those of the blocks before it, so a race
-// between blocks is found whichever of them ran first.
+// Each cluster gathers the bytes that it reads and writes, and its own clocks
+// order them. When it ends they give its counters, and are compared with those
+// of the clusters before it, so a race between clusters is found whichever of
+// them ran first.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +18,7 @@
 
 namespace einsum::sim {
 
-struct Block;
+struct Cluster;
 struct Launch;
 
 /// A memcpy that is fast for the sizes of loads and stores.
@@ -36,7 +37,7 @@ inline void copyBytes(void *to, const void *from, unsigned count) {
     std::memcpy(to, from, count);
 }
 
-/// The lines of global memory that one block has touched.
+/// The lines of global memory that one cluster has touched.
 class Footprint {
 public:
   struct Entry {
@@ -45,9 +46,10 @@ public:
     /// The line's latest use, as an index into `uses` plus one. It is zero if
     /// only atomic and volatile accesses have touched it, which do not race.
     uint32_t latest = 0;
-    /// The latest write, or with none the latest read: its instruction and
-    /// thread.
-    uint32_t pc : 22 = 0, thread : 10 = 0;
+    /// The latest write, or with none the latest read: its instruction, and the
+    /// agent of its thread.
+    uint32_t pc : 22 = 0;
+    uint16_t thread = 0;
   };
   /// Accesses to neighbouring pieces of a line, by neighbouring agents.
   struct Use {
@@ -152,8 +154,8 @@ public:
              unsigned bytes);
   /// Counts the request.
   void finishRequest();
-  /// Counts the block's footprint and checks it against the other blocks'.
-  void finishBlock(Block &block, einsum_sim_counters &counters);
+  /// Counts the cluster's footprint and checks it against the others'.
+  void finishCluster(Cluster &cluster);
 
 private:
   struct CachedChunk {
@@ -194,8 +196,8 @@ private:
   void openLine(unsigned lane, uint64_t address, unsigned bytes, bool writing);
   void closeLine();
   Line findLine(uint64_t address, bool writing);
-  /// Checks a read of the open line, or a write of `value`, against the block's
-  /// earlier accesses.
+  /// Checks a read of the open line, or a write of `value`, against the
+  /// cluster's earlier accesses.
   void checkOwnUses(unsigned lane, uint64_t bits, const uint8_t *value);
   void reportRace(unsigned lane, uint64_t bits, const Stamp &other,
                   bool otherWrote, bool harmless);

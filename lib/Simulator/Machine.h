@@ -261,7 +261,6 @@ struct Block {
   std::vector<Warp> warps;
   uint32_t liveWarps = 0;
   SharedMemory shared;
-  Footprint footprint;
   std::array<Barrier, 16> barriers;
   std::map<uint32_t, Mbarrier> mbarriers;
   std::array<WgmmaLog, Agents::warpgroupsPerBlock> wgmmaLogs;
@@ -290,6 +289,7 @@ struct Cluster {
   Agents agents{};
   std::vector<Block> blocks;
   GlobalAccess global;
+  Footprint footprint;
   einsum_sim_counters counters{};
   uint64_t earlierSteps = 0;
 

@@ -82,6 +82,8 @@ public:
   const uint64_t base, size;
   /// The driver's context that owns it, if any.
   const void *owner = nullptr;
+  /// It is a variable of a module, such as a table of libdevice.
+  bool isVariable = false;
 
 private:
   void computeChunk(uint64_t offset, Chunk &chunk) const;

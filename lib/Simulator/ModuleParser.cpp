@@ -193,6 +193,7 @@ static void parseGlobal(Lexer &lexer, Module &module) {
       isLazy ? module.memory.allocateLazy(size, fillWithZeros, nullptr,
                                           variable.alignment)
              : module.memory.allocate(size, variable.alignment);
+  allocation.isVariable = true;
   module.variables[variable.name] = {allocation.base, size};
   allocation.write(0, bytes.data(), bytes.size());
 }

@@ -153,7 +153,7 @@ void bindPrograms(nb::module_ &module) {
       .def_prop_ro(
           "launches",
           [](const Program &self) {
-            return self.executable->function().variants.front().launches.size();
+            return self.executable->function().variants.front().launchCount();
           })
       .def_prop_ro("ptx",
                    [](const Program &self) {

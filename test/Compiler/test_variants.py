@@ -140,7 +140,8 @@ def test_equal_steps_share_one_kernel(build_dir):
     source = (
         chain_of_squares("f", 5) + chain_of_squares("g", 2) + chain_of_squares("h", 41)
     )
-    ptx = run_compiler(build_dir, "--emit=ptx", source=source).stdout.decode()
+    options = ["--emit=ptx", "--disable=teams"]
+    ptx = run_compiler(build_dir, *options, source=source).stdout.decode()
     # Only the steps at the ends of a chain differ, in their layouts.
     assert ptx.count(".entry h_") == ptx.count(".entry f_") < 5
     package = Package.compile(build_dir, source=source)

@@ -35,10 +35,12 @@ def test_an_iteration_matches_numpy_and_its_heavy_steps_use_tensor_cores():
     for result, expected in zip(results, example.ccsd(*arguments), strict=True):
         np.testing.assert_allclose(result, expected, 0, 1e-13)
 
-    launches = kernel.explain().split("  kernel ")[1 : kernel.launches + 1]
-    with_mma = [launch for launch in launches if "mma.m" in launch]
-    assert example.count_tensor_core_launches(kernel) == len(with_mma) > 0
-    heavy = [x for x in launches if re.search(r"work +\d{2,}[.\d]* Mflop", x)]
+    fastest = kernel.explain().split("  total ")[0]
+    steps = re.split(r"\n  (?:kernel|team|in team) ", fastest)[1:]
+    with_mma = [step for step in steps if "mma.m" in step]
+    assert example.count_steps(kernel) == (len(with_mma), len(steps))
+    assert "mma.sync" in kernel.ptx
+    heavy = [x for x in steps if re.search(r"work +\d{2,}[.\d]* Mflop", x)]
     assert heavy and set(heavy) <= set(with_mma)
 
 

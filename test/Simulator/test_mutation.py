@@ -41,7 +41,9 @@ KERNELS = {
         m=a0,a1,a2 n=b0,b1,b2 k=c0,c1 warps=a3,a4 staged=0,1,2 stages=3'""",
     "split sum": "ij->j --shapes 5001x37 --layouts 64:1 --dtype f32 --target sm_80",
     "overlapping launches": """ij->j --shapes 5001x37 --layouts 64:1 --dtype f32
-        --target sm_90a --schedule 'scalar axes=p32:0,k64:1 split=5'""",
+        --target sm_90a --schedule 'einsum_0: scalar axes=p32:0,k16:1
+        lanes=a0,a1,a2,a3,a4 warps=b0 split=5; einsum_0_sum: scalar axes=p32:0,k5:2
+        lanes=a0,a1,a2,a3,a4 warps='""",
     "wgmma": """ij,jk->ik --shapes 264x328,328x136 --dtype f16 --target sm_90a
         --schedule 'wgmma.m64k16.f16 axes=m128:1,n128:0,k64:2 m=a0,a1,a2,a3
         n=b0,b1,b2 k=c0,c1,c2,c3 warps=a4,a5,a6 staged=0,1,2 stages=3'""",
@@ -100,7 +102,11 @@ REDUNDANT = {
         r"fence[^;]*mbarrier_init",
     ),
     # An init needs a proxy fence only if a bulk copy signals the mbarrier.
-    "no bulk copy": (r"mbarrier\.init\S*$", r"fence\.proxy", r"(?!.*cp\.async\.bulk)"),
+    "no bulk copy": (
+        r"mbarrier\.init\S*$",
+        r"fence\.proxy",
+        r"(?!.*cp\.async\.bulk[^;]*mbarrier)",
+    ),
     # Each consumer frees the stages in order, so the last wait covers the others.
     "a later stage's wait follows": ("", r"mbarrier\.try_wait", r"mbarrier\.try_wait"),
 }

@@ -120,12 +120,11 @@ def first_arguments(molecule: Molecule) -> list[Array]:
     return [np.zeros_like(d1), t2, eo, ev, *blocks.values()]
 
 
-def count_tensor_core_launches(kernel: einsumc.Kernel) -> int:
-    """How many launches of the fastest variant have `mma` in their PTX."""
-    entries = kernel.ptx.split(".entry ")[1:]
-    with_mma = {entry.partition("(")[0] for entry in entries if "mma." in entry}
-    launched = re.findall(r"^  kernel (\S+):", kernel.explain(), re.MULTILINE)
-    return sum(name in with_mma for name in launched[: kernel.launches])
+def count_steps(kernel: einsumc.Kernel) -> tuple[int, int]:
+    """How many steps of the fastest variant use `mma`, and how many there are."""
+    fastest = kernel.explain().partition("\n  total ")[0]
+    schedules = re.findall(r"^    tiles  (.*)", fastest, re.MULTILINE)
+    return sum("mma." in schedule for schedule in schedules), len(schedules)
 
 
 def solve(molecule: Molecule, device: str | None, iterations: int) -> float:
@@ -135,10 +134,8 @@ def solve(molecule: Molecule, device: str | None, iterations: int) -> float:
     kind = "not a GPU" if t1.place.is_simulated else "a GPU"
     print(f"{t1.shape[0]} occupied and {t1.shape[1]} virtual spin orbitals, in f64")
     print(f"device {t1.device}: {t1.place.name}, which is {kind}")
-    print(
-        f"{count_tensor_core_launches(kernel)} of {kernel.launches} launches "
-        "use tensor-core instructions"
-    )
+    with_mma, steps = count_steps(kernel)
+    print(f"{steps} steps in {kernel.launches} launches, {with_mma} on tensor cores")
     energy = 0.0
     for iteration in range(1, iterations + 1):
         t1, t2, result = kernel(t1, t2, *fixed)

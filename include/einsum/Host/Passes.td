@@ -86,6 +86,24 @@ def PlanWorkspacePass : Pass<"einsum-plan-workspace", "::mlir::func::FuncOp"> {
   ];
 }
 
+def FormTeamsPass : Pass<"einsum-form-teams", "::mlir::func::FuncOp"> {
+  let summary = "Lets runs of small launches share one";
+  let description = [{
+    A launch outside loops, with static sizes and no schedule, is small if the
+    cost model finds it faster in a team than alone. Up to 16 successive small
+    launches become the steps of a team, and get `tile.in_team`. All but the
+    first get `tile.joins`. Nothing changes unless that saves 8 launches.
+
+    With `side-by-side`, each step moves as early in its run as its operands
+    allow. Those that then need no barrier before them get `tile.beside`. Their
+    buffers are live together, so the workspace may grow.
+  }];
+  let options = [
+    Option<"sideBySide", "side-by-side", "bool", "true",
+           "Run independent steps at the same time">
+  ];
+}
+
 def OverlapLaunchesPass : Pass<"einsum-overlap-launches", "::mlir::func::FuncOp"> {
   let summary = "Lets each launch start before the one before it has ended";
   let description = [{

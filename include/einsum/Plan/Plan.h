@@ -9,6 +9,7 @@
 #include "einsum/Types/ElementType.h"
 #include "einsum/Types/Precision.h"
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <string_view>
@@ -160,6 +161,12 @@ struct Launch {
   /// Its kernel starts with `griddepcontrol.wait`, so it may be launched before
   /// the work before it has ended.
   bool overlaps = false;
+  /// If not 0, this is that step of a team, whose steps follow each other and
+  /// differ only in `step`. A call launches the first, whose first argument of
+  /// 0 runs them all. With this number for that argument, one runs alone.
+  unsigned placeInTeam = 0;
+
+  bool isQueued() const { return placeInTeam <= 1; }
 
   /// Visits its grid, and all that its arguments and tensor maps compute.
   void forEachExpr(const std::function<void(Expr &)> &visit);
@@ -244,6 +251,10 @@ struct Variant {
 
   Architecture architecture() const {
     return Architecture::parse(target).value_or(Architecture());
+  }
+  /// Those that a call queues, where each in a loop counts once.
+  size_t launchCount() const {
+    return std::ranges::count_if(launches, &Launch::isQueued);
   }
   /// The larger of `sharedBytes` and that of any launch.
   int64_t mostSharedBytes() const;

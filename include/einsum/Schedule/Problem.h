@@ -86,6 +86,8 @@ struct Machine {
   int64_t sharedBytes = 0;
   /// Whether the search may choose warpgroup instructions.
   bool warpgroups = true;
+  /// The most blocks that run at once on one SM.
+  int resident = maxResidentBlocks;
 };
 
 } // namespace einsum

@@ -1,7 +1,7 @@
 einsum_add_library(EinsumTileToNVVM IR
   SOURCES ComplexOps.cpp ControlFlow.cpp Emitter.cpp Fragments.cpp GlobalMemory.cpp
           KernelLowering.cpp Matrix.cpp Ring.cpp ScalarOps.cpp SharedMemory.cpp
-          TensorCopies.cpp TF32.cpp TileToNVVM.cpp
+          Teams.cpp TensorCopies.cpp TF32.cpp TileToNVVM.cpp
           Warpgroup.cpp Words.cpp
   LINK EinsumTileTransforms MLIRArithToLLVM MLIRArithTransforms MLIRComplexToLLVM
        MLIRComplexToStandard MLIRGPUToNVVMTransforms MLIRNVVMDialect)

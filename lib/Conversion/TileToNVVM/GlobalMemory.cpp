@@ -219,9 +219,11 @@ Registers tile::lowerLoad(Emitter &emitter, LoadOp op, const Values &tiles,
   size_t batch =
       batchBytes / std::max(bankBytes, requests.size() * byteWidth(element));
   bool readOnly = source.isReadOnly();
-  // The launch before may still be writing when an overlapping one starts.
-  bool isSteady = readOnly && !op->getParentOfType<gpu::LaunchOp>()->hasAttr(
-                                  overlapsAttrName);
+  // Other steps of a team write during the kernel, and so may the launch before
+  // one that overlaps it.
+  auto launch = op->getParentOfType<gpu::LaunchOp>();
+  bool isSteady = readOnly && !launch->hasAttr(overlapsAttrName) &&
+                  !launch->hasAttr(inTeamAttrName);
   // Only the thread that will overwrite an element may read it.
   if (!readOnly)
     condition = emitter.both(condition, emitter.isOwner(layout.threads()));

@@ -391,7 +391,7 @@ static bool leavesRoom(gpu::LaunchOp launch, const Target &target) {
 
 LogicalResult KernelLowering::run() {
   if (auto launch = cast<gpu::LaunchOp>(source.getParentOp());
-      launch->hasAttr(overlapsAttrName)) {
+      launch->hasAttr(overlapsAttrName) && !launch->hasAttr(inTeamAttrName)) {
     emitter.assembly("griddepcontrol.wait;", {}, {});
     if (leavesRoom(launch, target))
       emitter.assembly("griddepcontrol.launch_dependents;", {}, {});

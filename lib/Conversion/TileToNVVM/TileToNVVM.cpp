@@ -3,6 +3,7 @@
 #include "KernelLowering.h"
 #include "ScalarOps.h"
 #include "SharedMemory.h"
+#include "Teams.h"
 
 #include "einsum/Conversion/TileToNVVM/Passes.h"
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
@@ -127,7 +128,8 @@ static LogicalResult outline(gpu::LaunchOp launch, SymbolTable &kernels,
       launch.getBlockSizeOperandValues(), launch.getDynamicSharedMemorySize(),
       *arguments, nullptr, ValueRange(), cluster);
   for (StringRef kept :
-       {scheduleAttrName, partialOnlyAttrName, overlapsAttrName})
+       {scheduleAttrName, partialOnlyAttrName, overlapsAttrName, inTeamAttrName,
+        joinsAttrName, besideAttrName})
     if (Attribute value = launch->getAttr(kept))
       call->setAttr(kept, value);
   launch.erase();
@@ -163,6 +165,8 @@ struct ConvertTileToNVVM
     for (gpu::LaunchOp launch : launches)
       if (failed(outline(launch, kernels, converter, *machine->target)))
         return signalPassFailure();
+    if (failed(joinTeams(top, kernels, *machine)))
+      signalPassFailure();
   }
 };
 } // namespace

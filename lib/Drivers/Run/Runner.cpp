@@ -82,7 +82,7 @@ public:
     else if (request.check && record.comparison.passed())
       EINSUM_TRY(compareLaunches());
     record.variant = function.variants[variant].name;
-    record.launches = function.variants[variant].launches.size();
+    record.launches = function.variants[variant].launchCount();
     return keepAndAssemble();
   }
 

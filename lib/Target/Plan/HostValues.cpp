@@ -114,6 +114,8 @@ void HostValues::translate(Operation *op) {
   APInt constant;
   if (matchPattern(result, m_ConstantInt(&constant))) {
     integers[result] = constant.getSExtValue();
+  } else if (isa<tile::OnlyStepOp>(op)) {
+    integers[result] = 0;
   } else if (isa<tile::MultiprocessorsOp>(op)) {
     integers[result] = Expr::multiprocessors();
   } else if (isa<affine::AffineApplyOp>(op)) {

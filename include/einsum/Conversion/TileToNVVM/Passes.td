@@ -11,6 +11,10 @@ def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "::mlir::ModuleOp"> {
     run-time extents alone, such as the multipliers that replace divisions, is
     computed on the host.
 
+    The steps of a team become device functions, and one kernel calls them. Its
+    blocks take each step's blocks in turn, with a barrier of the whole team
+    before each step that is not `tile.beside` the last.
+
     No kernel is lowered with a race in it: the pass first does the work of
     `--einsum-allocate-shared-memory` and `--einsum-insert-barriers`, if any of
     that is left.

@@ -166,8 +166,9 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
     return verifyInteger(op, attribute, 64, 0, INT64_MAX);
   // (H5)
   if (name == partialOnlyAttrName || name == overlapsAttrName ||
-      name == slicedForTargetAttrName || name == narrowAttrName ||
-      name == inLoopAttrName)
+      name == inTeamAttrName || name == joinsAttrName ||
+      name == besideAttrName || name == slicedForTargetAttrName ||
+      name == narrowAttrName || name == inLoopAttrName)
     return verifyKind<UnitAttr>(op, attribute, "a unit attribute");
   if (name == additiveAttrName)
     return verifyAdditive(op, attribute.getValue());

@@ -1,6 +1,7 @@
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
 #include "einsum/Schedule/Key.h"
+#include "einsum/Schedule/Team.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -146,7 +147,7 @@ FailureOr<ChainSchedule> SelectSchedule::search(ArrayRef<KernelOp> kernels,
                                                 const Machine &machine) {
   KernelOp op = kernels.back();
   Pinned pinned;
-  if (!splitK || op.getSplitLoop())
+  if (!splitK || op.getSplitLoop() || op.getLaunch()->hasAttr(inTeamAttrName))
     pinned.split = 1;
   std::vector<ChainCandidate> ranked =
       rankChainSchedules(chain, machine, pinned);
@@ -220,6 +221,10 @@ LogicalResult SelectSchedule::select(LaunchOp launch, const Machine &machine) {
   if (failed(chosen) ||
       failed(checkSumOverride(kernels.back(), chosen->back())))
     return failure();
+  // Warps that a step has no use for repeat the others.
+  if (launch->hasAttr(inTeamAttrName))
+    for (Schedule &own : *chosen)
+      own.warps.resize(std::max<size_t>(own.warps.size(), teamWarpBits));
   for (auto [op, own] : llvm::zip_equal(kernels, *chosen))
     KernelOp(op).setScheduleAttr(ScheduleAttr::get(&getContext(), own));
   return success();
@@ -232,7 +237,8 @@ void SelectSchedule::runOnOperation() {
     return signalPassFailure();
   machine->warpgroups &= hopper;
   for (LaunchOp launch : launchesOf(getOperation()))
-    if (failed(select(launch, *machine)))
+    if (failed(select(launch, launch->hasAttr(inTeamAttrName) ? teamOn(*machine)
+                                                              : *machine)))
       return signalPassFailure();
 }
 

@@ -86,6 +86,9 @@ private:
   int64_t boxCount = 0;
   /// Whether the producer's threads move something themselves.
   bool gathers = false;
+  /// A cluster's barrier waits for the producer to exit, so a block that has
+  /// one takes a single tile.
+  bool isPersistent = launch.getBody().getOps<ScatterOp>().empty();
 };
 } // namespace
 
@@ -178,8 +181,7 @@ void Specializer::sizeGrid(int resident, int threads) {
         index(cluster));
   room = arith::MulIOp::create(builder, room, index(resident * cluster));
   tileCount = launch.getGridSizeX();
-  // A cluster's barrier waits for the producer to exit, so it has one tile.
-  if (launch.getBody().getOps<ScatterOp>().empty())
+  if (isPersistent)
     launch.getGridSizeXMutable().assign(
         arith::MinSIOp::create(builder, tileCount, room));
   launch.getBlockSizeXMutable().assign(index(threads + warpgroupSize));
@@ -351,7 +353,7 @@ Cursor Specializer::consume(size_t level, Cursor cursor, bool overlap) {
   if (isInnermost) {
     loop = rebuilt;
     builder.setInsertionPointAfter(loop);
-    if (overlap)
+    if (overlap && isPersistent)
       releaseLast(last[0], loop.getUpperBound());
   }
   nest[level] = rebuilt;

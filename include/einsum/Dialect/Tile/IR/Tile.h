@@ -48,6 +48,12 @@ constexpr llvm::StringLiteral slicedForTargetAttrName =
 constexpr llvm::StringLiteral partialOnlyAttrName = "tile.partial_only";
 /// On a launch: it may start before the work before it in the stream has ended.
 constexpr llvm::StringLiteral overlapsAttrName = "tile.overlaps";
+/// On a launch: it is a step of a team, and scheduled for one.
+constexpr llvm::StringLiteral inTeamAttrName = "tile.in_team";
+/// On such a step: it is in the team of the launch before it.
+constexpr llvm::StringLiteral joinsAttrName = "tile.joins";
+/// On such a step: no barrier lies between it and the one before.
+constexpr llvm::StringLiteral besideAttrName = "tile.beside";
 /// On a host function whose results for ranges of the slices add up: the
 /// numbers of the scalar arguments that must be zero for them to.
 constexpr llvm::StringLiteral additiveAttrName = "tile.additive_if_zero";

@@ -21,8 +21,9 @@
 //      another such loop.
 // (H3) Its bounds and its step depend on no loop's counter.
 // (H4) `tile.slice_count` is positive, and `tile.memory_limit` is not negative.
-// (H5) `tile.narrow`, `tile.partial_only`, `tile.in_loop` and
-//      `tile.sliced_for_target` are unit attributes.
+// (H5) `tile.narrow`, `tile.partial_only`, `tile.in_loop`, `tile.overlaps`,
+//      `tile.in_team`, `tile.joins`, `tile.beside` and `tile.sliced_for_target`
+//      are unit attributes.
 // (H6) `tile.parameter` is a dictionary, on a buffer, a scalar or an index.
 // (H7) It has only these fields, each of them optional:
 //
@@ -124,6 +125,16 @@ def Tile_SliceOp : Tile_Op<"slice", [Pure, AllTypesMatch<["whole", "part"]>]> {
     attr-dict `:` qualified(type($part))
   }];
   let hasVerifier = 1;
+}
+
+def Tile_OnlyStepOp : Tile_Op<"only_step", [Pure]> {
+  let summary = "On the host: the one step of a team to run, counted from 1";
+  let description = [{
+    It is 0 in a call, which runs them all. A sampled check runs one at a time.
+    It must be the kernel's first parameter.
+  }];
+  let results = (outs Index:$step);
+  let assemblyFormat = "attr-dict";
 }
 
 def Tile_OffsetOp : Tile_Op<"offset", [Pure, AllTypesMatch<["whole", "part"]>]> {
