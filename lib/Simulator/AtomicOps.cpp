@@ -1,6 +1,6 @@
 //===- AtomicOps.cpp - atom and red ---------------------------------------===//
 //
-// Atomic operations do not race with each other, and order nothing else.
+// In shared memory, they order no other access.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,6 +30,7 @@ struct Atomic {
   Space space;
   Type type;
   Operation operation;
+  Semantics semantics;
 
   uint64_t apply(uint64_t old, uint64_t b, uint64_t c) const {
     if (type == f64)
@@ -93,11 +94,16 @@ static uint64_t updateLane(Warp &warp, const Inst &inst, unsigned lane,
   if (isGlobal) {
     requireAligned(warp, inst, lane, address, bytes, "global");
     GlobalAccess &global = warp.cluster->global;
-    std::scoped_lock lock(warp.cluster->launch.mutex);
+    Signals &signals = warp.cluster->launch.signals;
     uint64_t undefined =
         global.load(lane, address, reinterpret_cast<uint8_t *>(&old), bytes);
     uint64_t value = update(old, undefined);
     global.store(lane, address, reinterpret_cast<uint8_t *>(&value), bytes);
+    // `red` reads nothing that its thread could act on.
+    if (!inst.writes.empty())
+      signals.read(warp, address, atomic.semantics);
+    signals.write(warp, laneBit(lane), address, atomic.semantics,
+                  /*isUpdate=*/true);
     return old;
   }
   auto [block, offset] =
@@ -114,10 +120,11 @@ static uint64_t updateLane(Warp &warp, const Inst &inst, unsigned lane,
 bool decodeAtomic(Decoder &d) {
   if (d.opcode != "atom" && d.opcode != "red")
     return false;
-  d.takeOneOf({"relaxed", "acquire", "release", "acq_rel"});
-  d.takeOneOf({"cta", "cluster", "gpu", "sys"});
   Atomic atomic{};
+  atomic.semantics =
+      d.takeSemantics(/*needsScope=*/false).value_or(Semantics());
   atomic.space = d.takeSpace();
+  d.kernel.usesAtomics |= atomic.space <= Space::Global;
   atomic.operation = Atomic::Operation(d.expectOneOf(
       {"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"}));
   Type type = atomic.type = d.takeType();
@@ -136,7 +143,9 @@ bool decodeAtomic(Decoder &d) {
   d.effect(windowOf(atomic.space) ? EINSUM_SIM_SHARED : EINSUM_SIM_GLOBAL,
            [atomic](Warp &warp, const Inst &inst, Mask lanes) {
              warp.requireOperandsDefined(inst, lanes);
-             warp.cluster->global.startRequest(warp, inst, GlobalAccess::Strong,
+             std::scoped_lock lock(warp.cluster->launch.signals.mutex);
+             warp.cluster->global.startRequest(warp, inst,
+                                               kindOf(atomic.semantics.scope),
                                                warp.firstAgent, warp.now);
              for (unsigned lane : SetBits{lanes}) {
                uint64_t old = updateLane(warp, inst, lane, atomic);

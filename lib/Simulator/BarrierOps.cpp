@@ -252,12 +252,15 @@ static void decodeFence(Decoder &d) {
     return decodeProxyFence(d);
   d.expectOperands(0);
   bool mbarriers = d.take("mbarrier_init");
-  bool releases = d.takeOneOf({"acquire", "release", "acq_rel", "sc"}) != 0;
-  d.expectOneOf({"cta", "cluster", "gpu", "gl", "sys"});
+  int order = d.takeOneOf({"acquire", "release", "acq_rel", "sc"});
+  Semantics semantics{d.take("gl") ? Scope::Device : d.expectScope(),
+                      order != 1, order != 0};
   d.effect(EINSUM_SIM_SYNC, [=](Warp &warp, const Inst &, Mask lanes) {
-    warp.releaseFenced |= releases;
+    warp.releaseFenced |= semantics.releases;
     if (mbarriers)
       fenceMbarriers(warp, lanes);
+    else if (warp.cluster->kernel.usesAtomics)
+      Signals::fence(warp, lanes, semantics);
   });
 }
 

@@ -169,7 +169,7 @@ private:
   /// The bytes are being read until `barrier` ends its phase.
   void fetch(const Mbarrier &barrier) {
     GlobalAccess &global = warp.cluster->global;
-    global.startRequest(warp, inst, GlobalAccess::Plain, barrier.agent - lane,
+    global.startRequest(warp, inst, AccessKind::Plain, barrier.agent - lane,
                         barrier.time + 1);
     staged.assign(size, map.fillsWithNan ? 0xFF : 0);
     undefined.assign(size / pieceBytes, 0);
@@ -225,7 +225,7 @@ private:
     warp.lastBulkStore[lane] = reader.time;
     warp.lastBulkStoreLine = inst.line;
     warp.cluster->global.startRequest(
-        warp, inst, GlobalAccess::Plain,
+        warp, inst, AccessKind::Plain,
         warp.cluster->agents.firstBulkWrite + warp.firstAgent, reader.time);
     for (const Run &run : runs)
       for (uint32_t done = 0; done < run.bytes; done += pieceBytes) {

@@ -52,6 +52,7 @@ einsum_add_simulator_part(EinsumSimMachine
   SOURCES
     AtomicOps.cpp
     BarrierOps.cpp
+    BlockRaces.cpp
     BlockSum.cpp
     BulkCopyOps.cpp
     Cluster.cpp
@@ -66,6 +67,7 @@ einsum_add_simulator_part(EinsumSimMachine
     MmaOps.cpp
     MoveOps.cpp
     SharedMemory.cpp
+    Signals.cpp
     Warp.cpp
     WarpOps.cpp
     WgmmaOps.cpp

@@ -42,12 +42,12 @@ Cluster::Cluster(Launch &launch)
     block.rank = rank;
     block.indexInCluster = delinearize(rank, launch.shape.cluster);
     block.warps.resize(warpsPerBlock);
-    for (uint32_t index = 0; index < warpsPerBlock; ++index) {
-      Warp &warp = block.warps[index];
+    for (uint32_t place = 0; place < warpsPerBlock; ++place) {
+      Warp &warp = block.warps[place];
       warp.block = &block;
       warp.cluster = this;
-      warp.index = index;
-      warp.firstAgent = (rank * warpsPerBlock + index) * warpSize;
+      warp.index = place;
+      warp.firstAgent = (rank * warpsPerBlock + place) * warpSize;
       warp.slots.resize(kernel.slotCount);
       warp.local.resize(size_t{kernel.localBytes} * warpSize);
       for (const Kernel::Constant &constant : kernel.constants)
@@ -328,12 +328,13 @@ uint64_t Cluster::steps() const {
   return total - earlierSteps;
 }
 
-void Cluster::run(uint64_t index) {
+void Cluster::run(uint64_t next) {
+  index = next;
   for (Block &block : blocks)
     startBlock(
         *this, block,
         delinearize(index, divide(launch.shape.grid, launch.shape.cluster)));
-  footprint.clear();
+  footprint.start(index);
   barrierPhase = 0;
   barrierGathering.clear();
   barrierCompleted.clear();

@@ -170,6 +170,24 @@ int Decoder::expectOneOf(Names names) {
   error(message);
 }
 
+Scope Decoder::expectScope() {
+  return std::min(Scope(expectOneOf({"cta", "cluster", "gpu", "sys"})),
+                  Scope::Device);
+}
+
+std::optional<Semantics> Decoder::takeSemantics(bool needsScope) {
+  int order = takeOneOf({"relaxed", "acquire", "release", "acq_rel"});
+  if (order < 0 && needsScope)
+    return std::nullopt;
+  int narrow = takeOneOf({"cta", "cluster"});
+  if (narrow < 0 && needsScope)
+    expectScope();
+  else if (narrow < 0)
+    takeOneOf({"gpu", "sys"});
+  return Semantics{narrow < 0 ? Scope::Device : Scope(narrow),
+                   order == 1 || order == 3, order >= 2};
+}
+
 Type Decoder::takeType() {
   for (auto modifier = modifiers.begin(); modifier != modifiers.end();
        ++modifier)

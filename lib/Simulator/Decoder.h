@@ -9,6 +9,7 @@
 #define EINSUM_LIB_SIMULATOR_DECODER_H
 
 #include "Program.h"
+#include "Signals.h"
 
 #include <map>
 #include <optional>
@@ -134,6 +135,10 @@ public:
   /// The index in `names` of the first modifier that is among them, or -1.
   int takeOneOf(Names names);
   int expectOneOf(Names names);
+  Scope expectScope();
+  /// Such as `.acquire.gpu`. Unless it `needsScope`, either word may be
+  /// missing.
+  std::optional<Semantics> takeSemantics(bool needsScope);
   Type takeType();
   Space takeSpace();
   /// Takes a modifier such as m16n8k8.

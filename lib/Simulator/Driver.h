@@ -37,7 +37,7 @@ struct Pool {
 struct PoolAllocation {
   Pool *pool;
   /// The copies and launches that were given an address in it.
-  Clock uses;
+  StreamClock uses;
 };
 
 struct Device {
@@ -83,7 +83,7 @@ struct Stream {
   std::optional<Graph> capture;
   bool captureBroken = false, captureRelaxed = false;
   /// What its next work follows.
-  Clock clock;
+  StreamClock clock;
 };
 
 struct Event {
@@ -93,7 +93,7 @@ struct Event {
   std::optional<double> milliseconds;
   /// The stream in whose capture it was last recorded.
   Stream *capturedOn = nullptr;
-  Clock clock;
+  StreamClock clock;
 };
 
 /// The live objects of one type, so that a stale handle is an error.
@@ -150,7 +150,7 @@ struct Driver {
   /// By address.
   std::map<uint64_t, PoolAllocation> poolAllocations;
   /// The work that the host has waited for.
-  Clock finished;
+  StreamClock finished;
   /// The latest work: its stream's name in clocks, and its number.
   const void *workStream = nullptr;
   uint64_t workCount = 0;
@@ -183,13 +183,13 @@ struct Driver {
   void forbidDuringCapture();
 
   /// What the next work on a stream follows. Null is a default stream.
-  Clock &clockOf(Stream *stream);
+  StreamClock &clockOf(Stream *stream);
   /// Adds work to a stream's order.
   void beginWork(Stream *stream);
   /// Notes that the latest work uses the allocation that holds `address`.
   void noteUse(uint64_t address);
   /// Notes that the host has waited for `work`, upon which pools shrink.
-  void noteWait(const Clock &work);
+  void noteWait(const StreamClock &work);
   /// Allocates in the current context.
   uint64_t allocate(size_t bytes);
   void release(uint64_t address);

@@ -15,18 +15,18 @@
 namespace einsum::sim {
 
 /// A set of work that holds, of each stream, all up to some point.
-class Clock {
+class StreamClock {
 public:
   /// Work is numbered from 1, in the order in which it is enqueued.
   void add(const void *stream, uint64_t work) {
     uint64_t &last = latest[stream];
     last = std::max(last, work);
   }
-  void add(const Clock &other) {
+  void add(const StreamClock &other) {
     for (auto [stream, work] : other.latest)
       add(stream, work);
   }
-  bool holds(const Clock &other) const {
+  bool holds(const StreamClock &other) const {
     return std::ranges::all_of(other.latest, [&](const auto &entry) {
       auto found = latest.find(entry.first);
       return found != latest.end() && found->second >= entry.second;
@@ -39,9 +39,9 @@ private:
 
 /// The order of one context's default streams, which count as one.
 struct DefaultOrder {
-  Clock own;
+  StreamClock own;
   /// The work of all blocking streams, and of all streams.
-  Clock blocking, all;
+  StreamClock blocking, all;
 };
 
 } // namespace einsum::sim

@@ -132,7 +132,7 @@ DRIVER_API cuMemFreeAsync(uint64_t address, Stream *handle) {
     if (auto pooled = state.poolAllocations.find(address);
         pooled != state.poolAllocations.end() && !state.stubLaunches &&
         state.device(pooled->second.pool->ordinal).strict) {
-      Clock before = state.clockOf(stream);
+      StreamClock before = state.clockOf(stream);
       before.add(state.finished);
       if (!before.holds(pooled->second.uses))
         fail(IllegalState,

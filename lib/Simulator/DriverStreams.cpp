@@ -52,9 +52,9 @@ void Driver::forbidDuringCapture() {
                 "this call is not allowed while a stream is being captured");
 }
 
-Clock &Driver::clockOf(Stream *stream) {
+StreamClock &Driver::clockOf(Stream *stream) {
   DefaultOrder &defaults = (stream ? *stream->context : currentContext()).order;
-  Clock &clock = stream ? stream->clock : defaults.own;
+  StreamClock &clock = stream ? stream->clock : defaults.own;
   if (!stream)
     clock.add(defaults.blocking);
   else if (stream->isBlocking)
@@ -68,14 +68,14 @@ void Driver::beginWork(Stream *stream) {
     return;
   Context &context = stream ? *stream->context : currentContext();
   workStream = stream ? static_cast<void *>(stream) : &context;
-  Clock &clock = clockOf(stream);
+  StreamClock &clock = clockOf(stream);
   clock.add(workStream, ++workCount);
   context.order.all.add(workStream, workCount);
   if (stream && stream->isBlocking)
     context.order.blocking.add(clock);
 }
 
-void Driver::noteWait(const Clock &work) {
+void Driver::noteWait(const StreamClock &work) {
   finished.add(work);
   pools.forEach([](Pool &pool) { pool.trimTo(pool.releaseThreshold); });
 }

@@ -13,18 +13,20 @@ static uint64_t hashTo(uint64_t key, unsigned bits) {
   return key * 0x9E3779B97F4A7C15 >> (64 - bits);
 }
 
-void Footprint::clear() {
+void Footprint::start(uint64_t index) {
+  cluster = index;
+  counts.assign(1, {});
   std::ranges::fill(buckets, 0);
   pages.clear();
   entries.clear();
   uses.clear();
 }
 
-uint32_t &Footprint::bucketOf(uint64_t page) {
+size_t Footprint::bucketOf(uint64_t page) const {
   size_t index = hashTo(page, std::countr_zero(buckets.size()));
   while (buckets[index] && pages[buckets[index] - 1].number != page)
     index = (index + 1) & (buckets.size() - 1);
-  return buckets[index];
+  return index;
 }
 
 Footprint::Page &Footprint::findPage(uint64_t number) {
@@ -33,9 +35,9 @@ Footprint::Page &Footprint::findPage(uint64_t number) {
   if (4 * pages.size() >= buckets.size()) {
     buckets.assign(2 * buckets.size(), 0);
     for (uint32_t index = 0; index < pages.size(); ++index)
-      bucketOf(pages[index].number) = index + 1;
+      buckets[bucketOf(pages[index].number)] = index + 1;
   }
-  uint32_t &bucket = bucketOf(number);
+  uint32_t &bucket = buckets[bucketOf(number)];
   if (!bucket) {
     pages.push_back({number});
     bucket = pages.size();
@@ -53,19 +55,13 @@ Footprint::Entry &Footprint::at(uint64_t line) {
   return entries[index - 1];
 }
 
-LaunchFootprint::Entry *LaunchFootprint::find(const Allocation &allocation,
-                                              uint64_t offset, bool writing) {
-  if (std::exchange(recent, &allocation) != &allocation)
-    recentLines = &allocations[&allocation];
-  Lines &lines = *recentLines;
-  if (allocation.isLazy())
-    return writing || !lines.sparse.empty() ? &lines.sparse[offset / lineBytes]
-                                            : nullptr;
-  if (!lines.dense)
-    lines.dense.reset(static_cast<Entry *>(
-        allocateZeroed((allocation.size / lineBytes + 1) * sizeof(Entry))));
-  return &lines.dense[offset / lineBytes];
+const Footprint::Entry *Footprint::find(uint64_t line) const {
+  uint32_t page = buckets[bucketOf(line / Page::lines)];
+  uint32_t index = page ? pages[page - 1].entries[line % Page::lines] : 0;
+  return index ? &entries[index - 1] : nullptr;
 }
+
+static bool isAtomic(AccessKind kind) { return kind >= AccessKind::Narrow; }
 
 void failMisaligned(const Warp &warp, const Inst &inst, unsigned lane,
                     uint64_t address, unsigned alignment, const char *space) {
@@ -84,12 +80,18 @@ Line GlobalAccess::findLine(uint64_t address, bool writing) {
     cache.resize(size_t{1} << cachedChunkBits);
   uint64_t start = address - address % Chunk::bytes;
   CachedChunk &cached = cache[hashTo(start / Chunk::bytes, cachedChunkBits)];
-  if (writing && (cached.address != start || cached.chunk == &cached.scratch))
+  if ((writing || isAtomic(kind)) &&
+      (cached.address != start || cached.chunk == &cached.scratch))
     cached.chunk = &recent->keepChunk(offset);
   else if (cached.address != start)
     cached.chunk = &recent->viewChunk(offset, cached.scratch);
   cached.address = start;
   return cached.chunk->line(offset);
+}
+
+void GlobalAccess::forgetViews() {
+  for (CachedChunk &cached : cache)
+    cached.address = 0;
 }
 
 void GlobalAccess::reportRace(unsigned lane, uint64_t bits, const Stamp &other,
@@ -110,14 +112,14 @@ void GlobalAccess::reportRace(unsigned lane, uint64_t bits, const Stamp &other,
 
 void GlobalAccess::checkOwnUses(unsigned lane, uint64_t bits,
                                 const uint8_t *value) {
-  if (kind == Strong)
+  if (isAtomic(kind))
     return;
   // What came before a byte's last write was checked against that write.
   uint64_t left = value ? bits : bits & open.entry->written;
   for (uint32_t index = open.entry->latest; index && left;) {
     const Footprint::Use &use = footprint->uses[index - 1];
     index = use.previous;
-    uint64_t common = left & lowBits(use.bytes * use.agents) << use.first;
+    uint64_t common = isAtomic(use.kind) ? 0 : left & use.bits();
     if (use.writing)
       left &= ~common;
     while (common && (value || use.writing)) {
@@ -137,19 +139,26 @@ void GlobalAccess::checkOwnUses(unsigned lane, uint64_t bits,
         reportRace(lane, clash, old, use.writing, agree);
     }
   }
-  if (kind == NonCoherent)
+  if (kind == AccessKind::NonCoherent)
     warp->fault(*inst, laneBit(lane), LaunchFailed,
                 "ld.global.nc reads bytes that this launch has written, and "
                 "may see their old value");
 }
 
-void GlobalAccess::startRequest(Warp &by, const Inst &at, Kind how,
+void GlobalAccess::startRequest(Warp &by, const Inst &at, AccessKind how,
                                 uint32_t firstAgent, uint32_t time) {
   warp = &by;
   inst = &at;
   footprint = &by.cluster->footprint;
   kind = how;
   author = {firstAgent, time, at.line};
+  known = 0;
+  auto counts = std::span(by.clock).subspan(by.cluster->agents.clockSize);
+  if (counts.empty())
+    return;
+  if (!std::ranges::equal(counts, footprint->counts.back()))
+    footprint->counts.emplace_back(counts.begin(), counts.end());
+  known = footprint->counts.size() - 1;
 }
 
 void GlobalAccess::closeLine() {
@@ -169,7 +178,7 @@ void GlobalAccess::openLine(unsigned lane, uint64_t address, unsigned bytes,
                 "out of bounds in global memory: " +
                     launch.memory.describe(address, bytes));
   bool isContested = launch.shape.overlaps && !recent->isVariable;
-  if (isContested && kind == NonCoherent)
+  if (isContested && kind == AccessKind::NonCoherent)
     warp->fault(*inst, laneBit(lane), LaunchFailed,
                 "ld.global.nc may be moved above griddepcontrol.wait, where "
                 "the launch before this one may still write");
@@ -180,6 +189,7 @@ void GlobalAccess::openLine(unsigned lane, uint64_t address, unsigned bytes,
   uint64_t number = address / lineBytes;
   Line line = findLine(address, writing);
   Footprint::Entry &entry = footprint->at(number);
+  entry.isWeak |= kind != AccessKind::Strong;
   if (writing || !entry.written) {
     entry.pc = inst - warp->cluster->kernel.code.data();
     entry.thread = warp->firstAgent + lane;
@@ -200,7 +210,8 @@ void GlobalAccess::store(unsigned lane, uint64_t address, const uint8_t *from,
                          unsigned bytes) {
   uint64_t bits = enter(lane, address, bytes, true);
   unsigned first = address % lineBytes;
-  if (kind == Strong)
+  // Other clusters may then read it before this one ends.
+  if (launch.kernel.usesAtomics)
     std::atomic_ref(open.state->defined) |= bits;
   if ((open.entry->read | open.entry->written) & bits)
     checkOwnUses(lane, bits, from);
@@ -230,31 +241,9 @@ static uint64_t bytesMoved(uint64_t bytes) {
          ((uint32_t(bytes) != 0) + (bytes >> sectorBytes != 0));
 }
 
-[[noreturn]] static void failRace(const Launch &launch, const Block &block,
-                                  const Footprint::Entry &own,
-                                  const LaunchFootprint::Entry &other,
-                                  unsigned thread, uint64_t clash) {
-  Dim3 index = delinearize(other.block, launch.shape.grid);
-  uint64_t address = own.line * lineBytes + std::countr_zero(clash);
-  block.warps[thread / warpSize].fault(
-      launch.kernel.code[own.pc], laneBit(thread % warpSize), LaunchFailed,
-      format("race between blocks in global memory: this block %s %s, which "
-             "another %s; "
-             "the last to use those 64 bytes was thread %u of block (%u,%u,%u) "
-             "at PTX line %u",
-             clash & own.written ? "writes" : "reads",
-             launch.memory
-                 .describe(address,
-                           std::countr_one(clash >> std::countr_zero(clash)))
-                 .c_str(),
-             clash & other.written ? "writes" : "reads", other.thread, index[0],
-             index[1], index[2], other.line));
-}
-
 void GlobalAccess::finishCluster(Cluster &cluster) {
   einsum_sim_counters &counters = cluster.counters;
-  unsigned threads = cluster.blocks.front().warps.size() * warpSize;
-  std::scoped_lock lock(launch.mutex);
+  std::scoped_lock lock(launch.mutex, launch.signals.mutex);
   for (const Footprint::Entry &own : cluster.footprint.entries) {
     counters.load_bytes_used += std::popcount(own.read);
     counters.load_bytes_moved += bytesMoved(own.read);
@@ -270,23 +259,11 @@ void GlobalAccess::finishCluster(Cluster &cluster) {
       std::atomic_ref(state.defined) |= own.written;
       state.written |= own.written;
     }
-    LaunchFootprint::Entry *all =
-        !own.latest ? nullptr
-                    : launch.footprint.find(*recent, offset, own.written);
-    if (!all)
-      continue;
-    const Block &block = cluster.blocks[own.thread / threads];
-    if (uint64_t clash = (own.written & (all->read | all->written)) |
-                         (own.read & all->written))
-      failRace(launch, block, own, *all, own.thread % threads, clash);
-    bool keepWriter = all->written && !own.written;
-    all->read |= own.read;
-    all->written |= own.written;
-    if (!keepWriter)
-      *all = {all->read, all->written,
-              linearize(block.index, launch.shape.grid),
-              launch.kernel.code[own.pc].line, own.thread % threads};
+    launch.footprint.add(cluster, *recent, own);
   }
+  if (launch.kernel.usesAtomics)
+    launch.footprint.finished.push_back(cluster.footprint);
+  launch.signals.finish(cluster.index);
 }
 
 } // namespace einsum::sim

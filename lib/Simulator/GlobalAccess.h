@@ -12,6 +12,7 @@
 
 #include "Memory.h"
 #include "SharedMemory.h"
+#include "Signals.h"
 
 #include <cstring>
 #include <unordered_map>
@@ -37,50 +38,77 @@ inline void copyBytes(void *to, const void *from, unsigned count) {
     std::memcpy(to, from, count);
 }
 
+enum class AccessKind : uint8_t {
+  Plain,
+  NonCoherent, ///< ld.global.nc
+  Narrow,      ///< Atomic, within its block or cluster only.
+  Strong,      ///< Atomic or volatile, in the whole device.
+};
+
+inline AccessKind kindOf(Scope scope) {
+  return scope == Scope::Device ? AccessKind::Strong : AccessKind::Narrow;
+}
+
 /// The lines of global memory that one cluster has touched.
 class Footprint {
 public:
   struct Entry {
     uint64_t line;
     uint64_t read = 0, written = 0;
-    /// The line's latest use, as an index into `uses` plus one. It is zero if
-    /// only atomic and volatile accesses have touched it, which do not race.
+    /// The line's latest use, as an index into `uses` plus one.
     uint32_t latest = 0;
     /// The latest write, or with none the latest read: its instruction, and the
     /// agent of its thread.
     uint32_t pc : 22 = 0;
     uint16_t thread = 0;
+    /// Whether some use is not `Strong`.
+    bool isWeak = false;
   };
   /// Accesses to neighbouring pieces of a line, by neighbouring agents.
   struct Use {
     Stamp stamp;
     uint32_t previous;
+    /// The releases that are ordered before it, as an index into `counts`.
+    uint32_t known;
     uint8_t first, bytes, agents;
-    bool writing;
+    bool writing : 1;
+    AccessKind kind : 2;
+
+    uint64_t bits() const { return lowBits(bytes * agents) << first; }
   };
 
-  void clear();
+  /// Empties it, for the cluster with this linear index.
+  void start(uint64_t index);
   Entry &at(uint64_t line);
+  const Entry *find(uint64_t line) const;
 
-  void addUse(Entry &entry, const Stamp &stamp, unsigned first, unsigned bytes,
-              bool writing) {
+  /// `next` has one agent.
+  void addUse(Entry &entry, Use next) {
     if (entry.latest && entry.latest == uses.size()) {
       Use &use = uses.back();
-      if (first == use.first + use.bytes * use.agents && bytes == use.bytes &&
-          writing == use.writing &&
-          stamp.agent == use.stamp.agent + use.agents &&
-          stamp.time == use.stamp.time && stamp.line == use.stamp.line) {
-        ++use.agents;
-        return;
+      if (use.stamp.time == next.stamp.time &&
+          use.stamp.line == next.stamp.line && use.bytes == next.bytes &&
+          use.writing == next.writing && use.kind == next.kind &&
+          use.known == next.known) {
+        // A loop that polls repeats its use.
+        uint32_t piece = next.stamp.agent - use.stamp.agent;
+        if (piece <= use.agents &&
+            next.first == use.first + use.bytes * piece) {
+          use.agents += piece == use.agents;
+          return;
+        }
       }
     }
-    uses.push_back(
-        {stamp, entry.latest, uint8_t(first), uint8_t(bytes), 1, writing});
+    next.previous = entry.latest;
+    uses.push_back(next);
     entry.latest = uses.size();
   }
 
+  uint64_t cluster = 0;
   std::vector<Entry> entries;
   std::vector<Use> uses;
+  /// The senders' counts in the clocks of those uses. See Signals.h.
+  std::vector<Clock> counts;
 
 private:
   /// Neighbouring lines, as indices into `entries`, plus one.
@@ -90,7 +118,7 @@ private:
     uint32_t entries[lines] = {};
   };
 
-  uint32_t &bucketOf(uint64_t page);
+  size_t bucketOf(uint64_t page) const;
   Page &findPage(uint64_t number);
 
   /// An open-addressed table of indices into `pages`, plus one.
@@ -102,18 +130,27 @@ private:
 /// The lines that the finished blocks of a launch have touched.
 class LaunchFootprint {
 public:
+  /// Takes one line of a cluster that has ended. Faults if that races.
+  void add(const Cluster &cluster, const Allocation &allocation,
+           const Footprint::Entry &own);
+
+  /// Kept only for a kernel with atomics.
+  std::vector<Footprint> finished;
+
+private:
   struct Entry {
     uint64_t read, written;
     /// The latest block to write, or with none to read, and where it did.
     uint64_t block;
-    uint32_t line, thread;
+    uint32_t line;
+    uint16_t thread;
+    bool isWeak;
   };
 
   /// The entry of a line. Reads of a lazy allocation are kept only once the
   /// launch has written to it, and until then this gives null.
   Entry *find(const Allocation &allocation, uint64_t offset, bool writing);
 
-private:
   struct Lines {
     ZeroedArray<Entry> dense;
     std::unordered_map<uint64_t, Entry> sparse;
@@ -126,17 +163,11 @@ private:
 /// One host thread's way into global memory.
 class GlobalAccess {
 public:
-  enum Kind : uint8_t {
-    Plain,
-    NonCoherent, ///< ld.global.nc
-    Strong,      ///< Atomic or volatile.
-  };
-
   explicit GlobalAccess(Launch &launch) : launch(launch) {}
 
   /// Starts one instruction's accesses. The agent `firstAgent` plus the lane
   /// makes each, at `time`.
-  void startRequest(Warp &warp, const Inst &inst, Kind kind,
+  void startRequest(Warp &warp, const Inst &inst, AccessKind kind,
                     uint32_t firstAgent, uint32_t time);
   /// Reads a range within one line, and gives a bit for each undefined byte.
   uint64_t load(unsigned lane, uint64_t address, uint8_t *to, unsigned bytes) {
@@ -156,6 +187,8 @@ public:
   void finishRequest();
   /// Counts the cluster's footprint and checks it against the others'.
   void finishCluster(Cluster &cluster);
+  /// Lets later loads see what other host threads have stored since.
+  void forgetViews();
 
 private:
   struct CachedChunk {
@@ -188,10 +221,15 @@ private:
     return bits;
   }
   void note(unsigned lane, unsigned first, unsigned bytes) {
-    if (kind != Strong)
-      footprint->addUse(*open.entry,
-                        {author.agent + lane, author.time, author.line}, first,
-                        bytes, open.writing);
+    footprint->addUse(*open.entry,
+                      {{author.agent + lane, author.time, author.line},
+                       0,
+                       known,
+                       uint8_t(first),
+                       uint8_t(bytes),
+                       1,
+                       open.writing,
+                       kind});
   }
   void openLine(unsigned lane, uint64_t address, unsigned bytes, bool writing);
   void closeLine();
@@ -206,8 +244,9 @@ private:
   Warp *warp = nullptr;
   const Inst *inst = nullptr;
   Footprint *footprint = nullptr;
-  Kind kind = Plain;
+  AccessKind kind = AccessKind::Plain;
   Stamp author;
+  uint32_t known = 0;
   Allocation *recent = nullptr;
   OpenLine open;
   std::vector<CachedChunk> cache;

@@ -6,6 +6,7 @@
 #include "Chip.h"
 #include "GlobalAccess.h"
 #include "Program.h"
+#include "Signals.h"
 
 #include <atomic>
 #include <optional>
@@ -29,7 +30,9 @@ struct Launch {
   /// The most warp instructions that one cluster may take.
   uint64_t stepLimit = 0;
 
-  /// Guards the members below it, and atomic operations on global memory.
+  Signals signals;
+
+  /// Guards the members below it.
   std::mutex mutex;
   LaunchFootprint footprint;
   std::set<uint32_t> warnedLines;

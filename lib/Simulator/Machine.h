@@ -50,11 +50,6 @@ struct alignas(16) Taint {
   }
 };
 
-/// One time for each agent. With the async proxy in use a second half follows,
-/// holding the times that are also ordered by a proxy fence.
-using Clock = std::vector<uint32_t>;
-void join(Clock &into, const Clock &from);
-
 /// The numbering of agents. Each kind is a range, in this order.
 struct Agents {
   static constexpr uint32_t warpgroupsPerBlock = 8;
@@ -145,6 +140,10 @@ struct WarpProgress {
   Mask clusterArrived = 0, clusterPending = 0;
   uint32_t clusterPhase = 0;
   bool releaseFenced = false;
+  /// Its clock at the last fence, and what relaxed reads have found since.
+  ScopedClocks fenced, observed;
+  /// Its number among those of `Signals`, if it is one.
+  std::optional<size_t> sender;
   /// Lanes that have waited for the launch before this one.
   Mask followsLastLaunch = 0;
 
@@ -278,7 +277,7 @@ struct Cluster {
   explicit Cluster(Launch &launch);
 
   /// Runs the cluster with this linear index to its end.
-  void run(uint64_t index);
+  void run(uint64_t next);
   /// The warp instructions that the running cluster has executed.
   uint64_t steps() const;
   /// Such as "thread 5" or "a cp.async of thread 5".
@@ -286,6 +285,8 @@ struct Cluster {
 
   Launch &launch;
   const Kernel &kernel;
+  /// The linear index of the one that is running.
+  uint64_t index = 0;
   Agents agents{};
   std::vector<Block> blocks;
   GlobalAccess global;

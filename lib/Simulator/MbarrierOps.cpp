@@ -75,7 +75,8 @@ static void completeIfReady(Cluster &cluster, Mbarrier &barrier) {
   ++barrier.time;
   barrier.pending = barrier.expected;
   barrier.completed = barrier.gathering;
-  barrier.completed.resize(cluster.agents.clockSize);
+  if (barrier.completed.empty())
+    barrier.completed.resize(cluster.agents.clockSize);
   barrier.completed[barrier.agent] = barrier.time;
 }
 
@@ -285,7 +286,8 @@ static void decodeCopyArrive(Decoder &d) {
                   Warp &warp, const Inst &inst, unsigned lane) {
     Mbarrier &barrier = operand.find(warp, inst, lane);
     const Agents &agents = warp.cluster->agents;
-    barrier.gathering.resize(agents.clockSize);
+    if (barrier.gathering.empty())
+      barrier.gathering.resize(agents.clockSize);
     barrier.gathering[agents.firstCopy + warp.firstAgent + lane] =
         warp.copies.issued;
     if (counts)

@@ -19,7 +19,9 @@ struct Transfer {
 struct Access {
   Address address;
   Space space;
-  GlobalAccess::Kind kind;
+  AccessKind kind;
+  /// Set if it is not weak.
+  std::optional<Semantics> semantics;
   Type element;
   unsigned count;
 
@@ -29,7 +31,7 @@ struct Access {
 /// Gathers one warp's accesses, and counts them when it finishes.
 class Request {
 public:
-  Request(Warp &warp, const Inst &inst, unsigned bytes, GlobalAccess::Kind kind,
+  Request(Warp &warp, const Inst &inst, unsigned bytes, AccessKind kind,
           uint32_t firstAgent, uint32_t time)
       : warp(warp), inst(inst), bytes(bytes) {
     warp.cluster->global.startRequest(warp, inst, kind, firstAgent, time);
@@ -97,6 +99,12 @@ static Space resolve(Space space, uint64_t &address) {
   space = spaceOf(address);
   address -= windowOf(space);
   return space == Space::Shared ? Space::Cluster : space;
+}
+
+static std::unique_lock<std::mutex> lockIfStrong(Signals &signals,
+                                                 const Access &access) {
+  return access.semantics ? std::unique_lock(signals.mutex)
+                          : std::unique_lock<std::mutex>();
 }
 
 static void toRegisters(Warp &warp, const Inst &inst, Mask lanes,
@@ -194,6 +202,8 @@ static void load(Warp &warp, const Inst &inst, Mask lanes,
   warp.requireDefined(inst, lanes, access.address);
   unsigned bytes = access.bytes();
   Transfer transfer;
+  Signals &signals = warp.cluster->launch.signals;
+  auto lock = lockIfStrong(signals, access);
   Request request(warp, inst, access);
   for (unsigned lane : SetBits{lanes}) {
     uint64_t address = warp.addressOf(access.address, lane);
@@ -202,6 +212,8 @@ static void load(Warp &warp, const Inst &inst, Mask lanes,
     if (space == Space::Global) {
       transfer.undefined[lane] =
           request.global(lane, address).load(lane, address, to, bytes);
+      if (access.semantics)
+        signals.read(warp, address, *access.semantics);
     } else if (space == Space::Param) {
       const std::vector<uint8_t> &parameters = warp.cluster->launch.parameters;
       copyBytes(to,
@@ -258,6 +270,8 @@ static void store(Warp &warp, const Inst &inst, Mask lanes,
     return storeOwnShared(warp, inst, lanes, access.address, transfer, bytes,
                           warp.firstAgent, warp.now);
   warp.requireDefined(inst, lanes, access.address);
+  Signals &signals = warp.cluster->launch.signals;
+  auto lock = lockIfStrong(signals, access);
   Request request(warp, inst, access);
   for (unsigned lane : SetBits{lanes}) {
     uint64_t address = warp.addressOf(access.address, lane);
@@ -267,6 +281,9 @@ static void store(Warp &warp, const Inst &inst, Mask lanes,
       request.global(lane, address).store(lane, address, from, bytes);
       if (transfer.undefined[lane])
         failUndefinedStore(warp, inst, transfer);
+      if (access.semantics)
+        signals.write(warp, lanes, address, *access.semantics,
+                      /*isUpdate=*/false);
     } else if (space == Space::Param) {
       warp.fault(inst, laneBit(lane), IllegalAddress,
                  "a kernel's parameters cannot be written");
@@ -301,11 +318,14 @@ static Access decodeAccess(Decoder &d, size_t addressIndex) {
   if (access.space == Space::Param && !memory.elements.empty() &&
       memory.elements[0].space == Space::Local)
     access.space = Space::Local;
-  int order =
-      d.takeOneOf({"weak", "volatile", "relaxed", "acquire", "release"});
-  if (order > 1)
-    d.expectOneOf({"cta", "cluster", "gpu", "sys"});
-  access.kind = order > 0 ? GlobalAccess::Strong : GlobalAccess::Plain;
+  if (d.take("volatile"))
+    access.semantics.emplace();
+  else if (!d.take("weak"))
+    access.semantics = d.takeSemantics(/*needsScope=*/true);
+  if (access.semantics) {
+    access.kind = kindOf(access.semantics->scope);
+    d.kernel.usesAtomics |= access.space <= Space::Global;
+  }
   takeCacheHints(d);
   d.expectOperands(2);
   access.count = 1 << (1 + d.takeOneOf({"v2", "v4", "v8"}));
@@ -329,7 +349,7 @@ static void decodeLoad(Decoder &d) {
   Access access = decodeAccess(d, 1);
   d.takeOneOf({"ca", "cg", "cs", "lu", "cv"});
   if (access.space == Space::Global && (d.take("nc") || d.opcode == "ldu"))
-    access.kind = GlobalAccess::NonCoherent;
+    access.kind = AccessKind::NonCoherent;
   size_t words = 0;
   for (const Operand &result : d.elements(0, access.count)) {
     d.write(result, access.element, Decoder::OrWider);
@@ -404,8 +424,7 @@ static void copyAsync(Warp &warp, const Inst &inst, Mask lanes,
   Transfer transfer;
   uint32_t firstAgent = warp.cluster->agents.firstCopy + warp.firstAgent;
   uint32_t time = ++warp.copies.issued;
-  Request request(warp, inst, copy.bytes, GlobalAccess::Plain, firstAgent,
-                  time);
+  Request request(warp, inst, copy.bytes, AccessKind::Plain, firstAgent, time);
   for (unsigned lane : SetBits{lanes}) {
     uint32_t count = warp.slots[copy.limit][lane];
     if (copy.limitIsPredicate)

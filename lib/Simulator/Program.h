@@ -218,6 +218,8 @@ struct Kernel {
   bool usesAsyncProxy = false;
   bool usesWgmma = false;
   bool synchronizes = false;
+  /// It has an atomic or volatile access that may reach global memory.
+  bool usesAtomics = false;
 
   /// The threads that .reqntid or .maxntid allows a block, or zero.
   uint64_t declaredThreads() const {

@@ -13,10 +13,11 @@ static void raise(uint32_t *__restrict into, const uint32_t *__restrict from,
 }
 
 void join(Clock &into, const Clock &from) {
-  if (into.empty())
-    into = from;
-  else if (&into != &from)
-    raise(into.data(), from.data(), from.size());
+  if (&into == &from)
+    return;
+  size_t common = std::min(into.size(), from.size());
+  raise(into.data(), from.data(), common);
+  into.insert(into.end(), from.begin() + ptrdiff_t(common), from.end());
 }
 
 /// Enters into `times` what `lanes` know of their own threads and copies.
@@ -43,7 +44,7 @@ void Warp::release(Mask lanes, Clock &to) {
 
 void Warp::fenceProxy(Mask lanes) {
   uint32_t count = cluster->agents.count;
-  if (clock.size() == count)
+  if (cluster->agents.clockSize == count)
     return;
   raise(&clock[count], clock.data(), count);
   publish(*this, lanes, &clock[count]);

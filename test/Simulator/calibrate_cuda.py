@@ -124,3 +124,13 @@ def histogram(bench):
     ptx = bench.nvcc("functions.cu", "sm_80")
     bench.run(ptx, "histogram", 5, 96, [device.put(values), counts])
     assert_array_equal(counts.get(), np.bincount(values % 7))
+
+
+@cases()
+def last_block(bench):
+    device = bench.open("sm_80")
+    rows = random_integers((5, 96))
+    total, count = device.empty(96, np.int32), device.put(np.zeros(1, np.int32))
+    arguments = [device.put(rows), device.empty(rows.shape, np.int32), total, count]
+    bench.run(bench.nvcc("functions.cu", "sm_80"), "last_block", 5, 96, arguments)
+    assert_array_equal(total.get(), (rows * rows).sum(0))

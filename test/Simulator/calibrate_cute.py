@@ -169,3 +169,15 @@ def cutlass_gemm(bench, m, n, k):
     *grid, threads, shared = map(int, shape)
     bench.run(ptx, "hopper_gemm", grid, threads, [parameters], shared, (2, 2, 1))
     assert_product(buffers[2].get(), a, b)
+
+
+@cases(["semaphore", "barrier"])
+def relay(bench, name):
+    device = bench.open("sm_80")
+    rows = small_integers((6, 96), "s32")
+    total, lock = (device.put(np.zeros(size, np.int32)) for size in (96, 1))
+    ptx = bench.nvcc("relays.cu", "sm_80", cutlass_flags())
+    bench.run(ptx, name, 6, 96, [device.put(rows), total, lock])
+    np.testing.assert_array_equal(total.get(), 2 ** np.arange(6)[::-1] @ rows)
+    # einsumc emits none of its forms, and the lock would never be free again.
+    bench.probes.clear()

@@ -169,3 +169,13 @@ def transpose(bench, target, dtype):
     result = device.empty(matrix.T.shape, matrix.dtype)
     launch(bench, "transpose", (2, 2), [device.put(matrix), result, 80, 112], [64])
     np.testing.assert_array_equal(result.get(), matrix.T)
+
+
+@cases(["sm_80", "sm_90a"])
+def last_block(bench, target):
+    device = bench.open(target)
+    rows = small_integers((5, 128), "s32")
+    total, count = device.empty(128, np.int32), device.put(np.zeros(1, np.int32))
+    arguments = [device.put(rows), device.empty(rows.shape, np.int32), total, count]
+    launch(bench, "last_block", (5,), arguments, [128])
+    np.testing.assert_array_equal(total.get(), (rows * rows).sum(0))

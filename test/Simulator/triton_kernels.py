@@ -104,3 +104,18 @@ def transpose(source, result, m, n, TILE: tl.constexpr):
     inside = (rows[:, None] < m) & (columns[None, :] < n)
     tile = tl.load(tile_pointers(source, rows, columns, m, n, False), inside)
     tl.store(tile_pointers(result, rows, columns, m, n, True), tile, inside)
+
+
+@triton.jit
+def last_block(rows, squares, total, count, WIDTH: tl.constexpr):
+    """Each block squares a row, and the last to finish adds up the columns."""
+    columns = tl.arange(0, WIDTH)
+    own = tl.program_id(0) * WIDTH + columns
+    row = tl.load(rows + own)
+    tl.store(squares + own, row * row)
+    tl.debug_barrier()
+    if tl.atomic_add(count, 1) == tl.num_programs(0) - 1:
+        sums = tl.zeros((WIDTH,), tl.int32)
+        for block in range(tl.num_programs(0)):
+            sums += tl.load(squares + block * WIDTH + columns)
+        tl.store(total + columns, sums)

@@ -1,6 +1,8 @@
 // CUDA's mathematical functions. Their code uses most scalar instructions, and
 // its result is accurate only if every one of them is right.
 
+#include <cuda/atomic>
+
 template <typename T>
 __device__ void evaluate(const T *from, T *to) {
   T x = from[threadIdx.x], y = from[blockDim.x - 1 - threadIdx.x];
@@ -33,4 +35,22 @@ extern "C" __global__ void histogram(const long long *from, int *counts) {
   __syncthreads();
   if (threadIdx.x < 7)
     atomicAdd(&counts[threadIdx.x], local[threadIdx.x]);
+}
+
+/// Each block squares a row, and the last to finish adds up the columns.
+extern "C" __global__ void last_block(const int *rows, int *squares, int *total,
+                                      unsigned *count) {
+  unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
+  squares[index] = rows[index] * rows[index];
+  __syncthreads();
+  cuda::atomic_ref<unsigned, cuda::thread_scope_device> arrivals(*count);
+  if (!__syncthreads_or(threadIdx.x == 0 &&
+                        arrivals.fetch_add(1, cuda::memory_order_acq_rel) ==
+                            gridDim.x - 1))
+    return;
+  total[threadIdx.x] = 0;
+  for (unsigned row = 0; row < gridDim.x; ++row)
+    total[threadIdx.x] += squares[row * blockDim.x + threadIdx.x];
+  if (threadIdx.x == 0)
+    *count = 0;
 }
