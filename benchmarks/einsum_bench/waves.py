@@ -59,13 +59,17 @@ def bound_of(program: str, shape: Shape) -> tuple[float, str]:
     launches = re.findall(r"tiles  (.*)", ended.stderr.decode())
     schedule = next((each for each in launches if "mma" in each), launches[0])
     split = int((re.findall(r"(?:split|peers)=(\d+)", schedule) or [1])[0])
-    blocks, flops = split, 2
+    blocks, flops = split, 2.0
     for role, tile, loops in re.findall(r"([mnkp])(\d+):([\d.]+)", schedule):
         extent = math.prod(shape[int(loop)] for loop in loops.split("."))
         count = math.ceil(extent / int(tile))
         flops *= int(tile) * (math.ceil(count / split) if role == "k" else 1)
         blocks *= 1 if role == "k" else count
     busiest = math.ceil(blocks / MULTIPROCESSORS) * flops
+    if stream := re.search(r"stream=(\d+)/(\d+)", schedule):
+        tiles, runs = map(int, stream.groups())
+        share = tiles / runs * math.ceil(runs / MULTIPROCESSORS)
+        busiest = flops * (math.ceil((blocks - tiles) / MULTIPROCESSORS) + share)
     time = busiest * MULTIPROCESSORS / FLOPS_PER_US + LAUNCH_US * len(launches)
     return time, schedule
 

@@ -74,6 +74,9 @@ def wgmma() -> Iterator[Json]:
     plain, small = MAJORS["kk"], "m64k16.f16 axes=m64:0,n64:1,k32:2"
     for setting in ("cluster=2", "split=2", "peers=4", "stages=2", "resident=2"):
         yield form(setting.partition("=")[0], plain, f"{small} {setting}")
+    yield form("stream", plain, f"{small} stream=3/7", alpha_beta=True)
+    yield form("stream-pair", plain, f"{small} stream=4/6 cluster=2")
+    yield form("ping-pong", plain, "m64k16.f16 axes=m128:0,n128:1,k32:2 resident=2")
     yield form("widest", plain, "m64k16.f16 axes=m128:0,n256:1,k64:2")
     yield form("f32-result", plain, small, out_dtype="f32")
     yield form("alpha-beta", plain, small, alpha_beta=True)
@@ -220,6 +223,7 @@ def programs() -> Iterator[Json]:
         yield function(f"chain-{name}", "chain", schedule=schedule, target="sm_80")
     for name, schedule in {
         "wgmma": "wgmma.m64k16.f16 axes=n64:3.2,m64:1.0,k32:4",
+        "stream": "wgmma.m64k16.f16 axes=n64:3.2,m64:1.0,k16:4 stream=2/3",
         "mma": f"{half}n32:3.2,m32:1.0,k16:4",
         "split": f"{half}n48:3.2,m48:1.0,k16:4 split=2",
         "peers": f"{half}n32:3.2,m32:1.0,k16:4 peers=2",

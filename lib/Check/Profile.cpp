@@ -55,7 +55,13 @@ struct Clusters {
 
   plan::Bindings bindings;
   std::array<uint64_t, 3> counts, sizes;
+  /// If it is set, a cluster stands for all those that work on its tiles.
+  std::optional<StreamPlan> stream;
 
+  void countTilesOf(const StreamPlan &plan) {
+    stream = plan;
+    counts[0] = (plan.wholeTiles + plan.streamedTiles()) / sizes[0];
+  }
   uint64_t blocks() const { return total() * sizes[0] * sizes[1] * sizes[2]; }
   uint64_t total() const { return counts[0] * counts[1] * counts[2]; }
   uint64_t firstBlockOf(uint64_t cluster) const {
@@ -66,6 +72,13 @@ struct Clusters {
       stride *= counts[axis] * sizes[axis];
     }
     return block;
+  }
+  void addBlocksOf(uint64_t cluster, std::vector<uint64_t> &blocks) const {
+    if (stream)
+      llvm::append_range(
+          blocks, stream->turnsOf(static_cast<int64_t>(firstBlockOf(cluster))));
+    else
+      blocks.push_back(firstBlockOf(cluster));
   }
 };
 
@@ -82,6 +95,11 @@ public:
         real(launch, bindings, target.multiprocessors),
         tiles(launch, bindings, INT32_MAX), clusters(real),
         seed(mixBits(options.seed, index)), data(step, seed) {
+    if (std::optional<StreamPlan> stream = step.planStream(target)) {
+      tiles.countTilesOf(*stream);
+      clusters = tiles;
+      return;
+    }
     auto all = static_cast<double>(tiles.total());
     double each = std::clamp(
         termsPerPersistentBlock * all / (kernel.termCount() + 1), 2.0, 8.0);
@@ -109,15 +127,16 @@ public:
     for (uint64_t cluster : chosen) {
       if (options.blocks == 0 && runs.size() >= 3 && spent > samplingBudget)
         break;
-      uint64_t block = clusters.firstBlockOf(cluster);
+      std::vector<uint64_t> blocks;
+      clusters.addBlocksOf(cluster, blocks);
       Comparison comparison;
-      Result<BlockRun> result = sampler.run(index, clusters.bindings, step,
-                                            data, {&block, 1}, comparison);
+      Result<BlockRun> result =
+          sampler.run(index, clusters.bindings, step, data, blocks, comparison);
       EINSUM_TRY(result.status());
       compare(result->written, comparison);
       if (!comparison.passed())
-        comparison.locate(profile.kernel + ", block " + std::to_string(block) +
-                          ": ");
+        comparison.locate(profile.kernel + ", block " +
+                          std::to_string(blocks.front()) + ": ");
       profile.comparison.merge(comparison);
       spent += costOf(result->counters);
       runs.push_back(std::move(*result));
@@ -125,6 +144,12 @@ public:
     scale(runs, chosen, profile);
     double waves = static_cast<double>(tiles.blocks()) / target.multiprocessors;
     profile.busy = waves / std::ceil(waves);
+    if (const std::optional<StreamPlan> &stream = tiles.stream)
+      profile.busy =
+          std::min(1.0, waves / (static_cast<double>(stream->wholeTiles) /
+                                     target.multiprocessors +
+                                 static_cast<double>(stream->tileGroups) /
+                                     static_cast<double>(stream->runs)));
     EINSUM_TRY(estimateTraffic(runs.front(), profile));
     complete(profile);
     return {};
@@ -289,11 +314,11 @@ private:
       return {};
     auto affordable = static_cast<uint64_t>(trafficBudget * tilesOf(0) /
                                             (costOf(first.counters) + 1));
-    std::vector<uint64_t> blocks(
-        std::min({tiles.total(), std::max<uint64_t>(affordable, 4),
-                  target.multiprocessors / first.counters.blocks_run}));
-    for (size_t i = 0; i < blocks.size(); ++i)
-      blocks[i] = tiles.firstBlockOf(i);
+    std::vector<uint64_t> blocks;
+    for (uint64_t cluster : llvm::seq(
+             std::min({tiles.total(), std::max<uint64_t>(affordable, 4),
+                       target.multiprocessors / first.counters.blocks_run})))
+      tiles.addBlocksOf(cluster, blocks);
     Result<BlockRun> wave = sampler.run(index, tiles.bindings, step, data,
                                         blocks, profile.comparison);
     EINSUM_TRY(wave.status());

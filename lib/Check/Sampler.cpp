@@ -93,6 +93,10 @@ Status Sampler::collect(const Buffer &buffer, const BoundStep &step,
       std::memcpy(written.value.data(), rest.data(), size);
       return size;
     }
+    for (const BoundOperand &own : step.streamBuffers)
+      if (own.buffer == buffer.index && own.beginByte() <= byte &&
+          byte < own.endByte())
+        return std::min<size_t>(rest.size(), own.endByte() - byte);
     comparison.fail("a write at byte " + std::to_string(byte) + " of " +
                     nameOf(buffer.index) + " is no whole element of an output");
     return rest.size();

@@ -2,6 +2,7 @@
 
 #include "einsum/Check/BoundStep.h"
 #include "einsum/Dialect/Einsum/IR/ElementTypes.h"
+#include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Plan/Step.h"
 #include "einsum/Target/Plan/TranslateToPlan.h"
 
@@ -32,8 +33,8 @@ static bool fits(mlir::Operation *root, tile::LaunchOp launch,
   auto function = llvm::dyn_cast<mlir::func::FuncOp>(root);
   return function && launch->getParentOp() == root &&
          llvm::equal(function.getArgumentTypes(), arguments, matches) &&
-         llvm::all_of(launch.getKernels(), [](tile::KernelOp kernel) {
-           return llvm::all_of(kernel->getOperands(), [](Value operand) {
+         llvm::all_of(*launch.getBody(), [](mlir::Operation &op) {
+           return llvm::all_of(op.getOperands(), [](Value operand) {
              return llvm::isa<mlir::BlockArgument>(operand) ||
                     tile::isLink(operand);
            });
@@ -113,6 +114,21 @@ Result<BoundStep> StepReader::bind(const plan::Launch &launch,
 
   unsigned workspace = planned.signature.tensors.size();
   llvm::DenseMap<Value, unsigned> links;
+  auto bindBuffer = [&](Value buffer, BoundOperand &operand) {
+    operand.isLink = tile::isLink(buffer);
+    if (operand.isLink) {
+      operand.buffer =
+          links.try_emplace(buffer, workspace + 1 + links.size()).first->second;
+    } else {
+      const plan::Address &address = step.arguments[numberOf(buffer)].address;
+      operand.buffer = address.tensor.value_or(workspace);
+      operand.offset = valueOf(address.offset);
+    }
+    operand.type =
+        infoOf(llvm::cast<tile::BufferType>(buffer.getType()).getElementType())
+            .type;
+    operand.elementBytes = plan::elementSize(operand.type);
+  };
   for (tile::KernelOp op : step.launch.getKernels()) {
     BoundKernel &kernel =
         step.kernels.emplace_back(BoundKernel{op, apply(op.getExtents())});
@@ -122,23 +138,22 @@ Result<BoundStep> StepReader::bind(const plan::Launch &launch,
     for (auto [number, buffer] : llvm::enumerate(op.getBuffers())) {
       BoundOperand &operand =
           (number < inputs ? kernel.inputs : kernel.outputs).emplace_back();
-      operand.isLink = tile::isLink(buffer);
-      if (operand.isLink) {
-        operand.buffer = links.try_emplace(buffer, workspace + 1 + links.size())
-                             .first->second;
-      } else {
-        const plan::Address &address = step.arguments[numberOf(buffer)].address;
-        operand.buffer = address.tensor.value_or(workspace);
-        operand.offset = valueOf(address.offset);
-      }
-      operand.type =
-          infoOf(
-              llvm::cast<tile::BufferType>(buffer.getType()).getElementType())
-              .type;
-      operand.elementBytes = plan::elementSize(operand.type);
+      bindBuffer(buffer, operand);
       operand.setView(kernel.extents, apply(op.getStrideMap(number)));
     }
   }
+  // The buffers' lengths are the same for any target.
+  if (std::optional<StreamPlan> stream = step.planStream(allTargets().front()))
+    for (auto [buffer, length] :
+         llvm::zip_equal(step.launch.getStream()->getOperands(),
+                         Shape{stream->counters(),
+                               stream->slots() * step.last()
+                                                     .op.getScheduleAttr()
+                                                     .getValue()
+                                                     .sumsInTile()})) {
+      bindBuffer(buffer, step.streamBuffers.emplace_back());
+      step.streamBuffers.back().setView({length}, {1});
+    }
   if (overflowed)
     return plan::makeError(EINSUM_ERROR_OVERFLOW, "a size of %s overflows",
                            launch.kernel.c_str());
@@ -161,6 +176,21 @@ StepReader::forEach(std::optional<size_t> variant,
           visit(*step, times);
         return step.status();
       });
+}
+
+std::optional<StreamPlan> BoundStep::planStream(const Target &target) const {
+  tile::KernelOp op = last().op;
+  if (!launch.getStream() || !op.getScheduleAttr())
+    return std::nullopt;
+  Problem problem = tile::describe(op);
+  const Schedule &schedule = op.getScheduleAttr().getValue();
+  // A stored step may be damaged.
+  Machine hopper{
+      llvm::find_if(allTargets(), std::mem_fn(&Target::hasWarpgroups)),
+      INT32_MAX};
+  if (!checkSchedule(problem, schedule, hopper).empty())
+    return std::nullopt;
+  return einsum::planStream(problem, schedule, target);
 }
 
 std::vector<plan::Expr> BoundStep::translate(mlir::AffineMap map) const {

@@ -8,6 +8,8 @@ namespace einsum::check {
 
 SyntheticData::SyntheticData(const BoundStep &step, uint64_t seed)
     : sources(step.sources()), seed(seed) {
+  if (!step.streamBuffers.empty())
+    counters = &step.streamBuffers.front();
   int narrowest = 53, sumBits = 53, factors = 0;
   double length = 1;
   auto narrowTo = [&](ElementType type) {
@@ -60,6 +62,10 @@ void SyntheticData::fill(unsigned buffer, int64_t begin,
                          std::span<std::byte> out) const {
   std::memset(out.data(), 0xFF, out.size());
   int64_t end = begin + static_cast<int64_t>(out.size());
+  if (counters && counters->buffer == buffer)
+    for (int64_t byte = std::max(begin, counters->beginByte());
+         byte < std::min(end, counters->endByte()); ++byte)
+      out[byte - begin] = {};
   for (const BoundStep::Source &source : sources) {
     const BoundOperand &input = *source.operand;
     if (input.buffer != buffer)

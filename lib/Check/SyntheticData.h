@@ -18,11 +18,12 @@ public:
 
   Number at(unsigned buffer, int64_t byte, ElementType type) const;
   /// Fills `out` with the buffer's bytes from `begin` on. Those that belong to
-  /// no input are 0xFF.
+  /// no input are 0xFF, but a stream's counters are zero.
   void fill(unsigned buffer, int64_t begin, std::span<std::byte> out) const;
 
 private:
   std::vector<BoundStep::Source> sources;
+  const BoundOperand *counters = nullptr;
   uint64_t seed;
   bool isIntegralSum = true;
   int bits = 1;

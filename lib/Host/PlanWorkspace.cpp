@@ -24,7 +24,7 @@ constexpr double kMaxWorkspaceBytes = 0x1p53;
 static LogicalResult takeLargestLength(Buffer &buffer) {
   tile::ScratchOp op = buffer.op;
   for (Operation *user : op->getUsers())
-    if (!isa<tile::KernelOp, tile::OffsetOp>(user))
+    if (!isa<tile::KernelOp, tile::OffsetOp, tile::StreamOp>(user))
       return user->emitOpError("uses a scratch buffer: the workspace must be "
                                "planned before kernels are tiled");
   SmallVector<Value> symbols;

@@ -49,10 +49,9 @@ Workspace::Workspace(func::FuncOp function) {
   });
 
   for (tile::LaunchOp launch : launches)
-    for (tile::KernelOp kernel : launch.getKernels()) {
-      size_t inputs = kernel.getBuffers().size() - kernel.getOutputs().size();
-      for (auto [place, used] : llvm::enumerate(kernel.getBuffers())) {
-        auto found = numbers.find(getWholeBuffer(used));
+    for (Operation &op : *launch.getBody())
+      for (OpOperand &use : op.getOpOperands()) {
+        auto found = numbers.find(getWholeBuffer(use.get()));
         if (found == numbers.end())
           continue;
         Buffer &buffer = buffers[found->second];
@@ -60,9 +59,11 @@ Workspace::Workspace(func::FuncOp function) {
             spans.at(buffer.op->getBlock()->findAncestorOpInBlock(*launch));
         buffer.first = std::min(buffer.first, first);
         buffer.last = std::max(buffer.last, last);
-        buffer.reads += place < inputs;
+        auto kernel = dyn_cast<tile::KernelOp>(op);
+        buffer.reads +=
+            kernel &&
+            use.getOperandNumber() < kernel.getOutputs().getBeginOperandIndex();
       }
-    }
 }
 
 static double alignUp(double bytes) {

@@ -100,6 +100,7 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
   llvm::SmallVector<int, 32> axisOf(extents.size());
   llvm::SmallVector<double, 8> counts, fills;
   double side = 1;
+  size_t leading = 0;
   for (auto [number, axis] : llvm::enumerate(axes)) {
     double extent = 1, left = axis->tile;
     for (int loop : axis->loops) {
@@ -116,6 +117,8 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
     if (axis->role == Role::K) {
       work.innerSteps *= std::exchange(work.outerSteps, count);
     } else {
+      if (work.blocks == 1)
+        std::tie(leading, work.leadingTiles) = std::pair(number, count);
       work.blocks *= count;
       work.sums *= axis->tile;
     }
@@ -167,6 +170,10 @@ CostModel::startWork(ArrayRef<const Axis *> axes,
     (own.stepped ? work.step : work.once).l2Bytes += own.l2Bytes;
     work.dramBytes += dramBytesOf(static_cast<int>(number), blockCover, own,
                                   work.blocks, visits);
+    if (own.stepped &&
+        2 * footprints[number] > static_cast<double>(machine.target->l2Bytes))
+      (spanned >> leading & 1 ? work.ownBytes : work.commonBytes) +=
+          visits / work.blocks;
   }
   return work;
 }
@@ -267,6 +274,7 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
   }
   for (auto [operand, own] : llvm::zip_equal(problem.operands, traffic))
     largest = std::max(largest, own.elements * operand.elementBytes);
+  work.columns = static_cast<int64_t>(std::max(m, n));
   bool staged = matrix || std::min(m, n) > 4;
 
   // Enough warps to hold the sums, or to take 64 bytes a thread.
@@ -593,7 +601,8 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
   } else {
     addRequests(schedule, operand, mapped, traffic, work);
   }
-  if (work.warpgroups && operand.use == Use::Epilogue && mapped.async)
+  if (work.warpgroups && operand.use == Use::Epilogue && mapped.async &&
+      !schedule.stream)
     work.earlyBytes += traffic.l2Bytes;
   SharedCost cost = estimateCost(users, shared, elementBytes);
   // Each number of a plane takes an instruction or two to be rounded or split.
@@ -644,6 +653,8 @@ CostModel::Work CostModel::count(const Schedule &schedule,
       llvm::to_vector(llvm::make_pointer_range(schedule.axes)), traffic);
   work.warpgroups = schedule.usesWarpgroups();
   work.paired = schedule.cluster > 1;
+  work.stream = schedule.stream;
+  work.columns = schedule.tileOf(Role::N);
   if (std::optional<int> number = pairedAxis(problem, schedule);
       number && work.paired) {
     const Axis &axis = schedule.axes[*number];

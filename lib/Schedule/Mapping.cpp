@@ -1,6 +1,7 @@
 #include "einsum/Schedule/Mapping.h"
 
 #include "einsum/Schedule/Mirror.h"
+#include "einsum/Schedule/Stream.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
@@ -504,6 +505,8 @@ std::string einsum::checkSchedule(const Problem &problem,
       !machine.target->has(Feature::Clusters))
     return formatv("peers need clusters, which {0} lacks",
                    machine.target->name);
+  if (fault.empty())
+    fault = checkStream(problem, schedule);
   if (fault.empty() && schedule.instruction)
     fault = checkInstruction(problem, schedule, *machine.target);
   if (!fault.empty() || !schedule.hasThreads())
@@ -537,7 +540,7 @@ std::string einsum::checkSchedule(const Problem &problem,
            "bits, or for halves its n bits";
   if (schedule.usesWarpgroups() &&
       !splitRegisters(schedule.threads(), schedule.resident, 0, false)
-           .holds(mapping.total.registerCount()))
+           .holds(mapping.total.registerCount(), schedule.tileOf(Role::N)))
     return formatv(
         "{0} resident blocks leave a thread too few registers for its sums",
         schedule.resident);

@@ -25,6 +25,13 @@ Shape Schedule::shape() const {
   return shape;
 }
 
+int64_t Schedule::tileOf(Role role) const {
+  int64_t elements = 1;
+  for (const Axis &axis : axes)
+    elements *= axis.role == role ? axis.tile : 1;
+  return elements;
+}
+
 bool Schedule::isStaged(int operand) const {
   return llvm::is_contained(staged, operand);
 }
@@ -69,6 +76,8 @@ std::string Schedule::str() const {
   for (auto [key, count] : counts)
     if (this->*count != 1)
       text += " " + key.str() + "=" + std::to_string(this->*count);
+  if (stream)
+    text += " stream=" + printNumbers({stream.tiles, stream.blocks}, "/");
   return mirrored ? text + " mirrored" : text;
 }
 
@@ -98,6 +107,14 @@ static StringRef parseField(StringRef key, StringRef value,
     schedule.mirrored = true;
     return value.empty() ? "" : "no value";
   }
+  if (key == "stream") {
+    auto [tiles, blocks] = value.split('/');
+    return tiles.getAsInteger(10, schedule.stream.tiles) ||
+                   blocks.getAsInteger(10, schedule.stream.blocks) ||
+                   !schedule.stream
+               ? "a number of tiles and one of blocks, as in 108/126"
+               : "";
+  }
   if (key == "staged" || key == "flat")
     return parseNumbers(value, ",",
                         key == "flat" ? schedule.flat : schedule.staged)
@@ -117,7 +134,7 @@ static StringRef parseField(StringRef key, StringRef value,
                     .Default(nullptr);
   if (!field)
     return "one of axes, m, n, k, lanes, warps, staged, flat, stages, split, "
-           "peers, resident, cluster and mirrored";
+           "peers, stream, resident, cluster and mirrored";
   std::optional<Bits> bits = parseBits(value);
   if (!bits)
     return "tile bits, as in a0,a1,b0";

@@ -110,6 +110,7 @@ Candidate einsum::chooseStaging(const Problem &problem, const Machine &machine,
   }
   best.schedule.stages = best.estimate.stages;
   best.schedule.split = best.estimate.split;
+  best.schedule.stream = best.estimate.stream;
   best.schedule.resident = model.pins().resident.value_or(safeResident(best));
   return best;
 }

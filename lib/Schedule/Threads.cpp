@@ -452,13 +452,6 @@ std::optional<Schedule> einsum::adoptThreads(const Problem &problem,
   return Placer(problem, tiled).adopting(problem.operands[link], written);
 }
 
-static double tileOf(const Schedule &tiled, Role role) {
-  double elements = 1;
-  for (const Axis &axis : tiled.axes)
-    elements *= axis.role == role ? axis.tile : 1;
-  return elements;
-}
-
 /// Offers each way to place this many warps, with any instruction but `wgmma`.
 static void place(Placer &placer, const Schedule &tiled, int warpBits,
                   llvm::function_ref<void(Schedule)> offer) {
@@ -467,7 +460,7 @@ static void place(Placer &placer, const Schedule &tiled, int warpBits,
       offer(*schedule);
     return;
   }
-  double m = tileOf(tiled, Role::M), n = tileOf(tiled, Role::N);
+  int64_t m = tiled.tileOf(Role::M), n = tiled.tileOf(Role::N);
   if (m * n > 1)
     offer(placer.registerTiled(warpBits));
   if (std::min(m, n) <= 16 && llvm::count_if(tiled.axes, [](const Axis &axis) {
@@ -516,8 +509,7 @@ std::vector<Schedule> einsum::proposeThreads(const Problem &problem,
         offer(*schedule);
     return schedules;
   }
-  double sums = tileOf(tiled, Role::Parallel) * tileOf(tiled, Role::M) *
-                tileOf(tiled, Role::N);
+  auto sums = static_cast<double>(tiled.sumsInTile());
   double largest = 1;
   for (const Viewed &viewed : placer.operands) {
     double bytes = viewed.view.elementBytes;

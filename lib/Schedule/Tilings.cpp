@@ -168,6 +168,16 @@ llvm::SmallVector<int> einsum::tileSizes(double extent, int limit, int padTo,
         sizes.push_back(tile);
     }
   }
+  // `wgmma` takes any multiple of 8 columns. Add the tightest for each of the
+  // next few numbers of tiles, where the widest would pad.
+  constexpr int widest = 256, unit = 8, counts = 4;
+  for (int more = 0;
+       fine && widest <= limit && fill(widest) < 0.95 && more < counts; ++more)
+    if (int tile =
+            unit * static_cast<int>(std::ceil(
+                       extent / (std::ceil(extent / widest) + more) / unit));
+        tile > widest / 2 && !is_contained(sizes, tile))
+      sizes.push_back(tile);
   constexpr int wholeLimit = 64;
   if (int whole = static_cast<int>(std::min<double>(extent, maxTile));
       whole <= std::min(limit, wholeLimit) && !is_contained(sizes, whole))
@@ -261,8 +271,8 @@ class Descent {
 public:
   Descent(const Problem &problem, const CostModel &model, const Target &target,
           Family family);
-  /// Starts from tiles near these sizes.
-  void run(const Choice &sizes);
+  /// Starts from tiles near these sizes, by changing that of `first`.
+  void run(const Choice &sizes, Role first);
   std::vector<Tiling> best(size_t count) const;
 
 private:
@@ -341,7 +351,7 @@ double Descent::secondsOf(const Choice &choice) {
   return entry->second;
 }
 
-void Descent::run(const Choice &sizes) {
+void Descent::run(const Choice &sizes, Role first) {
   Choice choice{};
   for (int role = 0; role < roleCount; ++role) {
     auto distance = [&](const Option &option) {
@@ -364,7 +374,7 @@ void Descent::run(const Choice &sizes) {
   };
   choice = tie(choice, 1);
   double lowest = secondsOf(choice);
-  for (int role = roleCount - 1, settled = 0; settled < roleCount;
+  for (int role = static_cast<int>(first), settled = 0; settled < roleCount;
        role = (role + 1) % roleCount, ++settled) {
     Choice trial = choice;
     for (trial[role] = 0; trial[role] < static_cast<int>(options[role].size());
@@ -441,6 +451,12 @@ std::vector<Tiling> einsum::proposeTilings(const Problem &problem,
   Descent descent(problem, model, target, family);
   for (const Choice &start : family == Family::Stream ? ArrayRef(streamStarts)
                                                       : ArrayRef(productStarts))
-    descent.run(start);
+    descent.run(start, Role::K);
+  // The best tiles of `wgmma` have 256 on one side, and fit the other to the
+  // extent. A change to the first side would lead away from them.
+  if (family == Family::Warpgroup) {
+    descent.run({1, 256, 128, 64}, Role::N);
+    descent.run({1, 128, 256, 64}, Role::M);
+  }
   return descent.best(count);
 }

@@ -2,6 +2,7 @@
 // it.
 
 #include "Work.h"
+#include "einsum/Schedule/Stream.h"
 
 using namespace einsum;
 
@@ -14,6 +15,8 @@ constexpr double blockStartClocks = 150;
 /// Setting up barriers, and fetching the tensor maps.
 constexpr double producerStartClocks = 900;
 constexpr double schedulers = 4;
+/// The tiles in a row of the bands in which blocks are numbered.
+constexpr double widestBand = 16;
 /// Between the instructions of a warp that has no other to take turns with.
 constexpr double loneWarpClocks = 4;
 /// What ptxas may need beyond the estimate.
@@ -156,7 +159,46 @@ Pace CostModel::paceOf(const Work &work, const Estimate &choice) const {
           .resident = std::max(choice.residentBlocks, 1)};
 }
 
+/// The whole tiles fill their waves, and then each block takes its run.
+double CostModel::secondsOfStream(const Work &work, Estimate choice) const {
+  StreamPlan plan(std::exchange(choice.stream, {}), std::llround(work.blocks),
+                  std::llround(work.steps()), /*wave=*/0);
+  auto withTiles = [&](int64_t tiles) {
+    Work part = work;
+    part.blocks = static_cast<double>(tiles);
+    part.dramBytes *= part.blocks / work.blocks;
+    return part;
+  };
+  Work runs = withTiles(plan.streamedTiles());
+  // Only the blocks of a group read their operands at the same time.
+  auto group = static_cast<double>(plan.group);
+  double along = std::min({group, work.leadingTiles, widestBand});
+  runs.dramBytes =
+      std::max(runs.dramBytes, runs.blocks * (work.commonBytes / along +
+                                              work.ownBytes * along / group));
+  double share =
+      static_cast<double>(plan.tileGroups) / static_cast<double>(plan.runs);
+  runs.blocks /= share;
+  runs.outerSteps = std::ceil(work.steps() * share);
+  runs.innerSteps = 1;
+  // The slowest block writes each of its parts, and merges those of one tile.
+  // It waits twice to learn that it is last, and twice for each part.
+  double written = plan.crosses() ? 2 : 1;
+  double merged = std::ceil(1 / share) + (plan.crosses() ? 1 : 0);
+  double each = work.sums * problem.accumulatorBytes / l2BytesPerClock +
+                2 * memoryLatencyClocks;
+  runs.once.instructions *= written;
+  double seconds = secondsOf(runs, choice) +
+                   (written + merged) * each / machine.target->clockHz;
+  if (plan.wholeTiles > 0)
+    seconds += secondsOf(withTiles(plan.wholeTiles), choice) -
+               paceOf(work, choice).start;
+  return seconds;
+}
+
 double CostModel::secondsOf(const Work &work, const Estimate &choice) const {
+  if (choice.stream)
+    return secondsOfStream(work, choice);
   const Target &target = *machine.target;
   double blocks = work.blocks * choice.split;
   double steps = work.innerSteps * std::ceil(work.outerSteps / choice.split);
@@ -212,6 +254,7 @@ Estimate CostModel::choiceOf(const Work &work, const Schedule &schedule) const {
                                 residentBlocksOf(work, schedule.stages));
   return {.stages = schedule.stages,
           .split = schedule.split,
+          .stream = schedule.stream,
           .residentBlocks = resident};
 }
 
@@ -275,6 +318,46 @@ void CostModel::trySplits(const Work &work, Estimate choice,
       consider(split);
 }
 
+/// Streams the tiles of the last wave, in groups of each size that divides
+/// them.
+void CostModel::tryStreams(const Work &work, Estimate choice,
+                           Estimate &best) const {
+  double launch = machine.target->reached.launchSeconds;
+  auto consider = [&](StreamK stream) {
+    choice.stream = stream;
+    choice.seconds = secondsOf(work, choice) + launch;
+    if (choice.seconds < best.seconds)
+      best = choice;
+  };
+  if (work.stream)
+    return consider(work.stream);
+  int wave = machine.target->multiprocessors * choice.residentBlocks;
+  int rest = static_cast<int>(std::fmod(work.blocks, wave));
+  double idle = (wave - rest) / (work.blocks + wave - rest);
+  // A smaller gain is not worth tens of megabytes of workspace.
+  constexpr double leastIdle = 0.05;
+  if (pinned.split || work.peers > 1 || rest == 0 || idle < leastIdle ||
+      idle * best.seconds < 2 * launch ||
+      !llvm::all_of(
+          problem.loops,
+          [](const Loop &loop) { return loop.extent.isStatic(); }))
+    return;
+  // Each part has a few steps, and a tile has few enough for one block to
+  // merge.
+  constexpr double leastSteps = 4, mostParts = 8;
+  auto most = static_cast<int>(std::min(
+      {static_cast<double>(wave), rest * mostParts,
+       rest * work.steps() / leastSteps, 0x1p29 / (rest * work.steps())}));
+  int unit = work.paired ? 2 : 1, last = 0;
+  for (int group = unit; group <= rest; group += unit)
+    if (int blocks = most / group * group;
+        rest % group == 0 && blocks > rest &&
+        std::exchange(last, blocks) != blocks)
+      consider({rest, blocks});
+  for (int parts = 2; parts * rest < last; parts *= 2)
+    consider({rest, parts * rest});
+}
+
 std::pair<double, int> CostModel::tryPeers(const Work &work,
                                            const Estimate &best,
                                            bool tryStages) const {
@@ -334,7 +417,8 @@ Estimate CostModel::finishWarpgroups(const Work &work) const {
         splitRegisters(static_cast<int>(work.warps) * warpSize, resident,
                        work.boxes, work.gathers);
     if (!registers.holds(
-            static_cast<int64_t>(work.sums / (work.warps * warpSize))) ||
+            static_cast<int64_t>(work.sums / (work.warps * warpSize)),
+            work.columns) ||
         work.registers + spareRegisters > registers.consumer ||
         work.producerRegisters + spareRegisters / 2 > registers.producer)
       continue;
@@ -352,8 +436,11 @@ Estimate CostModel::finishWarpgroups(const Work &work) const {
                     .residentBlocks = resident};
     while (!pinned.stages && choice.stages > 2 && !fits(choice.stages))
       --choice.stages;
-    if (fits(choice.stages))
+    if (!fits(choice.stages))
+      continue;
+    if (!work.stream)
       trySplits(work, choice, best);
+    tryStreams(work, choice, best);
   }
   return best;
 }

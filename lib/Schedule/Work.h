@@ -77,7 +77,17 @@ struct CostModel::Work {
   /// The blocks of a cluster that share each sum.
   int peers = 1;
 
+  /// The stream that the schedule has already, if any.
+  StreamK stream;
+  /// How many tiles follow each other along the first axis.
+  double leadingTiles = 1;
+  /// What a tile reads of the inputs that do not stay in L2: of those that its
+  /// neighbours along that axis read too, and of the others.
+  double commonBytes = 0, ownBytes = 0;
+
   bool warpgroups = false;
+  /// Of the tile, on the right side of the instruction.
+  int64_t columns = 1;
   /// Of `once.l2Bytes`: what is fetched before the main loop for the epilogue,
   /// and what TMA stores during the next tile's.
   double earlyBytes = 0, sentBytes = 0;

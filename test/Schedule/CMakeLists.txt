@@ -1,1 +1,1 @@
-einsum_add_unit_test(ScheduleTests SOURCES ScheduleTest.cpp LINK EinsumSchedule)
+einsum_add_unit_test(ScheduleTests SOURCES ScheduleTest.cpp StreamTest.cpp LINK EinsumSchedule)

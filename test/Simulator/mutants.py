@@ -48,6 +48,16 @@ def synchronisation_mutants(ptx, statements):
             yield Mutant(title(verb, statement), changed, statements, index)
 
 
+def ordering_mutants(ptx, statements):
+    """An atomic that releases and acquires loses one of those, or its scope."""
+    weaker = [("acq_rel", "acquire"), ("acq_rel", "release"), ("gpu", "cta")]
+    for index, statement in enumerate(statements):
+        for old, new in weaker if statement.opcode == "atom" else ():
+            text = spell(statement).replace(f".{old}", f".{new}")
+            changed = ptx_text.replace(ptx, [statement], lambda _, text=text: text)
+            yield Mutant(title(f".{new} in", statement), changed, statements, index)
+
+
 def negated(guard):
     return guard.replace("!", "") if "!" in guard else guard.replace("@", "@!")
 
@@ -118,7 +128,9 @@ def mask_mutants(ptx, statements):
 
 
 def mutants(ptx):
-    for kernel in re.findall(r"\.entry\s+(\w+)", ptx):
+    # A stream's counters may as well be cleared past their end.
+    for kernel in re.findall(r"\.entry\s+(\w+)\b(?<!_clear)", ptx):
         statements = tuple(ptx_text.statements(ptx, kernel))
         yield from synchronisation_mutants(ptx, statements)
+        yield from ordering_mutants(ptx, statements)
         yield from mask_mutants(ptx, statements)

@@ -47,6 +47,8 @@ QUICK = [
     "ij,jk->ik --shapes 67x132,132x46 --dtype f16 --target sm_80",
     f"ki,kj->ij {SMALL} --dtype c64 --precision 3xtf32 "
     + WGMMA.format("m64k8.tf32").replace("k64", "k16"),
+    f"ij,kj->ik {SMALL} --dtype f16 "
+    + WGMMA.format("m64k16.f16").replace("k64:2", "k64:2 stream=5/7"),
     f"{ROOT}/test/Suites/Inputs/scalar-ops.mlir --target sm_75,sm_90a",
     f"{ROOT}/kit/functions/argmax.mlir --target sm_75,sm_90a",
     f"--suite {TCCG} --dtype bf16 --target sm_90a",

@@ -73,6 +73,10 @@ KERNELS = {
     "wgmma, peers": """ij,kj->ik --shapes 72x520,40x520 --dtype f16 --target sm_90a
         --schedule 'wgmma.m64k16.f16 axes=m64:0,n32:1,k64:2 m=a0,a1,a2,a3 n=b0,b1,b2
         k=c0,c1,c2,c3 warps=a4,a5 staged=0,1 stages=2 peers=2'""",
+    "wgmma, stream": """ij,kj->ik --shapes 136x328,72x328 --dtype f16 --alpha-beta
+        --target sm_90a --schedule 'wgmma.m64k16.f16 axes=m64:0,n32:1,k64:2
+        m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2,c3 warps=a4,a5 staged=0,1,3 stages=2
+        stream=5/7'""",
     "f64 mma, peers": """ij,jk->ik --shapes 35x182,182x21 --layouts 201:1,37:1 --dtype f64
         --target sm_90a --schedule 'mma.m16n8k8.f64 axes=m32:1,n16:0,k16:2
         m=a0,a1,a2,a3 n=b0,b1,b2 k=c0,c1,c2 warps=a4,b3 staged=0,1 stages=2 peers=4'""",

@@ -7,6 +7,7 @@
 #include "einsum/Check/StepReader.h"
 #include "einsum/Dialect/Tile/IR/Tile.h"
 #include "einsum/Reference/Array.h"
+#include "einsum/Schedule/Stream.h"
 
 namespace einsum::check {
 
@@ -95,6 +96,11 @@ struct BoundStep {
   /// In order, so that a link's writer comes before its readers.
   std::vector<BoundKernel> kernels;
 
+  /// With a stream, its counters and then its parts.
+  std::vector<BoundOperand> streamBuffers;
+
+  /// Nothing if the launch has no stream.
+  std::optional<StreamPlan> planStream(const Target &target) const;
   /// The kernel that writes the launch's results.
   const BoundKernel &last() const { return kernels.back(); }
   /// The number of the kernel that writes `link`, and of that output.

@@ -24,11 +24,12 @@ enum class Family : uint8_t {
 };
 
 struct Estimate {
-  /// With the launch that adds up the parts of a split sum. Infinite if the
-  /// kernel does not fit the machine.
+  /// With the launch that adds up the parts of a split sum, or that clears the
+  /// counters of a stream. Infinite if the kernel does not fit the machine.
   double seconds = HUGE_VAL;
   /// The depth of the pipeline and the split of the sum that give this time.
   int stages = 1, split = 1;
+  StreamK stream;
   int registers = 0;
   int residentBlocks = 0;
   /// Of a schedule with no peers: how many would be faster, by a quick count.
@@ -127,6 +128,8 @@ private:
   /// The best time with peers and their number, if it is below `best`.
   std::pair<double, int> tryPeers(const Work &work, const Estimate &best,
                                   bool tryStages) const;
+  double secondsOfStream(const Work &work, Estimate choice) const;
+  void tryStreams(const Work &work, Estimate choice, Estimate &best) const;
   void trySplits(const Work &work, Estimate choice, Estimate &best) const;
 
   const Problem &problem;

@@ -60,10 +60,11 @@ struct RegisterSplit {
   int atStart, producer, consumer;
 
   /// ptxas wants each instruction to fit the registers that a thread starts
-  /// with.
-  bool holds(int64_t sums) const {
-    constexpr int64_t mostInOne = 128, beside = 32;
-    return std::min(sums, mostInOne) + beside <= atStart;
+  /// with. One covers up to 256 of a tile's `columns`, and 64 of its rows.
+  bool holds(int64_t sums, int64_t columns) const {
+    constexpr int64_t widest = 256, beside = 32;
+    return std::min(sums, std::min(columns, widest) / 2) + beside <= atStart &&
+           sums + beside <= consumer;
   }
 };
 /// In each step, the producer starts this many boxes, and `gathers` if it

@@ -30,6 +30,13 @@ constexpr int maxStages = 16;
 /// The most blocks of a cluster that every chip with clusters allows.
 constexpr int maxPeers = 8;
 
+/// The sums of the last `tiles` are shared evenly by `blocks`. See Stream.h.
+struct StreamK {
+  int tiles = 0, blocks = 0;
+  explicit operator bool() const { return tiles > 0; }
+  bool operator==(const StreamK &) const = default;
+};
+
 struct Schedule {
   /// Null for scalar arithmetic.
   const Instruction *instruction = nullptr;
@@ -53,6 +60,7 @@ struct Schedule {
   int split = 1;
   /// Or how many share it as a cluster, and merge through shared memory.
   int peers = 1;
+  StreamK stream;
   /// How many blocks must fit in the registers of a multiprocessor. With
   /// warpgroups, that many stay on each and take one tile after another.
   int resident = 1;
@@ -62,6 +70,11 @@ struct Schedule {
   bool mirrored = false;
 
   Shape shape() const;
+  /// The product of the tile's lengths on the axes of this role.
+  int64_t tileOf(Role role) const;
+  int64_t sumsInTile() const {
+    return tileOf(Role::Parallel) * tileOf(Role::M) * tileOf(Role::N);
+  }
   /// Those that do the arithmetic.
   int threads() const { return warpSize << warps.size(); }
   bool usesWarpgroups() const { return instruction && instruction->warpgroup; }

@@ -10,7 +10,13 @@ using namespace einsum::tile;
 
 bool tile::isMainLoop(Operation *op) {
   auto loop = dyn_cast<scf::ForOp>(op);
-  return loop && loop.getOps<scf::ForOp>().empty();
+  // One that only merges tiles from memory has no register to spare.
+  return loop && loop.getOps<scf::ForOp>().empty() &&
+         !llvm::all_of(loop.getBody()->without_terminator(),
+                       [](Operation &each) {
+                         return isa<LoadOp, MapOp>(each) ||
+                                !isa<TileDialect>(each.getDialect());
+                       });
 }
 
 static int lastThreadPosition(const Layout &layout, int axis) {

@@ -247,7 +247,7 @@ static bool precedesLag(Operation *op) {
 // Blocks of ops
 //===----------------------------------------------------------------------===//
 
-void KernelLowering::lower(gpu::BarrierOp op) {
+void KernelLowering::synchronize(Operation *op) {
   settleBefore(op);
   // Each role has a named barrier. A producer that is alone needs none.
   auto roles = op->getParentOfType<SpecializeOp>();
@@ -259,6 +259,30 @@ void KernelLowering::lower(gpu::BarrierOp op) {
   else if (!roles.getAlone())
     emitter.assembly("bar.sync 2, " + std::to_string(warpgroupSize) + ";", {},
                      {});
+}
+
+/// The first barrier puts the block's stores before one thread's release, and
+/// the second puts that thread's acquire before the block's loads.
+void KernelLowering::lower(ArriveOp op) {
+  auto wordAt = [&](Value index) {
+    return emitter.advance(emitter.import(op.getWords()), scalar(index),
+                           bankBytes);
+  };
+  Type word = emitter.getI32Type();
+  Value wanted = scalar(op.getCondition());
+  Value leads =
+      emitter.both(wanted, emitter.compare(LLVM::ICmpPredicate::eq,
+                                           emitter.threadId(), emitter.i32(0)));
+  Address note{wordAt(op.getNote()), 0, bankBytes};
+  synchronize(op);
+  Values before =
+      emitter.assembly("@$2 atom.acq_rel.gpu.global.add.u32 $0, [$1], 1;", word,
+                       {wordAt(op.getCounter()), leads, emitter.i32(0)},
+                       /*tied=*/true);
+  storeElements(emitter, note, before, word, leads);
+  synchronize(op);
+  scalars.map(op.getBefore(),
+              loadElements(emitter, note, word, 1, wanted).front());
 }
 
 LogicalResult KernelLowering::lowerClusterOp(Operation *op) {
@@ -331,8 +355,9 @@ LogicalResult KernelLowering::lowerBlock(Block &block) {
     LogicalResult result = success();
     TypeSwitch<Operation *>(&each)
         .Case<DivideOp, LoadOp, MaskOp, PositionsOp, MapOp, MmaOp, PlanesOp,
-              ReduceOp, ShuffleOp, RelabelOp, gpu::BarrierOp>(
+              ReduceOp, ShuffleOp, RelabelOp, ArriveOp>(
             [&](auto op) { lower(op); })
+        .Case([&](gpu::BarrierOp op) { synchronize(op); })
         .Case([&](scf::ForOp op) { result = lowerLoop(op); })
         .Case([&](ViewOp) {})
         .Case([&](AllocOp op) { result = shared.declare(op); })

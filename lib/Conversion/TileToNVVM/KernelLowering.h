@@ -48,7 +48,8 @@ private:
   mlir::LogicalResult lowerLoop(mlir::scf::ForOp op);
   mlir::LogicalResult lowerRoles(SpecializeOp op);
   mlir::LogicalResult lowerWarpgroupOp(mlir::Operation *op);
-  void lower(mlir::gpu::BarrierOp op);
+  void synchronize(mlir::Operation *op);
+  void lower(ArriveOp op);
   mlir::LogicalResult lowerClusterOp(mlir::Operation *op);
   void lower(DivideOp op);
   void lower(LoadOp op);

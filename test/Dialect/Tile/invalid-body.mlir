@@ -504,3 +504,12 @@ func.func @f(%row: !row, %rank: i32) {
   tile.scatter %row, %tile[%rank] : !row, !tile.shared<f32>
   return
 }
+
+// -----
+
+// arrive C1
+func.func @f(%words: !tile.buffer<f32>, %i: i32, %wanted: i1) {
+  // expected-error @+1 {{expects a buffer of i32}}
+  %0 = tile.arrive %words[%i : i32] through %i : i32 if %wanted : !tile.buffer<f32>
+  return
+}

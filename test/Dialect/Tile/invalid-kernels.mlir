@@ -685,3 +685,32 @@ func.func @f(%x: !each) {
   } : (!each) -> !each
   return
 }
+
+// -----
+
+// stream C1
+!i32 = !tile.buffer<i32>
+func.func @f(%r: !i32) {
+  // expected-error @+1 {{expects only links and kernels, but holds 'tile.stream'}}
+  tile.launch {
+    tile.stream %r, %r : !i32, !i32
+    tile.stream %r, %r : !i32, !i32
+  }
+  return
+}
+
+// -----
+
+// stream C2
+!i32 = !tile.buffer<i32>
+func.func @f(%r: !i32, %x: i32) {
+  tile.launch {
+    // expected-error @+1 {{parts of the type of the kernel's sum}}
+    tile.stream %r, %r : !i32, !i32
+    tile.kernel "k"[] extents affine_map<() -> (8)> reductions []
+        strides [affine_map<() -> (1)>] outputs(%r : !i32) epilogue {
+      tile.yield %x : i32
+    }
+  }
+  return
+}

@@ -281,6 +281,12 @@ LogicalResult ReduceOp::verifyRegions() {
 }
 
 /// C1 and C2.
+LogicalResult ArriveOp::verify() {
+  if (!getWords().getType().getElementType().isInteger(32))
+    return emitOpError("expects a buffer of i32");
+  return success();
+}
+
 LogicalResult RelabelOp::verify() {
   if (layoutOf(getInput()).registerNumbers() !=
       layoutOf(getResult()).registerNumbers())

@@ -14,6 +14,10 @@ KernelOp LaunchOp::getLast() { return cast<KernelOp>(getBody()->back()); }
 
 StringRef LaunchOp::getKernelName() { return getLast().getKernelName(); }
 
+StreamOp LaunchOp::getStream() {
+  return dyn_cast<StreamOp>(getBody()->front());
+}
+
 SmallVector<LaunchOp> tile::launchesOf(Operation *root) {
   SmallVector<LaunchOp> launches;
   root->walk<WalkOrder::PreOrder>([&](LaunchOp launch) {
@@ -125,7 +129,7 @@ static LogicalResult verifyLink(LinkOp link) {
 LogicalResult LaunchOp::verifyRegions() {
   // C1.
   for (Operation &op : *getBody())
-    if (!isa<KernelOp, LinkOp>(op))
+    if (!isa<KernelOp, LinkOp>(op) && getStream() != &op)
       return emitOpError() << "expects only links and kernels, but holds '"
                            << op.getName() << "'";
   // C2.
@@ -145,6 +149,13 @@ LogicalResult LaunchOp::verifyRegions() {
         return emitOpError("expects kernels to pass values through links, but "
                            "one writes a buffer that another uses");
   }
+  // The stream's C2.
+  if (StreamOp stream = getStream())
+    if (!stream.getCounters().getType().getElementType().isInteger(32) ||
+        !llvm::equal(getLast().getStateTypes(),
+                     std::array{stream.getParts().getType().getElementType()}))
+      return stream.emitOpError(
+          "expects counters of i32, and parts of the type of the kernel's sum");
   return success(llvm::all_of(getOps<LinkOp>(), [](LinkOp link) {
     return succeeded(verifyLink(link));
   }));

@@ -1,8 +1,8 @@
 einsum_add_library(EinsumTileTransforms IR
   SOURCES AllocateSharedMemory.cpp Analysis.cpp Fills.cpp Grid.cpp Hazards.cpp
           InsertBarriers.cpp PadSharedMemory.cpp Pipeline.cpp Scalars.cpp
-          SelectSchedule.cpp Skeleton.cpp Specialize.cpp SplitK.cpp Symmetry.cpp
-          TileForGPU.cpp
+          SelectSchedule.cpp Skeleton.cpp Specialize.cpp SplitK.cpp Streams.cpp
+          Symmetry.cpp TileForGPU.cpp
   LINK EinsumDialect EinsumTile MLIRAffineDialect MLIRArithDialect MLIRComplexDialect
        MLIRFuncDialect MLIRGPUDialect MLIRMathDialect MLIRPass MLIRSCFDialect)
 

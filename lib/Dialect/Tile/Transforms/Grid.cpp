@@ -48,8 +48,8 @@ bool tile::fitsIn32Bits(KernelOp last, const Chain &chain) {
 
 Grid::Grid(KernelOp op, const Problem &problem, const Schedule &schedule,
            const Target &target, ImplicitLocOpBuilder &builder, Type integer)
-    : op(op), problem(problem), schedule(schedule), target(target),
-      builder(builder), integer(integer) {
+    : stream(planStream(problem, schedule, target)), op(op), problem(problem),
+      schedule(schedule), target(target), builder(builder), integer(integer) {
   for (int axis = 0; axis < static_cast<int>(schedule.axes.size()); ++axis)
     (schedule.isSummed(axis) ? summed : parallel).push_back(axis);
   for (int axis : parallel) {
@@ -108,6 +108,8 @@ AffineExpr Grid::countInPlane() const {
 }
 
 Value Grid::blockCount() {
+  if (stream)
+    return onHost(builder.getAffineConstantExpr(stream->turns()));
   return onHost((schedule.mirrored
                      ? countOf(before) * countInPlane() * countOf(after)
                      : countOf(parallel)) *
@@ -212,6 +214,11 @@ Tiles Grid::tilesOfBlock(Value block) {
   if (schedule.peers > 1)
     std::tie(number, peer) =
         divide(number, builder.getAffineConstantExpr(schedule.peers));
+  if (stream) {
+    ImplicitLocOpBuilder host(builder.getLoc(), op.getLaunch());
+    turn = buildTurn(builder, host, *stream, number);
+    number = turn.tile;
+  }
   if (slow.empty()) {
     spread(number, parallel, tiles);
     return tiles;
@@ -231,6 +238,8 @@ Tiles Grid::tilesOfBlock(Value block) {
 }
 
 std::pair<Value, Value> Grid::stepRange(const Tiles &tiles) {
+  if (stream)
+    return {turn.firstStep, turn.endStep};
   Value all = onDevice(countOf(summed));
   Value part = peer;
   AffineExpr steps = countOf(summed).ceilDiv(schedule.peers);

@@ -4,7 +4,8 @@
 #ifndef EINSUM_LIB_DIALECT_TILE_TRANSFORMS_GRID_H
 #define EINSUM_LIB_DIALECT_TILE_TRANSFORMS_GRID_H
 
-#include "einsum/Dialect/Tile/IR/Tile.h"
+#include "Streams.h"
+
 #include "einsum/Schedule/Chain.h"
 
 namespace einsum::tile {
@@ -37,6 +38,11 @@ public:
   /// Of a schedule with peers, after `tilesOfBlock`: the block's place among
   /// them.
   mlir::Value rank() const { return peer; }
+
+  /// Of a schedule with a stream: its plan, and after `tilesOfBlock` the turn
+  /// that stands for a block.
+  const std::optional<StreamPlan> stream;
+  Turn turn;
 
   /// The first step of the block with these tiles, and one past its last.
   std::pair<mlir::Value, mlir::Value> stepRange(const Tiles &tiles);

@@ -12,7 +12,7 @@ using namespace einsum;
 using namespace einsum::tile;
 
 bool tile::isBarrier(Operation *op) {
-  return isa<gpu::BarrierOp, ClusterBarrierOp, RingOp>(op);
+  return isa<gpu::BarrierOp, ArriveOp, ClusterBarrierOp, RingOp>(op);
 }
 
 bool tile::publishesWrites(Operation *op) {

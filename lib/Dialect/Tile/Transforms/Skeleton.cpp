@@ -198,7 +198,7 @@ static Value both(ImplicitLocOpBuilder &builder, Value lhs, Value rhs) {
 }
 
 Value Skeleton::isOwn(int operand) {
-  return both(builder, hasSlice,
+  return both(builder, finishes,
               bufferOf(operand) == operand ? nullptr : grid.isOffDiagonal());
 }
 
@@ -565,10 +565,10 @@ void Skeleton::moveToSlice() {
     Value first = arith::MulIOp::create(builder, number, grid.constant(slices));
     number = arith::AddIOp::create(builder, first, grid.rank());
     // Accesses are guarded only for a tile that starts inside.
-    hasSlice = grid.startsInside(static_cast<int>(axis), number, slice);
+    finishes = grid.startsInside(static_cast<int>(axis), number, slice);
   }
   if (slices < schedule.peers)
-    hasSlice = both(builder, hasSlice,
+    finishes = both(builder, finishes,
                     arith::CmpIOp::create(builder, arith::CmpIPredicate::slt,
                                           grid.rank(), grid.constant(slices)));
 }
@@ -600,6 +600,53 @@ Skeleton::Values Skeleton::combinePeers(Values state) {
   }
   moveToSlice();
   return state;
+}
+
+/// Stores a part of a streamed tile. If that is its last, gives them all
+/// merged.
+Value Skeleton::combineRuns(const StreamPlan &plan, Value sums) {
+  const Turn &turn = grid.turn;
+  StreamOp buffers = op.getLaunch().getStream();
+  Value view =
+      buildViewOfParts(builder, buffers.getParts(), mapping.sums, plan.slots());
+  Tiles place(tiles.size(), grid.constant(0));
+  place.front() = turn.slot;
+  StoreOp::create(builder, sums, view, place, turn.isPart);
+  Value before = ArriveOp::create(
+      builder, builder.getI32Type(), buffers.getCounters(), turn.counter,
+      arith::AddIOp::create(builder, turn.slot,
+                            grid.constant(plan.streamedTiles())),
+      turn.isPart);
+  if (before.getType() != launch.integer)
+    before = arith::ExtUIOp::create(builder, launch.integer, before);
+  Value isLast =
+      both(builder, turn.isPart,
+           arith::CmpIOp::create(
+               builder, arith::CmpIPredicate::eq, turn.parts,
+               arith::AddIOp::create(builder, before, grid.constant(1))));
+  finishes = arith::OrIOp::create(builder, turn.isWhole, isLast);
+
+  Type type = elementTypeOf(sums);
+  sums = map(sums, type, mapping.sums, [&](ValueRange own) {
+    return Values{arith::SelectOp::create(
+        builder, turn.isWhole, own.front(),
+        buildConstant(builder, type, op.getIdentityAttr()[0]))};
+  })[0];
+  Value group = grid.constant(plan.group);
+  Value count =
+      arith::SelectOp::create(builder, isLast, turn.parts, grid.constant(0));
+  Value end = arith::AddIOp::create(
+      builder, turn.firstSlot, arith::MulIOp::create(builder, count, group));
+  auto loop = scf::ForOp::create(builder, turn.firstSlot, end, group, sums);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(loop.getBody());
+  place.front() = loop.getInductionVar();
+  Value part = LoadOp::create(builder, sums.getType(), view, place, nullptr);
+  scf::YieldOp::create(builder, map({loop.getRegionIterArg(0), part}, type,
+                                    mapping.sums, [&](ValueRange both) {
+                                      return buildMerge(builder, op, both);
+                                    }));
+  return loop.getResult(0);
 }
 
 //===----------------------------------------------------------------------===//
@@ -664,8 +711,8 @@ void Skeleton::build(Value block) {
   buildViews();
   moveTo(grid.tilesOfBlock(block));
   // The stages of `wgmma` share no memory with the epilogue, whose inputs can
-  // therefore arrive during the sum.
-  if (schedule.usesWarpgroups() && schedule.peers == 1) {
+  // therefore arrive during the sum, if the block is sure to finish its tile.
+  if (schedule.usesWarpgroups() && schedule.peers == 1 && !schedule.stream) {
     Fills early = findFills(epilogueInputs());
     if (problem.images)
       early.append(findFills(epilogueInputs(problem.images)));
@@ -679,6 +726,8 @@ void Skeleton::build(Value block) {
     state = combineParts(buildSum());
   if (schedule.peers > 1)
     state = combinePeers(state);
+  if (grid.stream)
+    state = {combineRuns(*grid.stream, state.front())};
   buildEnd(state, /*shift=*/0);
   if (problem.images)
     buildEnd(state, problem.images);

@@ -93,6 +93,7 @@ private:
   Values combineParts(Values state);
   void moveToSlice();
   Values combinePeers(Values state);
+  mlir::Value combineRuns(const StreamPlan &plan, mlir::Value sums);
   Values applyEpilogue(mlir::ValueRange state, int shift = 0);
   void buildEnd(mlir::ValueRange state, int shift);
 
@@ -109,8 +110,8 @@ private:
   llvm::SmallVector<mlir::Value> views, shared;
   /// The tiles of a right factor that has several. `shared` has the first too.
   Values planes;
-  /// Whether the block finishes a slice of its peers' tile, or null if all do.
-  mlir::Value hasSlice;
+  /// Whether the block finishes its tile, or a slice of it. Null if all do.
+  mlir::Value finishes;
 
   /// The input that is a link, or -1; its writer; and that one's axes here.
   int link;

@@ -1,3 +1,5 @@
+#include "Streams.h"
+
 #include "einsum/Dialect/Tile/Transforms/Analysis.h"
 #include "einsum/Dialect/Tile/Transforms/Passes.h"
 #include "einsum/Schedule/Select.h"
@@ -270,10 +272,15 @@ struct SplitK : tile::impl::SplitKPassBase<SplitK> {
     if (failed(machine))
       return signalPassFailure();
     for (LaunchOp launch : launchesOf(getOperation()))
-      for (KernelOp op : launch.getKernels())
-        if (op.getScheduleAttr() && op.getScheduleAttr().getValue().split > 1 &&
-            failed(split(op, *machine)))
+      for (KernelOp op : launch.getKernels()) {
+        if (!op.getScheduleAttr())
+          continue;
+        const Schedule &schedule = op.getScheduleAttr().getValue();
+        if (schedule.split > 1
+                ? failed(split(op, *machine))
+                : schedule.stream && failed(prepareStream(op, *machine)))
           return signalPassFailure();
+      }
   }
 };
 } // namespace

@@ -70,7 +70,7 @@ static std::string findFault(LaunchOp launch, const Chain &chain,
   if (schedules.empty() || !schedules.back().hasThreads())
     return "it has no complete schedule; run --einsum-select-schedule first";
   const Schedule &schedule = schedules.back();
-  if (schedule.split > 1)
+  if (schedule.split > 1 || (schedule.stream && !launch.getStream()))
     return "its sum is to be split; run --einsum-split-k first";
   if (KernelOp op = launch.getLast(); op.getSplitLoop()) {
     auto axes = llvm::reverse(schedule.axes);
@@ -78,7 +78,7 @@ static std::string findFault(LaunchOp launch, const Chain &chain,
         axes, [](const Axis &axis) { return axis.role == Role::K; });
     Axis part{
         Role::Parallel, {static_cast<int>(op.getSplitLoopAttr().getInt())}, 1};
-    if (schedule.peers > 1 || outer == axes.end() ||
+    if (schedule.peers > 1 || schedule.stream || outer == axes.end() ||
         !llvm::is_contained(axes, part) ||
         !llvm::equal(outer->loops, op.getSplitOverAttr().asArrayRef()) ||
         !op.getSplitChunkAttr().getValue().getResult(0).isMultipleOf(

@@ -65,6 +65,8 @@ constexpr llvm::StringLiteral inLoopAttrName = "tile.in_loop";
 constexpr llvm::StringLiteral unsplitAttrName = "tile.unsplit";
 /// The second kernel has the name of the first, and then this.
 constexpr llvm::StringLiteral sumKernelSuffix = "_sum";
+/// Likewise for the kernel that clears the counters of a stream.
+constexpr llvm::StringLiteral clearKernelSuffix = "_clear";
 
 /// On a gpu.launch: its kernel's name, and the text of its schedule.
 constexpr llvm::StringLiteral kernelNameAttrName = "tile.kernel_name";

@@ -333,6 +333,28 @@ def Tile_ClusterBarrierOp : Tile_Op<"cluster_barrier"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Tile_ArriveOp : Tile_Op<"arrive"> {
+  let summary = "Counts a block at a counter in global memory";
+  let description = [{
+    It adds 1 to `words[counter]`, and gives all threads the count before that,
+    by way of `words[note]`. The block may then read what those that it counts
+    had written. If `condition` is false, it gives 0 and touches no memory. In
+    both cases it is a barrier.
+
+    Constraints:
+
+    - (C1) `words` holds `i32`.
+  }];
+  let arguments = (ins Arg<Tile_BufferType, "", [MemRead, MemWrite]>:$words,
+                       Tile_Int:$counter, Tile_Int:$note, I1:$condition);
+  let results = (outs I32:$before);
+  let assemblyFormat = [{
+    $words `[` $counter `:` type($counter) `]` `through` $note `:` type($note)
+    `if` $condition attr-dict `:` qualified(type($words))
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_MaskOp : Tile_Op<"mask", [Pure, AttrSizedOperandSegments]> {
   let summary = "Tells which elements of a tile are in bounds";
   let description = [{

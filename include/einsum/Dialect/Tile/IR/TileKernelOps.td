@@ -25,7 +25,8 @@ def Tile_LaunchOp : Tile_Op<"launch",
 
     Constraints:
 
-    - (C1) It holds only `tile.link` and `tile.kernel` ops.
+    - (C1) It holds only `tile.link` and `tile.kernel` ops, after any
+      `tile.stream`.
     - (C2) It holds a kernel.
     - (C3) All its kernels have the same symbols.
     - (C4) A buffer in memory that one kernel writes is used by no other, since
@@ -43,6 +44,8 @@ def Tile_LaunchOp : Tile_Op<"launch",
     ::llvm::SmallVector<KernelOp, 1> getKernels();
     KernelOp getLast();
     ::llvm::StringRef getKernelName();
+    /// Null if it has none.
+    StreamOp getStream();
   }];
   let hasRegionVerifier = 1;
 }
@@ -66,6 +69,27 @@ def Tile_LinkOp : Tile_Op<"link", [HasParent<"LaunchOp">]> {
   }];
   let results = (outs Res<Tile_BufferType, "", [MemAlloc]>:$buffer);
   let assemblyFormat = "attr-dict `:` qualified(type($buffer))";
+}
+
+def Tile_StreamOp : Tile_Op<"stream", [HasParent<"LaunchOp">]> {
+  let summary = "The memory through which the blocks of a stream share sums";
+  let description = [{
+    It serves a kernel whose schedule has a `stream`. The buffers have the
+    lengths that `StreamPlan` gives, and the counter of each streamed tile must
+    be zero when the launch starts. The launch overwrites both.
+
+    Constraints:
+
+    - (C1) It comes first in a `tile.launch`.
+    - (C2) `counters` holds `i32`, and `parts` the one value of the last kernel's
+      state.
+  }];
+  let arguments = (ins Arg<Tile_BufferType, "", [MemRead, MemWrite]>:$counters,
+                       Arg<Tile_BufferType, "", [MemRead, MemWrite]>:$parts);
+  let assemblyFormat = [{
+    $counters `,` $parts attr-dict `:` qualified(type($counters)) `,`
+    qualified(type($parts))
+  }];
 }
 
 def Tile_KernelOp : Tile_Op<"kernel",

@@ -43,6 +43,9 @@ def SplitKPass : Tile_Pass<"einsum-split-k", "::mlir::func::FuncOp"> {
     With run-time extents, and outside loops, each launch computes the number of
     parts: `split` at the typical extents, more for fewer tiles or a longer sum,
     and fewer for the reverse.
+
+    A launch whose kernel has a `stream` gets a `tile.stream` with its buffers,
+    and a launch before it that clears the counters.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
