@@ -2,6 +2,8 @@
 
 #include "llvm/ADT/STLExtras.h"
 
+#include <numeric>
+
 using namespace einsum;
 
 namespace {
@@ -86,7 +88,9 @@ Candidate einsum::chooseStaging(const Problem &problem, const Machine &machine,
     consider(std::move(trial));
   }
   if (schedule.usesWarpgroups() && schedule.cluster * schedule.peers == 1 &&
-      !model.pins().cluster && pairedAxis(problem, schedule)) {
+      !model.pins().cluster &&
+      std::gcd(schedule.stream.tiles, schedule.stream.blocks) % 2 == 0 &&
+      pairedAxis(problem, schedule)) {
     schedule.cluster = 2;
     consider(schedule);
   }
