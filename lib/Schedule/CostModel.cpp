@@ -633,6 +633,10 @@ void CostModel::addOperand(const Schedule &schedule, const Mapping &mapping,
   // `3xtf32` reads a stage at a time, and has counted those registers.
   if (!work.warpgroups || !problem.isCompensated())
     work.registers += registersToRead(schedule, users.back(), shared, operand);
+  // Each `wgmma` in flight needs its own fragment, even of a broadcast.
+  if (work.warpgroups)
+    work.registers +=
+        wordsIn(mapping.lhs, operand) - wordsIn(mapped.held, operand);
 }
 
 Estimate CostModel::estimate(const Schedule &schedule) const {
@@ -724,6 +728,13 @@ CostModel::Work CostModel::count(const Schedule &schedule,
     }
   for (auto [number, own] : llvm::enumerate(traffic))
     addOperand(schedule, mapping, static_cast<int>(number), own, work);
+  // With run-time extents each access has a predicate, and its offset is no
+  // immediate. ptxas computes both ahead of the loop.
+  if (!hasFixedExtents(problem)) {
+    constexpr double more = 0.6;
+    work.registers += more * (work.registers - baseRegisters - sumWords);
+    work.producerRegisters += more * (work.producerRegisters - baseRegisters);
+  }
   if (schedule.peers > 1)
     shareAmongPeers(problem, schedule.peers,
                     llvm::product_of(mapping.result.shape), work);

@@ -337,10 +337,7 @@ void CostModel::tryStreams(const Work &work, Estimate choice,
   // A smaller gain is not worth tens of megabytes of workspace.
   constexpr double leastIdle = 0.05;
   if (pinned.split || work.peers > 1 || rest == 0 || idle < leastIdle ||
-      idle * best.seconds < 2 * launch ||
-      !llvm::all_of(
-          problem.loops,
-          [](const Loop &loop) { return loop.extent.isStatic(); }))
+      idle * best.seconds < 2 * launch || !hasFixedExtents(problem))
     return;
   // Each part has a few steps, and a tile has few enough for one block to
   // merge.

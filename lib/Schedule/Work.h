@@ -114,6 +114,11 @@ struct CostModel::Work {
 void shareAmongPeers(const Problem &problem, int peers, double sliceSums,
                      CostModel::Work &work);
 
+inline bool hasFixedExtents(const Problem &problem) {
+  return llvm::all_of(problem.loops,
+                      [](const Loop &loop) { return loop.extent.isStatic(); });
+}
+
 /// The 32-bit registers that `operand` takes in `layout`.
 double wordsIn(const Layout &layout, const Operand &operand);
 
