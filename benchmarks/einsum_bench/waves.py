@@ -63,6 +63,8 @@ def bound_of(program: str, shape: Shape) -> tuple[float, str]:
     for role, tile, loops in re.findall(r"([mnkp])(\d+):([\d.]+)", schedule):
         extent = math.prod(shape[int(loop)] for loop in loops.split("."))
         count = math.ceil(extent / int(tile))
+        if "cluster=2" in schedule and role != "k" and blocks == split and count > 1:
+            count += count % 2
         flops *= int(tile) * (math.ceil(count / split) if role == "k" else 1)
         blocks *= 1 if role == "k" else count
     busiest = math.ceil(blocks / MULTIPROCESSORS) * flops

@@ -86,6 +86,9 @@ def wgmma() -> Iterator[Json]:
     yield form(
         "run-time-peers", plain, f"{small} peers=8", dynamic="all", alpha_beta=True
     )
+    yield form(
+        "odd-pair", plain, f"{small} cluster=2", sizes={"i": 136}, alpha_beta=True
+    )
     yield form("run-time-extents", plain, small, dynamic="all")
     # Three tiles, so that a block of the last pair has an empty one.
     yield form(
@@ -192,6 +195,12 @@ def scalar() -> Iterator[Json]:
         {"i": 1001, "j": 5, "k": 5},
         schedule="scalar axes=n5:2,m3:1,m32:0,k5:3 lanes=c0,c1,c2,c3,c4 warps= "
         "staged=1,2 flat=1,2",
+    )
+    yield case(
+        "transposed",
+        "ik,jk->ij",
+        schedule="scalar axes=m64:1,n64:0,k8:2 lanes=a2,b2,a3,a4,b3 warps=b4 "
+        "staged=0,1 transposed=0,1 stages=3",
     )
 
 

@@ -39,8 +39,9 @@ double countOperandBytes(const BoundStep &step, const BoundStep *previous,
   bool addsPartials = previous && previous->last().isSplit();
   bool copies = kernel.inputs.size() == 1 && kernel.outputs.size() == 1 &&
                 step.kernels.size() == 1 && step.usefulFlops() == 0;
-  if (copies && (kernel.inputs[0].buffer == workspace ||
-                 kernel.outputs[0].buffer == workspace))
+  if ((copies && (kernel.inputs[0].buffer == workspace ||
+                  kernel.outputs[0].buffer == workspace)) ||
+      kernel.op.getKernelName().ends_with(tile::clearKernelSuffix))
     return 0;
   double bytes = 0;
   for (const auto &[input, loops] : step.sources())

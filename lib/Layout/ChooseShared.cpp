@@ -152,6 +152,9 @@ SharedLayout einsum::bestSharedLayout(ArrayRef<int> shape,
           break;
       }
 
+  // A copy of single words suits any order, so the reader's own wins a tie.
+  if (users.front().source == Bits() && elementBytes == bankBytes)
+    std::ranges::reverse(vectors);
   SharedLayout best = plainSharedLayout(shape, users, elementBytes);
   double lowest = HUGE_VAL;
   for (const Bits &vector : vectors) {

@@ -310,11 +310,12 @@ CostModel::Work CostModel::countTiling(ArrayRef<const Axis *> axes,
   }
 
   // A pair of blocks can share the fetching of one factor, if TMA can fetch
-  // each half of its tile.
+  // each half of its tile. Among many, one with no partner costs little.
+  constexpr double manyReaders = 16;
   double shared = 0;
   for (const Traffic &own : traffic)
     if (work.warpgroups && own.stepped && !problem.images &&
-        std::fmod(own.readers, 2) == 0 &&
+        (std::fmod(own.readers, 2) == 0 || own.readers > manyReaders) &&
         llvm::isPowerOf2_64(static_cast<uint64_t>(own.elements)) &&
         own.run.bytes >= phaseBytes / 2.0)
       shared = std::max(shared, own.l2Bytes);
@@ -716,9 +717,16 @@ CostModel::Work CostModel::count(const Schedule &schedule,
           work.matrixDepth * infoOf(instruction->type).bytes / 4;
     }
   } else if (problem.accumulatorBytes) {
-    addScalarWork(static_cast<double>(mapping.terms.registerCount()) *
-                      schedule.threads() * problem.termOperations,
-                  false, work.step);
+    double terms =
+        static_cast<double>(mapping.terms.registerCount()) * schedule.threads();
+    addScalarWork(terms * problem.termOperations, false, work.step);
+    // An operand that is read in vectors along K changes its register bank from
+    // one term to the next. That stalls a unit that takes a warp in each clock.
+    constexpr double clashing = 0.1;
+    if (scalarRate() >= 4 * warpSize && schedule.tileOf(Role::N) > 1 &&
+        llvm::any_of(mapping.operands,
+                     std::mem_fn(&OperandMapping::liesAlongK)))
+      work.step.instructions += clashing * terms / warpSize;
   }
 
   for (Bit bit : mapping.total.threads())

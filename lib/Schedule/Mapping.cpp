@@ -51,15 +51,16 @@ std::optional<int> einsum::pairedAxis(const Problem &problem,
       continue;
     Size extent = problem.extentOf(axis);
     std::optional<int64_t> known = extent.getStatic();
-    // Where accesses are guarded anyway, an empty tile can make the count even.
+    // An idle block can make the count even. With a run-time extent it has an
+    // empty tile, for which accesses must be guarded.
     bool even =
-        known ? llvm::divideCeil(*known, axis.tile) % 2 == 0
+        known ? *known > axis.tile
               : extent.isMultipleOf(int64_t{2} * axis.tile, problem.facts) ||
                     !extent.isMultipleOf(axis.tile, problem.facts);
     if (even)
       return number;
     // Blocks are numbered in this order only within the first side.
-    if (!known || *known > axis.tile || number + 1 == schedule.axes.size() ||
+    if (!known || number + 1 == schedule.axes.size() ||
         (axis.role != Role::Parallel &&
          schedule.axes[number + 1].role != axis.role))
       break;
@@ -162,24 +163,53 @@ static std::optional<Layout> partsOf(const Mapping &mapping,
   return parts;
 }
 
-/// Reads one element at a time, and so can lay a tile out along K whatever its
-/// order in memory. A warp reads whole sectors along the rows, and writes to
-/// all the banks: a word from each lane, or `inVectors` four.
+/// Reads one element at a time, and so can give a tile any order in shared
+/// memory. The threads and registers start with these bits.
+static Layout wordwiseLayout(const View &view, const Shape &shape, Bits threads,
+                             Bits registers, size_t warpBits, Facts facts) {
+  for (Bit bit : inMemoryOrder(view, allBits(shape), facts))
+    if (!is_contained(threads, bit) && !is_contained(registers, bit))
+      (threads.size() < laneBits + warpBits && isFull(bit, shape) ? threads
+                                                                  : registers)
+          .push_back(bit);
+  threads.resize(laneBits + warpBits);
+  return {shape, registers, Bits(ArrayRef(threads).take_front(laneBits)),
+          Bits(ArrayRef(threads).drop_front(laneBits))};
+}
+
+/// The words of a sector.
+constexpr size_t sectorBits = 3;
+
+/// Lays a tile out along K. A warp reads whole sectors along the rows, and
+/// writes to all the banks: a word from each lane, or `inVectors` four.
 static Layout transposingLayout(const View &view, const Shape &shape,
                                 const FactorBits &factor, bool inVectors,
                                 Facts facts) {
-  constexpr size_t rowBits = 3;
-  Bits threads(ArrayRef(factor.rows).take_front(rowBits)), registers;
+  Bits threads(ArrayRef(factor.rows).take_front(sectorBits)), registers;
   llvm::append_range(inVectors ? registers : threads,
-                     ArrayRef(factor.depth).take_front(laneBits - rowBits));
-  constexpr size_t threadBits = laneBits + warpgroupBits;
-  for (Bit bit : inMemoryOrder(view, allBits(shape), facts))
-    if (!is_contained(threads, bit) && !is_contained(registers, bit))
-      (threads.size() < threadBits && isFull(bit, shape) ? threads : registers)
-          .push_back(bit);
-  threads.resize(threadBits);
-  return {shape, registers, Bits(ArrayRef(threads).take_front(laneBits)),
-          Bits(ArrayRef(threads).drop_front(laneBits))};
+                     ArrayRef(factor.depth).take_front(laneBits - sectorBits));
+  return wordwiseLayout(view, shape, threads, registers, warpgroupBits, facts);
+}
+
+/// The reverse, for plain multiply-adds: a warp reads sectors along K, of four
+/// rows that one thread holds. Nothing if the tile has no such bits.
+static std::optional<Layout> layoutAcrossK(const Schedule &schedule,
+                                           const OperandMapping &mapped,
+                                           Facts facts) {
+  const Shape &shape = mapped.held.shape;
+  Bits threads = inMemoryOrder(mapped.view, allBits(shape), facts);
+  threads.resize(sectorBits);
+  llvm::append_range(
+      threads, llvm::make_filter_range(mapped.held.registers, [&](Bit bit) {
+        return !schedule.isSummed(bit.axis);
+      }));
+  threads.resize(laneBits);
+  for (auto [place, bit] : llvm::enumerate(threads))
+    if (!bit || !isFull(bit, shape) ||
+        schedule.isSummed(bit.axis) != (place < sectorBits))
+      return std::nullopt;
+  return wordwiseLayout(mapped.view, shape, threads, {}, schedule.warps.size(),
+                        facts);
 }
 
 /// The tiles of f32 that `wgmma` reads if `operand` is on its right, or 0 if it
@@ -275,6 +305,16 @@ static void mapOperand(const Problem &problem, const Schedule &schedule,
   mapped.view.partialVectors = mapped.async;
   mapped.copy =
       copyLayout(mapped.view, moved, warpBits, problem.facts, preferences);
+  mapped.liesAlongK = !schedule.instruction && operand.isTermInput() &&
+                      operand.elementBytes == bankBytes && !vector.empty() &&
+                      !mapped.flat && schedule.isSummed(vector.front().axis);
+  if (mapped.liesAlongK && mapped.async &&
+      is_contained(schedule.transposed, number))
+    if (std::optional<Layout> across =
+            layoutAcrossK(schedule, mapped, problem.facts)) {
+      mapped.copy = std::move(across);
+      mapped.liesAlongK = false;
+    }
   (operand.isTermInput() ? mapping.stageBytes : mapping.epilogueBytes) +=
       mapped.planes
           ? mapped.planes * paddedBytes(mapped.held.shape, bankBytes, schedule)
@@ -431,7 +471,7 @@ static std::string checkAxes(const Problem &problem, const Schedule &schedule) {
   if (schedule.cluster > (schedule.usesWarpgroups() ? 2 : 1))
     return "cluster is 1, or 2 with wgmma";
   if (schedule.cluster > 1 && !pairedAxis(problem, schedule))
-    return "a cluster needs an even number of tiles on the first axis";
+    return "a cluster needs several tiles on the first axis";
   return "";
 }
 
@@ -533,6 +573,20 @@ std::string einsum::checkSchedule(const Problem &problem,
           "no wgmma, whose tile has all of an odd axis, and then "
           "the next in memory",
           operand);
+  if (!schedule.transposed.empty()) {
+    Schedule plain = schedule;
+    plain.transposed.clear();
+    Mapping before = mapSchedule(problem, plain, *machine.target);
+    for (int operand : schedule.transposed)
+      if (!schedule.isStaged(operand) || !before.operands[operand].liesAlongK ||
+          mapping.operands[operand].liesAlongK)
+        return formatv(
+            "operand {0} cannot be transposed: that is for a scalar "
+            "kernel's staged input of 4-byte elements, which cp.async "
+            "reads in runs of 8 along k, and of which a thread holds "
+            "4 rows",
+            operand);
+  }
   if (schedule.usesWarpgroups() && !feedsWarpgroups(problem, mapping))
     return "wgmma needs its inputs staged, and the factor with the n axes to "
            "be one input that is f32 or c64, or contiguous along the "

@@ -18,6 +18,11 @@ static constexpr std::pair<StringRef, int Schedule::*> counts[] = {
     {"resident", &Schedule::resident},
     {"cluster", &Schedule::cluster}};
 
+static constexpr std::pair<StringRef, llvm::SmallVector<int, 4> Schedule::*>
+    operandLists[] = {{"staged", &Schedule::staged},
+                      {"flat", &Schedule::flat},
+                      {"transposed", &Schedule::transposed}};
+
 Shape Schedule::shape() const {
   Shape shape;
   for (const Axis &axis : axes)
@@ -69,10 +74,9 @@ std::string Schedule::str() const {
       text += " lanes=" + printBits(lanes);
     text += " warps=" + printBits(warps);
   }
-  if (!staged.empty())
-    text += " staged=" + printNumbers(staged, ",");
-  if (!flat.empty())
-    text += " flat=" + printNumbers(flat, ",");
+  for (auto [key, list] : operandLists)
+    if (!(this->*list).empty())
+      text += " " + key.str() + "=" + printNumbers(this->*list, ",");
   for (auto [key, count] : counts)
     if (this->*count != 1)
       text += " " + key.str() + "=" + std::to_string(this->*count);
@@ -115,11 +119,11 @@ static StringRef parseField(StringRef key, StringRef value,
                ? "a number of tiles and one of blocks, as in 108/126"
                : "";
   }
-  if (key == "staged" || key == "flat")
-    return parseNumbers(value, ",",
-                        key == "flat" ? schedule.flat : schedule.staged)
-               ? ""
-               : "operand numbers, as in 0,1";
+  for (auto [name, list] : operandLists)
+    if (key == name)
+      return parseNumbers(value, ",", schedule.*list)
+                 ? ""
+                 : "operand numbers, as in 0,1";
   for (auto [name, count] : counts)
     if (key == name)
       return value.getAsInteger(10, schedule.*count) || schedule.*count < 1
@@ -133,7 +137,8 @@ static StringRef parseField(StringRef key, StringRef value,
                     .Case("warps", &schedule.warps)
                     .Default(nullptr);
   if (!field)
-    return "one of axes, m, n, k, lanes, warps, staged, flat, stages, split, "
+    return "one of axes, m, n, k, lanes, warps, staged, flat, transposed, "
+           "stages, split, "
            "peers, stream, resident, cluster and mirrored";
   std::optional<Bits> bits = parseBits(value);
   if (!bits)

@@ -60,6 +60,7 @@ Candidate einsum::chooseStaging(const Problem &problem, const Machine &machine,
                                 const CostModel &model, Schedule schedule) {
   schedule.staged.clear();
   schedule.flat.clear();
+  schedule.transposed.clear();
   Mapping mapping = mapSchedule(problem, schedule, *machine.target);
   llvm::SmallVector<int> open, odd;
   for (auto [number, operand] : llvm::enumerate(problem.operands)) {
@@ -111,6 +112,23 @@ Candidate einsum::chooseStaging(const Problem &problem, const Machine &machine,
       toggle(trial.staged, operand);
     toggle(trial.flat, operand);
     consider(std::move(trial));
+  }
+  if (!schedule.instruction && schedule.tileOf(Role::N) > 1) {
+    Schedule trial = best.schedule;
+    auto keepIf = [&](bool liesAlongK) {
+      llvm::erase_if(trial.transposed, [&](int operand) {
+        return mapping.operands[operand].liesAlongK != liesAlongK;
+      });
+      return !trial.transposed.empty();
+    };
+    // All that lie along K, but for those that would do so still.
+    mapping = mapSchedule(problem, trial, *machine.target);
+    trial.transposed = trial.staged;
+    if (keepIf(true)) {
+      mapping = mapSchedule(problem, trial, *machine.target);
+      if (keepIf(false))
+        consider(std::move(trial));
+    }
   }
   best.schedule.stages = best.estimate.stages;
   best.schedule.split = best.estimate.split;

@@ -1,5 +1,7 @@
 #include "einsum/Schedule/Stream.h"
 
+#include "einsum/Schedule/Mapping.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 #include <numeric>
@@ -29,12 +31,14 @@ std::optional<std::pair<int64_t, int64_t>>
 einsum::countTilesAndSteps(const Problem &problem, const Schedule &schedule) {
   // By role, in the order of the enumeration.
   int64_t counts[4] = {1, 1, 1, 1};
-  for (const Axis &axis : schedule.axes) {
+  for (auto [number, axis] : llvm::enumerate(schedule.axes)) {
     std::optional<int64_t> extent = problem.extentOf(axis).getStatic();
     if (!extent)
       return std::nullopt;
+    int64_t together =
+        tilesTogether(problem, schedule, static_cast<int>(number));
     counts[static_cast<int>(axis.role)] *=
-        llvm::divideCeilSigned(*extent, axis.tile);
+        llvm::divideCeilSigned(*extent, axis.tile * together) * together;
   }
   auto [batch, m, n, k] = counts;
   return std::pair(batch * (schedule.mirrored ? m * (m + 1) / 2 : m * n), k);

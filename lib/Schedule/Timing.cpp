@@ -437,7 +437,11 @@ Estimate CostModel::finishWarpgroups(const Work &work) const {
       continue;
     if (!work.stream)
       trySplits(work, choice, best);
-    tryStreams(work, choice, best);
+    // Its counters and slots stay live through the main loop.
+    constexpr double streamRegisters = 16;
+    if (work.stream ||
+        work.registers + streamRegisters + spareRegisters <= registers.consumer)
+      tryStreams(work, choice, best);
   }
   return best;
 }

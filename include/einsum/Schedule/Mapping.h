@@ -21,6 +21,8 @@ struct OperandMapping {
   std::optional<SharedLayout> flat;
   /// The copy goes straight to shared memory.
   bool async = false;
+  /// Plain multiply-adds read its words from shared memory in vectors along K.
+  bool liesAlongK = false;
   /// Set if the instruction reads it from shared memory.
   std::optional<FactorBits> factor;
   /// If not 0, threads compute that factor from the operand, and write this

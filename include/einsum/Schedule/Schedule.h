@@ -54,6 +54,9 @@ struct Schedule {
   /// Those among them whose tiles keep the order of global memory there, and
   /// move as one flat run.
   llvm::SmallVector<int, 4> flat;
+  /// Those that are copied a word at a time, so that they can lie across K
+  /// there.
+  llvm::SmallVector<int, 4> transposed;
   /// How many steps of the sum are in shared memory at once.
   int stages = 1;
   /// How many blocks share each sum, for a second launch to merge their parts.

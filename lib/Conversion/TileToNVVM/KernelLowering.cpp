@@ -141,8 +141,6 @@ void KernelLowering::lower(ReduceOp op) {
     define(result, std::move(copy));
   }
   // With the summed bits slowest, neighbouring instructions are independent.
-  // The rows of an outer product run back and forth, so that each multiply-add
-  // can take an operand from the reuse cache.
   const Layout &kept = tile(op.getResult(0)).layout();
   Layout order = op.getLayout().getValue();
   auto moveToFront = [&](const Layout &wanted, Bit *end) {
@@ -150,14 +148,22 @@ void KernelLowering::lower(ReduceOp op) {
       return llvm::is_contained(wanted.registers, bit);
     });
   };
-  Bit *keptEnd = moveToFront(kept, order.registers.end());
-  unsigned rowLength = 1;
+  Bit *first = order.registers.begin(),
+      *end = moveToFront(kept, order.registers.end());
+  // An outer product goes two rows at a time, along its shorter side and in a
+  // Gray code. The reuse cache holds both rows' operands, one in each bank, so
+  // a multiply-add reads at most one operand beside its sum.
+  unsigned grayBits = 0;
   if (op.getInputs().size() == 2)
-    if (Bit *rowEnd = moveToFront(tile(op.getInputs()[1]).layout(), keptEnd);
-        rowEnd != keptEnd)
-      rowLength <<= rowEnd - order.registers.begin();
+    if (Bit *other = moveToFront(tile(op.getInputs()[0]).layout(), end);
+        other != first && other != end) {
+      if (other - first > end - other)
+        other = std::rotate(first, other, end);
+      std::rotate(first + 1, other, other + 1);
+      grayBits = (1U << (end - first)) - 1;
+    }
   for (unsigned count : llvm::seq(order.registerRange())) {
-    unsigned number = count & rowLength ? count ^ (rowLength - 1) : count;
+    unsigned number = count ^ (count & grayBits) >> 1;
     if (!order.hasRegister(number))
       continue;
     Values arguments = elementsAt(op.getResults(), order, number);

@@ -80,7 +80,8 @@ func.func @odd_rows_of_halves_are_padded(%a: !odd) -> !odd {
 
 // CHECK-LABEL: @summed_indices_are_matched
 // CHECK-NEXT: einsum.contract {{.*}} (%arg0) {einsum.materialize}
-// CHECK-NEXT: einsum.contract "{{[a-f]*[abf]}},cedf->dcba" (%0, %arg1)
+// CHECK-NEXT: einsum.contract {{.*}} (%arg1) {einsum.materialize}
+// CHECK-NEXT: einsum.contract "{{..}}[[SUM:..]],{{..}}[[SUM]]->dcba" (%0, %1)
 !h = tensor<72x72x72x72xbf16>
 func.func @summed_indices_are_matched(%a: !h, %b: !h) -> !h {
   %r = einsum.contract "bfae,cedf->dcba" (%a, %b) : (!h, !h) -> !h

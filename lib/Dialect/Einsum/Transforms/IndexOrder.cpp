@@ -30,6 +30,10 @@ static constexpr double kScatteredMatrixCost = 0.05;
 static constexpr double kUnalignedCost = 0.25;
 /// A tensor is read once per tile of the other operand, but written only once.
 static constexpr double kWriterWeight = 0.75;
+/// Threads must transpose an operand that the instruction cannot.
+static constexpr double kAcrossSumCost = 1;
+/// Of an operand: the group of the indices that only the other operand has too.
+static constexpr unsigned kSumGroup = 0b01;
 /// The group of the indices that every tensor of a pairwise step has.
 static constexpr unsigned kBatchGroup = 0b11;
 
@@ -186,6 +190,8 @@ private:
         cost += kDisagreementCost * getDisagreement(run, peer);
     if (!llvm::all_of(order.drop_until(isBatch), isBatch))
       cost += kScatteredMatrixCost;
+    if (access.wantsSumFastest && getGroup(access, run.front()) != kSumGroup)
+      cost += kAcrossSumCost;
     return cost;
   }
 

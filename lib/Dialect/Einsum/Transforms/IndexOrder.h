@@ -38,6 +38,8 @@ struct StepAccess {
   /// the batch, and pass through shared memory. Any other step streams all its
   /// tensors along one index.
   bool isMatrixProduct = false;
+  /// Whether its instruction reads shared memory only along the sum.
+  bool wantsSumFastest = false;
 };
 
 struct IndexOrder {

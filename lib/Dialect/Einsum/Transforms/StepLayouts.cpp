@@ -1,10 +1,12 @@
 #include "StepLayouts.h"
 
+#include "einsum/Dialect/Einsum/IR/Machine.h"
 #include "einsum/Dialect/Einsum/IR/SliceLoops.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <numeric>
 
@@ -198,6 +200,15 @@ StepAccess StepLayouts::getAccess(unsigned tensor,
                                   const DenseSet<Value> &undecided) {
   const Term &term = getTerm(tensor);
   StepAccess access{.isMatrixProduct = getIntensity() >= kMatrixIntensity};
+  // `wgmma` transposes only halves.
+  if (Machine machine = findMachine(op);
+      machine.warpgroups && machine.target->hasWarpgroups() &&
+      op.getNumOperands() == 2 && tensor < 2) {
+    Type element = getElementTypeOrSelf(op.getOperand(tensor));
+    access.wantsSumFastest =
+        element.isInteger(8) ||
+        (element.isF32() && op.getEffectivePrecision() == Precision::TF32);
+  }
   for (unsigned other = 0; other <= getResultNumber(); ++other) {
     if (other == tensor)
       continue;

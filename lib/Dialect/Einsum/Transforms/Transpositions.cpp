@@ -19,27 +19,33 @@ static constexpr int64_t kWordBytes = 4;
 /// The address and the predicate of a load.
 static constexpr double kAddressInstructions = 2;
 
+/// What `wgmma` loses, as a share of its time, if threads gather an operand
+/// that TMA could have fetched and multicast. The cost model finds 0.5 to 0.8.
+static constexpr double kGatherLoss = 0.5;
+
 namespace {
 /// Weighs copies of the three tensors of a step.
 class CopyAdvisor {
 public:
   CopyAdvisor(ContractOp op, const ExtentAnalysis &analysis,
-              const Target &target)
+              const Machine &machine)
       : values{op.getOperand(0), op.getOperand(1),
                getStoringOp(op)->getResult(0)},
-        step(op, analysis), target(target),
+        step(op, analysis), target(*machine.target),
         work(describeProducts(step.getVolume(), getElementTypeOrSelf(values[0]),
                               getElementTypeOrSelf(values[1]),
                               op.getType().getElementType(),
                               op.getEffectivePrecision())) {
     for (unsigned tensor : {0, 1, 2})
       work.bytes += getBytes(tensor);
+    usesWarpgroups = machine.warpgroups && target.hasWarpgroups() &&
+                     work.matrix && work.matrix != Multiplicand::F64;
   }
 
   /// The tensors that are worth copying, of those that `mayCopy`.
   SmallVector<unsigned> choose(function_ref<bool(Value)> mayCopy) {
-    SmallVector<unsigned> strided, chosen;
-    double copying = 0;
+    SmallVector<unsigned> strided, gathered, chosen;
+    double copying = 0, boxing = 0;
     for (unsigned tensor : {0, 1, 2}) {
       // A copy of a diagonal would move the whole tensor.
       if (!mayCopy(values[tensor]) || step.hasDiagonal(tensor))
@@ -52,8 +58,15 @@ public:
         copying += copy;
       } else if (tensor < 2 && estimateStagingLoss(tensor) > copy) {
         chosen.push_back(tensor);
+      } else if (tensor < 2 && usesWarpgroups && isGathered(tensor)) {
+        gathered.push_back(tensor);
+        boxing += copy;
       }
     }
+    if (!gathered.empty() &&
+        kGatherLoss * work.multiplyAdds / ratesOf(work, target).multiplyAdds >
+            boxing)
+      llvm::append_range(chosen, gathered);
     if (estimateStreamingLoss() > copying)
       llvm::append_range(chosen, strided);
     llvm::sort(chosen);
@@ -111,6 +124,30 @@ private:
                std::pair(step.getElements(1 - operand), 1 - operand);
   }
 
+  /// Whether a tile's rows, or its terms, would cross from one run of the
+  /// operand's memory to another, as with an extent of 72. No box does that.
+  bool isGathered(unsigned operand) {
+    constexpr int64_t tile = 64, manyTiles = 16;
+    if (!cast<ShapedType>(values[operand].getType()).hasStaticShape())
+      return false;
+    Term order = step.getMemoryOrder(operand);
+    TensorShape shape = step.getTypicalShape(operand);
+    for (unsigned lacking : {1 - operand, step.getResultNumber()}) {
+      auto isInGroup = [&](Label label) {
+        return !llvm::is_contained(step.getTerm(lacking), label);
+      };
+      ArrayRef<Label> rest = ArrayRef(order).drop_until(isInGroup);
+      int64_t run = 1;
+      for (Label label : rest.take_while(isInGroup))
+        run *= shape[llvm::find(step.getTerm(operand), label) -
+                     step.getTerm(operand).begin()];
+      if (llvm::any_of(rest.drop_while(isInGroup), isInGroup) &&
+          run % tile != 0 && run < manyTiles * tile)
+        return true;
+    }
+    return hasMismatchedSum(operand);
+  }
+
   /// Tensor cores outrun narrow elements that threads must bring to shared
   /// memory piece by piece. This is the time of those instructions.
   double estimateStagingLoss(unsigned operand) {
@@ -133,6 +170,7 @@ private:
   StepLayouts step;
   const Target &target;
   LaunchWork work;
+  bool usesWarpgroups;
 };
 } // namespace
 
@@ -182,7 +220,7 @@ static bool canGrow(Value tensor, const ExtentAnalysis &analysis) {
 void einsum::insertTranspositions(Operation *root,
                                   const ExtentAnalysis &analysis,
                                   std::optional<double> spareBytes) {
-  const Target &target = *findMachine(root).target;
+  Machine machine = findMachine(root);
   DenseSet<Value> free = findFreeLayouts(root);
   auto mayCopy = [&](Value value) {
     return !free.contains(value) && !(spareBytes && canGrow(value, analysis));
@@ -191,7 +229,7 @@ void einsum::insertTranspositions(Operation *root,
   for (ContractOp op : getContractions(root)) {
     if (op.getNumOperands() != 2)
       continue;
-    CopyAdvisor advisor(op, analysis, target);
+    CopyAdvisor advisor(op, analysis, machine);
     SmallVector<unsigned> chosen = advisor.choose(mayCopy);
     double bytes = 0;
     for (unsigned tensor : chosen)

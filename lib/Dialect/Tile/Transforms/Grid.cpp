@@ -237,6 +237,22 @@ Tiles Grid::tilesOfBlock(Value block) {
   return tiles;
 }
 
+Value Grid::hasOwnTile(Tiles &tiles) {
+  std::optional<int> axis = pairedAxis(problem, schedule);
+  if (!axis || schedule.cluster == 1)
+    return nullptr;
+  const Axis &paired = schedule.axes[*axis];
+  int64_t count = llvm::divideCeilSigned(
+      problem.extentOf(paired).getStatic().value_or(0), paired.tile);
+  if (count % 2 == 0)
+    return nullptr;
+  Value last = constant(count - 1);
+  Value wanted = std::exchange(
+      tiles[*axis], arith::MinSIOp::create(builder, tiles[*axis], last));
+  return arith::CmpIOp::create(builder, arith::CmpIPredicate::sle, wanted,
+                               last);
+}
+
 std::pair<Value, Value> Grid::stepRange(const Tiles &tiles) {
   if (stream)
     return {turn.firstStep, turn.endStep};

@@ -31,6 +31,11 @@ public:
   /// The tiles of the block with this `index` number, with 0 on the K axes.
   Tiles tilesOfBlock(mlir::Value block);
 
+  /// The block that makes a fixed number of tiles even only fetches for its
+  /// partner. This gives it that one's `tiles`, and tells whether a block has
+  /// its own. Null if all do.
+  mlir::Value hasOwnTile(Tiles &tiles);
+
   /// Of a mirrored schedule, after `tilesOfBlock`: whether the block's tile is
   /// not its own image.
   mlir::Value isOffDiagonal() const { return offDiagonal; }

@@ -198,6 +198,8 @@ static Value both(ImplicitLocOpBuilder &builder, Value lhs, Value rhs) {
 }
 
 Value Skeleton::isOwn(int operand) {
+  if (problem.operands[operand].isTermInput())
+    return nullptr;
   return both(builder, finishes,
               bufferOf(operand) == operand ? nullptr : grid.isOffDiagonal());
 }
@@ -624,7 +626,8 @@ Value Skeleton::combineRuns(const StreamPlan &plan, Value sums) {
            arith::CmpIOp::create(
                builder, arith::CmpIPredicate::eq, turn.parts,
                arith::AddIOp::create(builder, before, grid.constant(1))));
-  finishes = arith::OrIOp::create(builder, turn.isWhole, isLast);
+  finishes = both(builder, finishes,
+                  arith::OrIOp::create(builder, turn.isWhole, isLast));
 
   Type type = elementTypeOf(sums);
   sums = map(sums, type, mapping.sums, [&](ValueRange own) {
@@ -709,7 +712,9 @@ void Skeleton::buildEnd(ValueRange state, int shift) {
 
 void Skeleton::build(Value block) {
   buildViews();
-  moveTo(grid.tilesOfBlock(block));
+  Tiles own = grid.tilesOfBlock(block);
+  finishes = grid.hasOwnTile(own);
+  moveTo(own);
   // The stages of `wgmma` share no memory with the epilogue, whose inputs can
   // therefore arrive during the sum, if the block is sure to finish its tile.
   if (schedule.usesWarpgroups() && schedule.peers == 1 && !schedule.stream) {
